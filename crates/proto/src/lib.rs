@@ -1,0 +1,27 @@
+//! The wire and journal messages, with the few methods that give them meaning.
+
+mod address;
+mod failure;
+mod port;
+mod probe;
+
+#[allow(clippy::large_enum_variant)]
+mod generated {
+    tonic::include_proto!("rdmatrix.v1");
+}
+
+pub use generated::*;
+pub use port::{CounterKind, pcie_gbps};
+pub use probe::limits;
+
+/// The encoded descriptors of every message and service, for gRPC reflection.
+pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
+
+/// This release.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The agent protocol of this release. Added fields do not raise it; changed meanings do.
+pub const PROTOCOL: u32 = 1;
+
+/// The line that an agent prints before it speaks gRPC, so that login banners can be skipped.
+pub const AGENT_MARKER: &str = "rdmatrix-agent-ready";

@@ -1,0 +1,86 @@
+//! Probes, and the times and sizes that follow from a job's spec.
+
+use crate::{Probe, Reading, Spec};
+use std::time::Duration;
+
+/// What an agent accepts.
+pub mod limits {
+    use std::time::Duration;
+
+    pub const LINKS_PER_JOB: usize = 64;
+    pub const OPEN_LINKS: usize = 16_384;
+    pub const MESSAGE_BYTES: u32 = 64 << 20;
+    pub const DEPTH: u32 = 4096;
+    pub const QUEUE_PAIRS: u32 = 64;
+    pub const ROUND_TRIPS: u32 = 100_000;
+    pub const DURATION: Duration = Duration::from_secs(600);
+    /// With 7, Soft-RoCE retries for ever.
+    pub const RETRIES: u8 = 6;
+}
+
+impl Probe {
+    /// The probes that give a cell a result.
+    pub const OF_CELLS: [Self; 6] =
+        [Self::Reach, Self::Rping, Self::WriteBw, Self::ReadBw, Self::SendBw, Self::Latency];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Reach => "reach",
+            Self::Rping => "rping",
+            Self::WriteBw => "write-bw",
+            Self::ReadBw => "read-bw",
+            Self::SendBw => "send-bw",
+            Self::Latency => "latency",
+            Self::Ip => "ip",
+        }
+    }
+
+    pub fn is_bandwidth(self) -> bool {
+        matches!(self, Self::WriteBw | Self::ReadBw | Self::SendBw)
+    }
+}
+
+impl Spec {
+    /// How long to wait for one completion. Hardware may take four times the ACK timeout for each try.
+    pub fn patience(&self) -> Duration {
+        let ack = Duration::from_nanos(4096 << self.ack_timeout.min(24));
+        Duration::from_secs(5) + ack * 4 * (u32::from(limits::RETRIES) + 1)
+    }
+
+    /// The longest that a stream keeps posting. One that counts bytes stops early on a link slower
+    /// than about 1 Mb/s, or after the agent's limit, and reports what it has moved.
+    pub fn posting_time(&self) -> Duration {
+        match self.bytes {
+            0 => Duration::from_micros(self.duration_us),
+            bytes => {
+                Duration::from_micros(bytes.saturating_mul(8)).clamp(Duration::from_secs(1), limits::DURATION)
+            }
+        }
+    }
+
+    /// The size of reach's large write on a path of this MTU.
+    pub fn large_write(&self, mtu: u32) -> u32 {
+        if self.size == 0 { 3 * mtu } else { self.size }
+    }
+
+    pub fn is_within_limits(&self) -> bool {
+        let probe = Probe::try_from(self.probe);
+        probe.is_ok_and(|probe| self.size > 0 || !probe.is_bandwidth())
+            && self.size <= limits::MESSAGE_BYTES
+            && (1..=limits::DEPTH).contains(&self.depth)
+            && (1..=limits::QUEUE_PAIRS).contains(&self.queue_pairs)
+            && (1..=limits::ROUND_TRIPS).contains(&self.round_trips)
+            && (1..=24).contains(&self.ack_timeout)
+            && self.posting_time() <= limits::DURATION
+            && self.traffic_class < 256
+            && self.service_level < 16
+            && (self.cap_gbps == 0.0 || self.cap_gbps >= 1e-4)
+    }
+}
+
+impl Reading {
+    /// A value that is not a number would compare as neither too low nor too high, and so pass.
+    pub fn is_sound(&self) -> bool {
+        [self.value, self.p99_us, self.max_us].iter().all(|value| (0.0..1e12).contains(value))
+    }
+}
