@@ -1,0 +1,12 @@
+//! Bindings to libibverbs and librdmacm, loaded at run time. `regenerate` writes them.
+#![allow(unsafe_code)]
+
+#[allow(nonstandard_style, clippy::all, clippy::undocumented_unsafe_blocks)]
+mod cm;
+mod inline;
+#[allow(nonstandard_style, clippy::all, clippy::undocumented_unsafe_blocks)]
+mod verbs;
+
+pub use cm::*;
+pub use inline::*;
+pub use verbs::*;

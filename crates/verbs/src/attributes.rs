@@ -1,0 +1,145 @@
+//! The attributes of a reliable queue pair's three transitions, as ibv_modify_qp(3) requires them.
+
+use rdmatrix_proto::{Route, Spec, limits};
+use rdmatrix_sys as sys;
+
+pub(crate) type Transition = (sys::ibv_qp_attr, sys::ibv_qp_attr_mask);
+
+pub(crate) fn init(port: u8, pkey_index: u16) -> Transition {
+    let attributes = sys::ibv_qp_attr {
+        qp_state: sys::IBV_QPS_INIT,
+        pkey_index,
+        port_num: port,
+        qp_access_flags: sys::IBV_ACCESS_REMOTE_WRITE | sys::IBV_ACCESS_REMOTE_READ,
+        ..Default::default()
+    };
+    (attributes, sys::IBV_QP_STATE | sys::IBV_QP_PKEY_INDEX | sys::IBV_QP_PORT | sys::IBV_QP_ACCESS_FLAGS)
+}
+
+/// All that connects one queue pair to another.
+#[derive(Clone, Copy)]
+pub struct Connection<'a> {
+    pub spec: &'a Spec,
+    pub route: &'a Route,
+    pub port: u8,
+    pub psn: u32,
+    pub remote_psn: u32,
+    pub remote_number: u32,
+    /// The fewer of the reads in flight that the two ends allow.
+    pub reads: u8,
+    /// Which of the link's queue pairs this is. Each takes the next flow label.
+    pub lane: u32,
+}
+
+const PSN_MASK: u32 = 0xff_ffff;
+const FLOW_LABEL_MASK: u32 = 0xf_ffff;
+
+impl Connection<'_> {
+    fn address(&self) -> sys::ibv_ah_attr {
+        let mut address = sys::ibv_ah_attr {
+            dlid: self.route.remote_lid as u16,
+            sl: self.spec.service_level as u8,
+            src_path_bits: self.route.path_bits as u8,
+            port_num: self.port,
+            ..Default::default()
+        };
+        if self.route.global {
+            address.is_global = 1;
+            address.grh = sys::ibv_global_route {
+                dgid: sys::ibv_gid { raw: self.route.remote.unwrap_or_default().bits().to_be_bytes() },
+                flow_label: self.route.flow_label.wrapping_add(self.lane) & FLOW_LABEL_MASK,
+                sgid_index: self.route.gid_index as u8,
+                // This is the IP time to live on RoCE v2, so 1 would end at the first router.
+                hop_limit: 255,
+                traffic_class: self.spec.traffic_class as u8,
+            };
+        }
+        address
+    }
+
+    pub(crate) fn ready_to_receive(&self) -> Transition {
+        let attributes = sys::ibv_qp_attr {
+            qp_state: sys::IBV_QPS_RTR,
+            path_mtu: self.route.mtu.clamp(256, 4096).ilog2() - 7,
+            dest_qp_num: self.remote_number,
+            rq_psn: self.remote_psn & PSN_MASK,
+            max_dest_rd_atomic: self.reads,
+            min_rnr_timer: 12,
+            ah_attr: self.address(),
+            ..Default::default()
+        };
+        let path = sys::IBV_QP_AV | sys::IBV_QP_PATH_MTU | sys::IBV_QP_DEST_QPN | sys::IBV_QP_RQ_PSN;
+        (attributes, sys::IBV_QP_STATE | path | sys::IBV_QP_MAX_DEST_RD_ATOMIC | sys::IBV_QP_MIN_RNR_TIMER)
+    }
+
+    pub(crate) fn ready_to_send(&self) -> Transition {
+        let attributes = sys::ibv_qp_attr {
+            qp_state: sys::IBV_QPS_RTS,
+            sq_psn: self.psn & PSN_MASK,
+            timeout: self.spec.ack_timeout as u8,
+            retry_cnt: limits::RETRIES,
+            // Without end; the wait for the completion has the deadline.
+            rnr_retry: 7,
+            max_rd_atomic: self.reads,
+            ..Default::default()
+        };
+        let retries = sys::IBV_QP_TIMEOUT | sys::IBV_QP_RETRY_CNT | sys::IBV_QP_RNR_RETRY;
+        (attributes, sys::IBV_QP_STATE | sys::IBV_QP_SQ_PSN | retries | sys::IBV_QP_MAX_QP_RD_ATOMIC)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::net::IpAddr;
+
+    fn transitions(route: Route) -> (Transition, Transition) {
+        let spec = Spec { service_level: 3, traffic_class: 106, ack_timeout: 18, ..Default::default() };
+        let (spec, route) = (&spec, &route);
+        let connection = Connection {
+            spec,
+            route,
+            port: 2,
+            psn: 0x0100_0007,
+            remote_psn: 9,
+            remote_number: 77,
+            reads: 16,
+            lane: 1,
+        };
+        (connection.ready_to_receive(), connection.ready_to_send())
+    }
+
+    #[test]
+    fn infiniband_goes_by_lid_without_a_global_header() {
+        let ((rtr, _), (rts, _)) =
+            transitions(Route { mtu: 2048, remote_lid: 0x3a4, path_bits: 1, ..Default::default() });
+        let address = rtr.ah_attr;
+        assert_eq!((address.dlid, address.sl, address.src_path_bits), (0x3a4, 3, 1));
+        assert_eq!((address.is_global, address.port_num), (0, 2));
+        assert_eq!((rtr.path_mtu, rtr.dest_qp_num, rtr.rq_psn), (sys::IBV_MTU_2048, 77, 9));
+        assert_eq!((rts.sq_psn, rts.timeout, rts.retry_cnt, rts.max_rd_atomic), (7, 18, 6, 16));
+        assert_eq!(init(2, 5).0.pkey_index, 5);
+    }
+
+    #[test]
+    fn roce_goes_by_gid_and_can_be_routed() {
+        let remote = Some(IpAddr::from([10, 0, 1, 2]).into());
+        let route =
+            Route { mtu: 4096, global: true, gid_index: 3, flow_label: 40, remote, ..Default::default() };
+        let ((rtr, _), _) = transitions(route);
+        let header = rtr.ah_attr.grh;
+        assert_eq!((rtr.ah_attr.is_global, rtr.path_mtu), (1, sys::IBV_MTU_4096));
+        assert_eq!(
+            (header.sgid_index, header.hop_limit, header.traffic_class, header.flow_label),
+            (3, 255, 106, 41)
+        );
+        // SAFETY: every view of the union is plain bytes.
+        assert_eq!(unsafe { header.dgid.raw }[10..], [255, 255, 10, 0, 1, 2]);
+    }
+
+    #[test]
+    fn the_masks_are_those_of_the_man_page() {
+        let ((_, rtr), (_, rts)) = transitions(Route::default());
+        assert_eq!((init(1, 0).1, rtr, rts), (0x39, 0x12_9181, 0x1_2e01));
+    }
+}

@@ -1,0 +1,250 @@
+//! Connections made by rdma_cm.
+
+use crate::library::{cm, done, made};
+use crate::{Cancel, CompletionQueue, Context, QueuePair, QueueShape, Wait};
+use rdmatrix_proto::{Failure, Reason, Stage, limits};
+use rdmatrix_sys as sys;
+use socket2::SockAddr;
+use std::{net::SocketAddr, os::fd::BorrowedFd, ptr, ptr::NonNull, sync::Arc, time::Duration};
+
+struct Channel {
+    api: &'static sys::Cm,
+    raw: NonNull<sys::rdma_event_channel>,
+}
+
+impl Channel {
+    fn new() -> Result<Self, Failure> {
+        let api = cm()?;
+        // SAFETY: the call takes nothing.
+        Ok(Self { api, raw: made(unsafe { api.rdma_create_event_channel() }, Stage::OpenDevice)? })
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        // SAFETY: its one id is gone.
+        unsafe { self.api.rdma_destroy_event_channel(self.raw.as_ptr()) };
+    }
+}
+
+/// An id with an event channel of its own, so that one peer's events never wait behind another's.
+/// Dropping it ends a connection attempt that would otherwise retry for over a minute.
+pub struct CmId {
+    raw: NonNull<sys::rdma_cm_id>,
+    channel: Channel,
+    /// For an id that a peer's request made: the reads that the peer will have in flight, and answer.
+    asked_reads: (u8, u8),
+}
+
+// SAFETY: librdmacm locks its own state, and an id belongs to no thread.
+unsafe impl Send for CmId {}
+
+fn unwanted(event: &sys::rdma_cm_event, stage: Stage) -> Failure {
+    Failure { code: event.event as i32, detail: event.status, ..Failure::new(stage, Reason::CmEvent) }
+}
+
+impl CmId {
+    fn new() -> Result<Self, Failure> {
+        let channel = Channel::new()?;
+        let mut raw = ptr::null_mut();
+        // SAFETY: the channel is live, and is dropped after the id.
+        let result = unsafe {
+            channel.api.rdma_create_id(channel.raw.as_ptr(), &raw mut raw, ptr::null_mut(), sys::RDMA_PS_TCP)
+        };
+        done(result, Stage::OpenDevice)?;
+        Ok(Self { raw: made(raw, Stage::OpenDevice)?, channel, asked_reads: (0, 0) })
+    }
+
+    /// Finds the device and the route to a peer.
+    pub fn resolve(
+        from: Option<SocketAddr>,
+        to: SocketAddr,
+        traffic_class: u8,
+        cancel: &Cancel,
+        time: Duration,
+    ) -> Result<Self, Failure> {
+        let id = Self::new()?;
+        if traffic_class != 0 {
+            id.set_option(sys::RDMA_OPTION_ID_TOS, traffic_class)?;
+        }
+        let (api, raw, ms) = (id.channel.api, id.raw.as_ptr(), time.as_millis() as i32 / 2);
+        let (from, to) = (from.map(SockAddr::from), SockAddr::from(to));
+        let source = from.as_ref().map_or(ptr::null(), SockAddr::as_ptr);
+        // SAFETY: the id is live, and the call only reads the addresses.
+        let result = unsafe {
+            api.rdma_resolve_addr(raw, source.cast_mut().cast(), to.as_ptr().cast_mut().cast(), ms)
+        };
+        done(result, Stage::ResolveAddress)?;
+        id.expect(sys::RDMA_CM_EVENT_ADDR_RESOLVED, cancel.within(time, Stage::ResolveAddress))?;
+        // SAFETY: the id is live.
+        done(unsafe { api.rdma_resolve_route(raw, ms) }, Stage::ResolveRoute)?;
+        id.expect(sys::RDMA_CM_EVENT_ROUTE_RESOLVED, cancel.within(time, Stage::ResolveRoute))?;
+        Ok(id)
+    }
+
+    fn set_option(&self, name: u32, mut value: u8) -> Result<(), Failure> {
+        let (level, value) = (sys::RDMA_OPTION_ID as i32, (&raw mut value).cast());
+        // SAFETY: the id is live, and both options that are used take one byte.
+        done(
+            unsafe { self.channel.api.rdma_set_option(self.raw.as_ptr(), level, name as i32, value, 1) },
+            Stage::Listen,
+        )
+    }
+
+    /// Kernels before 5.1 lack the option, and keep the timeout that they derive from the path.
+    pub fn prefer_ack_timeout(&self, exponent: u8) {
+        let _ = self.set_option(sys::RDMA_OPTION_ID_ACK_TIMEOUT, exponent);
+    }
+
+    /// librdmacm's own context for the device that the id is bound to.
+    pub fn context(&self) -> Result<Context, Failure> {
+        // SAFETY: the id is live, and its context is librdmacm's.
+        unsafe { Context::of_cm(self.raw.as_ref().verbs) }
+    }
+
+    pub fn port_number(&self) -> u8 {
+        // SAFETY: the id is live.
+        unsafe { self.raw.as_ref() }.port_num
+    }
+
+    pub(crate) fn events(&self) -> BorrowedFd<'_> {
+        // SAFETY: the descriptor is open while the channel lives.
+        unsafe { BorrowedFd::borrow_raw(self.channel.raw.as_ref().fd) }
+    }
+
+    /// A copy of the next event, whose private data is no longer valid.
+    fn next_event(&self, wait: Wait<'_>) -> Result<sys::rdma_cm_event, Failure> {
+        wait.any_readable(&[self.events()])?;
+        let mut event = ptr::null_mut();
+        // SAFETY: the channel has an event to read, which is copied before it is given back.
+        unsafe {
+            done(self.channel.api.rdma_get_cm_event(self.channel.raw.as_ptr(), &raw mut event), wait.stage)?;
+            let copy = event.read();
+            self.channel.api.rdma_ack_cm_event(event);
+            Ok(copy)
+        }
+    }
+
+    fn expect(&self, wanted: sys::rdma_cm_event_type, wait: Wait<'_>) -> Result<sys::rdma_cm_event, Failure> {
+        let event = self.next_event(wait)?;
+        if event.event == wanted { Ok(event) } else { Err(unwanted(&event, wait.stage)) }
+    }
+
+    /// The event that came while a completion was awaited.
+    pub(crate) fn interruption(&self, wait: Wait<'_>) -> Failure {
+        self.next_event(wait).map_or_else(|failure| failure, |event| unwanted(&event, wait.stage))
+    }
+
+    /// `completions` must come from this id's `context`.
+    pub fn into_queue_pair(
+        self,
+        completions: &Arc<CompletionQueue>,
+        shape: QueueShape,
+    ) -> Result<QueuePair, Failure> {
+        let mut wanted = shape.attributes(completions);
+        let (id, domain) = (self.raw.as_ptr(), completions.domain().raw.as_ptr());
+        // SAFETY: the id and the domain are live, and the library checks that they share a context.
+        let raw = unsafe {
+            done(self.channel.api.rdma_create_qp(id, domain, &raw mut wanted), Stage::CreateQueue)?;
+            (*id).qp
+        };
+        Ok(QueuePair {
+            raw: made(raw, Stage::CreateQueue)?,
+            id: Some(self),
+            completions: Arc::clone(completions),
+        })
+    }
+
+    pub(crate) fn hang_up(&self) {
+        // SAFETY: the id is live and has a queue pair. Disconnecting an unconnected id only gives an error.
+        unsafe {
+            self.channel.api.rdma_disconnect(self.raw.as_ptr());
+            self.channel.api.rdma_destroy_qp(self.raw.as_ptr());
+        }
+    }
+}
+
+impl Drop for CmId {
+    fn drop(&mut self) {
+        // SAFETY: its queue pair is gone, and every event was acknowledged when it was read.
+        unsafe { self.channel.api.rdma_destroy_id(self.raw.as_ptr()) };
+    }
+}
+
+impl QueuePair {
+    fn establish(
+        &self,
+        wait: Wait<'_>,
+        call: impl FnOnce(&CmId, &mut sys::rdma_conn_param) -> i32,
+    ) -> Result<(), Failure> {
+        let id = self.id.as_ref().ok_or(Failure::errno(wait.stage, libc::EINVAL))?;
+        let mut parameters =
+            sys::rdma_conn_param { retry_count: limits::RETRIES, rnr_retry_count: 7, ..Default::default() };
+        done(call(id, &mut parameters), wait.stage)?;
+        id.expect(sys::RDMA_CM_EVENT_ESTABLISHED, wait).map(drop)
+    }
+
+    /// Connects a queue pair that came from `CmId::resolve`.
+    pub fn dial(&self, reads: u8, wait: Wait<'_>) -> Result<(), Failure> {
+        self.establish(wait, |id, parameters| {
+            (parameters.responder_resources, parameters.initiator_depth) = (reads, reads);
+            // SAFETY: the id is live.
+            unsafe { id.channel.api.rdma_connect(id.raw.as_ptr(), parameters) }
+        })
+    }
+
+    /// Connects a queue pair that came from `Listener::request`.
+    pub fn answer(&self, wait: Wait<'_>) -> Result<(), Failure> {
+        let most = self.completions.domain().limits.reads;
+        self.establish(wait, |id, parameters| {
+            parameters.responder_resources = id.asked_reads.0.min(most);
+            parameters.initiator_depth = id.asked_reads.1.min(most);
+            // SAFETY: the id is live.
+            unsafe { id.channel.api.rdma_accept(id.raw.as_ptr(), parameters) }
+        })
+    }
+}
+
+pub struct Listener(CmId);
+
+impl Listener {
+    /// Port 0 takes a free one.
+    pub fn bind(address: SocketAddr, traffic_class: u8) -> Result<Self, Failure> {
+        let id = CmId::new()?;
+        if traffic_class != 0 {
+            id.set_option(sys::RDMA_OPTION_ID_TOS, traffic_class)?;
+        }
+        let (api, raw, address) = (id.channel.api, id.raw.as_ptr(), SockAddr::from(address));
+        // SAFETY: the id is live, and the call only reads the address.
+        unsafe {
+            done(api.rdma_bind_addr(raw, address.as_ptr().cast_mut().cast()), Stage::Listen)?;
+            done(api.rdma_listen(raw, limits::QUEUE_PAIRS as i32), Stage::Listen)?;
+        }
+        Ok(Self(id))
+    }
+
+    pub fn id(&self) -> &CmId {
+        &self.0
+    }
+
+    pub fn port(&self) -> u16 {
+        // SAFETY: the id is live.
+        u16::from_be(unsafe { self.0.channel.api.rdma_get_src_port(self.0.raw.as_ptr()) })
+    }
+
+    /// The next peer that asks to connect.
+    pub fn request(&self, wait: Wait<'_>) -> Result<CmId, Failure> {
+        let channel = Channel::new()?;
+        let event = self.0.expect(sys::RDMA_CM_EVENT_CONNECT_REQUEST, wait)?;
+        // SAFETY: a connection request of RDMA_PS_TCP carries connection parameters.
+        let asked = unsafe { event.param.conn.as_ref() };
+        let asked_reads = (asked.responder_resources, asked.initiator_depth);
+        let id = CmId { raw: made(event.id, wait.stage)?, channel, asked_reads };
+        // SAFETY: the new id is ours, and its one event has been acknowledged.
+        done(
+            unsafe { id.channel.api.rdma_migrate_id(id.raw.as_ptr(), id.channel.raw.as_ptr()) },
+            wait.stage,
+        )?;
+        Ok(id)
+    }
+}

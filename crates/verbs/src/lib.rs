@@ -1,0 +1,23 @@
+//! Safe owners for verbs and rdma_cm resources, and the posting loop.
+//!
+//! Each owner holds what it was made from, so ownership fixes the order of teardown.
+#![allow(unsafe_code)]
+
+mod attributes;
+mod cm;
+mod completion;
+mod context;
+mod library;
+mod memory;
+pub mod pump;
+mod queue_pair;
+mod wait;
+
+pub use attributes::Connection;
+pub use cm::{CmId, Listener};
+pub use completion::{Completion, CompletionQueue};
+pub use context::{Context, DeviceLimits, Domain, device_names};
+pub use library::missing_library;
+pub use memory::{Buffer, Local, Remote};
+pub use queue_pair::{Operation, QueuePair, QueueShape};
+pub use wait::{Cancel, Wait};

@@ -1,0 +1,122 @@
+//! Registered memory.
+
+use crate::{Domain, library::made};
+use rdmatrix_proto::{Failure, Stage};
+use rdmatrix_sys as sys;
+use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
+use std::{ops::Range, ptr, ptr::NonNull, sync::Arc};
+
+/// A part of a local buffer, for a work request. The card checks its key, so one that outlives
+/// its buffer gives a failed completion, not a stray access.
+#[derive(Clone, Copy)]
+pub struct Local(pub(crate) sys::ibv_sge);
+
+impl Local {
+    /// No bytes, and no buffer.
+    pub fn none() -> Self {
+        Self(sys::ibv_sge::default())
+    }
+}
+
+/// A place in a peer's buffer.
+#[derive(Clone, Copy, Default)]
+pub struct Remote {
+    pub address: u64,
+    pub key: u32,
+}
+
+impl Remote {
+    #[must_use]
+    pub fn plus(self, offset: usize) -> Self {
+        Self { address: self.address.wrapping_add(offset as u64), ..self }
+    }
+}
+
+struct Mapping {
+    start: *mut u8,
+    len: usize,
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is this owner's, and no reference into it exists.
+        let _ = unsafe { munmap(self.start.cast(), self.len) };
+    }
+}
+
+/// Pages of their own that a peer may read and write. A card may change them at any time, so they
+/// are only ever copied, never borrowed.
+pub struct Buffer {
+    region: NonNull<sys::ibv_mr>,
+    mapping: Mapping,
+    domain: Arc<Domain>,
+}
+
+// SAFETY: the pages and the region belong to no thread.
+unsafe impl Send for Buffer {}
+
+impl Buffer {
+    /// Registering touches the pages, so they come from the calling thread's NUMA node.
+    /// With `relaxed`, written bytes are in place only once a later send has arrived.
+    pub fn register(domain: &Arc<Domain>, len: usize, relaxed: bool) -> Result<Self, Failure> {
+        // SAFETY: a new private mapping at an address of the kernel's choice.
+        let start = unsafe {
+            mmap_anonymous(ptr::null_mut(), len, ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE)
+        }
+        .map_err(|error| Failure::errno(Stage::RegisterMemory, error.raw_os_error()))?;
+        let mapping = Mapping { start: start.cast(), len };
+        let (api, pd) = (domain.context.api, domain.raw.as_ptr());
+        let access = sys::IBV_ACCESS_LOCAL_WRITE | sys::IBV_ACCESS_REMOTE_WRITE | sys::IBV_ACCESS_REMOTE_READ;
+        // SAFETY: the range is mapped, and stays so until the region is gone. Only the newer call takes
+        // optional flags, and it drops those that the kernel does not know.
+        let region = unsafe {
+            if relaxed && api.ibv_reg_mr_iova2.is_ok() {
+                api.ibv_reg_mr_iova2(pd, start, len, start as u64, access | sys::IBV_ACCESS_RELAXED_ORDERING)
+            } else {
+                api.ibv_reg_mr(pd, start, len, access as i32)
+            }
+        };
+        Ok(Self { region: made(region, Stage::RegisterMemory)?, mapping, domain: Arc::clone(domain) })
+    }
+
+    pub fn size(&self) -> usize {
+        self.mapping.len
+    }
+
+    fn at(&self, range: &Range<usize>) -> *mut u8 {
+        assert!(range.start <= range.end && range.end <= self.size(), "a range outside the buffer");
+        self.mapping.start.wrapping_add(range.start)
+    }
+
+    pub fn write(&mut self, offset: usize, bytes: &[u8]) {
+        // SAFETY: `at` has checked the range, and `bytes` cannot lie in the mapping.
+        unsafe {
+            self.at(&(offset..offset + bytes.len())).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+        }
+    }
+
+    pub fn read(&self, range: Range<usize>) -> Vec<u8> {
+        let mut bytes = vec![0; range.len()];
+        // SAFETY: `at` has checked the range.
+        unsafe { self.at(&range).copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
+        bytes
+    }
+
+    pub fn local(&self, range: Range<usize>) -> Local {
+        // SAFETY: the region is live.
+        let lkey = unsafe { self.region.as_ref() }.lkey;
+        Local(sys::ibv_sge { addr: self.at(&range) as u64, length: range.len() as u32, lkey })
+    }
+
+    pub fn remote(&self) -> Remote {
+        // SAFETY: the region is live.
+        Remote { address: self.mapping.start as u64, key: unsafe { self.region.as_ref() }.rkey }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: the region is live; the pages are unmapped after this.
+        unsafe { self.domain.context.api.ibv_dereg_mr(self.region.as_ptr()) };
+    }
+}

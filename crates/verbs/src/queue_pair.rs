@@ -1,0 +1,139 @@
+//! Reliable connected queue pairs.
+
+use crate::attributes::{self, Connection, Transition};
+use crate::library::{done, made};
+use crate::{CmId, Completion, CompletionQueue, Local, Remote, Wait};
+use rdmatrix_proto::{Failure, Stage};
+use rdmatrix_sys as sys;
+use std::{ptr::NonNull, sync::Arc};
+
+#[derive(Clone, Copy)]
+pub enum Operation {
+    Write(Remote),
+    Read(Remote),
+    Send,
+}
+
+impl Operation {
+    /// An unsignalled request for `part`, which must outlive it.
+    pub(crate) fn request(self, part: &mut Local) -> sys::ibv_send_wr {
+        let (opcode, remote) = match self {
+            Self::Write(remote) => (sys::IBV_WR_RDMA_WRITE, remote),
+            Self::Read(remote) => (sys::IBV_WR_RDMA_READ, remote),
+            Self::Send => (sys::IBV_WR_SEND, Remote::default()),
+        };
+        // mlx5 reads a length of 0 as 2 GiB, so an empty message has no entry at all.
+        let num_sge = i32::from(part.0.length > 0);
+        let mut request =
+            sys::ibv_send_wr { opcode, sg_list: &raw mut part.0, num_sge, ..Default::default() };
+        request.wr.rdma =
+            sys::ibv_send_wr__bindgen_ty_2__bindgen_ty_1 { remote_addr: remote.address, rkey: remote.key };
+        request
+    }
+}
+
+/// How many requests each queue holds.
+#[derive(Clone, Copy)]
+pub struct QueueShape {
+    pub sends: u32,
+    pub receives: u32,
+}
+
+impl QueueShape {
+    pub(crate) fn attributes(self, completions: &CompletionQueue) -> sys::ibv_qp_init_attr {
+        sys::ibv_qp_init_attr {
+            send_cq: completions.raw.as_ptr(),
+            recv_cq: completions.raw.as_ptr(),
+            cap: sys::ibv_qp_cap {
+                max_send_wr: self.sends,
+                max_recv_wr: self.receives,
+                max_send_sge: 1,
+                max_recv_sge: 1,
+                max_inline_data: 0,
+            },
+            qp_type: sys::IBV_QPT_RC,
+            ..Default::default()
+        }
+    }
+}
+
+pub struct QueuePair {
+    pub(crate) raw: NonNull<sys::ibv_qp>,
+    /// Set if rdma_cm made the queue pair, and so destroys it.
+    pub(crate) id: Option<CmId>,
+    pub(crate) completions: Arc<CompletionQueue>,
+}
+
+// SAFETY: providers lock their queues.
+unsafe impl Send for QueuePair {}
+
+impl QueuePair {
+    /// A queue pair in the INIT state, which takes receives.
+    pub fn new(
+        completions: &Arc<CompletionQueue>,
+        shape: QueueShape,
+        port: u8,
+        pkey_index: u16,
+    ) -> Result<Self, Failure> {
+        let domain = completions.domain();
+        let mut wanted = shape.attributes(completions);
+        // SAFETY: the domain and the completion queue are live, and are held from here on.
+        let raw = unsafe { domain.context.api.ibv_create_qp(domain.raw.as_ptr(), &raw mut wanted) };
+        let pair =
+            Self { raw: made(raw, Stage::CreateQueue)?, id: None, completions: Arc::clone(completions) };
+        pair.modify(attributes::init(port, pkey_index), Stage::CreateQueue)?;
+        Ok(pair)
+    }
+
+    fn modify(&self, (mut attributes, mask): Transition, stage: Stage) -> Result<(), Failure> {
+        let api = self.completions.domain().context.api;
+        // SAFETY: the queue pair is live.
+        done(unsafe { api.ibv_modify_qp(self.raw.as_ptr(), &raw mut attributes, mask as i32) }, stage)
+    }
+
+    /// On RoCE this resolves the peer's address, which blocks for a second if it does not answer.
+    pub fn connect(&self, connection: Connection<'_>) -> Result<(), Failure> {
+        self.modify(connection.ready_to_receive(), Stage::ConnectQueue)?;
+        self.modify(connection.ready_to_send(), Stage::ConnectQueue)
+    }
+
+    pub fn number(&self) -> u32 {
+        // SAFETY: the queue pair is live.
+        unsafe { self.raw.as_ref() }.qp_num
+    }
+
+    /// Posts one signalled request.
+    pub fn post(&self, operation: Operation, mut part: Local, stage: Stage) -> Result<(), Failure> {
+        let mut request = operation.request(&mut part);
+        request.send_flags = sys::IBV_SEND_SIGNALED;
+        // SAFETY: the queue pair is live, and the provider copies the request.
+        done(unsafe { sys::ibv_post_send(self.raw.as_ptr(), &raw mut request) }, stage)
+    }
+
+    pub fn post_receive(&self, mut part: Local, id: u64, stage: Stage) -> Result<(), Failure> {
+        let num_sge = i32::from(part.0.length > 0);
+        let mut request =
+            sys::ibv_recv_wr { wr_id: id, sg_list: &raw mut part.0, num_sge, ..Default::default() };
+        // SAFETY: the queue pair is live, and the provider copies the request.
+        done(unsafe { sys::ibv_post_recv(self.raw.as_ptr(), &raw mut request) }, stage)
+    }
+
+    /// The next completion. On a connection of rdma_cm, the peer's leaving is a failure too.
+    pub fn next(&self, wait: Wait<'_>) -> Result<Completion, Failure> {
+        let Some(id) = &self.id else { return self.completions.next(wait) };
+        match self.completions.next_unless(wait, Some(id.events()))? {
+            Some(completion) => Ok(completion),
+            None => Err(id.interruption(wait)),
+        }
+    }
+}
+
+impl Drop for QueuePair {
+    fn drop(&mut self) {
+        match &self.id {
+            Some(id) => id.hang_up(),
+            // SAFETY: the queue pair is live, and nothing else owns it.
+            None => drop(unsafe { self.completions.domain().context.api.ibv_destroy_qp(self.raw.as_ptr()) }),
+        }
+    }
+}
