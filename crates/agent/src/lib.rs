@@ -1,0 +1,13 @@
+//! The per-host side: facts, probes and the job loop, over a narrow fabric trait.
+
+mod fabric;
+pub mod facts;
+mod job;
+pub mod rping;
+mod session;
+pub mod transport;
+mod verbs;
+
+pub use fabric::{Arrival, Fabric, Outcome, Transfer};
+pub use session::{Ended, serve};
+pub use verbs::VerbsFabric;

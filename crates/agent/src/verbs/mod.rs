@@ -1,0 +1,145 @@
+//! The real fabric. Every verbs call may block, so each link's calls run on a thread of their own.
+
+mod datagram;
+mod end;
+mod neighbours;
+mod payload;
+mod port;
+mod queues;
+mod sending;
+
+use crate::{Arrival, Fabric, Outcome, Transfer, facts};
+use end::End;
+use futures_util::future::join_all;
+use neighbours::Neighbours;
+use port::Port;
+use rdmatrix_proto::{Endpoint, Failure, HostFacts, Reading, Reason, Route, Side, Spec, Stage};
+use rdmatrix_verbs::Cancel;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use tokio::task::spawn_blocking;
+
+/// A thread that panicked has already failed its link; the others go on.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Outcome<T> + Send + 'static) -> Outcome<T> {
+    spawn_blocking(work).await.unwrap_or(Err(Failure::new(Stage::Unknown, Reason::Unknown)))
+}
+
+#[derive(Default)]
+pub struct VerbsFabric {
+    /// In the order of the facts last given.
+    ports: Arc<Mutex<Vec<Arc<Port>>>>,
+    neighbours: Arc<Neighbours>,
+}
+
+pub struct Link {
+    /// `None` only while it is dropped.
+    end: Option<Arc<Mutex<End>>>,
+    cancel: Arc<Cancel>,
+    listens: bool,
+}
+
+impl Link {
+    fn run<T: Send + 'static, W>(&self, work: W) -> impl Future<Output = Outcome<T>> + use<T, W>
+    where
+        W: FnOnce(&mut End, &Cancel) -> Outcome<T> + Send + 'static,
+    {
+        let (end, cancel) = (self.end.clone(), Arc::clone(&self.cancel));
+        blocking(move || {
+            let end = end.ok_or(Failure::new(Stage::Unknown, Reason::Cancelled))?;
+            let mut end = lock(&end);
+            end.port.move_near();
+            work(&mut end, &cancel)
+        })
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.cancel.cancel();
+        let end = self.end.take();
+        spawn_blocking(move || drop(end));
+    }
+}
+
+fn problem(facts: &HostFacts) -> String {
+    if let Some(missing) = rdmatrix_verbs::missing_library() {
+        missing.to_owned()
+    } else if facts.ports.is_empty() {
+        "no RDMA device: check `rdma link`, and that the card's driver is loaded (package rdma-core)"
+            .to_owned()
+    } else if rdmatrix_verbs::device_names().unwrap_or_default().is_empty() {
+        "libibverbs finds no device: install ibverbs-providers (Debian, Ubuntu) or libibverbs (RHEL, SUSE), \
+         load ib_uverbs, and check that /dev/infiniband can be read"
+            .to_owned()
+    } else {
+        String::new()
+    }
+}
+
+impl Fabric for VerbsFabric {
+    type Link = Link;
+
+    async fn facts(&self) -> HostFacts {
+        let (ports, neighbours) = (Arc::clone(&self.ports), Arc::clone(&self.neighbours));
+        let read = blocking(move || {
+            let mut facts = facts::of_this_host();
+            facts.problem = problem(&facts);
+            neighbours.set_limit(facts.neighbour_limit);
+            let known = lock(&ports).clone();
+            let mut current = Vec::new();
+            for seen in &mut facts.ports {
+                let port =
+                    known.iter().find(|port| port.is(seen)).cloned().unwrap_or_else(|| Port::new(seen));
+                seen.mtu = port.active_mtu().ok();
+                current.push(port);
+            }
+            *lock(&ports) = current;
+            Ok(facts)
+        });
+        read.await.unwrap_or_else(|failure| HostFacts { problem: failure.to_string(), ..Default::default() })
+    }
+
+    async fn open(&self, side: Side, links: Vec<(Spec, Route)>) -> Vec<Outcome<(Link, Endpoint)>> {
+        join_all(links.into_iter().map(|(spec, route)| async move {
+            let port = lock(&self.ports).get(route.port as usize).cloned();
+            let port = port.ok_or(Failure::new(Stage::Path, Reason::PortMissing))?;
+            self.neighbours.admit(&route).await;
+            blocking(move || {
+                port.move_near();
+                let cancel = Arc::new(Cancel::new()?);
+                let (end, endpoint) = End::open(port, spec, side, route)?;
+                Ok((Link { listens: end.listens(), end: Some(Arc::new(Mutex::new(end))), cancel }, endpoint))
+            })
+            .await
+        }))
+        .await
+    }
+
+    async fn connect(&self, links: Vec<(&mut Link, Endpoint)>) -> Vec<Outcome<()>> {
+        join_all(links.into_iter().map(|(link, peer)| async move {
+            link.run(|end, _| end.connect(peer)).await?;
+            if link.listens {
+                // It goes on until the link is inspected or dropped.
+                tokio::spawn(link.run(End::listen));
+            }
+            Ok(())
+        }))
+        .await
+    }
+
+    async fn transfer(&self, links: Vec<&mut Link>, what: Transfer) -> Vec<Outcome<Reading>> {
+        join_all(links.iter().map(|link| link.run(move |end, cancel| end.transfer(what, cancel)))).await
+    }
+
+    async fn inspect(&self, links: Vec<&mut Link>) -> Vec<Arrival> {
+        let arrivals = join_all(links.iter().map(|link| {
+            link.cancel.cancel();
+            link.run(|end, _| end.inspect())
+        }));
+        let unseen = |failure| Arrival { small: false, whole: Err(failure) };
+        arrivals.await.into_iter().map(|arrival| arrival.unwrap_or_else(unseen)).collect()
+    }
+}

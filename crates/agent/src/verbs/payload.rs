@@ -1,0 +1,35 @@
+//! The layout of a link's buffer, and bytes that only one attempt can have written.
+
+use rdmatrix_verbs::Buffer;
+use std::ops::Range;
+
+/// Takes the small write.
+pub const SMALL: Range<usize> = 0..64;
+/// The destination's proof of who it is, which the source reads.
+pub const PROOF: Range<usize> = 64..128;
+
+/// Takes large messages. It starts on a page, as perftest's do.
+pub fn body(size: u32) -> Range<usize> {
+    4096..4096 + size as usize
+}
+
+fn pattern(nonce: u64, part: &Range<usize>) -> Vec<u8> {
+    let mut bytes = vec![0; part.len()];
+    fastrand::Rng::with_seed(nonce ^ (part.start as u64).rotate_right(16)).fill(&mut bytes);
+    bytes
+}
+
+pub fn fill(buffer: &mut Buffer, part: Range<usize>, nonce: u64) {
+    buffer.write(part.start, &pattern(nonce, &part));
+}
+
+/// Leaves the first bytes wrong, so that even a message of two bytes cannot verify by chance.
+pub fn spoil(buffer: &mut Buffer, part: Range<usize>, nonce: u64) {
+    let head = part.start..part.end.min(part.start + 64);
+    let wrong: Vec<u8> = pattern(nonce, &head).iter().map(|byte| !byte).collect();
+    buffer.write(head.start, &wrong);
+}
+
+pub fn holds(buffer: &Buffer, part: Range<usize>, nonce: u64) -> bool {
+    buffer.read(part.clone()) == pattern(nonce, &part)
+}

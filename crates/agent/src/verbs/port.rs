@@ -1,0 +1,137 @@
+//! What is opened once for a port, and shared by its links.
+
+use super::lock;
+use crate::Outcome;
+use rdmatrix_proto::{Failure, PortFacts, Reason, Stage};
+use rdmatrix_verbs::{Buffer, CmId, Context, Domain};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use std::sync::{Arc, LazyLock, Mutex};
+
+/// The processors that the agent was given. Read on first use, before any thread has moved.
+static ALLOWED: LazyLock<Option<CpuSet>> = LazyLock::new(|| sched_getaffinity(None).ok());
+
+/// A protection domain, and the buffers in it that no link is using.
+pub struct Pool {
+    pub domain: Arc<Domain>,
+    idle: Mutex<Vec<(bool, Buffer)>>,
+}
+
+/// A buffer that goes back to its pool.
+pub struct Lease {
+    buffer: Option<Buffer>,
+    relaxed: bool,
+    pool: Arc<Pool>,
+}
+
+impl Pool {
+    fn new(context: Context) -> Outcome<Arc<Self>> {
+        Ok(Arc::new(Self { domain: Domain::new(context)?, idle: Mutex::default() }))
+    }
+
+    pub fn lease(self: &Arc<Self>, size: usize, relaxed: bool) -> Outcome<Lease> {
+        let mut idle = lock(&self.idle);
+        // Buffers of another kind are an earlier probe's, and would only use up the memlock limit.
+        idle.retain(|(kind, buffer)| *kind == relaxed && buffer.size() == size);
+        let spare = idle.pop();
+        drop(idle);
+        let buffer =
+            spare.map_or_else(|| Buffer::register(&self.domain, size, relaxed), |(_, buffer)| Ok(buffer))?;
+        Ok(Lease { buffer: Some(buffer), relaxed, pool: Arc::clone(self) })
+    }
+}
+
+impl std::ops::Deref for Lease {
+    type Target = Buffer;
+
+    fn deref(&self) -> &Buffer {
+        self.buffer.as_ref().expect("a lease has its buffer until it is dropped")
+    }
+}
+
+impl std::ops::DerefMut for Lease {
+    fn deref_mut(&mut self) -> &mut Buffer {
+        self.buffer.as_mut().expect("a lease has its buffer until it is dropped")
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        lock(&self.pool.idle).extend(self.buffer.take().map(|buffer| (self.relaxed, buffer)));
+    }
+}
+
+pub struct Port {
+    device: String,
+    pub number: u8,
+    pub software: bool,
+    pub iwarp: bool,
+    near: Option<CpuSet>,
+    own: Mutex<Option<Arc<Pool>>>,
+    /// librdmacm has a context of its own.
+    of_cm: Mutex<Option<Arc<Pool>>>,
+}
+
+/// The allowed processors in a list such as `0-15,32-47`, or all the allowed if it has none of them.
+fn near(list: &str) -> Option<CpuSet> {
+    let allowed = (*ALLOWED)?;
+    let mut set = CpuSet::new();
+    for range in list.split(',') {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        if let (Ok(first), Ok(last)) = (first.parse(), last.parse::<usize>()) {
+            (first..=last.min(CpuSet::MAX_CPU - 1))
+                .filter(|cpu| allowed.is_set(*cpu))
+                .for_each(|cpu| set.set(cpu));
+        }
+    }
+    Some(if set.count() == 0 { allowed } else { set })
+}
+
+fn cached(slot: &Mutex<Option<Arc<Pool>>>, open: impl FnOnce() -> Outcome<Context>) -> Outcome<Arc<Pool>> {
+    let mut slot = lock(slot);
+    match &*slot {
+        Some(pool) => Ok(Arc::clone(pool)),
+        None => Ok(Arc::clone(slot.insert(Pool::new(open()?)?))),
+    }
+}
+
+impl Port {
+    pub fn new(facts: &PortFacts) -> Arc<Self> {
+        Arc::new(Self {
+            device: facts.device.clone(),
+            number: facts.port as u8,
+            software: facts.software,
+            iwarp: facts.iwarp,
+            near: facts.local_cpus.as_deref().and_then(near),
+            own: Mutex::default(),
+            of_cm: Mutex::default(),
+        })
+    }
+
+    pub fn is(&self, facts: &PortFacts) -> bool {
+        self.device == facts.device && u32::from(self.number) == facts.port
+    }
+
+    /// Moves the calling thread to the card's NUMA node. Where that is refused, it only costs speed.
+    pub fn move_near(&self) {
+        if let Some(near) = &self.near {
+            let _ = sched_setaffinity(None, near);
+        }
+    }
+
+    pub fn pool(&self) -> Outcome<Arc<Pool>> {
+        cached(&self.own, || Context::open(&self.device))
+    }
+
+    /// Fails if the kernel bound the id to another port, since that would test the wrong one.
+    pub fn pool_for(&self, id: &CmId) -> Outcome<Arc<Pool>> {
+        let context = id.context()?;
+        if context.name() != self.device || id.port_number() != self.number {
+            return Err(Failure::new(Stage::Listen, Reason::WrongDevice));
+        }
+        cached(&self.of_cm, || Ok(context))
+    }
+
+    pub fn active_mtu(&self) -> Outcome<u32> {
+        self.pool()?.domain.context().active_mtu(self.number)
+    }
+}

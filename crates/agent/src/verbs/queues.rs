@@ -1,0 +1,130 @@
+//! The queue pairs and the buffer of one end of a link.
+
+use super::payload::{self, PROOF, SMALL};
+use super::port::{Lease, Pool, Port};
+use crate::{Arrival, Outcome};
+use rdmatrix_proto::{Endpoint, Failure, Probe, Reason, Route, Side, Spec, Stage};
+use rdmatrix_verbs::{Cancel, CmId, CompletionQueue, Connection, Local, QueuePair, QueueShape};
+use std::{ops::Range, sync::Arc, time::Duration};
+
+pub struct Queues {
+    pub pairs: Vec<QueuePair>,
+    completions: Arc<CompletionQueue>,
+    pub buffer: Lease,
+    pub body: Range<usize>,
+    /// With the depth that the device allows.
+    pub spec: Spec,
+    pub reads: u8,
+    side: Side,
+    shape: QueueShape,
+    psn: u32,
+}
+
+impl Queues {
+    /// All but the queue pairs.
+    pub fn new(pool: &Arc<Pool>, port: &Port, mut spec: Spec, side: Side, route: &Route) -> Outcome<Self> {
+        let (probe, limits) = (spec.probe(), pool.domain.limits);
+        spec.depth = spec.depth.min(limits.depth);
+        let body =
+            payload::body(if probe == Probe::Latency { 0 } else { spec.large_write(route.mtu.min(4096)) });
+        let mut buffer = pool.lease(body.end, probe.is_bandwidth())?;
+        let (sends, fetches) = (side == Side::Source, (side == Side::Source) == (probe == Probe::ReadBw));
+        for (part, is_filled) in [(SMALL, sends), (PROOF, !sends), (body.clone(), !fetches)] {
+            let prepare = if is_filled { payload::fill } else { payload::spoil };
+            prepare(&mut buffer, part, spec.nonce);
+        }
+        let shape = match (side, probe) {
+            (Side::Source, _) => QueueShape { sends: spec.depth, receives: 1 },
+            (Side::Destination, Probe::SendBw) => {
+                QueueShape { sends: 1, receives: (4 * spec.depth).max(512).min(limits.depth) }
+            }
+            (Side::Destination, _) => QueueShape { sends: 1, receives: 1 },
+        };
+        let spin = if port.software { Duration::ZERO } else { Duration::from_millis(2) };
+        let completions =
+            CompletionQueue::new(&pool.domain, (shape.sends + shape.receives) * spec.queue_pairs, spin)?;
+        let psn = fastrand::u32(..1 << 24);
+        Ok(Self { pairs: Vec::new(), completions, buffer, body, spec, reads: limits.reads, side, shape, psn })
+    }
+
+    fn add(&mut self, pair: QueuePair) -> Outcome<&QueuePair> {
+        let lane = self.pairs.len();
+        if self.side == Side::Destination && self.spec.probe().is_bandwidth() {
+            (0..self.shape.receives)
+                .try_for_each(|_| pair.post_receive(self.inbox(), lane as u64, Stage::CreateQueue))?;
+        }
+        self.pairs.push(pair);
+        Ok(&self.pairs[lane])
+    }
+
+    /// Apart from send-bw, only the empty message that ends a stream is received.
+    fn inbox(&self) -> Local {
+        if self.spec.probe() == Probe::SendBw { self.buffer.local(self.body.clone()) } else { Local::none() }
+    }
+
+    pub fn add_own(&mut self, port: &Port, route: &Route) -> Outcome<()> {
+        self.add(QueuePair::new(&self.completions, self.shape, port.number, route.pkey_index as u16)?)
+            .map(drop)
+    }
+
+    pub fn add_of_cm(&mut self, id: CmId) -> Outcome<&QueuePair> {
+        id.prefer_ack_timeout(self.spec.ack_timeout as u8);
+        self.add(id.into_queue_pair(&self.completions, self.shape)?)
+    }
+
+    pub fn endpoint(&self) -> Endpoint {
+        let mut numbers = self.pairs.iter().map(QueuePair::number);
+        let remote = self.buffer.remote();
+        Endpoint {
+            number: numbers.next().unwrap_or_default(),
+            more_numbers: numbers.collect(),
+            psn: self.psn,
+            address: remote.address,
+            rkey: remote.key,
+            reads: self.reads.into(),
+        }
+    }
+
+    pub fn connect(&self, port: &Port, route: &Route, peer: &Endpoint) -> Outcome<()> {
+        let reads = u32::from(self.reads).min(peer.reads) as u8;
+        let numbers = [&peer.number].into_iter().chain(&peer.more_numbers);
+        for (lane, (pair, &remote_number)) in (0..).zip(self.pairs.iter().zip(numbers)) {
+            let (spec, port, psn) = (&self.spec, port.number, self.psn);
+            pair.connect(Connection {
+                spec,
+                route,
+                port,
+                psn,
+                remote_psn: peer.psn,
+                remote_number,
+                reads,
+                lane,
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Keeps the receive queues full until cancelled.
+    pub fn absorb_sends(&self, cancel: &Cancel) -> Outcome<()> {
+        let wait = cancel.within(self.spec.posting_time() + Duration::from_secs(3600), Stage::Stream);
+        let inbox = self.inbox();
+        loop {
+            let lane = self.completions.next(wait)?.id;
+            self.pairs[lane as usize].post_receive(inbox, lane, Stage::Stream)?;
+        }
+    }
+
+    pub fn inspect(&self) -> Outcome<Arrival> {
+        let (probe, nonce) = (self.spec.probe(), self.spec.nonce);
+        if probe == Probe::WriteBw {
+            // With relaxed ordering, only the closing send proves that the writes are in memory.
+            self.completions.next(Cancel::new()?.within(Duration::from_secs(5), Stage::Verify))?;
+        }
+        let small = payload::holds(&self.buffer, SMALL, nonce);
+        let whole = (small || probe.is_bandwidth()) && payload::holds(&self.buffer, self.body.clone(), nonce);
+        Ok(Arrival {
+            small,
+            whole: whole.then_some(()).ok_or(Failure::new(Stage::Verify, Reason::WrongData)),
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! The transfers that a source makes on connected queue pairs.
+
+use super::payload::{self, PROOF, SMALL};
+use super::{port::Port, queues::Queues};
+use crate::Outcome;
+use rdmatrix_proto::{Failure, Probe, Reading, Reason, Stage};
+use rdmatrix_verbs::pump::{Lanes, Load, pump};
+use rdmatrix_verbs::{Cancel, Local, Operation, QueuePair, Remote};
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+pub struct Sender<'a> {
+    pub queues: &'a Queues,
+    pub port: &'a Port,
+    pub peer: Remote,
+    pub cancel: &'a Cancel,
+}
+
+pub fn microseconds(time: Duration) -> f32 {
+    time.as_secs_f32() * 1e6
+}
+
+impl Sender<'_> {
+    fn perform(&self, pair: &QueuePair, operation: Operation, part: Local, stage: Stage) -> Outcome<()> {
+        pair.post(operation, part, stage)?;
+        pair.next(self.cancel.within(self.queues.spec.patience(), stage)).map(drop)
+    }
+
+    fn read_proof(&self, pair: &QueuePair, stage: Stage) -> Outcome<()> {
+        self.perform(
+            pair,
+            Operation::Read(self.peer.plus(PROOF.start)),
+            self.queues.buffer.local(PROOF),
+            stage,
+        )
+    }
+
+    /// iWARP completes a request when TCP has taken it. A read behind it completes when it has arrived.
+    fn fence(&self, pair: &QueuePair, stage: Stage) -> Outcome<()> {
+        if self.port.iwarp { self.read_proof(pair, stage) } else { Ok(()) }
+    }
+
+    fn write(&self, part: Range<usize>, stage: Stage) -> Outcome<Duration> {
+        let (pair, started) = (&self.queues.pairs[0], Instant::now());
+        self.perform(
+            pair,
+            Operation::Write(self.peer.plus(part.start)),
+            self.queues.buffer.local(part),
+            stage,
+        )?;
+        self.fence(pair, stage)?;
+        Ok(started.elapsed())
+    }
+
+    fn verify(&self, part: Range<usize>, stage: Stage) -> Outcome<()> {
+        let holds = payload::holds(&self.queues.buffer, part, self.queues.spec.nonce);
+        holds.then_some(()).ok_or(Failure::new(stage, Reason::WrongData))
+    }
+
+    pub fn small_writes(&self) -> Outcome<Reading> {
+        let (spec, started) = (&self.queues.spec, Instant::now());
+        let mut times = vec![self.write(SMALL, Stage::SmallWrite)?];
+        while times.len() < spec.round_trips as usize && started.elapsed() < spec.posting_time() {
+            times.push(self.write(SMALL, Stage::SmallWrite)?);
+        }
+        times.sort_unstable();
+        let at = |percent: usize| microseconds(times[(times.len() * percent).div_ceil(100) - 1]);
+        Ok(Reading { value: at(50), p99_us: at(99), max_us: at(100) })
+    }
+
+    pub fn read_back(&self) -> Outcome<Reading> {
+        self.read_proof(&self.queues.pairs[0], Stage::ReadBack)?;
+        self.verify(PROOF, Stage::ReadBack).map(|()| Reading::default())
+    }
+
+    pub fn large_write(&self) -> Outcome<Reading> {
+        self.write(self.queues.body.clone(), Stage::LargeWrite).map(|_| Reading::default())
+    }
+
+    /// Completed payload over the time from the first post to the last completion, as perftest counts it.
+    pub fn stream(&self) -> Outcome<Reading> {
+        let Queues { pairs, buffer, body, spec, .. } = self.queues;
+        let started = Instant::now();
+        self.read_proof(&pairs[0], Stage::Stream)?;
+        let round_trip = started.elapsed();
+        self.verify(PROOF, Stage::Stream)?;
+
+        let operation = match spec.probe() {
+            Probe::ReadBw => Operation::Read(self.peer.plus(body.start)),
+            Probe::SendBw => Operation::Send,
+            _ => Operation::Write(self.peer.plus(body.start)),
+        };
+        let load = Load::new(spec, operation, buffer.local(body.clone()), round_trip);
+        let mut lanes = Lanes { pairs, cancel: self.cancel, patience: spec.patience() };
+        if !self.port.software {
+            // Fills the card's caches of queue and address state.
+            pump(&mut lanes, &Load { time: Duration::from_millis(1), ..load })?;
+        }
+        let started = Instant::now();
+        let messages = pump(&mut lanes, &load)?;
+        pairs.iter().try_for_each(|pair| self.fence(pair, Stage::Stream))?;
+        let seconds = started.elapsed().as_secs_f64();
+
+        match spec.probe() {
+            Probe::ReadBw => self.verify(body.clone(), Stage::Verify)?,
+            Probe::WriteBw => {
+                self.perform(&pairs[0], Operation::Send, Local::none(), Stage::Stream)?;
+                self.fence(&pairs[0], Stage::Stream)?;
+            }
+            _ => {}
+        }
+        Ok(Reading {
+            value: (messages as f64 * f64::from(spec.size) * 8.0 / seconds / 1e9) as f32,
+            ..Default::default()
+        })
+    }
+}
