@@ -1,0 +1,22 @@
+//! Ports, cells, the matrix, the schedule and the input files. No sockets, and no clock.
+
+pub mod cells;
+pub mod hosts;
+mod ids;
+pub mod input;
+pub mod limits;
+pub mod matrix;
+pub mod path;
+pub mod plan;
+pub mod policy;
+pub mod rails;
+pub mod run;
+pub mod schedule;
+pub mod specs;
+pub mod study;
+pub mod topology;
+pub mod words;
+
+pub use ids::{CellId, HostId, PortId, RailId};
+pub use input::InputError;
+pub use run::Run;

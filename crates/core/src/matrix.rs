@@ -1,0 +1,109 @@
+//! One probe's results for all cells, in six bytes a cell.
+
+use crate::CellId;
+use rdmatrix_proto::{Failure, Pass, Reading};
+use rustc_hash::FxHashMap;
+
+/// How a cell failed, or why it could not be tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Fault {
+    pub failure: Failure,
+    /// Whether the destination saw reach's small write.
+    pub delivered: Option<bool>,
+}
+
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Self {
+        Self { failure, delivered: None }
+    }
+}
+
+/// Gb/s for a bandwidth probe, and microseconds for the others.
+pub type Measured = Result<f32, Fault>;
+
+const UNMEASURED: u16 = 0;
+const PASSED: u16 = 1;
+const FIRST_FAULT: u16 = 2;
+
+pub struct Column {
+    /// One of the constants above, or `FIRST_FAULT` plus an index into `faults`.
+    codes: Vec<u16>,
+    values: Vec<f32>,
+    /// The 99th percentile and the maximum. Empty but for latency.
+    tails: Vec<(f32, f32)>,
+    faults: Vec<Fault>,
+    known: FxHashMap<Fault, u16>,
+    retakes: FxHashMap<CellId, (Pass, Measured)>,
+}
+
+impl Column {
+    pub(crate) fn new(cells: usize, with_tails: bool) -> Self {
+        Self {
+            codes: vec![UNMEASURED; cells],
+            values: vec![0.0; cells],
+            tails: vec![(0.0, 0.0); if with_tails { cells } else { 0 }],
+            faults: Vec::new(),
+            known: FxHashMap::default(),
+            retakes: FxHashMap::default(),
+        }
+    }
+
+    fn code(&mut self, mut fault: Fault) -> u16 {
+        // Only agents that make up codes could fill the table. Past half of it, the codes are dropped.
+        if self.faults.len() > 30_000 && !self.known.contains_key(&fault) {
+            fault.failure = Failure::new(fault.failure.stage(), fault.failure.reason());
+        }
+        *self.known.entry(fault).or_insert_with(|| {
+            self.faults.push(fault);
+            FIRST_FAULT + (self.faults.len() - 1) as u16
+        })
+    }
+
+    pub(crate) fn set(&mut self, cell: CellId, pass: Pass, result: Result<Reading, Fault>) {
+        if pass != Pass::First {
+            self.retakes.insert(cell, (pass, result.map(|reading| reading.value)));
+            return;
+        }
+        let reading = result.unwrap_or_default();
+        self.codes[cell.index()] = result.map_or_else(|fault| self.code(fault), |_| PASSED);
+        self.values[cell.index()] = reading.value;
+        if let Some(tail) = self.tails.get_mut(cell.index()) {
+            *tail = (reading.p99_us, reading.max_us);
+        }
+    }
+
+    /// Opens the cells that could not be tried for another attempt.
+    pub(crate) fn forget_untried(&mut self) {
+        for code in self.codes.iter_mut().filter(|code| **code >= FIRST_FAULT) {
+            if self.faults[usize::from(*code - FIRST_FAULT)].failure.is_untested() {
+                *code = UNMEASURED;
+            }
+        }
+    }
+
+    /// The result of the first pass.
+    pub fn first(&self, cell: CellId) -> Option<Measured> {
+        match self.codes[cell.index()] {
+            UNMEASURED => None,
+            PASSED => Some(Ok(self.values[cell.index()])),
+            code => Some(Err(self.faults[usize::from(code - FIRST_FAULT)])),
+        }
+    }
+
+    /// The latest measurement of a low cell.
+    pub fn retake(&self, cell: CellId) -> Option<(Pass, Measured)> {
+        self.retakes.get(&cell).copied()
+    }
+
+    /// The result that counts: a retake's, if it came to a measurement.
+    pub fn latest(&self, cell: CellId) -> Option<Measured> {
+        let retaken = self.retake(cell).map(|(_, result)| result);
+        retaken
+            .filter(|result| !result.is_err_and(|fault| fault.failure.is_untested()))
+            .or_else(|| self.first(cell))
+    }
+
+    pub fn tail(&self, cell: CellId) -> Option<(f32, f32)> {
+        self.tails.get(cell.index()).copied().filter(|_| self.codes[cell.index()] == PASSED)
+    }
+}

@@ -1,0 +1,181 @@
+//! The evidence of a run, built record by record. A live run and a stored one go through the same code.
+
+mod apply;
+
+use crate::cells::Cells;
+use crate::matrix::{Column, Measured};
+use crate::path::{self, Wishes};
+use crate::topology::Topology;
+use crate::{CellId, HostId, PortId, RailId};
+use rdmatrix_proto::{
+    Failure, HostFacts, Loss, Phase, PortFacts, Probe, Reason, Route, Settings, Side, SoakEvent, Stage, Trial,
+};
+
+pub use apply::Inconsistent;
+
+pub struct Host {
+    pub name: String,
+    /// It is there to test others against, and does not count in the verdict.
+    pub reference: bool,
+    /// As last read.
+    pub facts: Option<HostFacts>,
+    /// As read before the traffic.
+    pub opening: Option<HostFacts>,
+    /// `facts` were read after the traffic.
+    pub closed: bool,
+    pub losses: Vec<Loss>,
+    pub ports: Vec<PortId>,
+}
+
+pub struct Port {
+    pub host: HostId,
+    pub rail: RailId,
+    /// Such as `mlx5_0:1`. For a port that should exist and was never seen, such as `rail0`.
+    pub name: String,
+    /// Its index in the host's latest facts.
+    pub place: Option<u32>,
+    /// The switch that it is plugged into.
+    pub leaf: Option<usize>,
+}
+
+pub struct Run {
+    pub version: String,
+    /// Seconds since 1970.
+    pub started: u64,
+    pub settings: Settings,
+    pub topology: Option<Topology>,
+    pub hosts: Vec<Host>,
+    /// The plan as recorded, without its list of cells.
+    pub plan: Option<rdmatrix_proto::Plan>,
+    pub ports: Vec<Port>,
+    pub cells: Cells,
+    pub trials: Vec<Trial>,
+    pub soak: Vec<SoakEvent>,
+    pub phases: Vec<Phase>,
+    /// It went through all its phases.
+    pub finished: bool,
+    columns: [Option<Column>; Probe::OF_CELLS.len()],
+    /// For each rail, whether rping is left out since no port has an IP address.
+    without_ip: Vec<bool>,
+    /// Hosts whose next facts open a new stretch of traffic.
+    reopened: Vec<bool>,
+}
+
+impl Run {
+    pub fn is_simulated(&self) -> bool {
+        !self.settings.scenario.is_empty()
+    }
+
+    pub fn is_sampled(&self) -> bool {
+        self.settings.sample > 0 || self.settings.retest.as_ref().is_some_and(|retest| retest.sampled)
+    }
+
+    pub fn host(&self, host: HostId) -> &Host {
+        &self.hosts[host.index()]
+    }
+
+    pub fn host_ids(&self) -> impl Iterator<Item = HostId> + Clone + use<> {
+        HostId::all(self.hosts.len())
+    }
+
+    pub fn port(&self, port: PortId) -> &Port {
+        &self.ports[port.index()]
+    }
+
+    pub fn port_ids(&self) -> impl Iterator<Item = PortId> + Clone + use<> {
+        PortId::all(self.ports.len())
+    }
+
+    pub fn host_of(&self, port: PortId) -> &Host {
+        self.host(self.port(port).host)
+    }
+
+    /// Such as `gpu01/mlx5_0:1`.
+    pub fn full_name(&self, port: PortId) -> String {
+        format!("{}/{}", self.host_of(port).name, self.port(port).name)
+    }
+
+    pub fn facts(&self, port: PortId) -> Option<&PortFacts> {
+        self.host_of(port).facts.as_ref()?.ports.get(self.port(port).place? as usize)
+    }
+
+    pub fn opening_facts(&self, port: PortId) -> Option<&PortFacts> {
+        self.host_of(port).opening.as_ref()?.ports.iter().find(|facts| facts.name() == self.port(port).name)
+    }
+
+    pub fn rail_count(&self) -> usize {
+        self.without_ip.len()
+    }
+
+    pub fn rails(&self) -> impl Iterator<Item = RailId> + use<> {
+        RailId::all(self.rail_count())
+    }
+
+    pub fn ports_on(&self, rail: RailId) -> impl Iterator<Item = PortId> {
+        self.port_ids().filter(move |port| self.port(*port).rail == rail)
+    }
+
+    /// `None` for a cell between two rails.
+    pub fn rail_of(&self, cell: CellId) -> Option<RailId> {
+        let (source, destination) = self.cells.ports(cell);
+        Some(self.port(source).rail).filter(|rail| *rail == self.port(destination).rail)
+    }
+
+    /// The probes of this run, in their order.
+    pub fn probes(&self) -> impl Iterator<Item = Probe> + Clone {
+        Probe::OF_CELLS.into_iter().filter(|probe| self.settings.probes.contains(&(*probe as i32)))
+    }
+
+    pub fn column(&self, probe: Probe) -> Option<&Column> {
+        self.columns.get(probe as usize)?.as_ref()
+    }
+
+    /// The result of the first pass.
+    pub fn result(&self, probe: Probe, cell: CellId) -> Option<Measured> {
+        self.column(probe)?.first(cell)
+    }
+
+    pub fn leaves_out_rping(&self, rail: RailId) -> bool {
+        self.without_ip[rail.index()]
+    }
+
+    pub fn asks(&self, probe: Probe, cell: CellId) -> bool {
+        let (source, destination) = self.cells.ports(cell);
+        let left_out = |port| self.leaves_out_rping(self.port(port).rail);
+        self.column(probe).is_some()
+            && (probe != Probe::Rping || !(left_out(source) || left_out(destination)))
+    }
+
+    /// Whether the cell counts in the verdict.
+    pub fn is_required(&self, cell: CellId) -> bool {
+        let (source, destination) = self.cells.hosts(cell);
+        !(self.host(source).reference && self.host(destination).reference)
+    }
+
+    /// The user's wishes for a pair. Unless a label is given, each pair gets its own, so that the
+    /// cells together spread over the fabric's links. Both directions share it.
+    pub fn wishes(&self, source: PortId, destination: PortId) -> Wishes {
+        let (low, high) = (source.0.min(destination.0), source.0.max(destination.0));
+        let spread = 1 + fastrand::Rng::with_seed(u64::from(low) << 32 | u64::from(high)).u32(..0xf_0000);
+        let Settings { gid_index, pkey, flow_label, .. } = self.settings;
+        Wishes { gid_index, pkey, flow_label: flow_label.unwrap_or(spread), ..Wishes::default() }
+    }
+
+    pub fn route(&self, source: PortId, destination: PortId, wishes: &Wishes) -> Result<[Route; 2], Failure> {
+        let end = |port, side| {
+            let missing = Failure::new(Stage::Path, Reason::PortMissing).at(side);
+            self.port(port).place.zip(self.facts(port)).ok_or(missing)
+        };
+        path::choose(end(source, Side::Source)?, end(destination, Side::Destination)?, wishes)
+    }
+
+    /// How far each of a port's counters rose during the traffic.
+    pub fn counter_rises(&self, port: PortId) -> Vec<(&str, u64)> {
+        let ends = self.opening_facts(port).zip(self.facts(port)).filter(|_| self.host_of(port).closed);
+        let Some((before, after)) = ends else { return Vec::new() };
+        let rise = |(name, now): (&'_ String, &u64)| {
+            now.checked_sub(*before.counters.get(name)?).filter(|rise| *rise > 0)
+        };
+        after.counters.iter().filter_map(|entry| Some((entry.0.as_str(), rise(entry)?))).collect()
+    }
+}

@@ -1,0 +1,244 @@
+//! Checks each record, and adds it to the run.
+
+use super::{Host, Port, Run};
+use crate::cells::{self, Cells};
+use crate::matrix::{Column, Fault};
+use crate::topology::Topology;
+use crate::words::printable;
+use crate::{CellId, HostId, PortId, RailId, hosts, limits, path};
+use rdmatrix_proto::record::Entry;
+use rdmatrix_proto::{
+    Header, HostFacts, Inventory, Milestone, Pass, Plan, PlannedPort, Probe, Reading, Results,
+};
+
+/// A record that cannot belong to this run.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Inconsistent(pub String);
+
+fn ensure(holds: bool, otherwise: &str) -> Result<(), Inconsistent> {
+    if holds { Ok(()) } else { Err(Inconsistent(otherwise.to_owned())) }
+}
+
+/// Text from a host is made harmless once, here, so that no output has to remember to.
+fn clean(facts: &mut HostFacts) {
+    let HostFacts { hostname, version, problem, model, kernel, hypervisor, cpu_governor, .. } = facts;
+    let mut texts = vec![hostname, version, problem];
+    texts.extend([model, kernel, hypervisor, cpu_governor].into_iter().flatten());
+    for port in &mut facts.ports {
+        port.counters.retain(|name, _| printable(name) == *name);
+        texts.push(&mut port.device);
+        let (a, b) = (
+            [&mut port.physical_state, &mut port.speed, &mut port.netdev],
+            [&mut port.firmware, &mut port.board],
+        );
+        texts.extend(a.into_iter().chain(b).chain([&mut port.driver, &mut port.pci_address]).flatten());
+    }
+    facts.module_parameters.retain(|name, _| printable(name) == *name);
+    texts.into_iter().chain(facts.module_parameters.values_mut()).for_each(|text| *text = printable(text));
+}
+
+fn port_name(port: &PlannedPort) -> String {
+    if port.device.is_empty() {
+        format!("rail{}", port.rail)
+    } else {
+        format!("{}:{}", printable(&port.device), port.port)
+    }
+}
+
+impl Run {
+    pub fn new(header: Header) -> Result<Self, Inconsistent> {
+        let settings = header.settings.unwrap_or_default();
+        let names = settings.hosts.iter().chain(&settings.reference_hosts);
+        ensure(names.clone().count() <= limits::HOSTS, "too many hosts")?;
+        names
+            .clone()
+            .try_for_each(|name| hosts::check_name(name))
+            .map_err(|error| Inconsistent(error.to_string()))?;
+        let is_known =
+            |probe: &i32| Probe::try_from(*probe).is_ok_and(|probe| Probe::OF_CELLS.contains(&probe));
+        ensure(
+            !settings.probes.is_empty() && settings.probes.iter().all(is_known),
+            "no probe, or an unknown one",
+        )?;
+        let host = |(index, name): (usize, &String)| Host {
+            name: name.clone(),
+            reference: index >= settings.hosts.len(),
+            facts: None,
+            opening: None,
+            closed: false,
+            losses: Vec::new(),
+            ports: Vec::new(),
+        };
+        let hosts: Vec<_> = names.enumerate().map(host).collect();
+        let topology = (!settings.topology.is_empty()).then(|| Topology::parse(&settings.topology));
+        Ok(Self {
+            version: printable(&header.version),
+            started: header.started,
+            topology: topology.transpose().map_err(|error| Inconsistent(format!("its topology: {error}")))?,
+            reopened: vec![true; hosts.len()],
+            hosts,
+            settings,
+            plan: None,
+            ports: Vec::new(),
+            cells: Cells::default(),
+            trials: Vec::new(),
+            soak: Vec::new(),
+            phases: Vec::new(),
+            finished: false,
+            columns: Default::default(),
+            without_ip: Vec::new(),
+        })
+    }
+
+    pub fn apply(&mut self, entry: Entry) -> Result<(), Inconsistent> {
+        let is_port = |port: u32| (port as usize) < self.ports.len();
+        match entry {
+            Entry::Header(_) => ensure(false, "a second header")?,
+            Entry::Inventory(inventory) => self.add_facts(inventory)?,
+            Entry::Plan(plan) => self.add_plan(plan)?,
+            Entry::Results(results) => self.add_results(&results)?,
+            Entry::Trial(trial) => {
+                ensure(is_port(trial.source) && is_port(trial.destination), "a trial of an unknown port")?;
+                self.trials.push(trial);
+            }
+            Entry::Soak(mut event) => {
+                ensure(is_port(event.port) && is_port(event.destination), "an event of an unknown port")?;
+                event.counter = printable(&event.counter);
+                self.soak.push(event);
+            }
+            Entry::Loss(mut loss) => {
+                ensure((loss.host as usize) < self.hosts.len(), "the loss of an unknown host")?;
+                loss.message = printable(&loss.message);
+                self.hosts[loss.host as usize].losses.push(loss);
+            }
+            Entry::Phase(phase) => match self.phases.iter_mut().find(|known| known.name == phase.name) {
+                Some(known) => known.seconds += phase.seconds,
+                None => self.phases.push(rdmatrix_proto::Phase { name: printable(&phase.name), ..phase }),
+            },
+            Entry::Milestone(milestone) => {
+                self.finished = milestone == Milestone::Finished as i32;
+                if milestone == Milestone::Resumed as i32 {
+                    self.columns.iter_mut().flatten().for_each(Column::forget_untried);
+                    self.reopened.fill(true);
+                    self.hosts.iter_mut().for_each(|host| host.losses.retain(|loss| !loss.at_start));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_facts(&mut self, Inventory { host, facts, closing }: Inventory) -> Result<(), Inconsistent> {
+        let (id, mut facts) = (HostId(host), facts.unwrap_or_default());
+        ensure(id.index() < self.hosts.len(), "the facts of an unknown host")?;
+        clean(&mut facts);
+        let host = &mut self.hosts[id.index()];
+        if std::mem::take(&mut self.reopened[id.index()]) {
+            host.opening = Some(facts.clone());
+        }
+        (host.facts, host.closed) = (Some(facts), closing);
+        self.place_ports(id);
+        Ok(())
+    }
+
+    fn place_ports(&mut self, host: HostId) {
+        let host = &self.hosts[host.index()];
+        for id in &host.ports {
+            let port = &mut self.ports[id.index()];
+            let seen = (0..)
+                .zip(host.facts.iter().flat_map(|facts| &facts.ports))
+                .find(|(_, seen)| seen.name() == port.name);
+            port.place = seen.map(|(place, _)| place);
+            port.leaf = self
+                .topology
+                .as_ref()
+                .and_then(|topology| topology.leaf_of(&host.name, seen.map(|(_, seen)| seen)));
+        }
+    }
+
+    fn add_plan(&mut self, mut plan: Plan) -> Result<(), Inconsistent> {
+        let place = |port: &PlannedPort| (port.host, port.rail);
+        let fits = |port: &PlannedPort| {
+            (port.host as usize) < self.hosts.len() && (port.rail as usize) < 4 * limits::PORTS_PER_HOST
+        };
+        ensure(
+            plan.ports.iter().all(fits) && plan.ports.is_sorted_by(|a, b| place(a) < place(b)),
+            "a plan with misplaced ports",
+        )?;
+        if let Some(known) = &self.plan {
+            ensure(
+                known.ports.iter().map(place).eq(plan.ports.iter().map(place)),
+                "a second plan with other ports",
+            )?;
+        } else {
+            let host = |port: &u32| plan.ports.get(*port as usize).map(|port| port.host);
+            let is_cell = |(a, b)| host(a).zip(host(b)).is_some_and(|(a, b)| a != b);
+            ensure(plan.sources.len() == plan.destinations.len(), "a plan with half a cell")?;
+            ensure(
+                plan.sources.iter().zip(&plan.destinations).all(is_cell),
+                "a plan with an impossible cell",
+            )?;
+            ensure(cells::count(&plan) <= limits::CELLS, "a plan with too many cells")?;
+            self.cells = Cells::new(&plan, self.hosts.len());
+            for probe in self.probes().collect::<Vec<_>>() {
+                self.columns[probe as usize] = Some(Column::new(self.cells.len(), probe == Probe::Latency));
+            }
+            for (id, port) in PortId::all(plan.ports.len()).zip(&plan.ports) {
+                self.hosts[port.host as usize].ports.push(id);
+            }
+        }
+        let port = |port: &PlannedPort| Port {
+            host: HostId(port.host),
+            rail: RailId(port.rail),
+            name: port_name(port),
+            place: None,
+            leaf: None,
+        };
+        self.ports = plan.ports.iter().map(port).collect();
+        self.host_ids().for_each(|host| self.place_ports(host));
+        let rails = plan.ports.iter().map(|port| port.rail as usize + 1).max().unwrap_or(0);
+        let without_ip = |rail| {
+            let mut seen = self.ports_on(rail).filter_map(|port| self.facts(port)).peekable();
+            !self.settings.probes_named
+                && seen.peek().is_some()
+                && seen.all(|port| path::ip_addresses(port).next().is_none())
+        };
+        self.without_ip = RailId::all(rails).map(without_ip).collect();
+        (plan.sources, plan.destinations) = (Vec::new(), Vec::new());
+        self.plan = Some(plan);
+        Ok(())
+    }
+
+    fn add_results(&mut self, results: &Results) -> Result<(), Inconsistent> {
+        let rows = results.sources.len();
+        ensure(
+            results.destinations.len() == rows && results.values.len() == rows,
+            "results with uneven columns",
+        )?;
+        let pass = Pass::try_from(results.pass)
+            .map_err(|_| Inconsistent("results of an unknown pass".to_owned()))?;
+        let column = self.columns.get_mut(results.probe as usize).and_then(Option::as_mut);
+        let column =
+            column.ok_or_else(|| Inconsistent("results of a probe that was not planned".to_owned()))?;
+        let (mut failed, mut cell) = (results.failed.iter().peekable(), CellId(0));
+        for row in 0..rows {
+            let found =
+                self.cells.find_after(cell, PortId(results.sources[row]), PortId(results.destinations[row]));
+            cell = found.ok_or_else(|| Inconsistent("a result of a cell that was not planned".to_owned()))?;
+            let tail = |values: &[f32]| values.get(row).copied().unwrap_or_default();
+            let reading = Reading {
+                value: results.values[row],
+                p99_us: tail(&results.p99_us),
+                max_us: tail(&results.max_us),
+            };
+            ensure(reading.is_sound(), "a reading that is no measurement")?;
+            let fault = failed.next_if(|failed| failed.row as usize == row);
+            let fault = fault.map(|failed| Fault {
+                failure: failed.failure.unwrap_or_default(),
+                delivered: failed.delivered,
+            });
+            column.set(cell, pass, fault.map_or(Ok(reading), Err));
+        }
+        ensure(failed.next().is_none(), "failures that are out of order")
+    }
+}

@@ -1,0 +1,82 @@
+//! How numbers and foreign text are shown.
+
+/// Replaces what a terminal would act on, or XML cannot hold, or would reorder the text around it.
+pub fn printable(text: &str) -> String {
+    let is_unsafe = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    text.chars()
+        .map(|c| {
+            if c.is_whitespace() {
+                ' '
+            } else if is_unsafe(c) {
+                '\u{fffd}'
+            } else {
+                c
+            }
+        })
+        .collect()
+}
+
+/// The decimals that give a value at least this many significant digits.
+pub fn decimals(value: f64, digits: i32) -> usize {
+    if value.is_normal() {
+        (digits - 1 - value.abs().log10().floor() as i32).clamp(0, 12) as usize
+    } else {
+        0
+    }
+}
+
+pub fn significant(value: f64, digits: i32) -> String {
+    format!("{value:.*}", decimals(value, digits))
+}
+
+pub fn rate(gbps: f64) -> String {
+    if gbps < 1.0 {
+        format!("{} Mb/s", significant(gbps * 1e3, 3))
+    } else {
+        format!("{} Gb/s", significant(gbps, 3))
+    }
+}
+
+pub fn bytes(count: u64) -> String {
+    let power = (count.max(1).ilog2() / 10).min(4);
+    let value = count as f64 / 1024f64.powi(power as i32);
+    let unit = ["B", "KiB", "MiB", "GiB", "TiB"][power as usize];
+    format!("{value:.*} {unit}", usize::from(value.fract() != 0.0))
+}
+
+/// Such as "1,024".
+pub fn grouped(number: usize) -> String {
+    number.to_string().as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
+}
+
+/// Such as "1 cell" and "1,024 cells".
+pub fn count(number: usize, noun: &str) -> String {
+    let ending = if number == 1 {
+        ""
+    } else if noun.ends_with("ch") {
+        "es"
+    } else {
+        "s"
+    };
+    format!("{} {noun}{ending}", grouped(number))
+}
+
+/// The first few of a list, and how many more there are.
+pub fn some_of(items: &[String], most: usize) -> String {
+    match items.len().checked_sub(most) {
+        Some(more @ 2..) => format!("{} and {more} more", items[..most].join(", ")),
+        _ => items.join(", "),
+    }
+}
+
+/// Seconds since 1970, as RFC 3339 in UTC.
+pub fn timestamp(seconds: u64) -> String {
+    const END_OF_9999: u64 = 253_402_300_799;
+    humantime::format_rfc3339_seconds(
+        std::time::UNIX_EPOCH + std::time::Duration::from_secs(seconds.min(END_OF_9999)),
+    )
+    .to_string()
+}
