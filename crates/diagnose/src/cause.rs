@@ -1,0 +1,222 @@
+//! Names a lead's cause from its cells and their follow-up probes, and claims no more than those show.
+
+use crate::explain::Case;
+use crate::localise::{Lead, Suspect};
+use crate::symptom::{self, Symptom};
+use crate::trials::Pair;
+use crate::{Cause, Direction, Finding, Severity, Status, checks, wording};
+use rdmatrix_core::path::{self, GidClass};
+use rdmatrix_core::{CellId, PortId, words};
+use rdmatrix_proto::{Probe, Question, Reason, Trial};
+
+const ENOMEM: i32 = 12;
+
+struct Inquiry<'a> {
+    case: &'a Case<'a>,
+    lead: &'a Lead,
+    evidence: Vec<String>,
+}
+
+impl<'a> Inquiry<'a> {
+    fn pairs(&self) -> impl Iterator<Item = Pair> + use<'a> {
+        let run = self.case.run;
+        self.lead.cells.iter().map(move |cell| run.cells.ports(*cell))
+    }
+
+    fn answers(&self, question: Question) -> Vec<&'a Trial> {
+        self.pairs().flat_map(|pair| self.case.trials.answers(pair, question)).collect()
+    }
+
+    fn passing(&self, question: Question) -> impl Iterator<Item = u32> + use<'a> {
+        self.answers(question)
+            .into_iter()
+            .filter(|trial| trial.failure.is_none())
+            .map(|trial| trial.parameter)
+    }
+
+    fn arrow(&self, (source, destination): Pair) -> String {
+        format!("from {} to {}", self.case.run.full_name(source), self.case.run.full_name(destination))
+    }
+
+    fn other_rail(&mut self) -> Option<Cause> {
+        let Suspect::Port(port) = self.lead.suspect else { return None };
+        let run = self.case.run;
+        let is_proof = |trial: &&Trial| {
+            trial.question() == Question::OtherRail && trial.source == port.0 && trial.failure.is_none()
+        };
+        let peer = PortId(run.trials.iter().find(is_proof)?.destination);
+        let (own, other) = (run.port(port).rail.0, run.port(peer).rail.0);
+        self.evidence.push(format!(
+            "{} belongs on rail {own}, but reaches {} on rail {other}.",
+            run.full_name(port),
+            run.full_name(peer)
+        ));
+        Some(Cause::Miscabled)
+    }
+
+    fn other_gid(&mut self) -> Option<Cause> {
+        let class = GidClass::ALL.get(self.passing(Question::Gid).max()? as usize)?;
+        self.evidence.push(format!("The same ports pass with their {} GIDs.", class.name()));
+        Some(Cause::Gid)
+    }
+
+    fn some_flows(&mut self) -> Option<Cause> {
+        let covered =
+            |pair| Some((pair, self.case.trials.coverage(pair).filter(|coverage| coverage.is_partial())?));
+        let (pair, coverage) = self.pairs().find_map(covered)?;
+        let labels: Vec<_> = coverage.broken.iter().map(u32::to_string).collect();
+        let (broken, tried) = (labels.len(), coverage.tried);
+        let share = (100 * broken + tried / 2) / tried;
+        self.evidence.push(format!(
+            "{broken} of {tried} flows ({share}%) {} fail every time, and the others pass.",
+            self.arrow(pair)
+        ));
+        self.evidence.push(format!(
+            "Flow labels that fail: {}. Try one with --flow-label {}.",
+            words::some_of(&labels, 8),
+            labels[0]
+        ));
+        Some(Cause::PartialPath)
+    }
+
+    /// Whether IP passes the way that the cells fail.
+    fn ip(&mut self) -> Option<bool> {
+        let trials = self.case.trials;
+        let (pair, forward) = self
+            .pairs()
+            .filter_map(|pair| Some((pair, trials.passed(pair, Question::Ip)?)))
+            .min_by_key(|(_, passed)| *passed)?;
+        let back = trials.passed((pair.1, pair.0), Question::Ip);
+        let word = |passed| if passed { "passes" } else { "fails" };
+        let other_way = back.map(|back| format!(", and {} the other way", word(back))).unwrap_or_default();
+        self.evidence.push(format!("Plain IP (UDP) {} {}{other_way}.", word(forward), self.arrow(pair)));
+        Some(forward)
+    }
+
+    /// A firewall may drop the UDP probe everywhere. Then its failure shows nothing.
+    fn udp_is_filtered(&self) -> bool {
+        let run = self.case.run;
+        let is_control = |trial: &&Trial| {
+            let cell = run.cells.find(PortId(trial.source), PortId(trial.destination));
+            trial.question() == Question::Ip
+                && cell.is_some_and(|cell| self.case.grades.of(cell) == Status::Pass)
+        };
+        run.trials.iter().filter(is_control).map(|trial| trial.failure.is_some()).min() == Some(true)
+    }
+
+    fn lost(&mut self) -> Cause {
+        if let Some(cause) = self.other_rail().or_else(|| self.other_gid()).or_else(|| self.some_flows()) {
+            return cause;
+        }
+        let (run, trials) = (self.case.run, self.case.trials);
+        if run.column(Probe::Reach).is_none() {
+            // Without reach in the run, a trial of it shows whether the payload is lost at all.
+            let reach =
+                self.answers(Question::Again).into_iter().filter(|trial| trial.probe() == Probe::Reach);
+            let only_rping =
+                |cell: &CellId| symptom::failure(run, *cell).is_some_and(|(probe, _)| probe == Probe::Rping);
+            match reach.map(|trial| (trial.failure.is_none(), trial.delivered == Some(true))).min() {
+                Some((_, false)) => {}
+                Some((true, _)) if self.lead.cells.iter().all(only_rping) => return self.cm(),
+                _ => return Cause::Unknown,
+            }
+        }
+        if self.pairs().any(|pair| trials.passed(pair, Question::Gid) == Some(false)) {
+            self.evidence.push("The ports' other kinds of GID fail too.".to_owned());
+        }
+        let lacks_ip = |port| run.facts(port).is_some_and(|facts| path::ip_addresses(facts).next().is_none());
+        match self.ip() {
+            Some(true) => Cause::RdmaDropped,
+            Some(false) if self.udp_is_filtered() => {
+                self.evidence.push("UDP fails between healthy ports too, so that says nothing.".to_owned());
+                Cause::Unknown
+            }
+            Some(false) => Cause::Unreachable,
+            None if self.pairs().all(|(a, b)| lacks_ip(a) || lacks_ip(b)) => Cause::Unreachable,
+            None => Cause::Unknown,
+        }
+    }
+
+    fn large(&mut self) -> Cause {
+        let failing = self
+            .answers(Question::Size)
+            .into_iter()
+            .filter(|trial| trial.failure.is_some())
+            .map(|trial| trial.parameter)
+            .min();
+        if let Some(fails) = failing {
+            let passes = self.passing(Question::Size).filter(|size| *size < fails).max().unwrap_or(64);
+            self.evidence.push(format!("A write of {passes} bytes passes, and one of {fails} bytes fails."));
+        }
+        let Some(mtu) = self.passing(Question::Mtu).max() else { return Cause::Unknown };
+        self.evidence.push(format!("Large writes pass with a path MTU of {mtu}."));
+        Cause::PathMtu
+    }
+
+    fn cm(&mut self) -> Cause {
+        self.evidence.push("Queue pairs that are connected without rdma_cm pass.".to_owned());
+        // rdma_cm needs IP only to find the peer. If IP fails, that is the fault, and rdma_cm is not blocked.
+        match self.ip() {
+            Some(false) if !self.udp_is_filtered() => Cause::Unreachable,
+            _ => Cause::CmBlocked,
+        }
+    }
+
+    fn degraded(&mut self) -> Cause {
+        let Case { run, grades, lossy, .. } = self.case;
+        let is_end = |port: PortId| match self.lead.suspect {
+            Suspect::Port(suspect) => suspect == port,
+            Suspect::Path(a, b) => a == port || b == port,
+            _ => false,
+        };
+        let counted: Vec<_> = lossy
+            .iter()
+            .filter(|(port, _)| is_end(*port))
+            .map(|(port, _)| checks::counters::rises(run, *port))
+            .collect();
+        let count = |status| self.lead.cells.iter().filter(|cell| grades.of(**cell) == status).count();
+        let (slow, flaky, failed) = (count(Status::Slow), count(Status::Flaky), count(Status::Fail));
+        let cause = match () {
+            () if !counted.is_empty() => Cause::Loss,
+            () if slow >= flaky + failed => Cause::Slow,
+            () if flaky >= failed => Cause::Flaky,
+            () => Cause::Unknown,
+        };
+        self.evidence.extend(counted);
+        cause
+    }
+
+    fn untried(&self) -> (Cause, Severity) {
+        let failure = symptom::failure(self.case.run, self.lead.cells[0])
+            .map(|(_, failure)| failure)
+            .unwrap_or_default();
+        match failure.reason() {
+            Reason::NoCommonGid => (Cause::Gid, Severity::Error),
+            Reason::NoCommonPkey => (Cause::Pkey, Severity::Error),
+            Reason::NoAddress => (Cause::Gid, Severity::Warning),
+            Reason::NoLibrary => (Cause::NoVerbs, Severity::Warning),
+            Reason::PortDown => (Cause::LinkDown, Severity::Error),
+            Reason::WrongDevice | Reason::LinkLayersDiffer => (Cause::Configuration, Severity::Warning),
+            Reason::Errno if failure.code == ENOMEM => (Cause::Memlock, Severity::Error),
+            _ => (Cause::Unknown, Severity::Warning),
+        }
+    }
+}
+
+pub(crate) fn finding(case: &Case<'_>, symptom: Symptom, mut lead: Lead) -> Finding {
+    lead.cells.sort_unstable();
+    let mut inquiry = Inquiry { case, lead: &lead, evidence: Vec::new() };
+    let (cause, severity) = match symptom {
+        Symptom::Lost => (inquiry.lost(), Severity::Error),
+        Symptom::Large => (inquiry.large(), Severity::Error),
+        Symptom::Cm => (inquiry.cm(), Severity::Error),
+        Symptom::Degraded => (inquiry.degraded(), Severity::Error),
+        Symptom::Echo => (Cause::Unknown, Severity::Error),
+        Symptom::NoPath | Symptom::Unprepared => inquiry.untried(),
+    };
+    let evidence = inquiry.evidence;
+    if cause == Cause::Miscabled {
+        lead.direction = Direction::Both;
+    }
+    wording::finding(case, symptom, lead, (cause, severity), evidence)
+}

@@ -1,0 +1,101 @@
+//! What the error counters did during the run.
+
+use crate::yardstick::percentile;
+use crate::{Cause, Direction, Finding, Severity};
+use rdmatrix_core::{PortId, Run, words};
+use rdmatrix_proto::{Change, CounterKind};
+
+/// A port is lossy if it counts at least this many sequence errors, and this many times its rail's median.
+const LEAST_ERRORS: u64 = 8;
+const TIMES_MEDIAN: u64 = 5;
+
+/// InfiniBand's counters stop at their largest value, where no change means nothing.
+pub fn is_stuck(value: u64) -> bool {
+    [15, 255, 65_535, u32::MAX.into()].contains(&value)
+}
+
+fn rise(run: &Run, port: PortId, kind: CounterKind) -> u64 {
+    let of_kind = run.counter_rises(port).into_iter().filter(|(name, _)| CounterKind::of(name) == Some(kind));
+    of_kind.fold(0, |sum, (_, rise)| sum.saturating_add(rise))
+}
+
+/// A sentence with every counter that rose.
+pub fn rises(run: &Run, port: PortId) -> String {
+    let each: Vec<_> = run.counter_rises(port).iter().map(|(name, rise)| format!("{name} +{rise}")).collect();
+    format!(
+        "Counters of {} during the run: {}.",
+        run.full_name(port),
+        if each.is_empty() { "no rise".to_owned() } else { each.join(", ") }
+    )
+}
+
+/// A port that loses what it sends is told of gaps by all its peers, and one that loses what it receives sees gaps from all.
+pub fn lossy_ports(run: &Run) -> Vec<(PortId, Direction)> {
+    let mut lossy = Vec::new();
+    for rail in run.rails() {
+        let ports: Vec<_> = run.ports_on(rail).collect();
+        let outliers = |kind| {
+            let rises: Vec<_> = ports.iter().map(|port| rise(run, *port, kind)).collect();
+            let median = percentile(&mut rises.clone(), 49).unwrap_or_default();
+            rises.into_iter().map(move |rise| rise >= LEAST_ERRORS && rise / TIMES_MEDIAN > median)
+        };
+        for (port, ways) in ports.iter().zip(outliers(CounterKind::Nak).zip(outliers(CounterKind::Gap))) {
+            match ways {
+                (true, true) => lossy.push((*port, Direction::Both)),
+                (true, false) => lossy.push((*port, Direction::Out)),
+                (false, true) => lossy.push((*port, Direction::In)),
+                (false, false) => {}
+            }
+        }
+    }
+    lossy
+}
+
+/// Loss that did not spoil a cell. Only a port with far more than every other on its rail is named,
+/// since one lossy path, or a lossy peer, counts at two ports.
+pub fn unexplained_loss(run: &Run, lossy: &[(PortId, Direction)], findings: &[Finding]) -> Vec<Finding> {
+    let total = |port| rise(run, port, CounterKind::Nak).saturating_add(rise(run, port, CounterKind::Gap));
+    let stands_out = |port: PortId| {
+        run.ports_on(run.port(port).rail).all(|other| other == port || total(other) < total(port) / 3 * 2)
+    };
+    let is_named = |port: PortId| {
+        findings.iter().any(|finding| finding.severity == Severity::Error && finding.port_ids.contains(&port))
+    };
+    let finding = |&(port, direction): &(PortId, Direction)| {
+        let predicate = "packets are lost and sent again, far more than at other ports".to_owned();
+        let mut finding =
+            Finding::of_port(run, port, Cause::Loss, Severity::Warning, predicate).because(rises(run, port));
+        finding.direction = direction;
+        finding.then("Clean or replace the cable, and read the discard counters of its switch port.")
+    };
+    lossy.iter().filter(|(port, _)| !is_named(*port) && stands_out(*port)).map(finding).collect()
+}
+
+/// Damaged packets and link flaps.
+pub fn damage(run: &Run) -> Vec<Finding> {
+    let of_port = |port: PortId| {
+        let told_otherwise = run.facts(port).is_some_and(|facts| !facts.is_active())
+            || run.soak.iter().any(|event| event.port == port.0 && event.change() == Change::PortDown);
+        let (cause, severity, predicate) =
+            match (rise(run, port, CounterKind::Flap), rise(run, port, CounterKind::Damage)) {
+                (1.., _) if told_otherwise => return None,
+                (1.., _) if run.settings.soak_us > 0 => {
+                    (Cause::LinkDown, Severity::Error, "the link went down or trained again during the soak")
+                }
+                (1.., _) => {
+                    (Cause::Counters, Severity::Warning, "the link went down or trained again during the run")
+                }
+                (0, 1..) => (Cause::Counters, Severity::Warning, "damaged packets arrived during the run"),
+                (0, 0) => return None,
+            };
+        let mut finding =
+            Finding::of_port(run, port, cause, severity, predicate.to_owned()).because(rises(run, port));
+        let times =
+            run.soak.iter().filter(|event| event.port == port.0 && event.change() == Change::CounterRose);
+        finding.evidence.extend(times.take(10).map(|event| {
+            format!("{} +{} at {}.", event.counter, event.amount, words::timestamp(event.time_ms / 1000))
+        }));
+        Some(finding.then("Clean, reseat or replace the cable and its modules."))
+    };
+    run.port_ids().filter_map(of_port).collect()
+}

@@ -1,0 +1,79 @@
+//! Each host by itself.
+
+use super::Claim;
+use crate::symptom::Symptom;
+use crate::{Cause, Finding, Severity};
+use rdmatrix_core::{HostId, Run, words};
+use rdmatrix_proto::Loss;
+
+/// The old default limit, under which no real application runs.
+const LEAST_MEMLOCK: u64 = 64 << 10;
+
+fn lost(run: &Run, id: HostId) -> Option<Finding> {
+    let losses = &run.host(id).losses;
+    let first = losses.first()?;
+    let during = |loss: &Loss| {
+        if loss.probe.is_some() { format!(" during {}", loss.probe().name()) } else { String::new() }
+    };
+    let predicate = if first.at_start {
+        format!("the agent did not start: {}", first.message)
+    } else {
+        format!("the agent was lost{}", during(first))
+    };
+    let mut finding = Finding::of_hosts(run, vec![id], Cause::AgentLost, Severity::Warning, predicate);
+    let told = |loss: &Loss| {
+        if loss.at_start {
+            format!("It did not start: {}", loss.message)
+        } else {
+            format!("Lost{}: {}", during(loss), loss.message)
+        }
+    };
+    finding.evidence = losses.iter().map(told).collect();
+    Some(if first.at_start {
+        finding.then("Check that the remote shell reaches the host without a prompt. Then finish the run with --resume.")
+    } else {
+        finding.then("Read the host's kernel log and console for that time. If RDMA traffic crashes it, suspect the driver, the firmware or the IOMMU.")
+    })
+}
+
+fn no_verbs(run: &Run, id: HostId) -> Option<Finding> {
+    let (host, facts) = (run.host(id), run.host(id).facts.as_ref()?);
+    let problem = match facts.problem.as_str() {
+        "" if host.ports.iter().any(|port| run.facts(*port).or(run.opening_facts(*port)).is_some()) => {
+            return None;
+        }
+        "" => "none of its RDMA ports is among those chosen",
+        problem => problem,
+    };
+    let names: Vec<_> = facts.ports.iter().map(|port| port.name()).collect();
+    let seen = if names.is_empty() {
+        "sysfs shows no RDMA port.".to_owned()
+    } else {
+        format!("sysfs shows {}.", words::some_of(&names, 8))
+    };
+    let finding = Finding::of_hosts(run, vec![id], Cause::NoVerbs, Severity::Warning, problem.to_owned());
+    Some(
+        finding
+            .because(seen)
+            .then("Check with `rdmatrix inventory` on the host. Then finish the run with --resume."),
+    )
+}
+
+fn memlock(run: &Run, id: HostId) -> Option<Finding> {
+    let limit = run.host(id).facts.as_ref()?.memlock_bytes.filter(|limit| *limit <= LEAST_MEMLOCK)?;
+    let finding = Finding::of_hosts(run, vec![id], Cause::Memlock, Severity::Error, format!("may lock only {} of memory", words::bytes(limit)))
+        .because("That is the agent's own `ulimit -l`. Applications that are started the same way cannot register their buffers.")
+        .then("Set memlock to unlimited in /etc/security/limits.d, and LimitMEMLOCK=infinity for sshd, slurmd or the container runtime.");
+    Some(finding)
+}
+
+pub fn check(run: &Run) -> Vec<(Finding, Claim)> {
+    let of_host = |id| {
+        let claims = [Claim::Unmeasured, Claim::Only(&[Symptom::Unprepared]), Claim::Unmeasured];
+        [no_verbs(run, id), memlock(run, id), lost(run, id)]
+            .into_iter()
+            .zip(claims)
+            .filter_map(|(finding, claim)| Some((finding?, claim)))
+    };
+    run.host_ids().flat_map(of_host).collect()
+}

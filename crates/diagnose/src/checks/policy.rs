@@ -1,0 +1,169 @@
+//! The policy's rules about ports and counters, the figures that its rules need, and its waivers.
+//! Its rules about readings are part of the yardstick.
+
+use super::counters::is_stuck;
+use crate::{Cause, Finding, Scope, Severity};
+use rdmatrix_core::policy::{Bandwidth, Policy, Waiver};
+use rdmatrix_core::{HostId, PortId, Run, rails, words};
+use rdmatrix_proto::{PortFacts, Probe};
+use std::collections::{BTreeMap, BTreeSet};
+use wildmatch::WildMatch;
+
+#[derive(Default)]
+struct Outcome {
+    broken: Vec<Finding>,
+    /// For each rule that cannot be judged, and why not, the hosts where it cannot.
+    unmeasured: BTreeMap<String, BTreeSet<HostId>>,
+}
+
+impl Outcome {
+    /// `fault` is `None` if the figure is unknown, and holds what is wrong if the rule is broken.
+    fn judge(&mut self, run: &Run, port: PortId, rule: &str, fault: Option<Option<String>>) {
+        match fault {
+            None => drop(
+                self.unmeasured
+                    .entry(format!("{rule} needs a figure that was not read"))
+                    .or_default()
+                    .insert(run.port(port).host),
+            ),
+            Some(None) => {}
+            Some(Some(fault)) => self.broken.push(
+                Finding::of_port(
+                    run,
+                    port,
+                    Cause::Policy,
+                    Severity::Error,
+                    format!("{fault} (the policy's {rule})"),
+                )
+                .then("Bring the port in line with the policy, or add a waiver."),
+            ),
+        }
+    }
+
+    fn port(&mut self, run: &Run, policy: &Policy, id: PortId, port: &PortFacts) {
+        let rules = &policy.ports;
+        if let Some(least) = rules.rate_gbps {
+            let fault = |rate: f64| (rate < least).then(|| format!("its rate is {rate} Gb/s, below {least}"));
+            self.judge(run, id, "ports.rate_gbps", port.rate_gbps.map(fault));
+        }
+        if let Some(wanted) = rules.mtu {
+            self.judge(
+                run,
+                id,
+                "ports.mtu",
+                port.mtu.map(|mtu| (mtu != wanted).then(|| format!("its MTU is {mtu}, not {wanted}"))),
+            );
+        }
+        if !rules.firmware.is_empty() {
+            let is_allowed =
+                |release: &str| rules.firmware.iter().any(|allowed| WildMatch::new(allowed).matches(release));
+            let fault = |release: &String| {
+                (!is_allowed(release)).then(|| format!("its firmware {release} is not allowed"))
+            };
+            self.judge(run, id, "ports.firmware", port.firmware.as_ref().map(fault));
+        }
+        for name in &policy.counters.must_not_rise {
+            let before = run.opening_facts(id).and_then(|port| port.counters.get(name));
+            let ends = before.zip(port.counters.get(name)).filter(|_| run.host_of(id).closed);
+            // One that fell was cleared in between.
+            let ends =
+                ends.filter(|(before, after)| before < after || (before == after && !is_stuck(**after)));
+            let name = words::printable(name);
+            let fault = ends.map(|(before, after)| {
+                (after > before).then(|| format!("{name} rose by {}", after - before))
+            });
+            self.judge(run, id, &format!("counters.must_not_rise for {name}"), fault);
+        }
+        for (table, rules) in Probe::OF_CELLS.into_iter().filter_map(|probe| policy.bandwidth_of(probe)) {
+            if rules.min_share_of_link.is_some() {
+                self.judge(run, id, &format!("{table}.min_share_of_link"), port.link_gbps().map(|_| None));
+            }
+        }
+    }
+
+    fn need(&mut self, run: &Run, rule: &str, probe: Probe) {
+        if run.column(probe).is_none() {
+            self.unmeasured.insert(
+                format!("{rule} needs the probe {}, which was not run", probe.name()),
+                run.host_ids().collect(),
+            );
+        }
+    }
+}
+
+pub fn check(run: &Run, policy: &Policy) -> Vec<Finding> {
+    let mut outcome = Outcome::default();
+    let active = |port: PortId| run.facts(port).filter(|facts| facts.is_active());
+    run.port_ids()
+        .filter_map(|id| Some((id, active(id)?)))
+        .for_each(|(id, port)| outcome.port(run, policy, id, port));
+    for (id, host) in run.host_ids().zip(&run.hosts).filter(|(_, host)| host.facts.is_some()) {
+        let count = host.ports.iter().filter_map(|port| active(*port)).count();
+        if let Some(least) = policy.ports.per_host.filter(|least| count < *least) {
+            let predicate = format!(
+                "{} under test, not {least} (the policy's ports.per_host)",
+                words::count(count, "active port")
+            );
+            let finding = Finding::of_hosts(run, vec![id], Cause::Policy, Severity::Error, predicate);
+            outcome.broken.push(finding.then("Bring up the missing ports, or add a waiver."));
+        }
+    }
+    for probe in Probe::OF_CELLS {
+        if let Some((table, _)) =
+            policy.bandwidth_of(probe).filter(|(_, rules)| **rules != Bandwidth::default())
+        {
+            outcome.need(run, table, probe);
+        }
+    }
+    if policy.latency.max_us.is_some() && run.column(Probe::Latency).is_none() {
+        outcome.need(run, "latency.max_us", Probe::Reach);
+    }
+    if policy.latency.max_p99_us.is_some() {
+        outcome.need(run, "latency.max_p99_us", Probe::Latency);
+    }
+    let unmeasured = outcome.unmeasured.into_iter().map(|(rule, hosts)| {
+        let mut finding = Finding::of_hosts(
+            run,
+            hosts.into_iter().collect(),
+            Cause::Policy,
+            Severity::Warning,
+            format!("the policy's {rule}"),
+        );
+        finding.unmeasured = true;
+        finding.then("Run again so that the figure is measured, or take the rule out of the policy.")
+    });
+    outcome.broken.into_iter().chain(unmeasured).collect()
+}
+
+fn applies(run: &Run, waiver: &Waiver, finding: &Finding) -> bool {
+    let is_listed =
+        |host: &HostId| waiver.hosts.iter().any(|name| name.eq_ignore_ascii_case(&run.host(*host).name));
+    let is_port = |pattern: &String| {
+        let is_named = |port: &PortId| {
+            run.facts(*port).is_some_and(|facts| rails::matches(pattern, &run.host_of(*port).name, facts))
+        };
+        finding.scope != Scope::Host && !finding.port_ids.is_empty() && finding.port_ids.iter().all(is_named)
+    };
+    !finding.host_ids.is_empty()
+        && finding.host_ids.iter().all(is_listed)
+        && waiver.port.as_ref().is_none_or(is_port)
+        && waiver.cause.as_ref().is_none_or(|cause| cause.eq_ignore_ascii_case(finding.cause.name()))
+}
+
+/// A waiver excuses a fault that was measured. It never stands in for a measurement.
+pub fn waive(run: &Run, policy: &Policy, now: u64, findings: &mut [Finding]) {
+    for finding in findings.iter_mut().filter(|finding| finding.severity == Severity::Error) {
+        let (current, expired): (Vec<_>, Vec<_>) = policy
+            .waivers
+            .iter()
+            .filter(|waiver| applies(run, waiver, finding))
+            .partition(|waiver| waiver.holds_at(now));
+        finding.waived =
+            current.first().map(|waiver| format!("{} (until {})", waiver.reason, waiver.expires));
+        finding.evidence.extend(
+            expired
+                .iter()
+                .map(|waiver| format!("A waiver for this ended on {}: {}", waiver.expires, waiver.reason)),
+        );
+    }
+}

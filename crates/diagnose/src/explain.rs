@@ -1,0 +1,209 @@
+//! Gives every bad cell to a finding: first to those that the facts show, then symptom by symptom.
+
+use crate::checks::{self, Claim};
+use crate::localise::{self, Evidence, Lead, Mark, Suspect};
+use crate::symptom::{self, Symptom};
+use crate::{Cause, Finding, Grades, Scope, Status, Yardstick, cause, trials::Trials};
+use rdmatrix_core::{CellId, PortId, Run};
+use rdmatrix_proto::Side;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
+
+/// The share of a suspect's cells that must be slow or flaky. Readings near the floor fall on both sides of it.
+pub(crate) const DEGRADED_PURITY: f64 = 0.7;
+
+pub(crate) struct Case<'a> {
+    pub run: &'a Run,
+    pub yardstick: &'a Yardstick<'a>,
+    pub trials: &'a Trials<'a>,
+    pub grades: &'a Grades,
+    /// Ports whose counters show loss.
+    pub lossy: Vec<(PortId, crate::Direction)>,
+    symptoms: Vec<Option<Symptom>>,
+    low: FxHashSet<CellId>,
+    /// Cells that did not pass, and have no finding yet.
+    open: Vec<CellId>,
+    owners: FxHashMap<CellId, usize>,
+    findings: Vec<Finding>,
+}
+
+impl Case<'_> {
+    /// Gives open cells to the findings that `owner` names.
+    fn attach(&mut self, owner: impl Fn(&Self, CellId) -> Option<usize>) {
+        let mut open = std::mem::take(&mut self.open);
+        open.retain(|cell| {
+            let found = owner(self, *cell);
+            if let Some(index) = found {
+                self.findings[index].cells.push(*cell);
+                if self.grades.of(*cell).is_bad() || self.low.contains(cell) {
+                    self.owners.insert(*cell, index);
+                }
+            }
+            found.is_none()
+        });
+        self.open = open;
+    }
+
+    fn claim_by_facts(&mut self) {
+        let mut claims: Vec<Vec<(usize, Claim)>> = vec![Vec::new(); self.run.ports.len()];
+        for (finding, claim) in checks::all(self.run) {
+            let of_hosts = finding.host_ids.iter().flat_map(|host| &self.run.host(*host).ports);
+            let ports: Vec<_> = if finding.scope == Scope::Port {
+                finding.port_ids.clone()
+            } else {
+                of_hosts.copied().collect()
+            };
+            ports
+                .iter()
+                .filter(|_| claim != Claim::Nothing)
+                .for_each(|port| claims[port.index()].push((self.findings.len(), claim)));
+            self.findings.push(finding);
+        }
+        self.attach(|case, cell| {
+            let (source, destination) = case.run.cells.ports(cell);
+            let symptom =
+                case.symptoms[cell.index()].or(case.low.contains(&cell).then_some(Symptom::Degraded));
+            let rivals = claims[source.index()].iter().chain(&claims[destination.index()]);
+            rivals.filter(|(_, claim)| claim.covers(symptom)).map(|(index, _)| *index).min()
+        });
+    }
+
+    fn marks(&self, symptom: Symptom) -> Vec<Mark> {
+        let (run, grades) = (self.run, self.grades);
+        let was_retaken = |cell| {
+            run.probes().any(|probe| run.column(probe).is_some_and(|column| column.retake(cell).is_some()))
+        };
+        let mark = |cell: CellId| match symptom.is_ruled_out(run, grades, cell, self.symptoms[cell.index()]) {
+            true if symptom == Symptom::Degraded && grades.of(cell) == Status::Pass && was_retaken(cell) => {
+                Mark::Recovered
+            }
+            true => Mark::Good,
+            false => Mark::Silent,
+        };
+        let mut marks: Vec<_> = run.cells.ids().map(mark).collect();
+        for cell in &self.open {
+            match self.symptoms[cell.index()] {
+                Some(own) if own == symptom => marks[cell.index()] = Mark::Bad,
+                _ if symptom == Symptom::Degraded && self.low.contains(cell) => {
+                    marks[cell.index()] = Mark::Low
+                }
+                _ => {}
+            }
+        }
+        marks
+    }
+
+    /// A failure to set up is the fault of the end that had it.
+    fn unprepared(&self) -> Vec<Lead> {
+        let mut by_port: BTreeMap<PortId, Vec<CellId>> = BTreeMap::new();
+        for cell in self.open.iter().filter(|cell| self.symptoms[cell.index()] == Some(Symptom::Unprepared)) {
+            let (source, destination) = self.run.cells.ports(*cell);
+            let at_source =
+                symptom::failure(self.run, *cell).is_some_and(|(_, failure)| failure.side() == Side::Source);
+            by_port.entry(if at_source { source } else { destination }).or_default().push(*cell);
+        }
+        let lead = |(port, cells)| Lead {
+            suspect: Suspect::Port(port),
+            direction: crate::Direction::Both,
+            cells,
+            ties: Vec::new(),
+        };
+        by_port.into_iter().map(lead).collect()
+    }
+
+    fn explain(&mut self, symptom: Symptom) {
+        if !self.open.iter().any(|cell| self.symptoms[cell.index()] == Some(symptom)) {
+            return;
+        }
+        let evidence = |purity| Evidence { run: self.run, marks: self.marks(symptom), purity };
+        let leads = match symptom {
+            Symptom::Unprepared => self.unprepared(),
+            Symptom::Degraded => localise::localise(&evidence(DEGRADED_PURITY), &self.lossy),
+            _ => localise::localise(&evidence(1.0), &[]),
+        };
+        for lead in leads {
+            self.owners.extend(lead.cells.iter().map(|cell| (*cell, self.findings.len())));
+            self.findings.push(cause::finding(self, symptom, lead));
+        }
+        self.open.retain(|cell| !self.owners.contains_key(cell));
+    }
+
+    /// A path that loses one direction's packets loses the other's acknowledgements, and so does one that loses some.
+    fn attach_reflections(&mut self) {
+        self.attach(|case, cell| {
+            let owner = *case.owners.get(&case.run.cells.reverse(cell)?)?;
+            let finding = &case.findings[owner];
+            let is_erratic = matches!(finding.cause, Cause::PartialPath | Cause::Loss);
+            let is_echo =
+                case.symptoms[cell.index()] == Some(Symptom::Echo) && finding.symptom == Some(Symptom::Lost);
+            (is_echo || (is_erratic && case.grades.of(cell).is_bad())).then_some(owner)
+        });
+    }
+
+    /// Loss at a port breaks its cells in any way, and in either direction.
+    fn attach_to_lossy_ports(&mut self) {
+        let is_lossy = |finding: &Finding| finding.scope == Scope::Port && finding.cause == Cause::Loss;
+        let lossy: FxHashMap<_, _> = self
+            .findings
+            .iter()
+            .enumerate()
+            .filter(|(_, finding)| is_lossy(finding))
+            .map(|(at, finding)| (finding.port_ids[0], at))
+            .collect();
+        self.attach(|case, cell| {
+            let (source, destination) = case.run.cells.ports(cell);
+            lossy.get(&source).or(lossy.get(&destination)).copied().filter(|_| case.grades.of(cell).is_bad())
+        });
+    }
+}
+
+pub(crate) fn explain(
+    run: &Run,
+    yardstick: &Yardstick<'_>,
+    trials: &Trials<'_>,
+    grades: &mut Grades,
+) -> Vec<Finding> {
+    let mut case = Case {
+        run,
+        yardstick,
+        trials,
+        grades,
+        lossy: checks::counters::lossy_ports(run),
+        symptoms: run.cells.ids().map(|cell| symptom::of(run, grades, trials, cell)).collect(),
+        low: grades.low.iter().map(|(_, cell)| *cell).collect(),
+        open: run.cells.ids().filter(|cell| grades.of(*cell) != Status::Pass).collect(),
+        owners: FxHashMap::default(),
+        findings: Vec::new(),
+    };
+    case.claim_by_facts();
+    for symptom in [
+        Symptom::Lost,
+        Symptom::Large,
+        Symptom::Degraded,
+        Symptom::Cm,
+        Symptom::Echo,
+        Symptom::NoPath,
+        Symptom::Unprepared,
+    ] {
+        case.explain(symptom);
+        case.attach_reflections();
+        case.attach_to_lossy_ports();
+    }
+    let Case { mut findings, owners, lossy, .. } = case;
+    findings.extend(checks::counters::unexplained_loss(run, &lossy, &findings));
+
+    // Only a finding with a cell that was slow when taken alone can vouch for other low readings.
+    let is_confirmed: Vec<_> =
+        findings.iter().map(|finding| finding.cells.iter().any(|cell| grades.of(*cell).is_bad())).collect();
+    let mut low = std::mem::take(&mut grades.low);
+    low.retain(|(probe, cell)| {
+        let is_explained =
+            owners.get(cell).is_some_and(|owner| is_confirmed[*owner] && findings[*owner].is_binding());
+        if is_explained {
+            grades.convict(*probe, *cell);
+        }
+        !is_explained
+    });
+    grades.low = low;
+    findings
+}

@@ -1,0 +1,158 @@
+//! Finds few suspects that explain the bad cells, and that the good cells do not contradict.
+//!
+//! This is set cover, solved greedily: ports, switches, split rails and whole rails compete by how many
+//! unexplained cells they hold. What is left forms groups and single paths. No step looks at a name or
+//! an order, so equal candidates are taken together, and are stated as ties if they hold the same cells.
+
+mod candidates;
+mod leftovers;
+
+use crate::Direction;
+use rdmatrix_core::{CellId, PortId, RailId, Run};
+
+/// What a cell says about one symptom.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mark {
+    Bad,
+    /// It read low on the busy fabric, and was not taken again.
+    Low,
+    /// It read low on the busy fabric, and well when taken again.
+    Recovered,
+    Good,
+    Silent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Part {
+    /// The links from a switch to those above it.
+    Uplink,
+    /// All traffic of the ports on a switch.
+    Whole,
+    /// Traffic that an upper switch carries between those below it.
+    Transit,
+}
+
+/// The simpler suspect comes first, and wins a tie.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Suspect {
+    Port(PortId),
+    Rail(RailId),
+    Switch(Part, usize),
+    /// Ports that reach each other, and not the rest of their rail.
+    Island(Vec<PortId>),
+    /// Every one of the first ports towards every one of the second.
+    Between(Vec<PortId>, Vec<PortId>),
+    Path(PortId, PortId),
+    /// Too many paths, without a pattern.
+    Scattered,
+}
+
+#[derive(Clone)]
+pub(crate) struct Lead {
+    pub suspect: Suspect,
+    pub direction: Direction,
+    pub cells: Vec<CellId>,
+    pub ties: Vec<Suspect>,
+}
+
+pub(crate) struct Evidence<'a> {
+    pub run: &'a Run,
+    pub marks: Vec<Mark>,
+    /// The least share of a suspect's cells that must be bad. Below 1 for symptoms that come and go.
+    pub purity: f64,
+}
+
+impl Evidence<'_> {
+    fn mark(&self, cell: CellId) -> Mark {
+        self.marks[cell.index()]
+    }
+
+    /// A retest leaves out the cells that passed.
+    fn unlisted_are_good(&self) -> bool {
+        self.run.settings.retest.is_some()
+            && !self.run.is_sampled()
+            && self.run.settings.reference_hosts.is_empty()
+    }
+
+    fn mark_between(&self, source: PortId, destination: PortId) -> Mark {
+        let (a, b) = (self.run.port(source), self.run.port(destination));
+        let implied = if self.unlisted_are_good() && a.rail == b.rail && a.host != b.host {
+            Mark::Good
+        } else {
+            Mark::Silent
+        };
+        self.run.cells.find(source, destination).map_or(implied, |cell| self.mark(cell))
+    }
+}
+
+/// Takes the best candidates until none explains two confirmed cells, and gives the cells that are left.
+fn cover(evidence: &Evidence<'_>, mut candidates: Vec<Lead>, leads: &mut Vec<Lead>) -> Vec<CellId> {
+    let mut explained = vec![false; evidence.marks.len()];
+    loop {
+        candidates.retain_mut(|candidate| {
+            candidate.cells.retain(|cell| !explained[cell.index()]);
+            candidates::is_supported(evidence, candidate)
+        });
+        let rank = |lead: &Lead| (lead.cells.len(), std::cmp::Reverse(candidates::complexity(&lead.suspect)));
+        let Some(best) = candidates.iter().map(rank).max() else { break };
+        let (mut tied, rest): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|lead| rank(lead) == best);
+        candidates = rest;
+        tied.sort_by(|a, b| (&a.cells, &a.suspect).cmp(&(&b.cells, &b.suspect)));
+        for same in tied.chunk_by(|a, b| a.cells == b.cells) {
+            let ties = same[1..].iter().map(|lead| lead.suspect.clone()).collect();
+            same[0].cells.iter().for_each(|cell| explained[cell.index()] = true);
+            leads.push(Lead { ties, ..same[0].clone() });
+        }
+    }
+    evidence
+        .run
+        .cells
+        .ids()
+        .filter(|cell| evidence.mark(*cell) == Mark::Bad && !explained[cell.index()])
+        .collect()
+}
+
+/// The same suspect, whichever way round it is written.
+fn identity(suspect: &Suspect) -> Suspect {
+    match suspect {
+        Suspect::Path(a, b) if a > b => Suspect::Path(*b, *a),
+        Suspect::Between(a, b) if a > b => Suspect::Between(b.clone(), a.clone()),
+        other => other.clone(),
+    }
+}
+
+/// Makes one lead of a suspect's two directions, and of a switch's rails.
+fn join(mut leads: Vec<Lead>) -> Vec<Lead> {
+    leads.sort_by_cached_key(|lead| identity(&lead.suspect));
+    leads.dedup_by(|next, kept| {
+        let is_same = identity(&next.suspect) == identity(&kept.suspect);
+        if is_same {
+            if (&next.suspect, next.direction) != (&kept.suspect, kept.direction) {
+                kept.direction = Direction::Both;
+            }
+            kept.cells.append(&mut next.cells);
+            kept.ties.retain(|tie| next.ties.contains(tie));
+        }
+        is_same
+    });
+    leads
+}
+
+/// `lossy` are ports whose counters show loss. Each takes the stray cells that touch it.
+pub(crate) fn localise(evidence: &Evidence<'_>, lossy: &[(PortId, Direction)]) -> Vec<Lead> {
+    let mut leads = Vec::new();
+    let mut left = cover(evidence, candidates::all(evidence), &mut leads);
+    left.retain(|cell| {
+        let (source, destination) = evidence.run.cells.ports(*cell);
+        let mut ends = lossy.iter().filter(|(port, _)| *port == source || *port == destination);
+        let (Some(&(port, direction)), None) = (ends.next(), ends.next()) else { return true };
+        let direction = leads
+            .iter()
+            .find(|lead| lead.suspect == Suspect::Port(port))
+            .map_or(direction, |lead| lead.direction);
+        leads.push(Lead { suspect: Suspect::Port(port), direction, cells: vec![*cell], ties: Vec::new() });
+        false
+    });
+    leads.extend(leftovers::group(evidence, left));
+    join(leads)
+}

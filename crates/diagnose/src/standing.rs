@@ -1,0 +1,242 @@
+//! Which hosts are good, and the verdict.
+
+use crate::finding::named;
+use crate::{Finding, Grades, Scope, Status};
+use petgraph::graphmap::UnGraphMap;
+use rdmatrix_core::{HostId, Run, words};
+use rdmatrix_proto::Change;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+named! {
+    /// Every required cell between good hosts passes.
+    Standing { Good = "good", Bad = "bad", Untested = "untested", }
+}
+
+named! {
+    /// As the exit statuses 0, 1 and 3.
+    Verdict { Pass = "pass", Fail = "fail", Incomplete = "incomplete", }
+}
+
+type Conflicts = UnGraphMap<HostId, (), rustc_hash::FxBuildHasher>;
+
+/// Few hosts without which no conflict is left. The least such set is a vertex cover, which is too hard
+/// to find in general, so this is greedy: the host with the most conflicts goes first.
+fn cover(run: &Run, conflicts: &Conflicts) -> Vec<HostId> {
+    let mut degrees = vec![0; run.hosts.len()];
+    conflicts.nodes().for_each(|host| degrees[host.index()] = conflicts.neighbors(host).count());
+    let entry = |degree: usize, host: HostId| (degree, Reverse(&run.host(host).name), host);
+    let mut heap: BinaryHeap<_> = conflicts.nodes().map(|host| entry(degrees[host.index()], host)).collect();
+    let (mut removed, mut is_removed) = (Vec::new(), vec![false; run.hosts.len()]);
+    while let Some((degree, _, host)) = heap.pop() {
+        match degrees[host.index()] {
+            0 => {}
+            now if now != degree => heap.push(entry(now, host)),
+            _ => {
+                conflicts
+                    .neighbors(host)
+                    .for_each(|other| degrees[other.index()] = degrees[other.index()].saturating_sub(1));
+                is_removed[host.index()] = true;
+                removed.push(host);
+            }
+        }
+    }
+    // A host whose every conflict went with later removals can come back.
+    for host in removed.iter().rev() {
+        is_removed[host.index()] = !conflicts.neighbors(*host).all(|other| is_removed[other.index()]);
+    }
+    removed.into_iter().filter(|host| is_removed[host.index()]).collect()
+}
+
+struct Bench<'a> {
+    run: &'a Run,
+    grades: &'a Grades,
+    standings: Vec<Standing>,
+    waived: Vec<bool>,
+}
+
+impl Bench<'_> {
+    fn is_good(&self, host: HostId) -> bool {
+        self.standings[host.index()] == Standing::Good
+    }
+
+    fn demote(&mut self, host: HostId, standing: Standing) {
+        if self.is_good(host) {
+            self.standings[host.index()] = standing;
+        }
+    }
+
+    /// Settles the cells that `conflicts` picks, among the reference hosts or else for the others.
+    fn settle(&mut self, of_reference: bool, standing: Standing, conflicts: impl Fn(Status) -> bool) {
+        let (run, mut graph, mut losers) = (self.run, Conflicts::default(), Vec::new());
+        for cell in
+            run.cells.ids().filter(|cell| conflicts(self.grades.of(*cell)) && !self.waived[cell.index()])
+        {
+            let (a, b) = run.cells.hosts(cell);
+            if self.is_good(a) && self.is_good(b) && run.is_required(cell) != of_reference {
+                match (run.host(a).reference, run.host(b).reference) {
+                    (true, false) => losers.push(b),
+                    (false, true) => losers.push(a),
+                    _ => drop(graph.add_edge(a, b, ())),
+                }
+            }
+        }
+        for host in &losers {
+            graph.remove_node(*host);
+        }
+        losers.into_iter().chain(cover(run, &graph)).for_each(|host| self.demote(host, standing));
+    }
+
+    /// A host is good only if each of its ports has passed a cell. A new host's must be with a good reference host.
+    fn require_proof(&mut self, of_reference: bool) {
+        let run = self.run;
+        let is_admission = !run.settings.reference_hosts.is_empty();
+        let (mut proven, mut planned) = (vec![false; run.ports.len()], vec![false; run.ports.len()]);
+        for cell in run.cells.ids() {
+            let ((source, destination), (a, b)) = (run.cells.ports(cell), run.cells.hosts(cell));
+            let passes = self.grades.of(cell) == Status::Pass || self.waived[cell.index()];
+            let vouches = |peer: HostId| {
+                of_reference || !is_admission || (run.host(peer).reference && self.is_good(peer))
+            };
+            proven[source.index()] |= passes && vouches(b);
+            proven[destination.index()] |= passes && vouches(a);
+            (planned[source.index()], planned[destination.index()]) = (true, true);
+        }
+        for id in run.host_ids().filter(|host| run.host(*host).reference == of_reference) {
+            let (host, earlier) = (run.host(id), run.settings.retest.as_ref());
+            let was_good = earlier.is_some_and(|earlier| earlier.good_hosts.contains(&host.name))
+                && host.facts.is_some();
+            let is_proven = |port: &rdmatrix_core::PortId| proven[port.index()] || !planned[port.index()];
+            let has_cells = host.ports.iter().any(|port| planned[port.index()]);
+            if !(was_good || (has_cells && host.ports.iter().all(is_proven))) {
+                self.demote(id, Standing::Untested);
+            }
+        }
+    }
+
+    /// A reference host that was lost leaves its own cells with the new hosts untested.
+    fn drop_silent_references(&mut self, findings: &[Finding]) {
+        for finding in findings
+            .iter()
+            .filter(|finding| finding.cells.iter().any(|cell| self.grades.of(*cell) == Status::Untested))
+        {
+            if finding.host_ids.iter().all(|host| self.run.host(*host).reference) {
+                finding.host_ids.iter().for_each(|host| self.demote(*host, Standing::Untested));
+            }
+        }
+    }
+}
+
+fn coverage_notes(run: &Run) -> Vec<String> {
+    let mut notes = Vec::new();
+    if run.is_simulated() {
+        notes.push("Simulated: no real fabric was measured.".to_owned());
+    }
+    if run.is_sampled() {
+        notes.push("Sampled: each port was tested with some of its peers, so a fault of a single path may be missed.".to_owned());
+    }
+    if let Some(retest) = &run.settings.retest {
+        notes.push(format!(
+            "A retest: it covers only the cells that did not pass in {}.",
+            words::printable(&retest.origin)
+        ));
+    }
+    let without: Vec<_> =
+        run.rails().filter(|rail| run.leaves_out_rping(*rail)).map(|rail| rail.0.to_string()).collect();
+    if !without.is_empty() && run.column(rdmatrix_proto::Probe::Rping).is_some() {
+        notes.push(format!(
+            "rping was left out on rail {}, since no port there has an IP address.",
+            without.join(", ")
+        ));
+    }
+    if let Some(topology) = &run.topology {
+        let unplaced = run.ports.iter().filter(|port| port.leaf.is_none()).map(|port| port.host);
+        if unplaced.clone().next().is_some() && !topology.switches.is_empty() {
+            notes.push(format!(
+                "The topology leaves out ports of {}, and serves for the others.",
+                crate::finding::host_words(run, unplaced)
+            ));
+        }
+    }
+    if let flows @ 1.. = run.settings.flows {
+        let missed = |links: f64| words::significant(100.0 * (1.0 - 1.0 / links).powf(flows.into()), 2);
+        notes.push(format!("With {flows} flows, a cell misses one bad link in 4 with a chance of {}%, and one in 16 with {}%.", missed(4.0), missed(16.0)));
+    }
+    notes
+}
+
+pub(crate) fn judge(
+    run: &Run,
+    grades: &Grades,
+    findings: &[Finding],
+) -> (Vec<Standing>, Verdict, Vec<String>) {
+    let mut bench = Bench {
+        run,
+        grades,
+        standings: vec![Standing::Good; run.hosts.len()],
+        waived: vec![false; run.cells.len()],
+    };
+    let is_of_reference = |finding: &Finding| {
+        !finding.host_ids.is_empty() && finding.host_ids.iter().all(|host| run.host(*host).reference)
+    };
+    for finding in findings {
+        finding.cells.iter().for_each(|cell| bench.waived[cell.index()] |= finding.waived.is_some());
+        let is_personal = matches!(finding.scope, Scope::Port | Scope::Host)
+            || (is_of_reference(finding) && finding.scope != Scope::Path);
+        if finding.is_binding() && is_personal {
+            finding.host_ids.iter().for_each(|host| bench.demote(*host, Standing::Bad));
+        }
+    }
+    bench.settle(true, Standing::Bad, Status::is_bad);
+    bench.drop_silent_references(findings);
+    bench.require_proof(true);
+    bench.settle(false, Standing::Bad, Status::is_bad);
+    bench.require_proof(false);
+    bench.settle(false, Standing::Untested, |status| status == Status::Untested);
+    let unmeasured: Vec<_> = findings
+        .iter()
+        .filter(|finding| finding.unmeasured && finding.waived.is_none() && !is_of_reference(finding))
+        .collect();
+    unmeasured
+        .iter()
+        .flat_map(|finding| &finding.host_ids)
+        .for_each(|host| bench.demote(*host, Standing::Untested));
+
+    let is_excused = |host: HostId| run.host(host).reference && !bench.is_good(host);
+    let counts = |cell: &rdmatrix_core::CellId| {
+        let (a, b) = run.cells.hosts(*cell);
+        run.is_required(*cell) && !is_excused(a) && !is_excused(b) && !bench.waived[cell.index()]
+    };
+    let worst = run
+        .cells
+        .ids()
+        .filter(|cell| grades.of(*cell) != Status::Pass)
+        .filter(counts)
+        .map(|cell| grades.of(cell))
+        .max();
+    // An error that names new hosts and reference hosts counts through its cells.
+    let names_new_hosts_only = |finding: &&Finding| {
+        !finding.host_ids.is_empty() && finding.host_ids.iter().all(|host| !run.host(*host).reference)
+    };
+    let has_error = findings.iter().filter(names_new_hosts_only).any(Finding::is_binding);
+    let no_reference = !run.settings.reference_hosts.is_empty()
+        && !run.host_ids().any(|host| run.host(host).reference && bench.is_good(host));
+    let soak_is_short =
+        run.settings.soak_us > 0 && !run.soak.iter().any(|event| event.change() == Change::SoakEnded);
+    let doubts = [
+        (run.cells.is_empty(), "The matrix is empty: no two hosts have ports on one rail."),
+        (!run.finished || soak_is_short, "The run was interrupted. Finish it with `rdmatrix run --resume`."),
+        (no_reference, "No reference host is healthy, so no new host can be admitted."),
+        (!unmeasured.is_empty(), "The policy needs a figure that was not measured."),
+    ];
+    let is_unsure = run.host_ids().any(|host| !run.host(host).reference && !bench.is_good(host));
+    let verdict = match worst {
+        _ if no_reference => Verdict::Incomplete,
+        _ if has_error || worst.is_some_and(Status::is_bad) => Verdict::Fail,
+        None if !is_unsure && !doubts.iter().any(|(holds, _)| *holds) => Verdict::Pass,
+        _ => Verdict::Incomplete,
+    };
+    let mut notes = coverage_notes(run);
+    notes.extend(doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned()));
+    (bench.standings, verdict, notes)
+}
