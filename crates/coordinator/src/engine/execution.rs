@@ -1,0 +1,246 @@
+//! Runs a set of batches to the end, under a schedule.
+
+use super::job::{Job, Next, Step};
+use super::pacing::{self, Pace};
+use super::{Engine, Happening};
+use crate::{Error, Recorder};
+use rdmatrix_core::matrix::Fault;
+use rdmatrix_core::path::Wishes;
+use rdmatrix_core::schedule::{Action, BatchId, Batches, Pacing, Presence, Schedule};
+use rdmatrix_core::{HostId, PortId, Run};
+use rdmatrix_proto::order::Step as OrderStep;
+use rdmatrix_proto::{Order, Probe, Proceed, Reading, Reply, Side, Spec};
+use rustc_hash::FxHashMap;
+use std::time::Duration;
+
+/// What the items of some batches stand for, and what becomes of their results.
+pub trait Work {
+    type Item;
+
+    /// The same for all items of a batch.
+    fn spec(&self, run: &Run, item: &Self::Item) -> Spec;
+
+    fn path(&self, run: &Run, item: &Self::Item) -> (PortId, PortId, Wishes);
+
+    fn deliver(
+        &mut self,
+        recorder: &mut Recorder,
+        item: &Self::Item,
+        result: Result<Reading, Fault>,
+    ) -> Result<(), Error>;
+}
+
+struct Execution<'a, 'e, W: Work> {
+    engine: &'a mut Engine<'e>,
+    work: &'a mut W,
+    batches: &'a Batches<W::Item>,
+    schedule: Schedule<'a>,
+    pace: Pace,
+    probe: Probe,
+    jobs: FxHashMap<BatchId, Job>,
+    late: Vec<bool>,
+    /// The window that each host's memlock limit allows.
+    widest: Vec<usize>,
+}
+
+impl<W: Work> Execution<'_, '_, W> {
+    fn host(&self, id: BatchId, side: Side) -> HostId {
+        let batch = &self.batches.batches[id as usize];
+        if side == Side::Source { batch.source } else { batch.destination }
+    }
+
+    fn send(&mut self, id: BatchId, side: Side, step: OrderStep) {
+        let linger = if matches!(step, OrderStep::Start(_)) { Duration::ZERO } else { self.pace.linger };
+        let order = Order { job: self.engine.epoch << 32 | u64::from(id), step: Some(step) };
+        self.engine.fleet.order(self.host(id, side), order, linger);
+    }
+
+    fn close_ends(&mut self, id: BatchId) {
+        for side in [Side::Source, Side::Destination] {
+            self.send(id, side, OrderStep::Close(Proceed::default()));
+        }
+    }
+
+    fn open(&mut self, id: BatchId) -> Result<(), Error> {
+        let (run, items) = (self.engine.run(), self.batches.items_of(&self.batches.batches[id as usize]));
+        let spec = Spec { nonce: fastrand::u64(..), ..self.work.spec(run, &items[0]) };
+        let by_ip = spec.by_cm || matches!(spec.probe(), Probe::Rping | Probe::Ip);
+        let paths = items.iter().map(|item| {
+            let (source, destination, wishes) = self.work.path(run, item);
+            run.route(source, destination, &Wishes { by_ip, ..wishes })
+        });
+        match Job::open(spec, paths, self.engine.fleet.now) {
+            (job, None) => self.finish(id, &job)?,
+            (job, Some(order)) => {
+                self.jobs.insert(id, job);
+                self.send(id, Side::Destination, order);
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, id: BatchId, job: &Job) -> Result<(), Error> {
+        self.schedule.closed(id);
+        let hosts = [Side::Source, Side::Destination].map(|side| self.host(id, side));
+        if job.has_failure() {
+            // A host that stood still fails its peers' probes. Those are left for the next pass.
+            if self.pace.is_wary
+                && hosts.iter().any(|host| self.engine.fleet.has_stalled_since(*host, job.opened))
+            {
+                return Ok(());
+            }
+            // Each failure holds a place for seconds. With more places, a dead port costs a few deadlines, not one per peer.
+            for host in hosts.into_iter().filter(|_| self.pace.rules.pacing == Pacing::Free) {
+                self.schedule
+                    .set_window(host, (self.schedule.window(host) + 2).min(self.widest[host.index()]));
+            }
+        }
+        self.engine.done += job.results.len();
+        let items = self.batches.items_of(&self.batches.batches[id as usize]);
+        items
+            .iter()
+            .zip(&job.results)
+            .try_for_each(|(item, result)| self.work.deliver(self.engine.recorder, item, *result))
+    }
+
+    fn take_reply(&mut self, from: HostId, reply: Reply) -> Result<(), Error> {
+        let id = reply.job as BatchId;
+        // A cancelled job's reply may have crossed its cancellation.
+        let Some(job) = self.jobs.get_mut(&id).filter(|_| reply.job >> 32 == self.engine.epoch) else {
+            return Ok(());
+        };
+        let batch = &self.batches.batches[id as usize];
+        let awaited =
+            job.awaited().map(|side| if side == Side::Source { batch.source } else { batch.destination });
+        let was_sending = job.step == Step::Start;
+        let next = if awaited == Some(from) {
+            job.advance(reply.links, self.engine.fleet.now)
+        } else {
+            Err("a reply that it did not owe")
+        };
+        match next {
+            Ok(Next::Send(side, order)) => {
+                was_sending.then(|| self.schedule.sent(id));
+                self.send(id, side, order);
+            }
+            Ok(Next::Connected) => self.schedule.connected(id),
+            Ok(end @ (Next::Abandoned | Next::Finished)) => {
+                matches!(end, Next::Abandoned).then(|| self.close_ends(id));
+                self.jobs.remove(&id).map_or(Ok(()), |job| self.finish(id, &job))?;
+            }
+            Err(what) => self.lose(from, format!("it sent a malformed message: {what}"))?,
+        }
+        Ok(())
+    }
+
+    fn lose(&mut self, host: HostId, why: String) -> Result<(), Error> {
+        if self.engine.fleet.is_ready(host) {
+            self.engine.lose(host, why)?;
+            self.update_presence(host);
+        }
+        Ok(())
+    }
+
+    fn update_presence(&mut self, host: HostId) {
+        let presence = match (self.engine.can_run(host, self.probe), self.late[host.index()]) {
+            (false, _) => Presence::Absent,
+            (true, true) => Presence::Late,
+            (true, false) => Presence::Present,
+        };
+        self.schedule.set_presence(host, presence);
+    }
+
+    fn check_times(&mut self) -> Result<(), Error> {
+        let (now, mut late, mut hung) = (self.engine.fleet.now, vec![false; self.late.len()], Vec::new());
+        for (id, job) in &self.jobs {
+            let Some(host) = job.awaited().map(|side| self.host(*id, side)) else { continue };
+            if now - job.since > job.deadline() {
+                hung.push((host, format!("a verbs call hung for over {} s", job.deadline().as_secs())));
+            } else if now - job.since > self.pace.lateness {
+                late[host.index()] = true;
+                // A flow that goes on and on holds its destination too.
+                late[self.host(*id, Side::Destination).index()] |= job.step == Step::Start;
+            }
+        }
+        for host in HostId::all(late.len()) {
+            if std::mem::replace(&mut self.late[host.index()], late[host.index()]) != late[host.index()] {
+                self.update_presence(host);
+            }
+        }
+        hung.into_iter().try_for_each(|(host, why)| self.lose(host, why))
+    }
+
+    fn act(&mut self) -> Result<(), Error> {
+        while let Some(action) = self.schedule.next_action() {
+            match action {
+                Action::Open(id) => self.open(id)?,
+                Action::Start(id) => {
+                    let order = self.jobs.get_mut(&id).map(|job| job.start(self.engine.fleet.now));
+                    order.into_iter().for_each(|order| self.send(id, Side::Source, order));
+                }
+                Action::Cancel(id) => {
+                    self.jobs.remove(&id);
+                    self.close_ends(id);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn drive(&mut self) -> Result<(), Error> {
+        self.act()?;
+        while !self.schedule.is_over() && self.pace.until.is_none_or(|until| self.engine.fleet.now < until) {
+            // Acting after each event keeps the jobs in step with the schedule, which forgets a batch as it cancels it.
+            for happening in self.engine.turn().await? {
+                match happening {
+                    Happening::Replies(host, replies) => replies
+                        .into_iter()
+                        .try_for_each(|reply| self.take_reply(host, reply).and_then(|()| self.act()))?,
+                    Happening::Presence(host) => self.update_presence(host),
+                    Happening::Beat => self.check_times()?,
+                }
+                self.act()?;
+            }
+        }
+        std::mem::take(&mut self.jobs).into_keys().for_each(|id| self.close_ends(id));
+        self.engine.fleet.flush_urgent();
+        Ok(())
+    }
+}
+
+impl Engine<'_> {
+    /// Items of hosts that are absent, or that fall behind in rounds, get no result.
+    pub async fn execute<W: Work>(
+        &mut self,
+        work: &mut W,
+        batches: &Batches<W::Item>,
+        pace: Pace,
+    ) -> Result<(), Error> {
+        let Some(first) = batches.batches.first() else { return Ok(()) };
+        let spec = work.spec(self.run(), &batches.items_of(first)[0]);
+        let hosts = self.run().hosts.len();
+        let widest = self.run().hosts.iter().map(|host| pacing::widest_window(host, &spec)).collect();
+        (self.epoch, self.probe) = (self.epoch + 1, Some(spec.probe()));
+        let (schedule, jobs) = (Schedule::new(hosts, &batches.batches, pace.rules), FxHashMap::default());
+        let mut execution = Execution {
+            engine: self,
+            work,
+            batches,
+            schedule,
+            pace,
+            probe: spec.probe(),
+            jobs,
+            late: vec![false; hosts],
+            widest,
+        };
+        for host in HostId::all(hosts) {
+            if pace.rules.pacing != Pacing::Together {
+                execution.schedule.set_window(host, pace.rules.window.min(execution.widest[host.index()]));
+            }
+            execution.update_presence(host);
+        }
+        execution.drive().await?;
+        self.probe = None;
+        self.recorder.flush()
+    }
+}

@@ -1,0 +1,178 @@
+//! One job's five steps, as replies in and orders out.
+
+use rdmatrix_core::matrix::Fault;
+use rdmatrix_proto::order::Step as Order;
+use rdmatrix_proto::{Connect, Failure, LinkReport, Open, Probe, Proceed, Reading, Route, Side, Spec};
+use std::time::Duration;
+
+/// A step without traffic may block for an address that does not resolve, or wait for room in the neighbour table.
+const CONTROL_DEADLINE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    OpenDestination,
+    OpenSource,
+    Connect,
+    /// Waiting for its turn.
+    Connected,
+    Start,
+    Inspect,
+}
+
+pub enum Next {
+    Send(Side, Order),
+    Connected,
+    /// Every link has failed, and both ends have to be told.
+    Abandoned,
+    Finished,
+}
+
+pub struct Job {
+    pub spec: Spec,
+    pub step: Step,
+    /// When the job, and its present step, began.
+    pub opened: Duration,
+    pub since: Duration,
+    source_routes: Vec<Route>,
+    pub results: Vec<Result<Reading, Fault>>,
+}
+
+impl Job {
+    /// Gives the first order too, unless no link has a path.
+    pub fn open(
+        spec: Spec,
+        paths: impl Iterator<Item = Result<[Route; 2], Failure>>,
+        now: Duration,
+    ) -> (Self, Option<Order>) {
+        let size = paths.size_hint().0;
+        let (mut source_routes, mut routes, mut results) =
+            (Vec::with_capacity(size), Vec::with_capacity(size), Vec::with_capacity(size));
+        for path in paths {
+            let [from, to] = path.unwrap_or_default();
+            source_routes.push(from);
+            routes.push(to);
+            results.push(path.map(|_| Reading::default()).map_err(Fault::from));
+        }
+        let job = Self { spec, step: Step::OpenDestination, opened: now, since: now, source_routes, results };
+        let order = Open {
+            spec: Some(spec),
+            side: Side::Destination.into(),
+            routes,
+            peers: Vec::new(),
+            skip: job.failed(),
+        };
+        let order = job.is_alive().then_some(Order::Open(order));
+        (job, order)
+    }
+
+    fn failed(&self) -> u64 {
+        self.results
+            .iter()
+            .enumerate()
+            .fold(0, |mask, (index, result)| mask | u64::from(result.is_err()) << index)
+    }
+
+    fn is_alive(&self) -> bool {
+        self.results.iter().any(Result::is_ok)
+    }
+
+    /// Some link failed on the fabric.
+    pub fn has_failure(&self) -> bool {
+        self.results.iter().any(|result| result.is_err_and(|fault| !fault.failure.is_untested()))
+    }
+
+    /// The end that owes a reply.
+    pub fn awaited(&self) -> Option<Side> {
+        match self.step {
+            Step::OpenDestination | Step::Connect | Step::Inspect => Some(Side::Destination),
+            Step::OpenSource | Step::Start => Some(Side::Source),
+            Step::Connected => None,
+        }
+    }
+
+    /// The agent's own waits end sooner, so a step that takes this long hangs in a call.
+    pub fn deadline(&self) -> Duration {
+        let draining =
+            Duration::from_micros(16 * u64::from(self.spec.size) * u64::from(self.spec.queue_pairs));
+        match self.step {
+            Step::Start => self.spec.posting_time() + self.spec.patience() + draining + CONTROL_DEADLINE / 2,
+            _ => CONTROL_DEADLINE,
+        }
+    }
+
+    pub fn start(&mut self, now: Duration) -> Order {
+        (self.step, self.since) = (Step::Start, now);
+        Order::Start(Proceed { skip: self.failed() })
+    }
+
+    fn note(&mut self, links: &[LinkReport]) -> Result<(), &'static str> {
+        if links.len() != self.results.len() {
+            return Err("a reply with the wrong number of links");
+        }
+        for (result, report) in self.results.iter_mut().zip(links) {
+            match (&mut *result, report.failure) {
+                // The source timed out because the destination could not set up. That says nothing of the fabric.
+                (Err(fault), Some(failure))
+                    if self.step == Step::Inspect
+                        && failure.is_untested()
+                        && self.spec.probe() != Probe::Reach =>
+                {
+                    *fault = failure.into();
+                }
+                (Err(fault), _) if !fault.failure.is_untested() => {
+                    fault.delivered = report.delivered.filter(|_| was_posted(&fault.failure))
+                }
+                (Err(_), _) => {}
+                (Ok(_), Some(failure)) => *result = Err(Fault { failure, delivered: report.delivered }),
+                (Ok(reading), None) => match self.step {
+                    Step::Start => {
+                        *reading = report
+                            .reading
+                            .filter(Reading::is_sound)
+                            .ok_or("a reply without a sound reading")?
+                    }
+                    Step::OpenDestination | Step::OpenSource if report.endpoint.is_none() => {
+                        return Err("a reply without an endpoint");
+                    }
+                    _ => {}
+                },
+            }
+        }
+        Ok(())
+    }
+
+    /// A failure at the source is believed only once the destination has answered after it.
+    /// So a job whose destination has died never gives a result.
+    pub fn advance(&mut self, links: Vec<LinkReport>, now: Duration) -> Result<Next, &'static str> {
+        self.note(&links)?;
+        self.since = now;
+        let skip = self.failed();
+        let peers = || links.into_iter().map(|link| link.endpoint.unwrap_or_default()).collect();
+        let (step, next) = match self.step {
+            Step::OpenDestination | Step::Connect if !self.is_alive() => return Ok(Next::Abandoned),
+            Step::OpenDestination => {
+                let routes = std::mem::take(&mut self.source_routes);
+                let order =
+                    Open { spec: Some(self.spec), side: Side::Source.into(), routes, peers: peers(), skip };
+                (Step::OpenSource, Next::Send(Side::Source, Order::Open(order)))
+            }
+            Step::OpenSource => (
+                Step::Connect,
+                Next::Send(Side::Destination, Order::Connect(Connect { peers: peers(), skip })),
+            ),
+            Step::Connect => (Step::Connected, Next::Connected),
+            Step::Start => {
+                // A stream that failed has nothing to check, and its destination would wait for its end.
+                let skip = if self.spec.probe().is_bandwidth() { skip } else { 0 };
+                (Step::Inspect, Next::Send(Side::Destination, Order::Inspect(Proceed { skip })))
+            }
+            Step::Inspect | Step::Connected => return Ok(Next::Finished),
+        };
+        self.step = step;
+        Ok(next)
+    }
+}
+
+fn was_posted(failure: &Failure) -> bool {
+    failure.stage >= rdmatrix_proto::Stage::SmallWrite as i32
+}

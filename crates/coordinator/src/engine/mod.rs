@@ -1,0 +1,221 @@
+//! The event loop under every phase: it keeps the agents, records their facts and losses, and runs jobs.
+
+mod execution;
+mod job;
+mod pacing;
+mod tasks;
+mod watch;
+
+pub use execution::Work;
+pub use pacing::{Crowd, rules, widest_window};
+pub use tasks::Task;
+pub use watch::Watch;
+
+use crate::fleet::{Event, Fleet};
+use crate::launch::Launcher;
+use crate::{Error, Recorder};
+use rdmatrix_core::{HostId, Run, plan};
+use rdmatrix_proto::record::Entry;
+use rdmatrix_proto::{HostFacts, Inventory, Loss, Probe, Reply};
+use std::{sync::Arc, time::Duration};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval};
+
+const TICK: Duration = Duration::from_millis(25);
+/// A probe in which a host is lost this often is not run on it again.
+const MOST_LOSSES: usize = 2;
+
+/// For a display. `total` is 0 where it is not known.
+pub enum Progress<'a> {
+    Step { phase: &'a str, done: usize, total: usize },
+    Lost { host: &'a str, message: &'a str },
+}
+
+/// What the event loop hands to the jobs in hand.
+pub(crate) enum Happening {
+    Replies(HostId, Vec<Reply>),
+    /// An agent came or went.
+    Presence(HostId),
+    /// About a tenth of a second has passed.
+    Beat,
+}
+
+pub struct Engine<'a> {
+    pub recorder: &'a mut Recorder,
+    pub fleet: Fleet,
+    events: mpsc::Receiver<Event>,
+    inbox: Vec<Event>,
+    happenings: Vec<Happening>,
+    ticks: Interval,
+    ticked: Instant,
+    beaten: Duration,
+    observer: &'a mut (dyn FnMut(Progress<'_>) + Send),
+    pub phase: &'static str,
+    pub done: usize,
+    pub total: usize,
+    /// The probe that jobs are running.
+    probe: Option<Probe>,
+    /// For each host, the probes that it was lost in.
+    lost_in: Vec<Vec<Probe>>,
+    /// Tells the jobs of one execution from those of the last.
+    epoch: u64,
+    /// How many agents have become ready.
+    pub arrivals: usize,
+    /// Facts that come now were read after the traffic.
+    pub closing: bool,
+    /// Set during a soak.
+    pub watch: Option<Watch>,
+}
+
+impl<'a> Engine<'a> {
+    pub fn start(
+        recorder: &'a mut Recorder,
+        launcher: Arc<dyn Launcher>,
+        observer: &'a mut (dyn FnMut(Progress<'_>) + Send),
+    ) -> Self {
+        let names: Vec<_> = recorder.run.hosts.iter().map(|host| host.name.clone()).collect();
+        let lost_in = vec![Vec::new(); names.len()];
+        let (fleet, events) = Fleet::start(launcher, names);
+        let mut ticks = interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        Self {
+            recorder,
+            fleet,
+            events,
+            inbox: Vec::new(),
+            happenings: Vec::new(),
+            ticks,
+            ticked: Instant::now(),
+            beaten: Duration::ZERO,
+            observer,
+            phase: "",
+            done: 0,
+            total: 0,
+            probe: None,
+            lost_in,
+            epoch: 0,
+            arrivals: 0,
+            closing: false,
+            watch: None,
+        }
+    }
+
+    pub async fn stop(self) {
+        drop(self.events);
+        self.fleet.close().await;
+    }
+
+    pub fn run(&self) -> &Run {
+        &self.recorder.run
+    }
+
+    pub fn can_run(&self, host: HostId, probe: Probe) -> bool {
+        self.fleet.is_ready(host)
+            && self.lost_in[host.index()].iter().filter(|lost| **lost == probe).count() < MOST_LOSSES
+    }
+
+    fn lose(&mut self, host: HostId, message: String) -> Result<(), Error> {
+        let at_start = !self.fleet.is_ready(host);
+        // A new try that fails adds nothing to the loss that caused it.
+        let is_news = !at_start || self.fleet.is_first_try(host);
+        self.fleet.dismiss(host);
+        self.happenings.push(Happening::Presence(host));
+        if !is_news {
+            return Ok(());
+        }
+        let probe = self.probe.filter(|_| !at_start);
+        self.lost_in[host.index()].extend(probe);
+        let message: String = rdmatrix_core::words::printable(&message).chars().take(600).collect();
+        (self.observer)(Progress::Lost { host: &self.recorder.run.host(host).name, message: &message });
+        self.recorder.record(Entry::Loss(Loss {
+            host: host.0,
+            message,
+            probe: probe.map(Into::into),
+            at_start,
+        }))
+    }
+
+    /// Names the ports of a host that came after the plan was made.
+    pub fn fill_plan(&mut self) -> Result<(), Error> {
+        let Some(known) = &self.run().plan else { return Ok(()) };
+        let filled = plan::filled(self.run(), known);
+        if filled == *known { Ok(()) } else { self.recorder.record(Entry::Plan(filled)) }
+    }
+
+    fn take_facts(&mut self, host: HostId, facts: HostFacts) -> Result<(), Error> {
+        let is_new = !self.fleet.is_ready(host);
+        let is_worth_keeping = match &mut self.watch {
+            Some(watch) => watch.compare(self.recorder, host, &facts)?,
+            None => true,
+        };
+        if is_new || is_worth_keeping {
+            self.recorder.record(Entry::Inventory(Inventory {
+                host: host.0,
+                facts: Some(facts),
+                closing: self.closing,
+            }))?;
+        }
+        if is_new {
+            let planned = self.run().plan.iter().flat_map(|plan| &plan.ports);
+            if planned.filter(|port| port.host == host.0).any(|port| port.device.is_empty()) {
+                self.fill_plan()?;
+            }
+            self.fleet.admit(host);
+            self.arrivals += 1;
+            self.happenings.push(Happening::Presence(host));
+        }
+        Ok(())
+    }
+
+    fn take_event(&mut self, event: Event) -> Result<(), Error> {
+        match self.fleet.receive(event) {
+            None => Ok(()),
+            Some((host, Err(problem))) => self.lose(host, problem),
+            Some((host, Ok(message))) => {
+                self.happenings.push(Happening::Replies(host, message.replies));
+                message.facts.map_or(Ok(()), |facts| self.take_facts(host, *facts))
+            }
+        }
+    }
+
+    fn tick(&mut self) -> Result<(), Error> {
+        let elapsed = std::mem::replace(&mut self.ticked, Instant::now()).elapsed();
+        self.fleet.tick(elapsed).into_iter().try_for_each(|(host, problem)| self.lose(host, problem))?;
+        if self.fleet.now - self.beaten < 4 * TICK {
+            return Ok(());
+        }
+        self.beaten = self.fleet.now;
+        self.happenings.push(Happening::Beat);
+        if self.watch.as_mut().is_some_and(|watch| watch.is_due(self.fleet.now)) {
+            self.run().host_ids().for_each(|host| self.fleet.ask_facts(host));
+        }
+        (self.observer)(Progress::Step { phase: self.phase, done: self.done, total: self.total });
+        self.recorder.flush()
+    }
+
+    /// Sends what is urgent, then waits for anything to happen, which is never longer than a tick.
+    async fn turn(&mut self) -> Result<Vec<Happening>, Error> {
+        self.fleet.flush_urgent();
+        let mut inbox = std::mem::take(&mut self.inbox);
+        tokio::select! {
+            biased;
+            _ = self.ticks.tick() => self.tick()?,
+            _ = self.events.recv_many(&mut inbox, 1024) => inbox.drain(..).try_for_each(|event| self.take_event(event))?,
+        }
+        self.inbox = inbox;
+        Ok(std::mem::take(&mut self.happenings))
+    }
+
+    /// Keeps the agents, without jobs, until the condition holds.
+    pub async fn idle_until(&mut self, mut is_over: impl FnMut(&mut Self) -> bool) -> Result<(), Error> {
+        while !is_over(self) {
+            self.turn().await?;
+        }
+        Ok(())
+    }
+
+    pub async fn read_facts(&mut self) -> Result<(), Error> {
+        self.run().host_ids().for_each(|host| self.fleet.ask_facts(host));
+        self.idle_until(|engine| !engine.fleet.awaits_facts()).await
+    }
+}

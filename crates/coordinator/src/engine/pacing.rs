@@ -1,0 +1,99 @@
+//! How much runs at once.
+
+use rdmatrix_core::run::Host;
+use rdmatrix_core::schedule::{Pacing, Rules};
+use rdmatrix_core::{Run, specs};
+use rdmatrix_proto::{Spec, limits};
+use std::time::Duration;
+
+/// Software ports that share one kernel share its processors, and starve each other beyond this many flows.
+const SHARED_KERNEL_FLOWS: usize = 8;
+
+/// The company that a cell is measured in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Crowd {
+    /// Any, since the probe hardly loads the fabric.
+    Any,
+    /// One flow in and one out at every host, in rounds.
+    Rounds,
+    /// The same in any order, with at most this many flows in all.
+    AtMost(usize),
+    Alone,
+    /// All the cells at the same moment.
+    Together,
+}
+
+#[derive(Clone, Copy)]
+pub struct Pace {
+    pub rules: Rules,
+    /// How long an order that starts no flow may wait for others to share its message.
+    pub linger: Duration,
+    /// A host that owes a reply for this long holds up the rounds.
+    pub lateness: Duration,
+    /// Failures during a host's stall are dropped, so that a later pass tries them again.
+    pub is_wary: bool,
+    /// When to stop, on the fleet's clock.
+    pub until: Option<Duration>,
+}
+
+fn shares_a_kernel(run: &Run) -> bool {
+    let mut kernels = run.hosts.iter().filter_map(|host| host.facts.as_ref()).map(|facts| &facts.boot_id);
+    let first = kernels.next().filter(|first| first.is_some());
+    run.port_ids().filter_map(|port| run.facts(port)).all(|port| port.software)
+        && first.is_some()
+        && kernels.all(|other| Some(other) == first)
+}
+
+pub fn rules(run: &Run, crowd: Crowd, spec: &Spec) -> Pace {
+    let (hosts, is_shared) = (run.hosts.len(), shares_a_kernel(run));
+    let is_large = hosts > 64;
+    let max_flows = match run.settings.max_flows {
+        0 if is_shared => SHARED_KERNEL_FLOWS,
+        0 => usize::MAX,
+        given => given as usize,
+    };
+    let base = Rules {
+        pacing: Pacing::Exclusive,
+        half_duplex: run.settings.half_duplex,
+        window: 3,
+        max_flows,
+        max_open: usize::MAX,
+    };
+    let rules = match crowd {
+        Crowd::Any => {
+            let max_open = if is_shared { 16 * SHARED_KERNEL_FLOWS } else { usize::MAX };
+            Rules {
+                pacing: Pacing::Free,
+                window: if is_large { 32 } else { 8 },
+                max_flows: usize::MAX,
+                max_open,
+                ..base
+            }
+        }
+        Crowd::Rounds => Rules { pacing: Pacing::Rounds, window: if is_large { 8 } else { 3 }, ..base },
+        Crowd::AtMost(flows) => Rules { max_flows: flows.min(max_flows), ..base },
+        Crowd::Alone => Rules { max_flows: 1, max_open: 1, ..base },
+        Crowd::Together => {
+            Rules { pacing: Pacing::Together, window: limits::OPEN_LINKS, max_flows: usize::MAX, ..base }
+        }
+    };
+    // A large fleet's messages, not its links, would set the pace if each order went by itself.
+    let is_batched = crowd == Crowd::Rounds && is_large;
+    let linger = if is_batched {
+        Duration::from_micros(120 * hosts as u64).min(Duration::from_millis(120))
+    } else {
+        Duration::ZERO
+    };
+    // A byte count takes as long as the link needs, so there a second stands in for the duration.
+    let expected = if spec.bytes > 0 { Duration::from_secs(1) } else { spec.posting_time() };
+    let lateness = 2 * expected + linger + Duration::from_millis(if is_shared { 3000 } else { 300 });
+    Pace { rules, linger, lateness, is_wary: false, until: None }
+}
+
+/// The widest window whose buffers fit in the host's memlock limit. It has three times that many jobs open.
+pub fn widest_window(host: &Host, spec: &Spec) -> usize {
+    let ports = host.ports.len().max(1);
+    let limit = host.facts.as_ref().and_then(|facts| facts.memlock_bytes).unwrap_or(u64::MAX);
+    let by_memory = limit / (3 * ports as u64 * specs::locked_bytes(spec));
+    (by_memory.min(256) as usize).min(limits::OPEN_LINKS / (4 * ports)).max(1)
+}

@@ -1,0 +1,96 @@
+//! Notes what changes during a soak, in bounded memory.
+
+use crate::{Error, Recorder, now_ms};
+use rdmatrix_core::{HostId, PortId};
+use rdmatrix_proto::record::Entry;
+use rdmatrix_proto::{Change, CounterKind, HostFacts, PortFacts, SoakEvent};
+use rustc_hash::FxHashMap;
+use std::time::Duration;
+
+/// Events of one kind, about one port or cell.
+const MOST_EACH: u32 = 20;
+const MOST_EVENTS: usize = 100_000;
+
+pub struct Watch {
+    period: Duration,
+    due: Duration,
+    /// Each port as last seen.
+    ports: FxHashMap<PortId, PortFacts>,
+    counts: FxHashMap<(i32, u32, u32), u32>,
+}
+
+impl Watch {
+    pub fn new(hosts: usize) -> Self {
+        let period = Duration::from_millis(20 * hosts as u64).max(Duration::from_secs(1));
+        Self { period, due: Duration::ZERO, ports: FxHashMap::default(), counts: FxHashMap::default() }
+    }
+
+    pub fn is_due(&mut self, now: Duration) -> bool {
+        let is_due = now >= self.due;
+        if is_due {
+            self.due = now + self.period;
+        }
+        is_due
+    }
+
+    /// Past the bounds, only a port's first going down is still recorded. By then the run has long failed.
+    pub fn note(&mut self, recorder: &mut Recorder, event: SoakEvent) -> Result<(), Error> {
+        let is_full = recorder.run.soak.len() >= MOST_EVENTS;
+        if is_full && event.change() != Change::PortDown {
+            return Ok(());
+        }
+        let count = self.counts.entry((event.change, event.port, event.destination)).or_default();
+        *count = count.saturating_add(1);
+        let most = if is_full { 1 } else { MOST_EACH };
+        if *count > most {
+            Ok(())
+        } else {
+            recorder.record(Entry::Soak(SoakEvent { time_ms: now_ms(), ..event }))
+        }
+    }
+
+    /// Notes the changes in a host's ports, and says whether they bear on the choice of paths.
+    pub fn compare(
+        &mut self,
+        recorder: &mut Recorder,
+        host: HostId,
+        facts: &HostFacts,
+    ) -> Result<bool, Error> {
+        let known = recorder.run.host(host).facts.iter().flat_map(|known| &known.ports);
+        let essence = |port: &PortFacts| {
+            (port.name(), port.state, port.mtu, port.lid, port.gids.clone(), port.addresses.clone())
+        };
+        let matters = !known.map(essence).eq(facts.ports.iter().map(essence));
+        for id in recorder.run.host(host).ports.clone() {
+            let now = facts
+                .ports
+                .iter()
+                .find(|port| port.name() == recorder.run.port(id).name)
+                .cloned()
+                .unwrap_or_default();
+            let before = self
+                .ports
+                .insert(id, now.clone())
+                .or_else(|| recorder.run.facts(id).cloned())
+                .unwrap_or_default();
+            let event =
+                |change: Change| SoakEvent { change: change.into(), port: id.0, ..SoakEvent::default() };
+            if before.is_active() != now.is_active() {
+                self.note(recorder, event(if now.is_active() { Change::PortUp } else { Change::PortDown }))?;
+            }
+            for (name, value) in
+                now.counters.iter().filter(|(name, _)| CounterKind::of(name) != Some(CounterKind::Congestion))
+            {
+                if let Some(amount @ 1..) =
+                    before.counters.get(name).and_then(|before| value.checked_sub(*before))
+                {
+                    self.note(
+                        recorder,
+                        SoakEvent { counter: name.clone(), amount, ..event(Change::CounterRose) },
+                    )?;
+                }
+            }
+        }
+        Ok(matters)
+    }
+}

@@ -1,0 +1,260 @@
+//! The agents of a run: starting them, batching what is sent to them, and noticing their loss.
+
+use crate::launch::{AgentLink, Launcher, Outbound};
+use rdmatrix_core::HostId;
+use rdmatrix_proto::{FromAgent, Order, ToAgent};
+use std::{sync::Arc, time::Duration};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+
+const PING: Duration = Duration::from_secs(2);
+/// A ping that takes this long means that the agent, or its host, stood still.
+const STALL: Duration = Duration::from_secs(2);
+const SILENCE: Duration = Duration::from_secs(10);
+/// Reading sysfs blocks if a card's firmware hangs.
+const FACTS: Duration = Duration::from_secs(30);
+/// The pauses before each new try at a lost agent. The later ones give a host time to reboot.
+const RELAUNCHES: [Duration; 3] =
+    [Duration::from_millis(200), Duration::from_secs(15), Duration::from_secs(120)];
+/// Keeps a message far below gRPC's limit of 4 MiB.
+const ORDERS_PER_MESSAGE: usize = 128;
+
+pub enum News {
+    Attached(Outbound),
+    Message(FromAgent),
+    Gone(String),
+}
+
+/// News of an earlier incarnation of an agent is dropped.
+pub struct Event {
+    host: HostId,
+    incarnation: usize,
+    news: News,
+}
+
+#[derive(Default)]
+struct Agent {
+    incarnation: usize,
+    task: Option<JoinHandle<()>>,
+    to: Option<Outbound>,
+    /// It has given its facts, and so takes jobs.
+    ready: bool,
+    outbox: ToAgent,
+    /// The times below are on the fleet's clock.
+    flush_at: Option<Duration>,
+    heard: Duration,
+    pinged: Duration,
+    awaits_pong: bool,
+    facts_asked: Option<Duration>,
+    stalled: Option<Duration>,
+    launched: Duration,
+}
+
+pub struct Fleet {
+    launcher: Arc<dyn Launcher>,
+    names: Vec<String>,
+    agents: Vec<Agent>,
+    events: mpsc::Sender<Event>,
+    urgent: Vec<HostId>,
+    /// Time during which the coordinator was running. If it is suspended or busy, no agent is blamed for the gap.
+    pub now: Duration,
+}
+
+async fn relay(mut link: AgentLink, report: impl AsyncFn(News)) {
+    report(News::Attached(link.to)).await;
+    let problem = loop {
+        match link.from.message().await {
+            Ok(Some(message)) => report(News::Message(message)).await,
+            Ok(None) => break "it ended its stream".to_owned(),
+            Err(status) if status.message().contains("decode") => {
+                return report(News::Gone(format!("it sent a malformed message: {}", status.message()))).await;
+            }
+            Err(status) => break format!("its connection broke: {}", status.message()),
+        }
+    };
+    let problem = match &mut link.process {
+        Some(process) => process.obituary().await,
+        None => problem,
+    };
+    report(News::Gone(problem)).await;
+}
+
+impl Fleet {
+    pub fn start(launcher: Arc<dyn Launcher>, names: Vec<String>) -> (Self, mpsc::Receiver<Event>) {
+        let (events, receiver) = mpsc::channel(4096);
+        let agents = names.iter().map(|_| Agent::default()).collect();
+        let mut fleet = Self { launcher, names, agents, events, urgent: Vec::new(), now: Duration::ZERO };
+        HostId::all(fleet.names.len()).for_each(|host| fleet.launch(host, Duration::ZERO));
+        (fleet, receiver)
+    }
+
+    fn launch(&mut self, host: HostId, pause: Duration) {
+        let (launcher, name, events) =
+            (Arc::clone(&self.launcher), self.names[host.index()].clone(), self.events.clone());
+        let agent = &mut self.agents[host.index()];
+        let incarnation = agent.incarnation;
+        agent.launched = self.now + pause;
+        agent.task = Some(tokio::spawn(async move {
+            if !pause.is_zero() {
+                sleep(pause).await;
+            }
+            let report = async move |news| drop(events.send(Event { host, incarnation, news }).await);
+            match launcher.launch(&name).await {
+                Ok(link) => relay(link, report).await,
+                Err(problem) => report(News::Gone(problem)).await,
+            }
+        }));
+    }
+
+    /// Ends an agent. One that had worked is tried again, a few times.
+    pub fn dismiss(&mut self, host: HostId) {
+        let agent = &mut self.agents[host.index()];
+        let pause = RELAUNCHES.get(agent.incarnation).filter(|_| agent.ready || agent.incarnation > 0);
+        agent.task.take().inspect(|task| task.abort());
+        *agent = Agent { incarnation: agent.incarnation + 1, stalled: Some(self.now), ..Agent::default() };
+        if let Some(pause) = pause {
+            self.launch(host, *pause);
+        }
+    }
+
+    /// Takes note of an event, and gives it back unless it is stale or needs nothing more.
+    pub fn receive(
+        &mut self,
+        Event { host, incarnation, news }: Event,
+    ) -> Option<(HostId, Result<FromAgent, String>)> {
+        let agent = self.agents.get_mut(host.index()).filter(|agent| agent.incarnation == incarnation)?;
+        (agent.heard, agent.awaits_pong) = (self.now, false);
+        match news {
+            News::Attached(to) => {
+                agent.to = Some(to);
+                self.ask_facts(host);
+                None
+            }
+            News::Message(message) => {
+                agent.facts_asked.take_if(|_| message.facts.is_some());
+                Some((host, Ok(message)))
+            }
+            News::Gone(problem) => Some((host, Err(problem))),
+        }
+    }
+
+    pub fn admit(&mut self, host: HostId) {
+        self.agents[host.index()].ready = true;
+    }
+
+    pub fn is_ready(&self, host: HostId) -> bool {
+        self.agents[host.index()].ready
+    }
+
+    pub fn is_first_try(&self, host: HostId) -> bool {
+        self.agents[host.index()].incarnation == 0
+    }
+
+    pub fn ready_count(&self) -> usize {
+        self.agents.iter().filter(|agent| agent.ready).count()
+    }
+
+    /// Agents that are being started now or within a second.
+    pub fn starting_count(&self) -> usize {
+        let soon = self.now + Duration::from_secs(1);
+        self.agents
+            .iter()
+            .filter(|agent| !agent.ready && agent.task.is_some() && agent.launched <= soon)
+            .count()
+    }
+
+    pub fn awaits_facts(&self) -> bool {
+        self.agents.iter().any(|agent| agent.facts_asked.is_some())
+    }
+
+    pub fn has_stalled_since(&self, host: HostId, time: Duration) -> bool {
+        self.agents[host.index()].stalled.is_some_and(|stalled| stalled > time)
+    }
+
+    fn flush_within(&mut self, host: HostId, linger: Duration) {
+        let (agent, due) = (&mut self.agents[host.index()], self.now + linger);
+        if agent.flush_at.is_none_or(|known| due < known) {
+            agent.flush_at = Some(due);
+            self.urgent.extend(linger.is_zero().then_some(host));
+        }
+    }
+
+    pub fn ask_facts(&mut self, host: HostId) {
+        let agent = &mut self.agents[host.index()];
+        if agent.to.is_some() && agent.facts_asked.is_none() {
+            (agent.facts_asked, agent.outbox.want_facts) = (Some(self.now), true);
+            self.flush_within(host, Duration::ZERO);
+        }
+    }
+
+    /// The order may wait for `linger`, to share a message with later ones.
+    pub fn order(&mut self, host: HostId, order: Order, linger: Duration) {
+        if self.is_ready(host) {
+            self.agents[host.index()].outbox.orders.push(order);
+            self.flush_within(host, linger);
+        }
+    }
+
+    /// Never waits. What finds no room stays in the outbox, and goes with a later tick.
+    fn flush(&mut self, host: HostId) {
+        let agent = &mut self.agents[host.index()];
+        while agent.flush_at.is_some()
+            && let Some(Ok(room)) = agent.to.as_ref().map(Outbound::try_reserve)
+        {
+            let orders = agent.outbox.orders.split_off(agent.outbox.orders.len().min(ORDERS_PER_MESSAGE));
+            agent.flush_at.take_if(|_| orders.is_empty());
+            room.send(Ok(std::mem::replace(&mut agent.outbox, ToAgent { orders, ..ToAgent::default() })));
+        }
+    }
+
+    pub fn flush_urgent(&mut self) {
+        while let Some(host) = self.urgent.pop() {
+            self.flush(host);
+        }
+    }
+
+    /// Moves the clock on, sends what is due, and gives the agents that are past a deadline.
+    pub fn tick(&mut self, elapsed: Duration) -> Vec<(HostId, String)> {
+        self.now += elapsed.min(Duration::from_millis(250));
+        let (now, mut overdue) = (self.now, Vec::new());
+        for (host, agent) in
+            HostId::all(self.agents.len()).zip(&mut self.agents).filter(|(_, agent)| agent.to.is_some())
+        {
+            if agent.awaits_pong && now - agent.pinged > STALL {
+                agent.stalled = Some(now);
+            } else if !agent.awaits_pong && now - agent.heard >= PING {
+                (agent.awaits_pong, agent.pinged, agent.outbox.ping, agent.flush_at) =
+                    (true, now, true, Some(now));
+            }
+            if now - agent.heard > SILENCE {
+                overdue.push((host, format!("it did not answer for {} s", SILENCE.as_secs())));
+            } else if agent.facts_asked.is_some_and(|asked| now - asked > FACTS) {
+                overdue.push((host, format!("it could not read its ports within {} s", FACTS.as_secs())));
+            }
+            self.urgent.extend(agent.flush_at.filter(|due| *due <= now).map(|_| host));
+        }
+        overdue
+    }
+
+    /// Ends every stream, gives the agents a moment to exit, and ends the processes of those that have not.
+    pub async fn close(mut self) {
+        let mut leaving = Vec::new();
+        for agent in &mut self.agents {
+            leaving.extend(agent.to.take().and(agent.task.as_mut()));
+        }
+        let _ = timeout(Duration::from_secs(3), futures_util::future::join_all(leaving)).await;
+        for task in
+            self.agents.iter_mut().filter_map(|agent| agent.task.take()).filter(|task| !task.is_finished())
+        {
+            task.abort();
+            let _ = task.await;
+        }
+    }
+}
+
+impl Drop for Fleet {
+    fn drop(&mut self) {
+        self.agents.iter().filter_map(|agent| agent.task.as_ref()).for_each(JoinHandle::abort);
+    }
+}

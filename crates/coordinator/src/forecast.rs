@@ -1,0 +1,83 @@
+//! What a planned run would take, without any traffic.
+
+use crate::engine::widest_window;
+use crate::phases::{is_timed, small_rails};
+use rdmatrix_core::specs::{self, Flavour};
+use rdmatrix_core::{Run, limits, words};
+use rdmatrix_proto::Probe;
+use std::time::Duration;
+
+/// A guess at connecting, checking and freeing a link.
+const SETUP: Duration = Duration::from_millis(10);
+
+pub struct Forecast {
+    pub cells: usize,
+    /// Turns of one bandwidth probe that follow each other.
+    pub rounds: usize,
+    pub time: Duration,
+    /// On the host that needs most.
+    pub locked_bytes: u64,
+    pub coordinator_bytes: u64,
+    /// Limits that the run would meet.
+    pub limits: Vec<String>,
+}
+
+pub fn forecast(run: &Run) -> Forecast {
+    let (small, settings) = (small_rails(run), &run.settings);
+    let is_alone = |cell: &rdmatrix_core::CellId| small[run.port(run.cells.ports(*cell).0).rail.index()];
+    // A host sends on all its rails at once, so its busiest port sets its number of turns.
+    let mut turns = vec![0; run.ports.len()];
+    run.cells
+        .ids()
+        .filter(|cell| !is_alone(cell))
+        .for_each(|cell| turns[run.cells.ports(cell).0.index()] += 1);
+    let busiest = turns.iter().copied().max().unwrap_or(0usize);
+    let by_flows = (busiest * run.hosts.len()).checked_div(settings.max_flows as usize).unwrap_or(0);
+    let rounds = (busiest * if settings.half_duplex { 2 } else { 1 }).max(by_flows)
+        + run.cells.ids().filter(is_alone).count();
+
+    let seen = || run.port_ids().filter_map(|port| run.facts(port));
+    let flavour = seen().map(Flavour::of).next().unwrap_or_default();
+    let gbps = seen().filter_map(|port| port.ceiling_gbps()).reduce(f64::min).unwrap_or(1.0);
+    let (mut time, mut locked_bytes, mut limits) = (Duration::from_micros(settings.soak_us), 0, Vec::new());
+    let ports = run.hosts.iter().map(|host| host.ports.len()).max().unwrap_or(0) as u64;
+    for probe in run.probes() {
+        let spec = specs::spec(settings, probe, flavour);
+        let each = match (probe, spec.bytes) {
+            (Probe::Latency, _) => 2 * SETUP,
+            (_, 0) => spec.posting_time(),
+            (_, bytes) => {
+                Duration::from_secs_f64(bytes as f64 * 8e-9 / gbps).clamp(SETUP, spec.posting_time())
+            }
+        };
+        time += if is_timed(probe) { each.mul_f64(rounds as f64) } else { SETUP * (1 + busiest as u32) };
+        let window = match (is_timed(probe), run.hosts.len() > 64) {
+            (true, false) => 3,
+            (true, true) | (false, false) => 8,
+            (false, true) => 32,
+        };
+        locked_bytes =
+            locked_bytes.max(3 * window.min(run.hosts.len() as u64) * ports * specs::locked_bytes(&spec));
+        let tight: Vec<_> = run
+            .hosts
+            .iter()
+            .filter(|host| (widest_window(host, &spec) as u64) < window.min(3))
+            .map(|host| host.name.clone())
+            .collect();
+        if !tight.is_empty() {
+            limits.push(format!(
+                "{}: the memlock limit of {} slows it, or leaves it untested.",
+                probe.name(),
+                words::some_of(&tight, 4)
+            ));
+        }
+    }
+    Forecast {
+        cells: run.cells.len(),
+        rounds,
+        time,
+        locked_bytes,
+        coordinator_bytes: run.cells.len() as u64 * limits::BYTES_PER_CELL,
+        limits,
+    }
+}

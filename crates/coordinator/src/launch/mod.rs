@@ -1,0 +1,125 @@
+//! Ways to get an agent's stream.
+
+mod process;
+pub mod shell;
+mod upload;
+
+use futures_util::future::BoxFuture;
+use futures_util::{StreamExt, stream};
+use rdmatrix_proto::coordinator_server::{Coordinator, CoordinatorServer};
+use rdmatrix_proto::{FromAgent, Hello, PROTOCOL, ToAgent, VERSION};
+use std::{io, pin::Pin, task::Context, task::Poll, time::Duration};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::transport::{Server, server::Connected};
+use tonic::{Request, Response, Status, Streaming};
+
+pub use process::Process;
+
+pub const START_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub type Outbound = mpsc::Sender<Result<ToAgent, Status>>;
+
+/// An agent that has said hello. Dropping `to` ends its stream.
+pub struct AgentLink {
+    pub hello: Hello,
+    pub to: Outbound,
+    pub from: Streaming<FromAgent>,
+    /// The local process that carries the stream, if there is one.
+    pub process: Option<Process>,
+}
+
+pub trait Launcher: Send + Sync {
+    /// Gives an agent on the host, or why there is none, within a deadline of its own.
+    fn launch(&self, host: &str) -> BoxFuture<'static, Result<AgentLink, String>>;
+}
+
+/// Reads an agent's hello, and checks that the two releases can work together.
+pub(crate) async fn greet(
+    mut from: Streaming<FromAgent>,
+) -> Result<(AgentLink, ReceiverStream<Result<ToAgent, Status>>), Status> {
+    let first = tokio::time::timeout(START_TIMEOUT, from.message())
+        .await
+        .map_err(|_| Status::deadline_exceeded("no hello"))??;
+    let hello = first
+        .and_then(|message| message.hello)
+        .ok_or_else(|| Status::invalid_argument("the first message has no hello"))?;
+    if !(hello.oldest_protocol..=hello.protocol).contains(&PROTOCOL) {
+        let Hello { version, oldest_protocol, protocol, .. } = hello;
+        return Err(Status::failed_precondition(format!(
+            "the agent ({version}) speaks protocols {oldest_protocol} to {protocol}, and the coordinator ({VERSION}) \
+             speaks {PROTOCOL}: upgrade the older one"
+        )));
+    }
+    let (to, orders) = mpsc::channel(16);
+    Ok((AgentLink { hello, to, from, process: None }, ReceiverStream::new(orders)))
+}
+
+struct Handover(mpsc::Sender<Result<AgentLink, String>>);
+
+#[tonic::async_trait]
+impl Coordinator for Handover {
+    type AttachStream = ReceiverStream<Result<ToAgent, Status>>;
+
+    async fn attach(
+        &self,
+        request: Request<Streaming<FromAgent>>,
+    ) -> Result<Response<Self::AttachStream>, Status> {
+        let (link, orders) = greet(request.into_inner())
+            .await
+            .inspect_err(|status| drop(self.0.try_send(Err(status.message().to_owned()))))?;
+        self.0.try_send(Ok(link)).map_err(|_| Status::already_exists("this connection has its stream"))?;
+        Ok(Response::new(orders))
+    }
+}
+
+/// Any byte stream, as a connection that tonic can serve.
+struct Plain<T>(T);
+
+impl<T> Connected for Plain<T> {
+    type ConnectInfo = ();
+
+    fn connect_info(&self) {}
+}
+
+impl<T: AsyncRead + Unpin> AsyncRead for Plain<T> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        into: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_read(context, into)
+    }
+}
+
+impl<T: AsyncWrite + Unpin> AsyncWrite for Plain<T> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0).poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_shutdown(context)
+    }
+}
+
+/// Serves gRPC on one open byte stream, and gives the agent that attaches over it.
+pub async fn accept(
+    bytes: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+) -> Result<AgentLink, String> {
+    let (sender, mut links) = mpsc::channel(1);
+    let incoming = stream::iter([bytes]).map(|bytes| Ok::<_, io::Error>(Plain(bytes)));
+    // This returns once the connection has a task of its own.
+    let served =
+        Server::builder().serve_with_incoming(CoordinatorServer::new(Handover(sender)), incoming).await;
+    served.map_err(|error| error.to_string())?;
+    links.recv().await.unwrap_or_else(|| Err("the agent ended before it said hello".to_owned()))
+}

@@ -1,0 +1,33 @@
+//! Starts agents, drives a run and keeps its journal.
+//!
+//! One task owns a run's state. `phases` says what is measured next, `engine` turns that into jobs,
+//! and `fleet` talks to the agents, which a `Launcher` provides.
+
+mod engine;
+mod fleet;
+pub mod forecast;
+pub mod journal;
+pub mod launch;
+mod phases;
+mod recorder;
+
+pub use engine::Progress;
+pub use phases::{Job, conduct, pair, survey};
+pub use recorder::Recorder;
+
+use rdmatrix_core::InputError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The user can mend it.
+    #[error(transparent)]
+    Input(#[from] InputError),
+    /// The tool itself cannot go on.
+    #[error("{0}")]
+    Tool(String),
+}
+
+/// Milliseconds since 1970.
+pub fn now_ms() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
+}

@@ -1,0 +1,112 @@
+//! A run from start to end. Each phase works out what is left from the evidence, so a resumed run is no special case.
+
+mod confirm;
+mod incast;
+pub mod pair;
+mod soak;
+mod sweep;
+mod trials;
+
+pub(crate) use sweep::{is_timed, small_rails};
+
+use crate::engine::{Engine, Progress};
+use crate::launch::Launcher;
+use crate::{Error, Recorder};
+use rdmatrix_core::policy::Policy;
+use rdmatrix_proto::record::Entry;
+use rdmatrix_proto::{Milestone, Phase};
+use std::{sync::Arc, time::Duration};
+use tokio::time::Instant;
+
+/// What a run needs from its caller.
+pub struct Job<'a> {
+    pub recorder: &'a mut Recorder,
+    pub launcher: Arc<dyn Launcher>,
+    pub observer: &'a mut (dyn FnMut(Progress<'_>) + Send),
+    /// The bytes that the matrix may take.
+    pub memory: u64,
+}
+
+impl Engine<'_> {
+    fn begin(&mut self, phase: &'static str, total: usize) -> Instant {
+        (self.phase, self.done, self.total) = (phase, 0, total);
+        Instant::now()
+    }
+
+    fn end(&mut self, began: Instant) -> Result<(), Error> {
+        self.recorder.record(Entry::Phase(Phase {
+            name: self.phase.to_owned(),
+            seconds: began.elapsed().as_secs_f64(),
+        }))
+    }
+
+    /// Starts the agents and makes the plan. Unless `waits_for_all`, hosts that are far slower than most join later.
+    async fn gather(&mut self, memory: u64, waits_for_all: bool) -> Result<(), Error> {
+        let hosts = self.run().hosts.len();
+        let (began, mut quorum) = (self.begin("start", hosts), None);
+        self.idle_until(|engine| {
+            let (fleet, now) = (&engine.fleet, engine.fleet.now);
+            engine.done = fleet.ready_count();
+            if engine.done >= 2 && 2 * engine.done > hosts && !waits_for_all {
+                quorum.get_or_insert(now);
+            }
+            fleet.starting_count() == 0
+                || quorum.is_some_and(|quorum| now > (3 * quorum).max(Duration::from_secs(5)))
+        })
+        .await?;
+        self.recorder.plan(memory)?;
+        self.end(began)
+    }
+
+    async fn measure(&mut self, memory: u64) -> Result<(), Error> {
+        let policy = Policy::parse(&self.run().settings.policy)?;
+        if self.run().hosts.iter().any(|host| host.facts.is_some() || !host.losses.is_empty()) {
+            self.recorder.milestone(Milestone::Resumed)?;
+        }
+        self.gather(memory, false).await?;
+        // Hosts that came late, or came back, have cells left in the probes that went by without them.
+        for _ in 0..6 {
+            let arrivals = self.arrivals;
+            for probe in self.run().probes().collect::<Vec<_>>() {
+                self.sweep(probe).await?;
+            }
+            self.begin("waiting for hosts", 0);
+            self.idle_until(|engine| engine.fleet.starting_count() == 0).await?;
+            if self.arrivals == arrivals {
+                break;
+            }
+        }
+        self.confirm(&policy).await?;
+        self.cover_paths().await?;
+        self.incast().await?;
+        self.soak().await?;
+        self.closing = true;
+        let began = self.begin("follow-up", 0);
+        self.read_facts().await?;
+        self.follow_up(&policy).await?;
+        self.end(began)
+    }
+}
+
+/// Measures all that the recorder's run still lacks, unless `stop` comes first. No agent is left on return.
+pub async fn conduct(
+    Job { recorder, launcher, observer, memory }: Job<'_>,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Error> {
+    let mut engine = Engine::start(recorder, launcher, observer);
+    let ending = tokio::select! {
+        result = engine.measure(memory) => result.map(|()| Milestone::Finished),
+        () = stop => Ok(Milestone::Interrupted),
+    };
+    let result = ending.and_then(|milestone| engine.recorder.milestone(milestone));
+    engine.stop().await;
+    result
+}
+
+/// Only reads the hosts' facts, and makes the plan.
+pub async fn survey(Job { recorder, launcher, observer, memory }: Job<'_>) -> Result<(), Error> {
+    let mut engine = Engine::start(recorder, launcher, observer);
+    let result = engine.gather(memory, true).await;
+    engine.stop().await;
+    result
+}

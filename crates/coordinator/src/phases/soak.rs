@@ -1,0 +1,112 @@
+//! Repeats the probes for a time, and records only what changes.
+
+use super::sweep::{Cells, batch, is_timed};
+use crate::engine::{Crowd, Engine, Watch, Work, rules};
+use crate::{Error, Recorder, now_ms};
+use rdmatrix_core::matrix::Fault;
+use rdmatrix_core::path::Wishes;
+use rdmatrix_core::specs::{self, Flavour};
+use rdmatrix_core::{CellId, PortId, Run};
+use rdmatrix_proto::record::Entry;
+use rdmatrix_proto::{Change, Pass, Probe, Reading, SoakEvent, Spec};
+use rustc_hash::FxHashMap;
+use std::time::Duration;
+
+const SHORTEST_SWEEP: Duration = Duration::from_secs(1);
+
+struct Repeat<'a> {
+    cells: Cells,
+    /// The cells that are failing now, and in which probe.
+    failing: &'a mut FxHashMap<CellId, Probe>,
+    notes: &'a mut Watch,
+}
+
+impl Work for Repeat<'_> {
+    type Item = CellId;
+
+    fn spec(&self, run: &Run, cell: &CellId) -> Spec {
+        self.cells.spec(run, cell)
+    }
+
+    fn path(&self, run: &Run, cell: &CellId) -> (PortId, PortId, Wishes) {
+        self.cells.path(run, cell)
+    }
+
+    fn deliver(
+        &mut self,
+        recorder: &mut Recorder,
+        cell: &CellId,
+        result: Result<Reading, Fault>,
+    ) -> Result<(), Error> {
+        let change = match result {
+            Ok(_) if self.failing.remove(cell).is_some() => Change::CellRecovered,
+            Err(fault)
+                if !fault.failure.is_untested() && self.failing.insert(*cell, self.cells.probe).is_none() =>
+            {
+                Change::CellFailed
+            }
+            _ => return Ok(()),
+        };
+        let ((source, destination), failure) =
+            (recorder.run.cells.ports(*cell), result.err().map(|fault| fault.failure));
+        self.notes.note(
+            recorder,
+            SoakEvent {
+                change: change.into(),
+                port: source.0,
+                destination: destination.0,
+                failure,
+                ..SoakEvent::default()
+            },
+        )
+    }
+}
+
+impl Engine<'_> {
+    pub(super) async fn soak(&mut self) -> Result<(), Error> {
+        let (length, hosts) = (Duration::from_micros(self.run().settings.soak_us), self.run().hosts.len());
+        if length.is_zero()
+            || self.run().cells.is_empty()
+            || self.run().soak.iter().any(|event| event.change() == Change::SoakEnded)
+        {
+            return Ok(());
+        }
+        let (began, until) = (self.begin("soak", 0), self.fleet.now + length);
+        let (mut failing, mut notes, mut sweeps) = (FxHashMap::default(), Watch::new(hosts), 0);
+        self.watch = Some(Watch::new(hosts));
+        while self.fleet.now < until {
+            let next = (self.fleet.now + SHORTEST_SWEEP).min(until);
+            for probe in self.run().probes().collect::<Vec<_>>() {
+                let run = self.run();
+                // A failing cell is tried only with the probe that it failed, until it recovers.
+                let is_due = |cell: &CellId| {
+                    run.result(probe, *cell).is_some_and(|result| result.is_ok())
+                        && failing.get(cell).is_none_or(|own| *own == probe)
+                };
+                let batches =
+                    batch(run, run.cells.ids().filter(is_due).filter(|_| self.fleet.now < until), true);
+                let crowd = if is_timed(probe) { Crowd::AtMost(usize::MAX) } else { Crowd::Any };
+                let mut pace = rules(run, crowd, &specs::spec(&run.settings, probe, Flavour::Plain));
+                (pace.until, pace.is_wary) = (Some(until), true);
+                let mut work = Repeat {
+                    cells: Cells { probe, pass: Pass::First },
+                    failing: &mut failing,
+                    notes: &mut notes,
+                };
+                self.execute(&mut work, &batches, pace).await?;
+            }
+            sweeps += 1;
+            self.idle_until(|engine| engine.fleet.now >= next).await?;
+        }
+        self.read_facts().await?;
+        self.watch = None;
+        let last = SoakEvent {
+            time_ms: now_ms(),
+            change: Change::SoakEnded.into(),
+            amount: sweeps,
+            ..SoakEvent::default()
+        };
+        self.recorder.record(Entry::Soak(last))?;
+        self.end(began)
+    }
+}

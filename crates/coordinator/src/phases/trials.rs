@@ -1,0 +1,116 @@
+//! Follow-up probes of failed cells, and path coverage of passing ones.
+
+use crate::Error;
+use crate::engine::{Crowd, Engine, Task};
+use rdmatrix_core::path::GidClass;
+use rdmatrix_core::{PortId, Run, policy::Policy};
+use rdmatrix_diagnose::{assess, follow_up};
+use rdmatrix_proto::record::Entry;
+use rdmatrix_proto::{Probe, Question, Trial};
+use rustc_hash::FxHashMap;
+
+/// Each round's answers may raise new questions.
+const ROUNDS: usize = 4;
+/// Trials that are held in memory as tasks at once.
+const CHUNK: usize = 100_000;
+
+fn task(run: &Run, trial: &Trial) -> Task {
+    let mut task = Task::new(run, PortId(trial.source), PortId(trial.destination), trial.probe());
+    match trial.question() {
+        Question::Size => task.spec.size = trial.parameter,
+        Question::Mtu => task.wishes.mtu = Some(trial.parameter),
+        Question::Gid => {
+            (task.wishes.gid_class, task.wishes.gid_index) =
+                (GidClass::ALL.get(trial.parameter as usize).copied(), None)
+        }
+        Question::Flow => (task.wishes.flow_label, task.spec.round_trips) = (trial.parameter, 1),
+        Question::Incast => {
+            (task.spec.bytes, task.spec.duration_us) = (0, task.spec.duration_us.max(2_000_000))
+        }
+        Question::Again | Question::Ip | Question::OtherRail => {}
+    }
+    task
+}
+
+impl Engine<'_> {
+    /// Makes the trials and records them. Gives how many were made.
+    pub(super) async fn try_out(&mut self, trials: &[Trial], crowd: Crowd) -> Result<usize, Error> {
+        let mut made = 0;
+        self.total += trials.len();
+        for trials in trials.chunks(CHUNK) {
+            let tasks: Vec<_> = trials.iter().map(|trial| task(self.run(), trial)).collect();
+            for (trial, result) in trials.iter().zip(self.perform(&tasks, crowd).await?) {
+                let Some(result) = result else { continue };
+                let (failure, delivered) = result
+                    .map_or_else(|fault| (Some(fault.failure), fault.delivered), |_| (None, Some(true)));
+                self.recorder.record(Entry::Trial(Trial {
+                    failure,
+                    delivered,
+                    value: result.unwrap_or_default().value,
+                    ..*trial
+                }))?;
+                made += 1;
+            }
+        }
+        Ok(made)
+    }
+
+    pub(super) async fn follow_up(&mut self, policy: &Policy) -> Result<(), Error> {
+        for _ in 0..ROUNDS {
+            let trials = follow_up::trials(&assess(self.run(), policy, 0));
+            let (heavy, light): (Vec<_>, Vec<_>) =
+                trials.into_iter().partition(|trial| trial.probe().is_bandwidth());
+            if self.try_out(&light, Crowd::Any).await?
+                + self.try_out(&heavy, Crowd::AtMost(usize::MAX)).await?
+                == 0
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The flows that have not been tried, and those that have only ever failed, up to three tries.
+    fn open_flows(&self) -> Vec<Trial> {
+        let run = self.run();
+        let mut tries: FxHashMap<_, (u32, bool)> = FxHashMap::default();
+        for trial in run.trials.iter().filter(|trial| trial.question() == Question::Flow) {
+            let entry = tries.entry((trial.source, trial.destination, trial.parameter)).or_default();
+            *entry = (entry.0 + 1, entry.1 || trial.failure.is_none());
+        }
+        let mut trials = Vec::new();
+        let is_posted = |cell: &_| {
+            run.result(Probe::Reach, *cell)
+                .is_some_and(|result| result.is_ok() || result.is_err_and(|fault| fault.delivered.is_some()))
+        };
+        for (source, destination) in run.cells.ids().filter(is_posted).map(|cell| run.cells.ports(cell)) {
+            let first = run.wishes(source, destination).flow_label;
+            let labels = || {
+                (first..first + run.settings.flows)
+                    .map(|label| (label, tries.get(&(source.0, destination.0, label))))
+            };
+            let some_pass = labels().any(|(_, tried)| tried.is_some_and(|(_, passed)| *passed));
+            for (parameter, _) in labels()
+                .filter(|(_, tried)| tried.is_none_or(|(count, passed)| some_pass && !passed && *count < 3))
+            {
+                trials.push(Trial {
+                    question: Question::Flow.into(),
+                    source: source.0,
+                    destination: destination.0,
+                    parameter,
+                    ..Trial::default()
+                });
+            }
+        }
+        trials
+    }
+
+    pub(super) async fn cover_paths(&mut self) -> Result<(), Error> {
+        if self.run().settings.flows == 0 {
+            return Ok(());
+        }
+        let began = self.begin("flows", 0);
+        while self.try_out(&self.open_flows(), Crowd::Any).await? > 0 {}
+        self.end(began)
+    }
+}

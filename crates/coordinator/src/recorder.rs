@@ -1,0 +1,114 @@
+//! The only way into a run's evidence: every record goes to the journal first.
+
+use crate::journal::Journal;
+use crate::{Error, now_ms};
+use rdmatrix_core::matrix::Fault;
+use rdmatrix_core::{CellId, Run, plan};
+use rdmatrix_proto::record::Entry;
+use rdmatrix_proto::{
+    FailedCell, Header, HostFacts, Inventory, Milestone, Pass, Probe, Reading, Record, Results, Settings,
+    VERSION,
+};
+use std::path::Path;
+
+const ROWS_PER_RECORD: usize = 8192;
+
+pub struct Recorder {
+    pub(crate) run: Run,
+    journal: Option<Journal>,
+    pending: Results,
+}
+
+impl Recorder {
+    /// A new run. Without a folder, nothing is stored.
+    pub fn create(folder: Option<&Path>, settings: Settings) -> Result<Self, Error> {
+        let header =
+            Header { version: VERSION.to_owned(), started: now_ms() / 1000, settings: Some(settings) };
+        let run = Run::new(header.clone()).map_err(rdmatrix_core::InputError::new)?;
+        let journal = folder.map(|folder| Journal::create(folder, &header)).transpose()?;
+        Ok(Self { run, journal, pending: Results::default() })
+    }
+
+    pub fn resume(folder: &Path) -> Result<Self, Error> {
+        let (journal, run) = Journal::reopen(folder)?;
+        Ok(Self { run, journal: Some(journal), pending: Results::default() })
+    }
+
+    pub fn run(&self) -> &Run {
+        &self.run
+    }
+
+    /// Takes over how the agents are started, for this sitting only. It has no bearing on the evidence.
+    pub fn launch_as(&mut self, other: &Settings) {
+        let own = &mut self.run.settings;
+        (own.rsh, own.agent_path) = (other.rsh.clone(), other.agent_path.clone());
+        (own.start_timeout_us, own.slurm) = (other.start_timeout_us, other.slurm);
+    }
+
+    /// Plans the run from the facts that there are, unless it has a plan. The matrix may take `memory` bytes.
+    pub fn plan(&mut self, memory: u64) -> Result<(), Error> {
+        if self.run.plan.is_some() {
+            Ok(())
+        } else {
+            self.record(Entry::Plan(plan::make(&self.run, memory)?))
+        }
+    }
+
+    /// Adds facts of the first host that were read without an agent.
+    pub fn add_facts(&mut self, facts: HostFacts) -> Result<(), Error> {
+        self.record(Entry::Inventory(Inventory { host: 0, facts: Some(facts), closing: false }))
+    }
+
+    fn write(&mut self, entry: Entry) -> Result<(), Error> {
+        let record = Record { entry: Some(entry) };
+        self.journal.iter_mut().try_for_each(|journal| journal.append(&record))?;
+        record
+            .entry
+            .map_or(Ok(()), |entry| self.run.apply(entry))
+            .map_err(|error| Error::Tool(format!("recorded {error}")))
+    }
+
+    pub(crate) fn record(&mut self, entry: Entry) -> Result<(), Error> {
+        self.flush()?;
+        self.write(entry)
+    }
+
+    pub(crate) fn milestone(&mut self, milestone: Milestone) -> Result<(), Error> {
+        self.record(Entry::Milestone(milestone.into()))?;
+        self.journal.iter().try_for_each(Journal::sync)
+    }
+
+    /// The result counts from the next flush.
+    pub(crate) fn result(
+        &mut self,
+        probe: Probe,
+        pass: Pass,
+        cell: CellId,
+        result: Result<Reading, Fault>,
+    ) -> Result<(), Error> {
+        if (self.pending.probe, self.pending.pass) != (probe.into(), pass.into())
+            || self.pending.values.len() >= ROWS_PER_RECORD
+        {
+            self.flush()?;
+            (self.pending.probe, self.pending.pass) = (probe.into(), pass.into());
+        }
+        let (rows, (source, destination), reading) =
+            (&mut self.pending, self.run.cells.ports(cell), result.unwrap_or_default());
+        if let Err(Fault { failure, delivered }) = result {
+            rows.failed.push(FailedCell { row: rows.values.len() as u32, failure: Some(failure), delivered });
+        }
+        rows.sources.push(source.0);
+        rows.destinations.push(destination.0);
+        rows.values.push(reading.value);
+        if probe == Probe::Latency {
+            rows.p99_us.push(reading.p99_us);
+            rows.max_us.push(reading.max_us);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn flush(&mut self) -> Result<(), Error> {
+        let rows = std::mem::take(&mut self.pending);
+        if rows.values.is_empty() { Ok(()) } else { self.write(Entry::Results(rows)) }
+    }
+}
