@@ -1,0 +1,288 @@
+//! One simulated host's side of the fabric trait.
+
+use crate::scenario::Kind;
+use crate::world::{Effect, Mailbox, Place, World};
+use rdmatrix_agent::{Arrival, Fabric, Outcome, Transfer};
+use rdmatrix_core::specs;
+use rdmatrix_proto::{Endpoint, Failure, HostFacts, Probe, Reading, Reason, Route, Side, Spec, Stage};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+use tokio::sync::mpsc;
+
+const RETRIES_EXCEEDED: u32 = 12;
+const ETIMEDOUT: i32 = 110;
+const ENOMEM: i32 = 12;
+/// A packet's headers, in bytes.
+const HEADERS: u32 = 60;
+const ROUND_TRIP_US: f64 = 4.0;
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub struct SimFabric {
+    pub world: Arc<World>,
+    pub host: usize,
+    pub random: Mutex<fastrand::Rng>,
+    /// Takes the index of a fault that a probe has set off.
+    pub mishaps: mpsc::Sender<usize>,
+}
+
+pub struct Link {
+    /// Only a destination has a mailbox to clear.
+    owner: Option<Arc<World>>,
+    spec: Spec,
+    route: Route,
+    own: Place,
+    peer: Place,
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        if let Some(world) = &self.owner {
+            lock(&world.hosts[self.own.0].mailboxes).remove(&self.spec.nonce);
+        }
+    }
+}
+
+/// A flow's share of something that it counts against while it lasts.
+struct Share<'a> {
+    flows: &'a AtomicU32,
+    gbps: f64,
+    most: u32,
+}
+
+impl<'a> Share<'a> {
+    fn take(flows: &'a AtomicU32, gbps: f64) -> Self {
+        Self { flows, gbps, most: flows.fetch_add(1, Relaxed) + 1 }
+    }
+
+    fn gbps(&self) -> f64 {
+        self.gbps / f64::from(self.most.max(self.flows.load(Relaxed)))
+    }
+}
+
+impl Drop for Share<'_> {
+    fn drop(&mut self) {
+        self.flows.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Link {
+    /// The way that the payload goes.
+    fn payload_ends(&self) -> (Place, Place) {
+        if self.spec.probe() == Probe::ReadBw { (self.peer, self.own) } else { (self.own, self.peer) }
+    }
+
+    fn passes(&self, effect: &Effect, bytes: u32) -> bool {
+        let is_ipv4 = self.route.remote.is_some_and(|address| address.is_ipv4());
+        let is_bad_flow =
+            f64::from(self.route.flow_label % 16) < effect.bad_flows * 16.0 && self.route.global;
+        !(effect.cut
+            || effect.drop
+            || (effect.drop_ipv4 && is_ipv4)
+            || is_bad_flow
+            || bytes.min(self.route.mtu) + HEADERS > effect.largest)
+    }
+}
+
+impl SimFabric {
+    fn chance(&self) -> f64 {
+        lock(&self.random).f64()
+    }
+
+    /// Says whether the destination is still there to receive.
+    fn deliver(&self, link: &Link, small: bool, whole: bool) -> bool {
+        let mut mailboxes = lock(&self.world.hosts[link.peer.0].mailboxes);
+        mailboxes
+            .get_mut(&link.spec.nonce)
+            .map(|known| *known = Mailbox { small: known.small || small, whole })
+            .is_some()
+    }
+
+    fn stream_gbps(&self, link: &Link, shares: &[Share<'_>]) -> f64 {
+        let ((from, to), spec) = (link.payload_ends(), &link.spec);
+        let (effect, size) = (self.world.effect(from, to), f64::from(spec.size));
+        let packet = f64::from(spec.size.min(link.route.mtu));
+        let carried =
+            shares.iter().map(Share::gbps).fold(self.world.port(from).gbps.min(effect.gbps), f64::min);
+        let in_flight =
+            size * 8e-3 * f64::from(spec.depth * spec.queue_pairs) / (ROUND_TRIP_US + size * 8e-3 / carried);
+        // Each lost packet has a window's worth sent again.
+        let gbps =
+            (carried * packet / (packet + f64::from(HEADERS))).min(in_flight) / (1.0 + 100.0 * effect.loss);
+        if effect.loss > 0.0 {
+            self.world.port(from).naks.fetch_add((1e4 * effect.loss).ceil() as u64, Relaxed);
+            self.world.port(to).gaps.fetch_add((1e4 * effect.loss).ceil() as u64, Relaxed);
+        }
+        gbps.min(if spec.cap_gbps > 0.0 { spec.cap_gbps } else { f64::INFINITY })
+            * (1.0 - self.world.noise * self.chance())
+    }
+
+    fn shares(&self, link: &Link) -> Vec<Share<'_>> {
+        let (world, (from, to)) = (&self.world, link.payload_ends());
+        let mut shares = vec![Share::take(&world.port(to).flows_in, world.port(to).gbps)];
+        let switches = [world.hosts[from.0].switch, world.hosts[to.0].switch];
+        for (way, switch) in switches.iter().enumerate().filter(|_| switches[0] != switches[1]) {
+            let switch =
+                switch.map(|switch| &world.switches[switch]).filter(|switch| switch.uplink_gbps.is_finite());
+            shares.extend(
+                switch.map(|switch| {
+                    Share::take(&switch.flows[world.port(from).network][way], switch.uplink_gbps)
+                }),
+            );
+        }
+        shares
+    }
+
+    fn send(&self, link: &Link, what: Transfer) -> Outcome<Reading> {
+        let (out, back) = (self.world.effect(link.own, link.peer), self.world.effect(link.peer, link.own));
+        let is_first = !matches!(what, Transfer::ReadBack | Transfer::LargeWrite | Transfer::Datagram);
+        if is_first && (what == Transfer::Ping || link.spec.by_cm) {
+            let is_unlucky = out.loss + back.loss > 0.0 && self.chance() < 2.0 * (out.loss + back.loss);
+            if out.drop_cm || is_unlucky || !link.passes(&out, 256) || !link.passes(&back, 256) {
+                return Err(Failure::new(Stage::CmConnect, Reason::Timeout));
+            }
+        }
+        let (stage, bytes, answer) = match what {
+            Transfer::Datagram => {
+                self.deliver(link, !out.cut, !out.cut);
+                return Ok(Reading::default());
+            }
+            Transfer::SmallWrites => (Stage::SmallWrite, 64, 0),
+            Transfer::ReadBack => (Stage::ReadBack, 0, 64),
+            Transfer::LargeWrite => (Stage::LargeWrite, link.spec.large_write(link.route.mtu), 0),
+            Transfer::Ping => (Stage::Ping, 64, 64),
+            Transfer::Stream if link.spec.probe() == Probe::ReadBw => (Stage::Stream, 0, link.spec.size),
+            Transfer::Stream => (Stage::Stream, link.spec.size, 0),
+        };
+        let is_last = !matches!(what, Transfer::SmallWrites | Transfer::ReadBack)
+            || link.spec.probe() == Probe::Latency;
+        if !(link.passes(&out, bytes) && self.deliver(link, true, is_last) && link.passes(&back, answer)) {
+            return Err(Failure::completion(stage, RETRIES_EXCEEDED, 0x81));
+        }
+        let value = (ROUND_TRIP_US * (1.0 + self.world.noise * self.chance())) as f32;
+        Ok(Reading { value, p99_us: 1.5 * value, max_us: 2.0 * value })
+    }
+
+    async fn set_off(&self, probe: Probe) {
+        for index in self.world.hosts[self.host]
+            .faults
+            .iter()
+            .filter(|index| self.world.faults[**index].probe == Some(probe))
+        {
+            match self.world.faults[*index].fault.kind {
+                Kind::Hang => std::future::pending().await,
+                Kind::Crash | Kind::Freeze => drop(self.mishaps.send(*index).await),
+                _ => {}
+            }
+            tokio::task::yield_now().await;
+        }
+        let has_begun = |at: Duration| self.world.began.get().is_some_and(|began| began.elapsed() >= at);
+        if self
+            .world
+            .faults_of(self.host)
+            .any(|planted| planted.fault.kind == Kind::Hang && planted.fault.at.is_some_and(has_begun))
+        {
+            std::future::pending().await
+        }
+    }
+}
+
+impl Fabric for SimFabric {
+    type Link = Link;
+
+    async fn facts(&self) -> HostFacts {
+        let host = &self.world.hosts[self.host];
+        let mut facts = host.facts.clone();
+        for (seen, port) in facts.ports.iter_mut().zip(host.rails.iter().map(|rail| &host.ports[*rail])) {
+            let counters = [
+                ("packet_seq_err", port.naks.load(Relaxed)),
+                ("out_of_sequence", port.gaps.load(Relaxed)),
+                ("symbol_error", 0),
+            ];
+            seen.counters.extend(counters.map(|(name, value)| (name.to_owned(), value)));
+        }
+        facts
+    }
+
+    async fn open(&self, side: Side, links: Vec<(Spec, Route)>) -> Vec<Outcome<(Link, Endpoint)>> {
+        let host = &self.world.hosts[self.host];
+        let mut mailboxes = lock(&host.mailboxes);
+        let open = |(spec, route): (Spec, Route)| {
+            let rail =
+                *host.rails.get(route.port as usize).ok_or(Failure::new(Stage::Path, Reason::PortMissing))?;
+            if host.facts.memlock_bytes.is_some_and(|limit| specs::locked_bytes(&spec) > limit) {
+                return Err(Failure::errno(Stage::RegisterMemory, ENOMEM));
+            }
+            let owner = (side == Side::Destination).then(|| Arc::clone(&self.world));
+            mailboxes.extend(owner.as_ref().map(|_| (spec.nonce, Mailbox::default())));
+            let own = (self.host, rail);
+            let endpoint = Endpoint {
+                number: self.host as u32,
+                psn: 0x80_0000,
+                address: 1 << 46,
+                rkey: rail as u32,
+                reads: 16,
+                ..Endpoint::default()
+            };
+            Ok((Link { owner, spec, route, own, peer: own }, endpoint))
+        };
+        links.into_iter().map(open).collect()
+    }
+
+    async fn connect(&self, links: Vec<(&mut Link, Endpoint)>) -> Vec<Outcome<()>> {
+        let connect = |(link, peer): (&mut Link, Endpoint)| {
+            link.peer = (peer.number as usize, peer.rkey as usize);
+            // RoCE resolves the peer's address, which takes a packet each way.
+            let resolves =
+                || !self.world.effect(link.own, link.peer).cut && !self.world.effect(link.peer, link.own).cut;
+            if !link.route.global || resolves() {
+                Ok(())
+            } else {
+                Err(Failure::errno(Stage::ConnectQueue, ETIMEDOUT))
+            }
+        };
+        links.into_iter().map(connect).collect()
+    }
+
+    async fn transfer(&self, links: Vec<&mut Link>, what: Transfer) -> Vec<Outcome<Reading>> {
+        let Some(spec) = links.first().map(|link| link.spec) else { return Vec::new() };
+        self.set_off(spec.probe()).await;
+        let mut outcomes: Vec<_> = links.iter().map(|link| self.send(link, what)).collect();
+        if what == Transfer::Stream {
+            let shares: Vec<_> = links.iter().map(|link| self.shares(link)).collect();
+            let by_bytes =
+                || Duration::from_secs_f64(spec.bytes as f64 * 8e-9 / self.world.port(links[0].own).gbps);
+            tokio::time::sleep(if spec.bytes == 0 {
+                spec.posting_time()
+            } else {
+                by_bytes().min(spec.posting_time())
+            })
+            .await;
+            for ((link, shares), reading) in links.iter().zip(&shares).zip(&mut outcomes) {
+                *reading = reading
+                    .map(|_| Reading { value: self.stream_gbps(link, shares) as f32, ..Reading::default() });
+            }
+        }
+        if outcomes.iter().any(Result::is_err) {
+            tokio::time::sleep(self.world.failure_time).await;
+        }
+        outcomes
+    }
+
+    async fn inspect(&self, links: Vec<&mut Link>) -> Vec<Arrival> {
+        let mailboxes = lock(&self.world.hosts[self.host].mailboxes);
+        let arrival = |link: &&mut Link| {
+            let Mailbox { small, whole } = mailboxes.get(&link.spec.nonce).copied().unwrap_or_default();
+            let missing = if link.spec.probe() == Probe::Ip {
+                Failure::new(Stage::Datagram, Reason::Timeout)
+            } else {
+                Failure::new(Stage::Verify, Reason::WrongData)
+            };
+            Arrival { small, whole: whole.then_some(()).ok_or(missing) }
+        };
+        links.iter().map(arrival).collect()
+    }
+}

@@ -1,0 +1,98 @@
+//! What a simulated host would read from sysfs.
+
+use crate::scenario::{Hardware, Link, State};
+use rdmatrix_proto::{
+    Address, Gid, HostFacts, IpAddress, LinkLayer, PartitionKey, PcieLink, PortFacts, PortState, VERSION,
+};
+use std::net::IpAddr;
+
+fn port(host: usize, rail: usize, network: usize, layers: &[&Hardware]) -> Option<PortFacts> {
+    macro_rules! last {
+        ($field:ident) => {
+            layers
+                .iter()
+                .rev()
+                .filter(|layer| layer.rail.is_none_or(|own| own == rail))
+                .find_map(|layer| layer.$field.clone())
+        };
+    }
+    let link = last!(link).unwrap_or(Link::Roce);
+    let (state, physical) = match last!(state).unwrap_or(State::Active) {
+        State::Active => (PortState::Active, "LinkUp"),
+        State::Init => (PortState::Init, "LinkUp"),
+        State::Down => (PortState::Down, "Polling"),
+        State::Missing => return None,
+    };
+    let is_infiniband = link == Link::Infiniband;
+    let ip = IpAddr::from([10, network as u8, (host >> 8) as u8, host as u8]);
+    let has_ip = last!(ip).unwrap_or(true);
+    let own = Address { high: 0xfe80 << 48, low: 0x0200_0000_0000_0000 | (host as u64) << 8 | rail as u64 };
+    let mut gids = vec![Gid { index: 0, address: Some(own), roce_v2: link == Link::Roce }];
+    gids.extend((has_ip && link == Link::Roce).then_some(Gid {
+        index: 1,
+        address: Some(ip.into()),
+        roce_v2: true,
+    }));
+    let (speed, width) = (last!(pcie_speed).unwrap_or(32.0), last!(pcie_width).unwrap_or(16));
+    let best = |of: fn(&Hardware) -> Option<f64>| {
+        layers.iter().find(|layer| layer.hosts.is_none()).and_then(|layer| of(layer))
+    };
+    let (max_speed, max_width) = (
+        best(|layer| layer.pcie_speed).unwrap_or(32.0),
+        best(|layer| layer.pcie_width.map(f64::from)).unwrap_or(16.0),
+    );
+    Some(PortFacts {
+        device: last!(device).unwrap_or_else(|| format!("sim_{rail}")),
+        port: 1,
+        state: state.into(),
+        physical_state: Some(physical.to_owned()),
+        link_layer: if is_infiniband { LinkLayer::Infiniband } else { LinkLayer::Ethernet }.into(),
+        iwarp: link == Link::Iwarp,
+        rate_gbps: Some(last!(rate_gbps).unwrap_or(200.0)),
+        width: Some(last!(width).unwrap_or(4)),
+        speed: Some(last!(speed).unwrap_or_else(|| "HDR".to_owned())),
+        mtu: Some(last!(mtu).unwrap_or(4096)),
+        // Each port has a subnet of its own, as on a routed fabric.
+        addresses: Vec::from_iter(has_ip.then(|| IpAddress::new(ip, 32))),
+        gids,
+        pkeys: vec![PartitionKey { index: 0, value: last!(pkey).unwrap_or(0xffff) }],
+        lid: is_infiniband.then_some(1 + host as u32),
+        lmc: is_infiniband.then_some(0),
+        firmware: Some(last!(firmware).unwrap_or_else(|| "1.0".to_owned())),
+        board: Some(last!(board).unwrap_or_else(|| "SIM-1".to_owned())),
+        driver: Some("simulated".to_owned()),
+        pci_address: Some(format!("0000:{:02x}:00.0", 16 + rail)),
+        pcie: Some(PcieLink {
+            speed: Some(speed),
+            width: Some(width),
+            max_speed: Some(max_speed.max(speed)),
+            max_width: Some(width.max(max_width as u32)),
+            bridge_gbps: None,
+        }),
+        ..PortFacts::default()
+    })
+}
+
+/// The host's facts, and the rail of each of its ports. `networks` gives the network that each rail's cable is in.
+pub fn host(name: &str, index: usize, networks: &[usize], layers: &[&Hardware]) -> (HostFacts, Vec<usize>) {
+    macro_rules! last {
+        ($field:ident) => {
+            layers.iter().rev().find_map(|layer| layer.$field.clone())
+        };
+    }
+    let of_rail = |(rail, network): (usize, &usize)| Some((port(index, rail, *network, layers)?, rail));
+    let (ports, rails) = networks.iter().enumerate().filter_map(of_rail).unzip();
+    let facts = HostFacts {
+        hostname: name.to_owned(),
+        version: VERSION.to_owned(),
+        ports,
+        model: Some(last!(model).unwrap_or_else(|| "Simulated".to_owned())),
+        hypervisor: last!(hypervisor),
+        cpu_governor: Some(last!(governor).unwrap_or_else(|| "performance".to_owned())),
+        memlock_bytes: Some(last!(memlock_bytes).unwrap_or(u64::MAX)),
+        neighbour_limit: last!(neighbour_limit),
+        module_parameters: layers.iter().flat_map(|layer| layer.module_parameters.clone()).collect(),
+        ..HostFacts::default()
+    };
+    (facts, rails)
+}

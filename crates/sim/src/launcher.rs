@@ -1,0 +1,90 @@
+//! Starts real agents on simulated hosts, over in-memory pipes, and does to them what the scenario says.
+
+use crate::fabric::{SimFabric, lock};
+use crate::scenario::Kind;
+use crate::world::World;
+use futures_util::{FutureExt, future::BoxFuture};
+use rdmatrix_coordinator::launch::{AgentLink, Launcher, START_TIMEOUT, accept};
+use std::sync::{Arc, Mutex};
+use std::{pin::pin, time::Duration};
+use tokio::io::{DuplexStream, duplex};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until};
+
+const FOR_EVER: Duration = Duration::from_secs(100 * 86_400);
+
+pub struct Simulator {
+    world: Arc<World>,
+    agents: Handle,
+}
+
+impl Simulator {
+    /// The agents run on the given runtime.
+    pub fn new(world: World, agents: Handle) -> Self {
+        Self { world: Arc::new(world), agents }
+    }
+}
+
+/// The next crash or freeze of a host that is set for a time.
+async fn timed_mishap(world: &World, host: usize, after: Instant) -> usize {
+    let began = *world.began.get_or_init(Instant::now);
+    let timed = world.hosts[host]
+        .faults
+        .iter()
+        .filter(|index| matches!(world.faults[**index].fault.kind, Kind::Crash | Kind::Freeze));
+    match timed
+        .filter_map(|index| Some((began + world.faults[*index].fault.at?, *index)))
+        .filter(|(time, _)| *time > after)
+        .min()
+    {
+        Some((time, index)) => sleep_until(time).map(|()| index).await,
+        None => std::future::pending().await,
+    }
+}
+
+async fn live(world: Arc<World>, host: usize, pipe: DuplexStream) {
+    let (mishaps, mut set_off) = mpsc::channel(1);
+    let random = Mutex::new(fastrand::Rng::with_seed(world.seed ^ (host as u64) << 32));
+    let fabric = SimFabric { world: Arc::clone(&world), host, random, mishaps };
+    let mut serving =
+        pin!(rdmatrix_agent::serve(&fabric, rdmatrix_agent::transport::over(pipe), &world.names[host]));
+    loop {
+        let fault = tokio::select! {
+            biased;
+            Some(index) = set_off.recv() => &world.faults[index].fault,
+            index = timed_mishap(&world, host, Instant::now()) => &world.faults[index].fault,
+            _ = &mut serving => return,
+        };
+        let lasts = fault.lasts.unwrap_or(FOR_EVER);
+        *lock(&world.hosts[host].away_until) = Some(Instant::now() + lasts);
+        if fault.kind == Kind::Crash {
+            return;
+        }
+        sleep(lasts).await;
+    }
+}
+
+impl Launcher for Simulator {
+    fn launch(&self, name: &str) -> BoxFuture<'static, Result<AgentLink, String>> {
+        let (world, agents) = (Arc::clone(&self.world), self.agents.clone());
+        let host = world.names.iter().position(|known| known.eq_ignore_ascii_case(name));
+        world.began.get_or_init(Instant::now);
+        async move {
+            let host = host.ok_or("the scenario has no such host")?;
+            let has = |kind| world.faults_of(host).any(|planted| planted.fault.kind == kind);
+            let is_away = lock(&world.hosts[host].away_until).is_some_and(|until| Instant::now() < until);
+            if has(Kind::SilentShell) || (is_away && has(Kind::Freeze)) {
+                sleep(START_TIMEOUT).await;
+                return Err(format!("the remote shell gave no answer in {} s", START_TIMEOUT.as_secs()));
+            }
+            if has(Kind::NoStart) || is_away {
+                return Err("no route to the simulated host".to_owned());
+            }
+            let (near, far) = duplex(1 << 20);
+            agents.spawn(live(world, host, far));
+            accept(near).await
+        }
+        .boxed()
+    }
+}

@@ -1,0 +1,10 @@
+//! A simulated fabric behind the agents' trait. The real agents, protocol and coordinator run on top of it.
+
+mod fabric;
+mod facts;
+mod launcher;
+mod scenario;
+mod world;
+
+pub use launcher::Simulator;
+pub use world::World;

@@ -1,0 +1,148 @@
+//! The scenario file. docs/simulator.md describes it.
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use std::{collections::BTreeMap, time::Duration};
+use toml::Spanned;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scenario {
+    pub hosts: Spanned<String>,
+    #[serde(default)]
+    pub seed: u64,
+    pub rails: Option<Spanned<usize>>,
+    /// The greatest share by which a reading falls short.
+    pub noise: Option<Spanned<f64>>,
+    /// How long a probe takes to fail.
+    #[serde(default, deserialize_with = "duration")]
+    pub failure_time: Option<Duration>,
+    /// Puts this many hosts on each switch, in order.
+    pub hosts_per_switch: Option<Spanned<usize>>,
+    /// What each of those switches' uplinks carry together, on each rail and in each direction.
+    pub uplink_gbps: Option<Spanned<f64>>,
+    #[serde(default)]
+    pub switches: Vec<Switch>,
+    /// Applied in order.
+    #[serde(default)]
+    pub hardware: Vec<Spanned<Hardware>>,
+    #[serde(default)]
+    pub faults: Vec<Spanned<Fault>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Switch {
+    pub name: String,
+    pub hosts: Spanned<String>,
+    pub uplink_gbps: Option<Spanned<f64>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Link {
+    Roce,
+    Infiniband,
+    Iwarp,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Active,
+    Down,
+    /// Up, without a subnet manager.
+    Init,
+    Missing,
+}
+
+/// Facts of some hosts, or of their ports on one rail.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hardware {
+    pub hosts: Option<Spanned<String>>,
+    pub rail: Option<usize>,
+    pub link: Option<Link>,
+    pub state: Option<State>,
+    pub rate_gbps: Option<f64>,
+    pub speed: Option<String>,
+    pub width: Option<u32>,
+    pub mtu: Option<u32>,
+    /// Whether the port has an IP address.
+    pub ip: Option<bool>,
+    pub pkey: Option<u32>,
+    pub device: Option<String>,
+    pub board: Option<String>,
+    pub firmware: Option<String>,
+    pub pcie_speed: Option<f64>,
+    pub pcie_width: Option<u32>,
+    pub model: Option<String>,
+    pub hypervisor: Option<String>,
+    pub governor: Option<String>,
+    pub memlock_bytes: Option<u64>,
+    pub neighbour_limit: Option<u32>,
+    #[serde(default)]
+    pub module_parameters: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Drop,
+    Cut,
+    DropCm,
+    DropFlows,
+    DropIpv4,
+    SwitchMtu,
+    Rate,
+    Loss,
+    Swap,
+    NoStart,
+    SilentShell,
+    Crash,
+    Freeze,
+    Hang,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Direction {
+    In,
+    Out,
+    #[default]
+    Both,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fault {
+    pub kind: Kind,
+    pub hosts: Option<Spanned<String>>,
+    /// Instead of `hosts`: that switch's uplinks.
+    pub switch: Option<String>,
+    /// The far ends. All, if absent.
+    pub peers: Option<Spanned<String>>,
+    pub rail: Option<usize>,
+    #[serde(default)]
+    pub direction: Direction,
+    pub gbps: Option<f64>,
+    pub bytes: Option<u32>,
+    pub share: Option<f64>,
+    /// The probe that brings a crash, freeze or hang about, each time that it runs.
+    pub probe: Option<String>,
+    /// Or when it happens, once. For the other kinds, when they begin.
+    #[serde(default, deserialize_with = "duration")]
+    pub at: Option<Duration>,
+    /// How long a freeze lasts, or a crashed host stays away. For ever, if absent.
+    #[serde(default, deserialize_with = "duration")]
+    pub lasts: Option<Duration>,
+}
+
+fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
+    let time = humantime::parse_duration(&String::deserialize(input)?).map_err(D::Error::custom)?;
+    if time.as_secs() > 1_000_000 {
+        Err(D::Error::custom("the time is beyond the limit of 11 days"))
+    } else {
+        Ok(Some(time))
+    }
+}

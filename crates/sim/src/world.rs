@@ -1,0 +1,324 @@
+//! A checked scenario: the hosts, their cables, and what happens to a packet between two ports.
+
+use crate::facts;
+use crate::scenario::{Direction, Fault, Kind, Scenario};
+use rdmatrix_core::input::{self, InputError, quoted};
+use rdmatrix_core::{hosts, limits};
+use rdmatrix_proto::{HostFacts, Probe};
+use rustc_hash::FxHashMap;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Mutex, OnceLock};
+use std::{ops::Range, time::Duration};
+use tokio::time::Instant;
+use toml::Spanned;
+
+/// A host and one of its rails.
+pub(crate) type Place = (usize, usize);
+
+#[derive(Default)]
+pub(crate) struct Port {
+    /// The rail whose switches its cable leads to.
+    pub network: usize,
+    pub gbps: f64,
+    pub flows_in: AtomicU32,
+    pub naks: AtomicU64,
+    pub gaps: AtomicU64,
+}
+
+/// What has reached a destination's buffer.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Mailbox {
+    pub small: bool,
+    pub whole: bool,
+}
+
+pub(crate) struct Host {
+    pub facts: HostFacts,
+    /// The rail of each port in the facts.
+    pub rails: Vec<usize>,
+    pub ports: Vec<Port>,
+    pub switch: Option<usize>,
+    /// The faults that have this host on their near side.
+    pub faults: Vec<usize>,
+    /// By the nonce of each open link.
+    pub mailboxes: Mutex<FxHashMap<u64, Mailbox>>,
+    /// Until when the host cannot be logged in to.
+    pub away_until: Mutex<Option<Instant>>,
+}
+
+pub(crate) struct Switch {
+    name: String,
+    pub uplink_gbps: f64,
+    /// For each rail, the flows that leave and those that enter.
+    pub flows: Vec<[AtomicU32; 2]>,
+}
+
+pub(crate) struct Planted {
+    pub fault: Fault,
+    far: Vec<bool>,
+    pub probe: Option<Probe>,
+}
+
+/// All that the faults do to packets from one port to another.
+pub(crate) struct Effect {
+    pub cut: bool,
+    pub drop: bool,
+    pub drop_cm: bool,
+    pub drop_ipv4: bool,
+    pub bad_flows: f64,
+    pub largest: u32,
+    pub gbps: f64,
+    pub loss: f64,
+}
+
+pub struct World {
+    pub(crate) names: Vec<String>,
+    pub(crate) hosts: Vec<Host>,
+    pub(crate) switches: Vec<Switch>,
+    pub(crate) faults: Vec<Planted>,
+    pub(crate) seed: u64,
+    pub(crate) noise: f64,
+    pub(crate) failure_time: Duration,
+    pub(crate) began: OnceLock<Instant>,
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    places: FxHashMap<String, usize>,
+}
+
+impl Reader<'_> {
+    fn error(&self, span: Range<usize>, message: impl std::fmt::Display) -> InputError {
+        InputError::new(message).on_line(input::line_at(self.text, span.start))
+    }
+
+    fn within<T: PartialOrd + Copy + std::fmt::Display>(
+        &self,
+        value: &Option<Spanned<T>>,
+        least: T,
+        most: T,
+    ) -> Result<Option<T>, InputError> {
+        match value {
+            Some(value) if !(least..=most).contains(value.get_ref()) => {
+                Err(self.error(value.span(), format!("expected a number from {least} to {most}")))
+            }
+            _ => Ok(value.as_ref().map(|value| *value.get_ref())),
+        }
+    }
+
+    /// For each host, whether the expression names it. No expression names all.
+    fn members(&self, expression: Option<&Spanned<String>>) -> Result<Vec<bool>, InputError> {
+        let mut members = vec![expression.is_none(); self.places.len()];
+        if let Some(expression) = expression {
+            for name in
+                hosts::expand(expression.get_ref()).map_err(|error| self.error(expression.span(), error))?
+            {
+                let unknown = || {
+                    self.error(
+                        expression.span(),
+                        format!("{} is not among the scenario's hosts", quoted(&name)),
+                    )
+                };
+                members[*self.places.get(&name.to_ascii_lowercase()).ok_or_else(unknown)?] = true;
+            }
+        }
+        Ok(members)
+    }
+
+    fn switches(
+        &self,
+        scenario: &Scenario,
+        rails: usize,
+    ) -> Result<(Vec<Switch>, Vec<Option<usize>>), InputError> {
+        let switch = |name, gbps: Option<f64>| Switch {
+            name,
+            uplink_gbps: gbps.unwrap_or(f64::INFINITY),
+            flows: (0..rails).map(|_| Default::default()).collect(),
+        };
+        let (mut switches, mut of_host) = (Vec::new(), vec![None; self.places.len()]);
+        if let Some(size) = self.within(&scenario.hosts_per_switch, 1, limits::HOSTS)? {
+            let gbps = self.within(&scenario.uplink_gbps, 0.001, 1e9)?;
+            switches.extend(
+                (1..=of_host.len().div_ceil(size)).map(|number| switch(format!("leaf{number}"), gbps)),
+            );
+            of_host = (0..of_host.len()).map(|host| Some(host / size)).collect();
+        }
+        for own in &scenario.switches {
+            let members = self.members(Some(&own.hosts))?;
+            of_host
+                .iter_mut()
+                .zip(members)
+                .filter(|(_, is_member)| *is_member)
+                .for_each(|(slot, _)| *slot = Some(switches.len()));
+            switches.push(switch(own.name.clone(), self.within(&own.uplink_gbps, 0.001, 1e9)?));
+        }
+        Ok((switches, of_host))
+    }
+
+    /// Gives the fault's near side too.
+    fn plant(
+        &self,
+        spanned: &Spanned<Fault>,
+        rails: usize,
+        switches: &[Switch],
+        of_host: &[Option<usize>],
+    ) -> Result<(Planted, Vec<bool>), InputError> {
+        let fault = spanned.get_ref();
+        let wrong = |message: &str| self.error(spanned.span(), message);
+        let (near, far) = match (&fault.switch, &fault.hosts) {
+            (Some(name), None) => {
+                let switch = switches
+                    .iter()
+                    .position(|switch| switch.name == *name)
+                    .ok_or_else(|| wrong("there is no such switch"))?;
+                of_host.iter().map(|own| (*own == Some(switch), *own != Some(switch))).unzip()
+            }
+            (None, Some(hosts)) => (self.members(Some(hosts))?, self.members(fault.peers.as_ref())?),
+            _ => return Err(wrong("a fault has either `hosts` or `switch`")),
+        };
+        let probe = fault.probe.as_ref().map(|name| {
+            Probe::OF_CELLS
+                .into_iter()
+                .find(|probe| probe.name() == name)
+                .ok_or_else(|| wrong("there is no such probe"))
+        });
+        let lack = match fault.kind {
+            _ if fault.rail.is_some_and(|rail| rail >= rails) => {
+                Some("there is no such rail; they count from 0")
+            }
+            Kind::Rate if !fault.gbps.is_some_and(|gbps| gbps >= 1e-4) => {
+                Some("this fault needs `gbps`, above 0")
+            }
+            Kind::SwitchMtu if fault.bytes.is_none() => Some("this fault needs `bytes`"),
+            Kind::Loss | Kind::DropFlows if !fault.share.is_some_and(|share| (0.0..1.0).contains(&share)) => {
+                Some("this fault needs `share`, from 0 to below 1")
+            }
+            Kind::Swap if rails < 2 => Some("swapping cables needs two rails"),
+            Kind::Crash | Kind::Freeze | Kind::Hang if fault.probe.is_some() == fault.at.is_some() => {
+                Some("this fault needs either `probe` or `at`")
+            }
+            _ => None,
+        };
+        lack.map_or(Ok(()), |lack| Err(wrong(lack)))?;
+        Ok((Planted { fault: fault.clone(), far, probe: probe.transpose()? }, near))
+    }
+}
+
+impl World {
+    pub fn parse(text: &str) -> Result<Self, InputError> {
+        let scenario: Scenario = input::toml(text)?;
+        let mut reader = Reader { text, places: FxHashMap::default() };
+        let names = hosts::expand(scenario.hosts.get_ref())
+            .map_err(|error| reader.error(scenario.hosts.span(), error))?;
+        reader.places = names.iter().map(|name| name.to_ascii_lowercase()).zip(0..).collect();
+        let rails = reader.within(&scenario.rails, 1, limits::PORTS_PER_HOST)?.unwrap_or(1);
+        let (switches, of_host) = reader.switches(&scenario, rails)?;
+        let planted = scenario.faults.iter().map(|fault| reader.plant(fault, rails, &switches, &of_host));
+        let (faults, near): (Vec<_>, Vec<_>) = planted.collect::<Result<Vec<_>, _>>()?.into_iter().unzip();
+        let mut layers = Vec::new();
+        for spanned in &scenario.hardware {
+            let layer = spanned.get_ref();
+            let is_sound = [layer.rate_gbps, layer.pcie_speed, layer.pcie_width.map(f64::from)]
+                .iter()
+                .flatten()
+                .all(|value| (0.1..1e6).contains(value));
+            if !is_sound || layer.rail.is_some_and(|rail| rail >= rails) {
+                return Err(reader.error(spanned.span(), "a rate, width or rail is out of range"));
+            }
+            layers.push((layer, reader.members(layer.hosts.as_ref())?));
+        }
+        let host = |(index, name): (usize, &String)| {
+            let own: Vec<_> = (0..faults.len()).filter(|fault| near[*fault][index]).collect();
+            let mut networks: Vec<_> = (0..rails).collect();
+            own.iter()
+                .filter(|fault| faults[**fault].fault.kind == Kind::Swap)
+                .for_each(|_| networks.swap(0, 1));
+            let layers: Vec<_> =
+                layers.iter().filter(|(_, members)| members[index]).map(|(layer, _)| *layer).collect();
+            let (facts, rails) = facts::host(name, index, &networks, &layers);
+            let mut ports: Vec<_> =
+                networks.iter().map(|network| Port { network: *network, ..Port::default() }).collect();
+            for (seen, rail) in facts.ports.iter().zip(&rails) {
+                ports[*rail].gbps = seen.ceiling_gbps().unwrap_or_default();
+            }
+            Host {
+                facts,
+                rails,
+                ports,
+                switch: of_host[index],
+                faults: own,
+                mailboxes: Mutex::default(),
+                away_until: Mutex::default(),
+            }
+        };
+        Ok(Self {
+            hosts: names.iter().enumerate().map(host).collect(),
+            seed: scenario.seed,
+            noise: reader.within(&scenario.noise, 0.0, 0.9)?.unwrap_or(0.02),
+            failure_time: scenario.failure_time.unwrap_or(Duration::from_millis(300)),
+            began: OnceLock::new(),
+            names,
+            switches,
+            faults,
+        })
+    }
+
+    pub fn host_names(&self) -> &[String] {
+        &self.names
+    }
+
+    pub(crate) fn port(&self, (host, rail): Place) -> &Port {
+        &self.hosts[host].ports[rail]
+    }
+
+    pub(crate) fn faults_of(&self, host: usize) -> impl Iterator<Item = &Planted> + Clone {
+        self.hosts[host].faults.iter().map(|fault| &self.faults[*fault])
+    }
+
+    fn is_in_force(&self, fault: &Fault) -> bool {
+        let Some(at) = fault.at else { return true };
+        let now = self.began.get().map(Instant::elapsed).unwrap_or_default();
+        now >= at && fault.lasts.is_none_or(|lasts| now < at + lasts)
+    }
+
+    pub(crate) fn effect(&self, from: Place, to: Place) -> Effect {
+        let cut = self.port(from).network != self.port(to).network;
+        let mut effect = Effect {
+            cut,
+            drop: false,
+            drop_cm: false,
+            drop_ipv4: false,
+            bad_flows: 0.0,
+            largest: u32::MAX,
+            gbps: f64::INFINITY,
+            loss: 0.0,
+        };
+        for (near, far, other_way) in [(from, to, Direction::In), (to, from, Direction::Out)] {
+            for Planted { fault, .. } in self.faults_of(near.0).filter(|planted| planted.far[far.0]) {
+                if fault.direction == other_way
+                    || fault.rail.is_some_and(|rail| rail != near.1)
+                    || !self.is_in_force(fault)
+                {
+                    continue;
+                }
+                match fault.kind {
+                    Kind::Drop => effect.drop = true,
+                    Kind::Cut => effect.cut = true,
+                    Kind::DropCm => effect.drop_cm = true,
+                    Kind::DropIpv4 => effect.drop_ipv4 = true,
+                    Kind::DropFlows => effect.bad_flows = fault.share.unwrap_or_default(),
+                    Kind::SwitchMtu => effect.largest = effect.largest.min(fault.bytes.unwrap_or(u32::MAX)),
+                    Kind::Rate => effect.gbps = effect.gbps.min(fault.gbps.unwrap_or(f64::INFINITY)),
+                    Kind::Loss => effect.loss = effect.loss.max(fault.share.unwrap_or_default()),
+                    Kind::Swap
+                    | Kind::NoStart
+                    | Kind::SilentShell
+                    | Kind::Crash
+                    | Kind::Freeze
+                    | Kind::Hang => {}
+                }
+            }
+        }
+        effect
+    }
+}
