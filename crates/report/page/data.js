@@ -1,0 +1,144 @@
+// The run's data, as src/html/sheets.rs writes it.
+
+/**
+ * @typedef {{id: number, host: string, name: string, switch: ?string, lid: ?number, gids: Record<number, string>}} Port
+ * @typedef {{byGid: boolean, slots: [number, number], mtu: number}} Route
+ * @typedef {{status: number, probes: [string, string][], delivered: ?boolean, error: string, finding: number, route: ?Route}} Kind
+ * @typedef {{value: number, words: string}} Limit
+ * @typedef {{title: string, ports: Port[], cells: number, troubled: number, kinds: Kind[], limits: (?Limit)[], packed: string}} PackedSheet
+ * @typedef {{name: string, isRate: boolean}} Metric
+ * @typedef {{sheet: number, hasCells: boolean, ports: number[]}} Finding
+ * @typedef {{metrics: Metric[], sheets: PackedSheet[], findings: Finding[]}} Data
+ */
+
+/** From best to worst, as `Kind.status` counts them. */
+const STATUSES = ["pass", "untested", "slow", "flaky", "fail"];
+const MARKS = ["", "?", "s", "~", "×"];
+
+/**
+ * @template {typeof Element} T
+ * @param {string} id
+ * @param {T} type
+ * @returns {InstanceType<T>}
+ */
+function element(id, type) {
+  const found = document.getElementById(id);
+  if (!(found instanceof type)) throw new Error(`the page has no #${id}`);
+  return /** @type {InstanceType<T>} */ (found);
+}
+
+/**
+ * Children that are strings become text, never markup.
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {...(Node | string)} children
+ */
+function make(tag, attributes, ...children) {
+  const isDrawn = ["svg", "rect", "line", "text"].includes(tag);
+  const made = document.createElementNS(`http://www.w3.org/${isDrawn ? "2000/svg" : "1999/xhtml"}`, tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
+  made.append(...children);
+  return made;
+}
+
+/** @type {Data} */
+const DATA = JSON.parse(element("data", HTMLScriptElement).text);
+
+/** @param {number} value @param {number} digits */
+function significant(value, digits) {
+  return value >= 10 ** (digits - 1) ? value.toFixed(0) : value.toPrecision(digits);
+}
+
+/** @param {Metric} metric @param {number} value */
+function withUnit(metric, value, digits = 3) {
+  if (!metric.isRate) return `${significant(value, digits)} µs`;
+  return value < 1 ? `${significant(value * 1e3, digits)} Mb/s` : `${significant(value, digits)} Gb/s`;
+}
+
+/** One rail's cells, row by row. A cell is an index into the arrays. */
+class Sheet {
+  /** @param {PackedSheet} packed @param {Uint8Array} bytes */
+  constructor(packed, bytes) {
+    let at = 0;
+    /** @param {number} count */
+    const words = (count) => {
+      const column = new Uint32Array(count);
+      for (let shift = 0; shift < 32; shift += 8) {
+        for (let index = 0; index < count; index++) column[index] |= bytes[at++] << shift;
+      }
+      return column;
+    };
+    this.title = packed.title;
+    this.ports = packed.ports;
+    this.limits = packed.limits;
+    this.kinds = packed.kinds;
+    const lengths = words(packed.ports.length);
+    this.columns = words(packed.cells);
+    this.kindOf = words(packed.cells);
+    this.readings = DATA.metrics.map(() => new Float32Array(words(packed.cells).buffer));
+    this.statuses = new Uint8Array(packed.cells);
+    /** Where each row begins, and one entry more. */
+    this.starts = new Uint32Array(lengths.length + 1);
+    /** For each port, the sum of its cells' statuses. */
+    this.badness = new Uint32Array(lengths.length);
+    lengths.forEach((length, row) => {
+      const end = (this.starts[row + 1] = this.starts[row] + length);
+      for (let cell = this.starts[row], column = 0; cell < end; cell++) {
+        column = this.columns[cell] += column;
+        const status = (this.statuses[cell] = this.kinds[this.kindOf[cell]].status);
+        this.badness[row] += status;
+        this.badness[column] += status;
+      }
+    });
+  }
+
+  /** @param {PackedSheet} packed */
+  static async unpack(packed) {
+    const text = atob(packed.packed);
+    const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+    return new Sheet(packed, new Uint8Array(await new Response(stream).arrayBuffer()));
+  }
+
+  /** The cell from one port to another, or -1. @param {number} row @param {number} column */
+  find(row, column) {
+    let [low, high] = [this.starts[row], this.starts[row + 1]];
+    // In a full row, the cell is where the column says.
+    const guess = low + column - Number(column > row);
+    if (guess < high && this.columns[guess] === column) return guess;
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (this.columns[middle] === column) return middle;
+      if (this.columns[middle] < column) low = middle + 1;
+      else high = middle;
+    }
+    return -1;
+  }
+
+  /** @param {number} cell */
+  kind(cell) {
+    return this.kinds[this.kindOf[cell]];
+  }
+
+  /** The least and the greatest reading. @param {number} metric @returns {[number, number]} */
+  range(metric) {
+    let [least, most] = [Infinity, -Infinity];
+    for (const value of this.readings[metric]) {
+      if (value < least) least = value;
+      if (value > most) most = value;
+    }
+    return [least, most];
+  }
+
+  /** The ports in the order that they are shown. @param {string} key */
+  order(key) {
+    const compare = new Intl.Collator("en", { numeric: true }).compare;
+    /** @type {Record<string, (a: number, b: number) => number>} */
+    const keys = {
+      name: () => 0,
+      switch: (a, b) => compare(this.ports[a].switch ?? "", this.ports[b].switch ?? ""),
+      badness: (a, b) => this.badness[b] - this.badness[a],
+    };
+    return [...this.ports.keys()].sort((a, b) => keys[key](a, b) || compare(this.ports[a].host, this.ports[b].host));
+  }
+}

@@ -1,0 +1,44 @@
+// The panel that tells of a cell and its opposite.
+
+/** @param {Port} from @param {Port} to @param {Route} route */
+function pathWords(from, to, { byGid, slots, mtu }) {
+  if (byGid) return `GID ${from.gids[slots[0]] ?? ""} (index ${slots[0]}) to ${to.gids[slots[1]] ?? ""} (index ${slots[1]}), MTU ${mtu}`;
+  if (from.lid === null) return "by rdma_cm";
+  return `LID ${from.lid} to ${to.lid}, P_Key index ${slots[0]} to ${slots[1]}, MTU ${mtu}`;
+}
+
+/** @param {Sheet} sheet @param {number} row @param {number} column */
+function direction(sheet, row, column) {
+  const [from, to, cell] = [sheet.ports[row], sheet.ports[column], sheet.find(row, column)];
+  const heading = make("h4", {}, `${from.host}/${from.name} → ${to.host}/${to.name}`);
+  if (cell < 0) return make("section", {}, heading, make("p", {}, "Not part of this run."));
+  const kind = sheet.kind(cell);
+  const status = STATUSES[kind.status];
+  /** @type {[string, ?(Node | string)][]} */
+  const rows = [
+    ["status", make("b", {}, make("i", { class: `key ${status}` }), status)],
+    ["probes", kind.probes.map((probe) => probe.join(" ")).join(", ")],
+    ...DATA.metrics.map(/** @returns {[string, ?string]} */ (metric, index) => {
+      const value = sheet.readings[index][cell];
+      return [metric.name, Number.isNaN(value) ? null : withUnit(metric, value, 4)];
+    }),
+    ["payload", kind.delivered === null ? null : kind.delivered ? "arrived" : "did not arrive"],
+    ["error", kind.error],
+    ["path", kind.route && pathWords(from, to, kind.route)],
+    ["switches", (from.switch ?? to.switch) && `${from.switch ?? "unknown"} to ${to.switch ?? "unknown"}`],
+    ["finding", kind.finding ? make("a", { href: `#finding-${kind.finding}` }, `number ${kind.finding}`) : null],
+  ];
+  const entries = rows.flatMap(([title, value]) => (value ? [make("dt", {}, title), make("dd", { "data-field": title }, value)] : []));
+  return make("section", {}, heading, make("dl", { class: "facts" }, ...entries));
+}
+
+/** @param {HeatMap} map */
+function showDetail({ sheet, chosen, order }) {
+  const panel = element("detail", HTMLElement);
+  if (!chosen) return panel.replaceChildren(make("p", { class: "hint" }, "Choose a cell to see both of its directions."));
+  const [column, row] = chosen.map((place) => order[place]);
+  if (row !== column) return panel.replaceChildren(direction(sheet, row, column), direction(sheet, column, row));
+  const port = sheet.ports[row];
+  const about = [port.switch && `On switch ${port.switch}.`, "Its row is what it sends, and its column what it receives."];
+  panel.replaceChildren(make("h4", {}, `${port.host}/${port.name}`), make("p", {}, about.filter(Boolean).join(" ")));
+}

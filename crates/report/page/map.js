@@ -1,0 +1,169 @@
+// The heat map's canvas. Places count cells in the order shown, from the top left.
+
+const LARGEST_CELL = 64;
+/** Below this many pixels, cells are drawn straight into the bitmap. */
+const SMALL_CELL = 7;
+/** A cell that did not pass is never drawn smaller, nor covered by a better one. */
+const LEAST_TROUBLE = 3;
+
+class HeatMap {
+  /** @param {HTMLCanvasElement} canvas @param {Painter} painter @param {number[]} order */
+  constructor(canvas, painter, order) {
+    this.canvas = canvas;
+    this.painter = painter;
+    this.sheet = painter.sheet;
+    this.order = order;
+    this.places = new Uint32Array(order.length);
+    order.forEach((port, place) => (this.places[port] = place));
+    const isMixed = new Set(this.sheet.ports.map((port) => port.host)).size < order.length;
+    this.labels = this.sheet.ports.map((port) => (isMixed ? `${port.host}/${port.name}` : port.host).replace(/^.{2,}(.{22})$/, "…$1"));
+    this.margin = 16 + Math.ceil(7.2 * this.labels.reduce((most, label) => Math.max(most, label.length), 0));
+    /** Which cells are lit, if a finding is chosen. @type {?(row: number, cell: number) => boolean} */
+    this.isLit = null;
+    /** The chosen cell's column and row. @type {?[number, number]} */
+    this.chosen = null;
+    [this.side, this.size, this.left, this.top] = [0, 0, 0, 0];
+    this.fit();
+  }
+
+  fit() {
+    const room = Math.min((this.canvas.parentElement?.clientWidth ?? 0) - this.margin, 720);
+    this.side = Math.floor(Math.max(40, Math.min(room, LARGEST_CELL * this.order.length)));
+    [this.size, this.left, this.top] = [this.side / Math.max(1, this.order.length), 0, 0];
+  }
+
+  /** @param {number} left @param {number} top */
+  moveTo(left, top) {
+    const last = Math.max(0, this.order.length - this.side / this.size);
+    [this.left, this.top] = [left, top].map((place) => Math.min(last, Math.max(0, place)));
+  }
+
+  /** @param {number} x @param {number} y */
+  centreOn(x, y) {
+    const half = this.side / this.size / 2;
+    this.moveTo(x + 0.5 - half, y + 0.5 - half);
+  }
+
+  /** The place under a point of the canvas. @param {number} x @param {number} y @returns {[number, number]} */
+  placeAt(x, y) {
+    return [this.left + (x - this.margin) / this.size, this.top + (y - this.margin) / this.size];
+  }
+
+  /** Keeps the given point of the canvas still. @param {number} factor */
+  zoom(factor, x = this.margin + this.side / 2, y = x) {
+    const [column, row] = this.placeAt(x, y);
+    this.size = Math.max(this.side / this.order.length, Math.min(LARGEST_CELL, this.size * factor));
+    this.moveTo(column - (x - this.margin) / this.size, row - (y - this.margin) / this.size);
+  }
+
+  /** @param {(row: number, cell: number, x: number, y: number, colour: number) => void} visit */
+  eachVisible(visit) {
+    const { sheet, size, side, painter, isLit, places } = this;
+    const paper = tone("paper");
+    for (let place = Math.floor(this.top); place < Math.min(this.order.length, this.top + side / size); place++) {
+      const [row, y] = [this.order[place], (place - this.top) * size];
+      for (let cell = sheet.starts[row]; cell < sheet.starts[row + 1]; cell++) {
+        const x = (places[sheet.columns[cell]] - this.left) * size;
+        if (x <= -size || x >= side) continue;
+        const colour = painter.colour(row, cell);
+        visit(row, cell, x, y, isLit && !isLit(row, cell) ? mix(colour, paper, 0.75) : colour);
+      }
+    }
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {number} ratio */
+  drawSmall(context, ratio) {
+    const width = Math.floor(this.side * ratio);
+    const image = context.createImageData(width, width);
+    const [pixels, ranks] = [new Uint32Array(image.data.buffer), new Uint8Array(width * width)];
+    this.eachVisible((row, cell, x, y, colour) => {
+      const status = this.sheet.statuses[cell];
+      const rank = 1 + status + (this.isLit?.(row, cell) ? STATUSES.length : 0);
+      const size = Math.ceil(ratio * (status > 0 ? Math.max(this.size, LEAST_TROUBLE) : this.size));
+      const [left, top] = [Math.min(Math.floor(x * ratio), width - size), Math.min(Math.floor(y * ratio), width - size)];
+      for (let line = Math.max(0, top); line < top + size; line++) {
+        for (let at = line * width + Math.max(0, left); at < line * width + left + size; at++) {
+          if (ranks[at] > rank) continue;
+          ranks[at] = rank;
+          pixels[at] = colour | 0xff000000;
+        }
+      }
+    });
+    context.putImageData(image, this.margin * ratio, this.margin * ratio);
+  }
+
+  /** @param {CanvasRenderingContext2D} context */
+  drawLarge(context) {
+    const size = this.size;
+    context.textAlign = "center";
+    this.eachVisible((row, cell, x, y, colour) => {
+      context.fillStyle = css(colour);
+      context.fillRect(x + 0.5, y + 0.5, size - 1, size - 1);
+      const text = this.painter.text(row, cell, size);
+      if (!text) return;
+      context.font = `${this.sheet.statuses[cell] ? 700 : 400} ${Math.min(text.length > 1 ? 12 : 20, size)}px system-ui, sans-serif`;
+      context.fillStyle = inkOn(colour);
+      context.fillText(text, x + size / 2, y + size / 2 + 1, size - 2);
+    });
+  }
+
+  /** @param {CanvasRenderingContext2D} context */
+  drawLabels(context) {
+    const every = Math.ceil(13 / this.size) * (this.size < SMALL_CELL ? 2 : 1);
+    context.fillStyle = css(tone("ink"));
+    for (const [axis, first] of [this.left, this.top].entries()) {
+      const chosen = this.chosen?.[axis] ?? -Infinity;
+      context.save();
+      if (axis === 0) context.rotate(-Math.PI / 2);
+      context.textAlign = axis === 0 ? "left" : "right";
+      for (let place = Math.floor(first); place < this.order.length; place++) {
+        const along = (place + 0.5 - first) * this.size;
+        if (along > this.side) break;
+        if (along < 0 || (place !== chosen && (place % every !== 0 || Math.abs(place - chosen) * this.size < 13))) continue;
+        context.font = `${place === chosen ? 700 : 400} 12px ui-monospace, monospace`;
+        context.fillText(this.labels[this.order[place]], axis === 0 ? 7 : -7, along);
+      }
+      context.restore();
+    }
+  }
+
+  draw() {
+    const [context, ratio, whole] = [this.canvas.getContext("2d"), window.devicePixelRatio, this.margin + this.side + 8];
+    if (!context) return;
+    this.canvas.width = this.canvas.height = Math.ceil(whole * ratio);
+    this.canvas.style.width = this.canvas.style.height = `${whole}px`;
+    context.setTransform(ratio, 0, 0, ratio, this.margin * ratio, this.margin * ratio);
+    context.textBaseline = "middle";
+    this.drawLabels(context);
+    context.beginPath();
+    context.rect(0, 0, this.side, this.side);
+    context.clip();
+    if (this.size < SMALL_CELL) this.drawSmall(context, ratio);
+    else this.drawLarge(context);
+    if (!this.chosen) return;
+    const pad = Math.max(-1, (12 - this.size) / 2);
+    context.strokeStyle = css(tone("ink"));
+    context.lineWidth = 2;
+    // The chosen cell, and then its opposite.
+    for (const [x, y] of [this.chosen, [this.chosen[1], this.chosen[0]]]) {
+      context.strokeRect((x - this.left) * this.size - pad, (y - this.top) * this.size - pad, this.size + 2 * pad, this.size + 2 * pad);
+      context.setLineDash([3, 3]);
+    }
+  }
+
+  /** The first cell after the chosen one that is lit, or else that did not pass. @returns {?[number, number]} */
+  nextProblem() {
+    const { sheet, order } = this;
+    const [count, [after, start]] = [order.length, this.chosen ?? [-1, 0]];
+    for (let step = 0; step <= count && count > 0; step++) {
+      const y = (start + step) % count;
+      let x = Infinity;
+      for (let cell = sheet.starts[order[y]]; cell < sheet.starts[order[y] + 1]; cell++) {
+        const place = this.places[sheet.columns[cell]];
+        if ((this.isLit?.(order[y], cell) ?? sheet.statuses[cell] > 0) && (step > 0 || place > after)) x = Math.min(x, place);
+      }
+      if (x < count) return [x, y];
+    }
+    return null;
+  }
+}

@@ -1,0 +1,196 @@
+//! The heat map's data: a sheet for each rail, which the page unpacks only when it is shown.
+//!
+//! A sheet lists its cells row by row, in columns of 32-bit words. Each column is stored as its four
+//! byte planes, where like values give long runs, and then all is compressed. page/data.js reads it.
+
+use crate::cells::finding_numbers;
+use crate::reading;
+use base64::{Engine, engine::general_purpose::STANDARD};
+use flate2::{Compression, write::GzEncoder};
+use rdmatrix_core::{CellId, PortId, RailId, Run};
+use rdmatrix_diagnose::{Assessment, Finding, Status};
+use rdmatrix_proto::{Probe, Route};
+use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+pub fn is_rounded(run: &Run) -> bool {
+    run.hosts.len() > 256
+}
+
+/// Keeps five bits of the fraction, which is within 1.6%.
+fn rounded(value: f32) -> f32 {
+    f32::from_bits(value.to_bits().wrapping_add(1 << 17) & !((1 << 18) - 1))
+}
+
+/// All that is said of a cell but its readings. Few cells differ in it.
+#[derive(PartialEq, Eq, Hash)]
+struct Kind {
+    status: Status,
+    probes: [Option<Status>; Probe::OF_CELLS.len()],
+    delivered: Option<bool>,
+    error: String,
+    finding: u32,
+    /// The GID slots of both ends, or their P_Key slots if they go by LID, and the MTU.
+    route: Option<(bool, [u32; 2], u32)>,
+}
+
+impl Kind {
+    fn of(assessment: &Assessment<'_>, cell: CellId, finding: u32) -> Self {
+        let (Assessment { run, grades, .. }, (source, destination)) =
+            (assessment, assessment.run.cells.ports(cell));
+        let slots = |[from, to]: [Route; 2]| {
+            (
+                from.global,
+                [from, to].map(|end| if from.global { end.gid_index } else { end.pkey_index }),
+                from.mtu,
+            )
+        };
+        Self {
+            status: grades.of(cell),
+            probes: Probe::OF_CELLS.map(|probe| grades.of_probe(probe, cell)),
+            delivered: run
+                .result(Probe::Reach, cell)
+                .and_then(|result| result.map_or_else(|fault| fault.delivered, |_| Some(true))),
+            error: assessment.error(cell),
+            finding,
+            route: run.route(source, destination, &run.wishes(source, destination)).ok().map(slots),
+        }
+    }
+
+    fn json(&self) -> Value {
+        let probes: Vec<_> = Probe::OF_CELLS
+            .iter()
+            .zip(self.probes)
+            .filter_map(|(probe, status)| Some((probe.name(), status?)))
+            .collect();
+        let route =
+            self.route.map(|(by_gid, slots, mtu)| json!({"byGid": by_gid, "slots": slots, "mtu": mtu}));
+        json!({"status": self.status as u8, "probes": probes, "delivered": self.delivered, "error": self.error, "finding": self.finding, "route": route})
+    }
+}
+
+fn port_json(run: &Run, port: PortId) -> Value {
+    let facts = run.facts(port);
+    let gids: BTreeMap<_, _> = facts
+        .iter()
+        .flat_map(|facts| &facts.gids)
+        .take(16)
+        .map(|gid| (gid.index, gid.address.unwrap_or_default().to_string()))
+        .collect();
+    let switch =
+        run.topology.as_ref().zip(run.port(port).leaf).map(|(topology, leaf)| &topology.switches[leaf].name);
+    json!({"id": port.0, "host": run.host_of(port).name, "name": run.port(port).name, "switch": switch, "lid": facts.and_then(|facts| facts.lid), "gids": gids})
+}
+
+fn metrics(assessment: &Assessment<'_>) -> Vec<Probe> {
+    let latency = assessment.yardstick.latency_probe();
+    let bandwidths = assessment.run.probes().filter(|probe| probe.is_bandwidth());
+    bandwidths.chain(assessment.run.column(latency).map(|_| latency)).collect()
+}
+
+fn pack(columns: &[Vec<u32>]) -> io::Result<String> {
+    let mut packed = GzEncoder::new(Vec::new(), Compression::new(3));
+    for column in columns {
+        for shift in [0, 8, 16, 24] {
+            packed.write_all(&column.iter().map(|word| (word >> shift) as u8).collect::<Vec<_>>())?;
+        }
+    }
+    Ok(STANDARD.encode(packed.finish()?))
+}
+
+/// `rail` is `None` for the sheet of all ports.
+fn sheet(assessment: &Assessment<'_>, rail: Option<RailId>, findings: &[u32]) -> io::Result<Value> {
+    let (run, metrics) = (assessment.run, metrics(assessment));
+    let ports: Vec<_> =
+        run.port_ids().filter(|port| rail.is_none_or(|rail| run.port(*port).rail == rail)).collect();
+    let mut place = vec![None; run.ports.len()];
+    (0u32..).zip(&ports).for_each(|(at, port)| place[port.index()] = Some(at));
+    // The cells in each row, the step from each cell's column to the next, the kinds, and the readings.
+    let mut columns = vec![Vec::new(); 3 + metrics.len()];
+    let (mut kinds, mut floors, mut troubled) = (FxHashMap::default(), vec![None; metrics.len()], 0);
+    for source in &ports {
+        let (before, mut previous) = (columns[1].len(), 0);
+        for cell in run.cells.from(run.port(*source).host).filter(|cell| run.cells.ports(*cell).0 == *source)
+        {
+            let Some(column) = place[run.cells.ports(cell).1.index()] else { continue };
+            columns[1].push(column - std::mem::replace(&mut previous, column));
+            let next = kinds.len() as u32;
+            columns[2].push(*kinds.entry(Kind::of(assessment, cell, findings[cell.index()])).or_insert(next));
+            let passes = assessment.grades.of(cell) == Status::Pass;
+            troubled += usize::from(!passes);
+            for (at, probe) in metrics.iter().enumerate() {
+                let value = reading(assessment, *probe, cell)
+                    .map(|value| if passes && is_rounded(run) { rounded(value) } else { value });
+                columns[3 + at].push(value.unwrap_or(f32::NAN).to_bits());
+                // The floor of a row's first cell stands for the row. The highest of those is drawn.
+                if probe.is_bandwidth()
+                    && value.is_some()
+                    && (columns[1].len() == before + 1 || floors[at].is_none())
+                {
+                    let floor = assessment.yardstick.floor(*probe, cell);
+                    floors[at] = floors[at]
+                        .filter(|known: &rdmatrix_diagnose::Floor| known.gbps >= floor.gbps)
+                        .or(Some(floor));
+                }
+            }
+        }
+        let count = columns[1].len() - before;
+        columns[0].push(count as u32);
+    }
+    let mut kinds: Vec<_> = kinds.into_iter().collect();
+    kinds.sort_by_key(|(_, number)| *number);
+    let limit = |(probe, floor): (&Probe, &Option<rdmatrix_diagnose::Floor>)| match (
+        floor,
+        assessment.policy.latency.max_us,
+    ) {
+        (Some(floor), _) => json!({"value": floor.gbps, "words": format!("slow below {floor}")}),
+        (None, Some(most)) if !probe.is_bandwidth() => {
+            json!({"value": most, "words": format!("slow above {most} µs (the policy)")})
+        }
+        _ => Value::Null,
+    };
+    Ok(json!({
+        "title": rail.map_or("All ports".to_owned(), |rail| format!("Rail {}", rail.0)),
+        "ports": ports.iter().map(|port| port_json(run, *port)).collect::<Vec<_>>(),
+        "cells": columns[1].len(),
+        "troubled": troubled,
+        "kinds": kinds.iter().map(|(kind, _)| kind.json()).collect::<Vec<_>>(),
+        "limits": metrics.iter().zip(&floors).map(limit).collect::<Vec<_>>(),
+        "packed": pack(&columns)?,
+    }))
+}
+
+pub fn data(assessment: &Assessment<'_>, findings: &[Finding]) -> io::Result<Value> {
+    let (run, numbers) = (assessment.run, finding_numbers(assessment));
+    let rails = run.rails().map(Some).chain(run.settings.cross_rail.then_some(None));
+    let sheets: Vec<_> = rails.map(|rail| sheet(assessment, rail, &numbers)).collect::<io::Result<_>>()?;
+    let metric = |probe: &Probe| json!({"name": if probe.is_bandwidth() { probe.name() } else { "latency" }, "isRate": probe.is_bandwidth()});
+    let finding = |finding: &Finding| {
+        let of_hosts = || finding.host_ids.iter().flat_map(|host| run.host(*host).ports.clone()).collect();
+        let ports: Vec<PortId> =
+            if finding.port_ids.is_empty() { of_hosts() } else { finding.port_ids.clone() };
+        let sheet = match (finding.cells.first(), ports.first()) {
+            (Some(cell), _) => run.rail_of(*cell).map_or(run.rail_count(), RailId::index),
+            (None, port) => port.map_or(0, |port| run.port(*port).rail.index()),
+        };
+        json!({"sheet": sheet, "hasCells": !finding.cells.is_empty(), "ports": ports.iter().map(|port| port.0).collect::<Vec<_>>()})
+    };
+    Ok(json!({
+        "metrics": metrics(assessment).iter().map(metric).collect::<Vec<_>>(),
+        "sheets": sheets,
+        "findings": findings.iter().map(finding).collect::<Vec<_>>(),
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn rounding_stays_within_two_percent() {
+        let errors = (1..100_000)
+            .map(|step| step as f32 / 97.0)
+            .map(|value| (super::rounded(value) / value - 1.0).abs());
+        assert!(errors.fold(0.0, f32::max) < 0.016);
+    }
+}

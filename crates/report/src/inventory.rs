@@ -1,0 +1,83 @@
+//! Hosts' facts as JSON, and as named values that can be compared.
+
+use rdmatrix_core::{Run, words};
+use rdmatrix_diagnose::Finding;
+use rdmatrix_proto::{HostFacts, PortFacts};
+use serde_json::{Value, json};
+
+fn port_json(host: &str, port: &PortFacts) -> Value {
+    let gid = |gid: &rdmatrix_proto::Gid| json!({"index": gid.index, "gid": gid.address.unwrap_or_default().to_string(), "roce_v2": gid.roce_v2});
+    let pcie = |link: rdmatrix_proto::PcieLink| json!({"speed_gts": link.speed, "width": link.width, "max_speed_gts": link.max_speed, "max_width": link.max_width, "gbps": link.gbps()});
+    json!({
+        "host": host, "device": port.device, "port": port.port, "state": port.state().name(),
+        "physical_state": port.physical_state, "link_layer": port.link_layer().name(), "iwarp": port.iwarp,
+        "software": port.software, "rate_gbps": port.rate_gbps, "width": port.width, "speed": port.speed, "mtu": port.mtu,
+        "netdev": port.netdev, "netdev_mtu": port.netdev_mtu,
+        "addresses": port.addresses.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        "gids": port.gids.iter().map(gid).collect::<Vec<_>>(),
+        "pkeys": port.pkeys.iter().map(|key| json!({"index": key.index, "pkey": format!("{:#06x}", key.value)})).collect::<Vec<_>>(),
+        "lid": port.lid, "lmc": port.lmc, "firmware": port.firmware, "board": port.board, "driver": port.driver,
+        "pci_address": port.pci_address, "pcie": port.pcie.map(pcie), "numa_node": port.numa_node, "counters": port.counters,
+    })
+}
+
+fn memlock(facts: &HostFacts) -> Option<String> {
+    facts
+        .memlock_bytes
+        .map(|limit| if limit == u64::MAX { "unlimited".to_owned() } else { words::bytes(limit) })
+}
+
+pub fn json(run: &Run, findings: &[Finding]) -> Value {
+    let known = || run.hosts.iter().filter_map(|host| Some((host.name.as_str(), host.facts.as_ref()?)));
+    let host = |(name, facts): (&str, &HostFacts)| {
+        json!({
+            "host": name, "problem": Some(&facts.problem).filter(|text| !text.is_empty()), "model": facts.model,
+            "kernel": facts.kernel, "hypervisor": facts.hypervisor, "memlock": memlock(facts),
+            "memlock_bytes": facts.memlock_bytes.filter(|limit| *limit < u64::MAX), "cpu_governor": facts.cpu_governor,
+            "neighbour_limit": facts.neighbour_limit, "module_parameters": facts.module_parameters,
+        })
+    };
+    let ports: Vec<_> =
+        known().flat_map(|(name, facts)| facts.ports.iter().map(move |port| port_json(name, port))).collect();
+    json!({"hosts": known().map(host).collect::<Vec<_>>(), "ports": ports, "findings": findings})
+}
+
+/// A fact's title, and its value if it is known.
+pub type Named = (&'static str, Option<String>);
+
+/// The facts that like ports share.
+pub fn port_values(port: &PortFacts) -> [Named; 8] {
+    let transport = if port.iwarp { "iWARP" } else { port.link_layer().name() };
+    let lanes = port.width.map(|width| format!(" {width}X")).unwrap_or_default();
+    [
+        ("State", Some(port.state().name().to_owned())),
+        ("Link", Some(transport.to_owned())),
+        ("Rate", port.rate_gbps.map(|rate| format!("{rate} Gb/s{lanes}"))),
+        ("MTU", port.mtu.map(|mtu| mtu.to_string())),
+        ("Firmware", port.firmware.clone()),
+        ("Board", port.board.clone()),
+        ("Driver", port.driver.clone()),
+        ("PCIe", port.pcie.and_then(|link| Some(format!("{} GT/s x{}", link.speed?, link.width?)))),
+    ]
+}
+
+/// The facts that like hosts share.
+pub fn host_values(facts: &HostFacts) -> [Named; 5] {
+    [
+        ("Model", facts.model.clone()),
+        ("Kernel", facts.kernel.clone()),
+        ("Hypervisor", facts.hypervisor.clone()),
+        ("Governor", facts.cpu_governor.clone()),
+        ("Memlock", memlock(facts)),
+    ]
+}
+
+/// The port's addresses, or else its LID.
+pub fn address(port: &PortFacts) -> Option<String> {
+    let routable = port
+        .addresses
+        .iter()
+        .filter(|own| !own.address.unwrap_or_default().is_link_local())
+        .map(ToString::to_string);
+    routable.chain(port.lid.map(|lid| format!("LID {lid}"))).reduce(|all, next| format!("{all} {next}"))
+}

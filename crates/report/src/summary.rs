@@ -1,0 +1,216 @@
+//! summary.json.
+
+use rdmatrix_core::{Run, words};
+use rdmatrix_diagnose::{Assessment, Finding, Incast, Standing, Status, Verdict};
+use rdmatrix_proto::{Change, SoakEvent};
+use schemars::JsonSchema;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+/// The outcome of a run. Later releases may add fields.
+#[derive(Serialize, JsonSchema)]
+pub struct Summary<'a> {
+    /// The version of this layout.
+    pub format_version: u32,
+    pub verdict: Verdict,
+    /// `verbs` or `simulated`.
+    pub fabric: &'static str,
+    /// `full`, `sampled`, `admission` or `retest`.
+    pub coverage: &'static str,
+    /// Each port was tested with only some of its peers.
+    pub sampled: bool,
+    /// False if the run was interrupted.
+    pub finished: bool,
+    /// What the verdict does not cover, and why it is incomplete if it is.
+    pub notes: &'a [String],
+    /// The release that began the run.
+    pub version: &'a str,
+    /// RFC 3339.
+    pub started: String,
+    pub probes: Vec<&'static str>,
+    pub rails: usize,
+    /// Cells, by status.
+    pub counts: BTreeMap<&'static str, usize>,
+    /// Every required cell between these hosts passes. Reference hosts are in none of the three lists.
+    pub good_hosts: Vec<&'a str>,
+    pub bad_hosts: Vec<&'a str>,
+    pub untested_hosts: Vec<&'a str>,
+    /// Each host's own verdict.
+    pub hosts: BTreeMap<&'a str, Verdict>,
+    pub reference_hosts: BTreeMap<&'a str, Standing>,
+    /// The gravest first. cells.csv refers to them by number, from 1.
+    pub findings: &'a [Finding],
+    pub waivers: Vec<Waiver<'a>>,
+    pub baselines: Vec<Baseline>,
+    pub incast: Vec<Incast>,
+    /// What changed during a soak.
+    pub timeline: Vec<Event>,
+    /// Seconds, by phase.
+    pub phases: BTreeMap<&'a str, f64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Waiver<'a> {
+    pub hosts: &'a [String],
+    pub reason: &'a str,
+    pub expires: &'a str,
+}
+
+/// What like cells read.
+#[derive(Serialize, JsonSchema)]
+pub struct Baseline {
+    pub probe: &'static str,
+    /// Null for cells between rails.
+    pub rail: Option<u32>,
+    /// The slower end's link rate, less line coding. Null on software providers.
+    pub link_gbps: Option<u32>,
+    pub median_gbps: f32,
+    /// What the better ports get from their better peers.
+    pub typical_gbps: f32,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Event {
+    /// RFC 3339.
+    pub time: String,
+    /// Seconds since the run began.
+    pub seconds: f64,
+    /// `cell-failed`, `cell-recovered`, `port-down`, `port-up`, `counter-rose` or `soak-ended`.
+    pub change: &'static str,
+    /// The port, or the cell.
+    pub subject: String,
+    pub detail: String,
+}
+
+fn event(run: &Run, event: &SoakEvent) -> Event {
+    let port = run.full_name(rdmatrix_core::PortId(event.port));
+    let cell = format!("{port} -> {}", run.full_name(rdmatrix_core::PortId(event.destination)));
+    let (change, subject, detail) = match event.change() {
+        Change::CellFailed => ("cell-failed", cell, event.failure.unwrap_or_default().to_string()),
+        Change::CellRecovered => ("cell-recovered", cell, "passes again".to_owned()),
+        Change::PortDown => ("port-down", port, "went down".to_owned()),
+        Change::PortUp => ("port-up", port, "came up".to_owned()),
+        Change::CounterRose => ("counter-rose", port, format!("{} +{}", event.counter, event.amount)),
+        Change::SoakEnded => (
+            "soak-ended",
+            "the soak".to_owned(),
+            format!("ended after {}", words::count(event.amount as usize, "sweep")),
+        ),
+    };
+    let seconds = event.time_ms.saturating_sub(run.started.saturating_mul(1000)) as f64 / 1e3;
+    Event { time: words::timestamp(event.time_ms / 1000), seconds, change, subject, detail }
+}
+
+impl<'a> Summary<'a> {
+    pub fn of(assessment: &'a Assessment<'a>) -> Self {
+        let run = assessment.run;
+        let standings = |of_reference| {
+            let own = run
+                .hosts
+                .iter()
+                .zip(&assessment.standings)
+                .filter(move |(host, _)| host.reference == of_reference);
+            own.map(|(host, standing)| (host.name.as_str(), *standing))
+        };
+        let verdict = |standing| match standing {
+            Standing::Good => Verdict::Pass,
+            Standing::Bad => Verdict::Fail,
+            Standing::Untested => Verdict::Incomplete,
+        };
+        let baseline = |own: &rdmatrix_proto::Baseline| Baseline {
+            probe: own.probe().name(),
+            rail: Some(own.rail).filter(|rail| (*rail as usize) < run.rail_count()),
+            link_gbps: Some(own.link_gbps).filter(|gbps| *gbps > 0),
+            median_gbps: own.median_gbps,
+            typical_gbps: own.typical_gbps,
+        };
+        Self {
+            format_version: 1,
+            verdict: assessment.verdict,
+            fabric: if run.is_simulated() { "simulated" } else { "verbs" },
+            coverage: match () {
+                () if run.settings.retest.is_some() => "retest",
+                () if run.is_sampled() => "sampled",
+                () if !run.settings.reference_hosts.is_empty() => "admission",
+                () => "full",
+            },
+            sampled: run.is_sampled(),
+            finished: run.finished,
+            notes: &assessment.notes,
+            version: &run.version,
+            started: words::timestamp(run.started),
+            probes: run.probes().map(|probe| probe.name()).collect(),
+            rails: run.rail_count(),
+            counts: Status::ALL
+                .iter()
+                .map(|status| (status.name(), assessment.grades.count(*status)))
+                .collect(),
+            good_hosts: assessment.hosts(Standing::Good),
+            bad_hosts: assessment.hosts(Standing::Bad),
+            untested_hosts: assessment.hosts(Standing::Untested),
+            hosts: standings(false).map(|(name, standing)| (name, verdict(standing))).collect(),
+            reference_hosts: standings(true).collect(),
+            findings: &assessment.findings,
+            waivers: assessment
+                .policy
+                .waivers
+                .iter()
+                .map(|own| Waiver { hosts: &own.hosts, reason: &own.reason, expires: &own.expires })
+                .collect(),
+            baselines: assessment.yardstick.baselines().iter().map(baseline).collect(),
+            incast: rdmatrix_diagnose::incasts(run),
+            timeline: run.soak.iter().map(|own| event(run, own)).collect(),
+            phases: run
+                .phases
+                .iter()
+                .map(|phase| (phase.name.as_str(), (phase.seconds * 1e3).round() / 1e3))
+                .collect(),
+        }
+    }
+
+    /// Such as "FAIL (simulated, sampled)".
+    pub fn headline(&self) -> String {
+        let marks = [
+            (self.fabric == "simulated", "simulated"),
+            (self.sampled, "sampled"),
+            (self.coverage == "retest", "retest"),
+        ];
+        let marks: Vec<_> = marks.into_iter().filter(|(holds, _)| *holds).map(|(_, mark)| mark).collect();
+        self.verdict.name().to_uppercase()
+            + &if marks.is_empty() { String::new() } else { format!(" ({})", marks.join(", ")) }
+    }
+
+    /// Such as "56 cells: 54 pass, 2 fail".
+    pub fn tally(&self) -> String {
+        let shown =
+            Status::ALL.iter().filter(|status| self.counts[status.name()] > 0 || **status == Status::Pass);
+        let each: Vec<_> = shown
+            .map(|status| format!("{} {}", words::grouped(self.counts[status.name()]), status.name()))
+            .collect();
+        format!("{}: {}", words::count(self.counts.values().sum(), "cell"), each.join(", "))
+    }
+
+    /// The hosts of each standing that has any, folded, under a heading such as "Good hosts (7)".
+    pub fn host_lists(&self) -> Vec<(String, String)> {
+        let references = |wanted| {
+            self.reference_hosts.iter().filter(|(_, own)| **own == wanted).map(|(name, _)| *name).collect()
+        };
+        let lists = [
+            ("Good hosts", &self.good_hosts),
+            ("Bad hosts", &self.bad_hosts),
+            ("Untested hosts", &self.untested_hosts),
+            ("Bad reference hosts", &references(Standing::Bad)),
+            ("Untested reference hosts", &references(Standing::Untested)),
+        ];
+        let shown = lists.into_iter().filter(|(_, names)| !names.is_empty());
+        shown
+            .map(|(title, names)| (format!("{title} ({})", names.len()), rdmatrix_core::hosts::fold(names)))
+            .collect()
+    }
+}
+
+pub fn write(assessment: &Assessment<'_>, mut output: impl Write) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut output, &Summary::of(assessment))?;
+    writeln!(output)
+}
