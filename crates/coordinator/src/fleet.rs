@@ -68,7 +68,8 @@ async fn relay(mut link: AgentLink, report: impl AsyncFn(News)) {
             Ok(Some(message)) => report(News::Message(message)).await,
             Ok(None) => break "it ended its stream".to_owned(),
             Err(status) if status.message().contains("decode") => {
-                return report(News::Gone(format!("it sent a malformed message: {}", status.message()))).await;
+                return report(News::Gone(format!("it sent a malformed message: {}", status.message())))
+                    .await;
             }
             Err(status) => break format!("its connection broke: {}", status.message()),
         }
@@ -250,6 +251,7 @@ impl Fleet {
             task.abort();
             let _ = task.await;
         }
+        self.launcher.close().await;
     }
 }
 

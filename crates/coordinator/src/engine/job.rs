@@ -92,10 +92,8 @@ impl Job {
 
     /// The agent's own waits end sooner, so a step that takes this long hangs in a call.
     pub fn deadline(&self) -> Duration {
-        let draining =
-            Duration::from_micros(16 * u64::from(self.spec.size) * u64::from(self.spec.queue_pairs));
         match self.step {
-            Step::Start => self.spec.posting_time() + self.spec.patience() + draining + CONTROL_DEADLINE / 2,
+            Step::Start => self.spec.transfer_time() + CONTROL_DEADLINE,
             _ => CONTROL_DEADLINE,
         }
     }

@@ -1,7 +1,9 @@
 //! Ways to get an agent's stream.
 
+pub mod lobby;
 mod process;
 pub mod shell;
+pub mod slurm;
 mod upload;
 
 use futures_util::future::BoxFuture;
@@ -19,6 +21,13 @@ pub use process::Process;
 
 pub const START_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// How long an agent may take to start.
+pub fn patience(settings: &rdmatrix_proto::Settings) -> Duration {
+    Some(Duration::from_micros(settings.start_timeout_us))
+        .filter(|time| !time.is_zero())
+        .unwrap_or(START_TIMEOUT)
+}
+
 pub type Outbound = mpsc::Sender<Result<ToAgent, Status>>;
 
 /// An agent that has said hello. Dropping `to` ends its stream.
@@ -33,6 +42,11 @@ pub struct AgentLink {
 pub trait Launcher: Send + Sync {
     /// Gives an agent on the host, or why there is none, within a deadline of its own.
     fn launch(&self, host: &str) -> BoxFuture<'static, Result<AgentLink, String>>;
+
+    /// Called once the agents' streams have been ended.
+    fn close(&self) -> BoxFuture<'static, ()> {
+        Box::pin(async {})
+    }
 }
 
 /// Reads an agent's hello, and checks that the two releases can work together.

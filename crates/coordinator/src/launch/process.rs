@@ -50,7 +50,11 @@ impl Process {
         lines[lines.len().saturating_sub(3)..].join(" / ")
     }
 
-    pub async fn exited(&mut self) -> Option<ExitStatus> {
+    pub fn has_exited(&mut self) -> bool {
+        !matches!(self.child.try_wait(), Ok(None))
+    }
+
+    async fn exited(&mut self) -> Option<ExitStatus> {
         self.child.wait().await.ok()
     }
 

@@ -1,7 +1,7 @@
 //! Agents over a remote shell's standard input and output.
 
 use super::upload::{self, Upload};
-use super::{AgentLink, Launcher, Process, START_TIMEOUT, accept};
+use super::{AgentLink, Launcher, Process, accept};
 use futures_util::{FutureExt, future::BoxFuture};
 use rdmatrix_proto::{AGENT_MARKER, Settings, VERSION};
 use std::sync::{Arc, LazyLock};
@@ -79,9 +79,7 @@ impl Shell {
         if words.first().is_some_and(|program| Path::new(program).ends_with("ssh")) {
             words.extend(["-T", "-o", "BatchMode=yes"].map(str::to_owned));
         }
-        let patience = Some(Duration::from_micros(settings.start_timeout_us))
-            .filter(|time| !time.is_zero())
-            .unwrap_or(START_TIMEOUT);
+        let patience = super::patience(settings);
         Self {
             words,
             agent_path: settings.agent_path.clone(),

@@ -95,8 +95,9 @@ pub async fn conduct(
 ) -> Result<(), Error> {
     let mut engine = Engine::start(recorder, launcher, observer);
     let ending = tokio::select! {
-        result = engine.measure(memory) => result.map(|()| Milestone::Finished),
+        biased;
         () = stop => Ok(Milestone::Interrupted),
+        result = engine.measure(memory) => result.map(|()| Milestone::Finished),
     };
     let result = ending.and_then(|milestone| engine.recorder.milestone(milestone));
     engine.stop().await;

@@ -4,14 +4,13 @@ use super::Job;
 use crate::Error;
 use crate::engine::{Crowd, Engine, Task};
 use rdmatrix_core::study::{Point, Series, Study};
-use rdmatrix_core::{InputError, PortId, path, specs};
+use rdmatrix_core::{HostId, InputError, PortId, path, rails, specs};
 use rdmatrix_proto::{Probe, Spec};
 
 const SIZES: [u32; 12] =
     [2, 8, 32, 128, 512, 2 << 10, 8 << 10, 32 << 10, 128 << 10, 512 << 10, 2 << 20, 8 << 20];
 const DEPTHS: [u32; 5] = [1, 4, 16, 64, 256];
 const QUEUE_PAIRS: [u32; 3] = [2, 4, 8];
-const STREAMS: [Probe; 3] = [Probe::WriteBw, Probe::ReadBw, Probe::SendBw];
 
 struct Bench<'a, 'e> {
     engine: &'a mut Engine<'e>,
@@ -68,6 +67,7 @@ impl Bench<'_, '_> {
 
     async fn run(&mut self) -> Result<(), Error> {
         let run = self.engine.run();
+        let streams: Vec<_> = run.probes().filter(|probe| probe.is_bandwidth()).collect();
         let has_ip = self
             .study
             .ports
@@ -90,7 +90,7 @@ impl Bench<'_, '_> {
             .filter_map(Point::value);
         self.duration_us = (round_trips.fold(0.0, f64::max) as u64 * 40).clamp(specs::DURATION_US, 2_000_000);
         for reverse in [false, true].into_iter().filter(|reverse| reaches[usize::from(*reverse)]) {
-            for probe in [Probe::Latency].into_iter().chain(STREAMS) {
+            for probe in [Probe::Latency].into_iter().chain(streams.clone()) {
                 self.measure(Series::Basic, &[reverse], probe, |_| ()).await?;
             }
             if has_ip && !always_by_cm {
@@ -100,7 +100,7 @@ impl Bench<'_, '_> {
         if reaches == [true; 2] {
             self.measure(Series::Duplex, &[false, true], Probe::WriteBw, |_| ()).await?;
         }
-        for probe in STREAMS.into_iter().filter(|_| reaches[0]) {
+        for probe in streams.into_iter().filter(|_| reaches[0]) {
             self.sweep(Series::Size, probe, &SIZES, |spec, size| spec.size = size).await?;
             self.sweep(Series::Depth, probe, &DEPTHS, |spec, depth| {
                 (spec.depth, spec.queue_pairs) = (depth, 1)
@@ -113,8 +113,8 @@ impl Bench<'_, '_> {
     }
 }
 
-/// The two hosts' ports on the first rail that has both.
-fn ends(engine: &Engine<'_>) -> Result<[PortId; 2], InputError> {
+/// The two hosts' ports on the first rail where both match their patterns.
+fn ends(engine: &Engine<'_>, patterns: [&str; 2]) -> Result<[PortId; 2], InputError> {
     let run = engine.run();
     for host in &run.hosts {
         if let Some(problem) = host
@@ -127,8 +127,13 @@ fn ends(engine: &Engine<'_>) -> Result<[PortId; 2], InputError> {
             return Err(InputError::new(format!("{}: {problem}", host.name)));
         }
     }
-    let is_seen = |ports: &[PortId; 2]| ports.iter().all(|port| run.facts(*port).is_some());
-    let mut pairs = run.cells.ids().map(|cell| run.cells.ports(cell).into());
+    let is_seen = |ports: &[PortId; 2]| {
+        ports
+            .iter()
+            .zip(patterns)
+            .all(|(port, pattern)| run.facts(*port).is_some_and(|facts| rails::matches(pattern, "", facts)))
+    };
+    let mut pairs = run.cells.from(HostId(0)).map(|cell| run.cells.ports(cell).into());
     pairs
         .find(is_seen)
         .ok_or_else(|| InputError::new("the hosts have no such ports; see `rdmatrix inventory --hosts`"))
@@ -137,13 +142,17 @@ fn ends(engine: &Engine<'_>) -> Result<[PortId; 2], InputError> {
 /// Studies the run's first two hosts. What was measured before `stop` is kept.
 pub async fn study(
     Job { recorder, launcher, observer, memory }: Job<'_>,
+    patterns: [&str; 2],
     stop: impl Future<Output = ()>,
 ) -> Result<Study, Error> {
     let mut engine = Engine::start(recorder, launcher, observer);
     let study = async {
         engine.gather(memory, true).await?;
-        engine.begin("pair", 16 + 3 * (SIZES.len() + DEPTHS.len() + QUEUE_PAIRS.len()));
-        let study = Study { ports: ends(&engine)?, points: Vec::new(), finished: false };
+        engine.begin(
+            "pair",
+            10 + engine.run().probes().count() * (2 + SIZES.len() + DEPTHS.len() + QUEUE_PAIRS.len()),
+        );
+        let study = Study { ports: ends(&engine, patterns)?, points: Vec::new(), finished: false };
         let mut bench = Bench { engine: &mut engine, study, duration_us: 0 };
         bench.study.finished = tokio::select! {
             result = bench.run() => result.map(|()| true)?,

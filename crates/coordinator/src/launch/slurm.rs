@@ -1,0 +1,160 @@
+//! Agents as the tasks of one Slurm step. They dial back over TLS, with certificates that are made
+//! for this run, exist only in memory, and reach the tasks on their standard input.
+
+use super::lobby::Lobby;
+use super::{AgentLink, Launcher, Process};
+use crate::Error;
+use crate::tls::{self, ANY_HOST, Authority, Credentials, Role};
+use futures_util::{FutureExt, future::BoxFuture};
+use rdmatrix_proto::{Settings, coordinator_server::CoordinatorServer};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{collections::HashMap, io, time::Duration};
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+use tokio::time::{Instant, timeout};
+
+/// Every CPU of each node, beside any other step; no task's end, nor a node's, ends the others.
+const SRUN: [&str; 9] = [
+    "--ntasks-per-node=1",
+    "--whole",
+    "--overlap",
+    "--cpu-bind=none",
+    "--mpi=none",
+    "--no-kill",
+    "--kill-on-bad-exit=0",
+    "--wait=0",
+    "--input=all",
+];
+const LIFETIME: Duration = Duration::from_secs(366 * 86_400);
+
+type Step = Arc<Mutex<Process>>;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct Shared {
+    lobby: Lobby,
+    credentials: Credentials,
+    port: u16,
+    program: String,
+    patience: Duration,
+    /// For each host, the step that starts its next agent, if that has been begun.
+    starting: Mutex<HashMap<String, Step>>,
+    steps: Mutex<Vec<Step>>,
+}
+
+pub struct Slurm(Arc<Shared>);
+
+impl Shared {
+    fn srun(&self, hosts: &[String]) -> io::Result<Step> {
+        let mut command = Command::new("srun");
+        command.args(SRUN).args([format!("--nodes={}", hosts.len()), format!("--ntasks={}", hosts.len())]);
+        command
+            .arg(format!("--nodelist={}", rdmatrix_core::hosts::fold(hosts)))
+            .args(["--job-name=rdmatrix"]);
+        // The job's own count of tasks or processors must not shape this step.
+        for inherited in [
+            "SLURM_NTASKS",
+            "SLURM_NPROCS",
+            "SLURM_NTASKS_PER_NODE",
+            "SLURM_CPUS_PER_TASK",
+            "SLURM_TRES_PER_TASK",
+        ] {
+            command.env_remove(inherited);
+        }
+        command.args([&self.program, "agent", "--slurm-port", &self.port.to_string()]);
+        let (process, mut input, _) = Process::spawn(&mut command)?;
+        let (credentials, step) = (self.credentials.0.clone(), Arc::new(Mutex::new(process)));
+        tokio::spawn(async move { input.write_all(credentials.as_bytes()).await });
+        lock(&self.steps).push(Arc::clone(&step));
+        Ok(step)
+    }
+
+    /// A host's first agent comes from the common step, and each later one from a step of its own.
+    async fn launch(&self, host: String) -> Result<AgentLink, String> {
+        let begun = lock(&self.starting).remove(&host);
+        let step = begun
+            .map_or_else(|| self.srun(std::slice::from_ref(&host)), Ok)
+            .map_err(|error| format!("cannot run srun: {error}"))?;
+        let deadline = Instant::now() + self.patience;
+        let mut claim = std::pin::pin!(self.lobby.claim(&host));
+        loop {
+            let has_ended = lock(&step).has_exited();
+            match timeout(Duration::from_millis(250), &mut claim).await {
+                Ok(link) => return Ok(link),
+                Err(_) if has_ended => return Err(format!("srun ended: {}", lock(&step).last_words())),
+                Err(_) if Instant::now() > deadline => {
+                    return Err(format!(
+                        "its task did not dial back within {} s {}",
+                        self.patience.as_secs(),
+                        lock(&step).last_words()
+                    ));
+                }
+                Err(_) => {}
+            }
+        }
+    }
+}
+
+impl Slurm {
+    pub async fn start(settings: &Settings) -> Result<Self, Error> {
+        let failed =
+            |what: &str, error: &dyn std::fmt::Display| Error::Tool(format!("cannot {what}: {error}"));
+        let issued = Authority::new().and_then(|authority| {
+            Ok((
+                authority.issue(Role::Coordinator, "slurm", &[], LIFETIME)?,
+                authority.issue(Role::Agent, ANY_HOST, &[], LIFETIME)?,
+            ))
+        });
+        let (own, credentials) = issued.map_err(|error| failed("make certificates", &error))?;
+        let anywhere: [SocketAddr; 2] =
+            [(Ipv6Addr::UNSPECIFIED, 0).into(), (Ipv4Addr::UNSPECIFIED, 0).into()];
+        let incoming =
+            tls::listen(anywhere.as_slice()).await.map_err(|error| failed("listen for agents", &error))?;
+        let port = incoming.local_addr().map_err(|error| failed("listen for agents", &error))?.port();
+        let lobby = Lobby::default();
+        tokio::spawn(own.server()?.serve_with_incoming(CoordinatorServer::new(lobby.clone()), incoming));
+
+        let program = match settings.agent_path.as_str() {
+            "" => std::env::current_exe()
+                .map_err(|error| failed("find this binary", &error))?
+                .display()
+                .to_string(),
+            path => path.to_owned(),
+        };
+        let (starting, steps) = Default::default();
+        let shared = Shared {
+            lobby,
+            credentials,
+            port,
+            program,
+            patience: super::patience(settings),
+            starting,
+            steps,
+        };
+        let hosts = [settings.hosts.as_slice(), &settings.reference_hosts].concat();
+        let step = shared.srun(&hosts).map_err(|error| failed("run srun", &error))?;
+        lock(&shared.starting).extend(hosts.into_iter().map(|host| (host, Arc::clone(&step))));
+        Ok(Self(Arc::new(shared)))
+    }
+}
+
+impl Launcher for Slurm {
+    fn launch(&self, host: &str) -> BoxFuture<'static, Result<AgentLink, String>> {
+        let (shared, host) = (Arc::clone(&self.0), host.to_owned());
+        async move { shared.launch(host).await }.boxed()
+    }
+
+    /// An srun that is killed cannot tell Slurm that its step is over, so each gets a moment to end.
+    fn close(&self) -> BoxFuture<'static, ()> {
+        let (steps, deadline) = (lock(&self.0.steps).clone(), Instant::now() + Duration::from_secs(5));
+        async move {
+            while Instant::now() < deadline && !steps.iter().all(|step| lock(step).has_exited()) {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        }
+        .boxed()
+    }
+}

@@ -1,0 +1,134 @@
+//! The gRPC handlers for clients.
+
+use crate::store::{SUMMARY, Store};
+use futures_util::stream::{self, BoxStream, StreamExt};
+use rdmatrix_coordinator::launch::lobby::Lobby;
+use rdmatrix_coordinator::tls::{self, Role};
+use rdmatrix_coordinator::{Error, memory};
+use rdmatrix_core::settings;
+use rdmatrix_proto::runs_server::{Runs, RunsServer};
+use rdmatrix_proto::{
+    FetchFileRequest, FileChunk, ListAgentsRequest, ListAgentsResponse, ListRunsRequest, ListRunsResponse,
+    RunReference, RunState, RunStatus, SubmitRunRequest,
+};
+use std::sync::Arc;
+use tokio::{fs, io::AsyncReadExt, sync::watch};
+use tonic::service::interceptor::InterceptedService;
+use tonic::{Request, Response, Status};
+
+const LARGEST_SUMMARY: usize = 3 << 20;
+const CHUNK: u64 = 1 << 20;
+
+pub struct Api {
+    store: Arc<Store>,
+    lobby: Lobby,
+}
+
+type Guard = fn(Request<()>) -> Result<Request<()>, Status>;
+type Answer<T> = Result<Response<T>, Status>;
+
+/// The role is checked in front of every method, so that none can forget to.
+pub fn service(store: Arc<Store>, lobby: Lobby) -> InterceptedService<RunsServer<Api>, Guard> {
+    let server = RunsServer::new(Api { store, lobby }).max_decoding_message_size(crate::LARGEST_MESSAGE);
+    InterceptedService::new(server, |request| tls::caller(&request, Role::Client).map(|_| request))
+}
+
+pub fn is_over(status: &RunStatus) -> bool {
+    matches!(status.state(), RunState::Ended | RunState::Broken)
+}
+
+impl Api {
+    fn watch(&self, id: u64) -> Result<watch::Receiver<RunStatus>, Status> {
+        self.store.watch(id).ok_or_else(|| Status::not_found(format!("there is no run {id}")))
+    }
+
+    fn status(&self, id: u64) -> Result<RunStatus, Status> {
+        Ok(self.watch(id)?.borrow().clone())
+    }
+}
+
+#[tonic::async_trait]
+impl Runs for Api {
+    type WatchRunStream = BoxStream<'static, Result<RunStatus, Status>>;
+    type FetchFileStream = BoxStream<'static, Result<FileChunk, Status>>;
+
+    async fn list_agents(&self, _: Request<ListAgentsRequest>) -> Answer<ListAgentsResponse> {
+        Ok(Response::new(ListAgentsResponse { agents: self.lobby.agents() }))
+    }
+
+    async fn submit_run(&self, request: Request<SubmitRunRequest>) -> Answer<RunStatus> {
+        let mut settings = request.into_inner().settings.unwrap_or_default();
+        if !(settings.rsh.is_empty() && settings.agent_path.is_empty() && settings.scenario.is_empty())
+            || settings.slurm
+        {
+            return Err(Status::invalid_argument(
+                "a served run uses the agents that have joined: leave rsh, agent_path, slurm and scenario empty",
+            ));
+        }
+        if settings.hosts.is_empty() {
+            let is_new =
+                |host: &String| !settings.reference_hosts.iter().any(|old| old.eq_ignore_ascii_case(host));
+            settings.hosts = self.lobby.agents().into_iter().map(|agent| agent.host).filter(is_new).collect();
+        }
+        if settings.probes.is_empty() {
+            settings.probes = settings::default_probes();
+        }
+        let submitted = settings::check(&settings, memory())
+            .map_err(Error::Input)
+            .and_then(|()| self.store.submit(settings));
+        match submitted {
+            Ok(id) => self.status(id).map(Response::new),
+            Err(Error::Input(error)) => Err(Status::invalid_argument(error.to_string())),
+            Err(Error::Tool(error)) => Err(Status::internal(error)),
+        }
+    }
+
+    async fn list_runs(&self, _: Request<ListRunsRequest>) -> Answer<ListRunsResponse> {
+        Ok(Response::new(ListRunsResponse { runs: self.store.list() }))
+    }
+
+    async fn get_run(&self, request: Request<RunReference>) -> Answer<RunStatus> {
+        let mut status = self.status(request.get_ref().id)?;
+        if status.state() == RunState::Ended {
+            let summary = fs::read_to_string(self.store.folder_of(status.id).join(SUMMARY)).await?;
+            status.summary_json =
+                Some(summary).filter(|text| text.len() <= LARGEST_SUMMARY).unwrap_or_default();
+        }
+        Ok(Response::new(status))
+    }
+
+    async fn watch_run(&self, request: Request<RunReference>) -> Answer<Self::WatchRunStream> {
+        let mut changes = self.watch(request.get_ref().id)?;
+        changes.mark_changed();
+        let next = async |changes: Option<watch::Receiver<RunStatus>>| {
+            let mut changes = changes?;
+            changes.changed().await.ok()?;
+            let status = changes.borrow_and_update().clone();
+            let more = (!is_over(&status)).then_some(changes);
+            Some((Ok(status), more))
+        };
+        Ok(Response::new(stream::unfold(Some(changes), next).boxed()))
+    }
+
+    async fn cancel_run(&self, request: Request<RunReference>) -> Answer<RunStatus> {
+        self.store.cancel(request.get_ref().id);
+        self.status(request.get_ref().id).map(Response::new)
+    }
+
+    async fn fetch_file(&self, request: Request<FetchFileRequest>) -> Answer<Self::FetchFileStream> {
+        let FetchFileRequest { id, name } = request.into_inner();
+        self.watch(id)?;
+        if name.starts_with('.') || name.contains('/') || name.is_empty() {
+            return Err(Status::invalid_argument(
+                "the name is that of a file in the run's folder, such as cells.csv",
+            ));
+        }
+        let file = fs::File::open(self.store.folder_of(id).join(name)).await?;
+        let next = async |mut file: fs::File| {
+            let mut data = Vec::new();
+            let count = (&mut file).take(CHUNK).read_to_end(&mut data).await?;
+            Ok((count > 0).then_some((FileChunk { data }, file)))
+        };
+        Ok(Response::new(stream::try_unfold(file, next).boxed()))
+    }
+}

@@ -1,0 +1,99 @@
+//! Has the service make a run, and brings its journal here.
+
+use crate::api::is_over;
+use rdmatrix_coordinator::{Error, Progress, journal, tls};
+use rdmatrix_core::InputError;
+use rdmatrix_proto::runs_client::RunsClient;
+use rdmatrix_proto::{FetchFileRequest, RunReference, RunState, RunStatus, Settings, SubmitRunRequest};
+use std::{fs::File, io::Write, path::Path, time::Duration};
+use tokio::time::{Instant, sleep, timeout};
+use tonic::{Code, Status, transport::Channel};
+
+/// How long the service may be away, as for a restart.
+const ABSENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(30);
+
+fn refused(status: Status) -> Error {
+    let cause = std::error::Error::source(&status).map_or(status.message().to_owned(), tls::with_causes);
+    match status.code() {
+        Code::InvalidArgument | Code::PermissionDenied | Code::Unauthenticated => {
+            InputError::new(format!("the service refused: {cause}")).into()
+        }
+        _ => Error::Tool(format!("cannot use the service: {cause}")),
+    }
+}
+
+pub struct Client {
+    runs: RunsClient<Channel>,
+    pub id: u64,
+}
+
+impl Client {
+    pub async fn submit(channel: Channel, settings: Settings) -> Result<Self, Error> {
+        let mut runs = RunsClient::new(channel);
+        let settings = Some(Settings { rsh: Vec::new(), slurm: false, ..settings });
+        let answer = timeout(PATIENCE, runs.submit_run(SubmitRunRequest { settings })).await;
+        let id =
+            answer.unwrap_or(Err(Status::deadline_exceeded("no answer"))).map_err(refused)?.into_inner().id;
+        Ok(Self { runs, id })
+    }
+
+    async fn watch(
+        &mut self,
+        heard: &mut Instant,
+        observer: &mut impl FnMut(Progress<'_>),
+    ) -> Result<RunStatus, Status> {
+        let mut changes = self.runs.watch_run(RunReference { id: self.id }).await?.into_inner();
+        loop {
+            let status = changes
+                .message()
+                .await
+                .inspect_err(|_| *heard = Instant::now())?
+                .ok_or(Status::unavailable("the stream ended"))?;
+            if is_over(&status) {
+                return Ok(status);
+            }
+            let phase = if status.phase.is_empty() { "waiting its turn" } else { &status.phase };
+            observer(Progress::Step { phase, done: status.done as usize, total: status.total as usize });
+        }
+    }
+
+    /// Waits for the run's end, across restarts of the service.
+    pub async fn follow(&mut self, observer: &mut impl FnMut(Progress<'_>)) -> Result<(), Error> {
+        let mut heard = Instant::now();
+        loop {
+            match self.watch(&mut heard, observer).await {
+                Ok(status) if status.state() == RunState::Ended => return Ok(()),
+                Ok(status) => {
+                    return Err(Error::Tool(format!("run {} broke off: {}", self.id, status.error)));
+                }
+                Err(status) if status.code() == Code::NotFound || heard.elapsed() > ABSENCE => {
+                    return Err(refused(status));
+                }
+                Err(_) => sleep(Duration::from_secs(1)).await,
+            }
+        }
+    }
+
+    pub async fn cancel(&mut self) -> Result<(), Error> {
+        self.runs.cancel_run(RunReference { id: self.id }).await.map(drop).map_err(refused)
+    }
+
+    pub async fn fetch_journal(&mut self, folder: &Path) -> Result<(), Error> {
+        let path = folder.join(journal::FILE);
+        let unwritable = |error| {
+            Error::Tool(format!(
+                "cannot write {}: {error}. The service keeps it as run {}",
+                path.display(),
+                self.id
+            ))
+        };
+        let request = FetchFileRequest { id: self.id, name: journal::FILE.to_owned() };
+        let mut chunks = self.runs.clone().fetch_file(request).await.map_err(refused)?.into_inner();
+        let mut file = File::create_new(&path).map_err(unwritable)?;
+        while let Some(chunk) = chunks.message().await.map_err(refused)? {
+            file.write_all(&chunk.data).map_err(unwritable)?;
+        }
+        Ok(())
+    }
+}

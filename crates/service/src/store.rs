@@ -1,0 +1,181 @@
+//! The service's runs: a numbered folder each, and a queue in which runs that share a host take turns.
+
+use rdmatrix_coordinator::launch::lobby::{Lobby, Standing};
+use rdmatrix_coordinator::{Error, Job, Progress, Recorder, conduct, journal, launch, memory, now_ms};
+use rdmatrix_core::{InputError, policy::Policy};
+use rdmatrix_diagnose::{Verdict, assess};
+use rdmatrix_proto::{RunState, RunStatus, Settings};
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use tokio::sync::{Notify, watch};
+
+pub const SUMMARY: &str = "summary.json";
+
+struct Entry {
+    status: watch::Sender<RunStatus>,
+    /// In lower case. Empty once the run is over.
+    hosts: HashSet<String>,
+    cancel: Arc<Notify>,
+}
+
+pub struct Store {
+    folder: PathBuf,
+    lobby: Lobby,
+    runs: Mutex<BTreeMap<u64, Entry>>,
+    _lock: File,
+}
+
+fn entry(status: RunStatus, settings: Option<&Settings>) -> Entry {
+    let hosts = settings.iter().flat_map(|settings| settings.hosts.iter().chain(&settings.reference_hosts));
+    Entry {
+        status: watch::Sender::new(status),
+        hosts: hosts.map(|host| host.to_ascii_lowercase()).collect(),
+        cancel: Arc::default(),
+    }
+}
+
+fn status(id: u64, state: RunState) -> RunStatus {
+    RunStatus { id, state: state.into(), ..RunStatus::default() }
+}
+
+fn ending(id: u64, outcome: Result<String, String>) -> RunStatus {
+    match outcome {
+        Ok(verdict) => RunStatus { verdict, ..status(id, RunState::Ended) },
+        Err(error) => RunStatus { error, ..status(id, RunState::Broken) },
+    }
+}
+
+fn stored(id: u64, folder: &Path) -> Entry {
+    let summary = fs::read(folder.join(SUMMARY))
+        .ok()
+        .and_then(|bytes| serde_json::from_slice::<serde_json::Value>(&bytes).ok());
+    if let Some(verdict) = summary.as_ref().and_then(|summary| summary["verdict"].as_str()) {
+        return entry(ending(id, Ok(verdict.to_owned())), None);
+    }
+    match journal::read(folder) {
+        Ok(run) => entry(status(id, RunState::Waiting), Some(&run.settings)),
+        Err(error) => entry(ending(id, Err(error.to_string())), None),
+    }
+}
+
+impl Store {
+    pub fn open(folder: &Path, lobby: Lobby) -> Result<Arc<Self>, InputError> {
+        let unusable = |error| InputError::new(error).in_file(folder);
+        let lock =
+            fs::create_dir_all(folder).and_then(|()| File::create(folder.join("lock"))).map_err(unusable)?;
+        if matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
+            return Err(InputError::new("another rdmatrix serves this folder").in_file(folder));
+        }
+        let numbered = |item: fs::DirEntry| {
+            item.file_name().to_str()?.parse().ok().map(|id| (id, stored(id, &item.path())))
+        };
+        let runs = fs::read_dir(folder).map_err(unusable)?.flatten().filter_map(numbered).collect();
+        let store = Arc::new(Self { folder: folder.to_owned(), lobby, runs: Mutex::new(runs), _lock: lock });
+        store.start_due();
+        Ok(store)
+    }
+
+    fn runs(&self) -> MutexGuard<'_, BTreeMap<u64, Entry>> {
+        self.runs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn folder_of(&self, id: u64) -> PathBuf {
+        self.folder.join(id.to_string())
+    }
+
+    pub fn submit(self: &Arc<Self>, settings: Settings) -> Result<u64, Error> {
+        let mut runs = self.runs();
+        let id = runs.keys().next_back().map_or(1, |last| last + 1);
+        let waiting = entry(status(id, RunState::Waiting), Some(&settings));
+        Recorder::create(Some(&self.folder_of(id)), settings)?;
+        runs.insert(id, waiting);
+        drop(runs);
+        self.start_due();
+        Ok(id)
+    }
+
+    pub fn list(&self) -> Vec<RunStatus> {
+        self.runs().values().map(|run| run.status.borrow().clone()).collect()
+    }
+
+    pub fn watch(&self, id: u64) -> Option<watch::Receiver<RunStatus>> {
+        Some(self.runs().get(&id)?.status.subscribe())
+    }
+
+    /// A run that still waits needs no host in order to end.
+    pub fn cancel(self: &Arc<Self>, id: u64) {
+        if let Some(run) = self.runs().get_mut(&id) {
+            run.cancel.notify_one();
+            if run.status.borrow().state() == RunState::Waiting {
+                run.hosts.clear();
+            }
+        }
+        self.start_due();
+    }
+
+    /// Starts each waiting run none of whose hosts an earlier run needs, so that no run is overtaken for ever.
+    fn start_due(self: &Arc<Self>) {
+        let (runs, mut needed) = (self.runs(), HashSet::new());
+        for (&id, run) in runs.iter() {
+            if run.status.borrow().state() == RunState::Waiting
+                && !run.hosts.iter().any(|host| needed.contains(host))
+            {
+                run.status.send_replace(status(id, RunState::Running));
+                let (store, status, cancel) = (Arc::clone(self), run.status.clone(), Arc::clone(&run.cancel));
+                // Diagnosis and reports take seconds of processor time, so each run has a thread of its own.
+                std::thread::spawn(move || {
+                    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+                        store.carry_out(id, &status, &cancel)
+                    }));
+                    let outcome = outcome.unwrap_or_else(|_| {
+                        Err(Error::Tool("an internal error; see the service's log".to_owned()))
+                    });
+                    store.runs().entry(id).and_modify(|run| run.hosts.clear());
+                    status.send_replace(ending(
+                        id,
+                        outcome.map(|verdict| verdict.name().to_owned()).map_err(|error| error.to_string()),
+                    ));
+                    store.start_due();
+                });
+            }
+            needed.extend(&run.hosts);
+        }
+    }
+
+    fn carry_out(
+        &self,
+        id: u64,
+        status: &watch::Sender<RunStatus>,
+        cancel: &Notify,
+    ) -> Result<Verdict, Error> {
+        let (folder, failed) = (self.folder_of(id), |error: std::io::Error| Error::Tool(error.to_string()));
+        let mut recorder = Recorder::resume(&folder)?;
+        let launcher = Arc::new(Standing {
+            lobby: self.lobby.clone(),
+            patience: launch::patience(&recorder.run().settings),
+        });
+        let mut observer = |progress: Progress<'_>| {
+            if let Progress::Step { phase, done, total } = progress {
+                let now = RunStatus {
+                    phase: phase.to_owned(),
+                    done: done as u64,
+                    total: total as u64,
+                    ..self::status(id, RunState::Running)
+                };
+                status.send_if_modified(|known| std::mem::replace(known, now.clone()) != now);
+            }
+        };
+        let job = Job { recorder: &mut recorder, launcher, observer: &mut observer, memory: memory() };
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(failed)?
+            .block_on(conduct(job, cancel.notified()))?;
+        let policy = Policy::parse(&recorder.run().settings.policy)?;
+        let assessment = assess(recorder.run(), &policy, now_ms() / 1000);
+        rdmatrix_report::write_all(&assessment, &folder).map_err(failed)?;
+        Ok(assessment.verdict)
+    }
+}
