@@ -12,6 +12,7 @@ pub mod policy;
 pub mod rails;
 pub mod run;
 pub mod schedule;
+pub mod settings;
 pub mod specs;
 pub mod study;
 pub mod topology;

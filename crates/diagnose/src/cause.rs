@@ -210,7 +210,7 @@ pub(crate) fn finding(case: &Case<'_>, symptom: Symptom, mut lead: Lead) -> Find
         Symptom::Lost => (inquiry.lost(), Severity::Error),
         Symptom::Large => (inquiry.large(), Severity::Error),
         Symptom::Cm => (inquiry.cm(), Severity::Error),
-        Symptom::Degraded => (inquiry.degraded(), Severity::Error),
+        Symptom::Degraded | Symptom::Fetch => (inquiry.degraded(), Severity::Error),
         Symptom::Echo => (Cause::Unknown, Severity::Error),
         Symptom::NoPath | Symptom::Unprepared => inquiry.untried(),
     };

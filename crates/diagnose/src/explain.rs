@@ -5,8 +5,8 @@ use crate::localise::{self, Evidence, Lead, Mark, Suspect};
 use crate::symptom::{self, Symptom};
 use crate::{Cause, Finding, Grades, Scope, Status, Yardstick, cause, trials::Trials};
 use rdmatrix_core::{CellId, PortId, Run};
-use rdmatrix_proto::Side;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rdmatrix_proto::{Probe, Side};
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
 /// The share of a suspect's cells that must be slow or flaky. Readings near the floor fall on both sides of it.
@@ -20,7 +20,8 @@ pub(crate) struct Case<'a> {
     /// Ports whose counters show loss.
     pub lossy: Vec<(PortId, crate::Direction)>,
     symptoms: Vec<Option<Symptom>>,
-    low: FxHashSet<CellId>,
+    /// Low readings that are not confirmed, with the symptom that they would be.
+    low: FxHashMap<CellId, Symptom>,
     /// Cells that did not pass, and have no finding yet.
     open: Vec<CellId>,
     owners: FxHashMap<CellId, usize>,
@@ -28,6 +29,10 @@ pub(crate) struct Case<'a> {
 }
 
 impl Case<'_> {
+    fn symptom(&self, cell: CellId) -> Option<Symptom> {
+        self.symptoms[cell.index()].or_else(|| self.low.get(&cell).copied())
+    }
+
     /// Gives open cells to the findings that `owner` names.
     fn attach(&mut self, owner: impl Fn(&Self, CellId) -> Option<usize>) {
         let mut open = std::mem::take(&mut self.open);
@@ -35,7 +40,7 @@ impl Case<'_> {
             let found = owner(self, *cell);
             if let Some(index) = found {
                 self.findings[index].cells.push(*cell);
-                if self.grades.of(*cell).is_bad() || self.low.contains(cell) {
+                if self.grades.of(*cell).is_bad() || self.low.contains_key(cell) {
                     self.owners.insert(*cell, index);
                 }
             }
@@ -61,8 +66,7 @@ impl Case<'_> {
         }
         self.attach(|case, cell| {
             let (source, destination) = case.run.cells.ports(cell);
-            let symptom =
-                case.symptoms[cell.index()].or(case.low.contains(&cell).then_some(Symptom::Degraded));
+            let symptom = case.symptom(cell);
             let rivals = claims[source.index()].iter().chain(&claims[destination.index()]);
             rivals.filter(|(_, claim)| claim.covers(symptom)).map(|(index, _)| *index).min()
         });
@@ -74,7 +78,10 @@ impl Case<'_> {
             run.probes().any(|probe| run.column(probe).is_some_and(|column| column.retake(cell).is_some()))
         };
         let mark = |cell: CellId| match symptom.is_ruled_out(run, grades, cell, self.symptoms[cell.index()]) {
-            true if symptom == Symptom::Degraded && grades.of(cell) == Status::Pass && was_retaken(cell) => {
+            true if matches!(symptom, Symptom::Degraded | Symptom::Fetch)
+                && grades.of(cell) == Status::Pass
+                && was_retaken(cell) =>
+            {
                 Mark::Recovered
             }
             true => Mark::Good,
@@ -84,9 +91,7 @@ impl Case<'_> {
         for cell in &self.open {
             match self.symptoms[cell.index()] {
                 Some(own) if own == symptom => marks[cell.index()] = Mark::Bad,
-                _ if symptom == Symptom::Degraded && self.low.contains(cell) => {
-                    marks[cell.index()] = Mark::Low
-                }
+                _ if self.low.get(cell) == Some(&symptom) => marks[cell.index()] = Mark::Low,
                 _ => {}
             }
         }
@@ -119,6 +124,9 @@ impl Case<'_> {
         let leads = match symptom {
             Symptom::Unprepared => self.unprepared(),
             Symptom::Degraded => localise::localise(&evidence(DEGRADED_PURITY), &self.lossy),
+            Symptom::Fetch => {
+                localise::localise(&evidence(DEGRADED_PURITY), &[]).into_iter().map(Lead::reversed).collect()
+            }
             _ => localise::localise(&evidence(1.0), &[]),
         };
         for lead in leads {
@@ -134,8 +142,10 @@ impl Case<'_> {
             let owner = *case.owners.get(&case.run.cells.reverse(cell)?)?;
             let finding = &case.findings[owner];
             let is_erratic = matches!(finding.cause, Cause::PartialPath | Cause::Loss);
-            let is_echo =
-                case.symptoms[cell.index()] == Some(Symptom::Echo) && finding.symptom == Some(Symptom::Lost);
+            let is_echo = matches!(
+                case.symptom(cell).zip(finding.symptom),
+                Some((Symptom::Echo, Symptom::Lost) | (Symptom::Fetch, Symptom::Degraded))
+            );
             (is_echo || (is_erratic && case.grades.of(cell).is_bad())).then_some(owner)
         });
     }
@@ -170,7 +180,14 @@ pub(crate) fn explain(
         grades,
         lossy: checks::counters::lossy_ports(run),
         symptoms: run.cells.ids().map(|cell| symptom::of(run, grades, trials, cell)).collect(),
-        low: grades.low.iter().map(|(_, cell)| *cell).collect(),
+        low: grades
+            .low
+            .iter()
+            .rev()
+            .map(|(probe, cell)| {
+                (*cell, if *probe == Probe::ReadBw { Symptom::Fetch } else { Symptom::Degraded })
+            })
+            .collect(),
         open: run.cells.ids().filter(|cell| grades.of(*cell) != Status::Pass).collect(),
         owners: FxHashMap::default(),
         findings: Vec::new(),
@@ -180,6 +197,7 @@ pub(crate) fn explain(
         Symptom::Lost,
         Symptom::Large,
         Symptom::Degraded,
+        Symptom::Fetch,
         Symptom::Cm,
         Symptom::Echo,
         Symptom::NoPath,

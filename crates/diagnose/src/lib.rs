@@ -18,7 +18,7 @@ pub use finding::{Cause, Direction, Finding, Scope, Severity};
 pub use grade::{Grades, Status};
 pub use standing::{Standing, Verdict};
 pub use trials::Coverage;
-pub use yardstick::{Floor, Yardstick};
+pub use yardstick::{Floor, SHARE_OF_CEILING, Yardstick};
 
 use rdmatrix_core::{Run, policy::Policy};
 

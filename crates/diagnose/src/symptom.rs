@@ -13,6 +13,8 @@ pub(crate) enum Symptom {
     Large,
     /// Slow, flaky, or failing under load.
     Degraded,
+    /// Only reads are degraded. Their payload goes against the cell's direction.
+    Fetch,
     /// rdma_cm fails where queue pairs that are connected out of band do not.
     Cm,
     /// The payload arrived and its acknowledgement did not: the fault lies in the other direction.
@@ -48,9 +50,8 @@ fn of_reach(run: &Run, trials: &Trials<'_>, cell: CellId) -> Symptom {
 /// `None` for a cell that passed, or was merely not measured.
 pub(crate) fn of(run: &Run, grades: &Grades, trials: &Trials<'_>, cell: CellId) -> Option<Symptom> {
     let fails = |probe| grades.of_probe(probe, cell) == Some(Status::Fail);
-    let is_other_bad = || {
-        run.probes()
-            .any(|probe| probe != Probe::Rping && grades.of_probe(probe, cell).is_some_and(Status::is_bad))
+    let is_bad_besides = |own| {
+        run.probes().any(|probe| probe != own && grades.of_probe(probe, cell).is_some_and(Status::is_bad))
     };
     Some(match grades.of(cell) {
         Status::Pass => return None,
@@ -58,10 +59,15 @@ pub(crate) fn of(run: &Run, grades: &Grades, trials: &Trials<'_>, cell: CellId) 
             Reason::NoCommonGid | Reason::NoCommonPkey | Reason::LinkLayersDiffer => Symptom::NoPath,
             _ => Symptom::Unprepared,
         },
+        _ if grades.of_probe(Probe::ReadBw, cell).is_some_and(Status::is_bad)
+            && !is_bad_besides(Probe::ReadBw) =>
+        {
+            Symptom::Fetch
+        }
         Status::Fail if fails(Probe::Reach) => of_reach(run, trials, cell),
         // Without reach, nothing tells a lost payload from the other failures.
         Status::Fail if run.column(Probe::Reach).is_none() => Symptom::Lost,
-        Status::Fail if fails(Probe::Rping) && !is_other_bad() => Symptom::Cm,
+        Status::Fail if fails(Probe::Rping) && !is_bad_besides(Probe::Rping) => Symptom::Cm,
         Status::Fail
             if fails(Probe::Rping)
                 && trials.passed_again(run.cells.ports(cell), Probe::Rping) == Some(false) =>
@@ -79,9 +85,11 @@ impl Symptom {
         match self {
             Self::Lost => matches!(own, Some(Self::Echo | Self::Large)) || run.probes().any(passes),
             Self::Large | Self::Echo => passes(Probe::Reach),
+            Self::Fetch => passes(Probe::ReadBw),
             Self::Cm => passes(Probe::Rping),
             Self::Degraded => {
-                run.probes().all(|probe| probe == Probe::Rping || passes(probe)) && run.probes().any(passes)
+                run.probes().all(|probe| matches!(probe, Probe::Rping | Probe::ReadBw) || passes(probe))
+                    && run.probes().any(passes)
             }
             Self::NoPath | Self::Unprepared => grades.of(cell) != Status::Untested,
         }

@@ -170,7 +170,7 @@ fn predicate(cause: Cause, symptom: Symptom) -> &'static str {
         (_, Symptom::Lost) => "RDMA fails",
         (_, Symptom::Large) => "large writes fail at every MTU",
         (_, Symptom::Echo) => "the payload arrives, but its acknowledgement does not",
-        (_, Symptom::Degraded) => "transfers fail although small writes pass",
+        (_, Symptom::Degraded | Symptom::Fetch) => "transfers fail although small writes pass",
         _ => "could not be tested",
     }
 }

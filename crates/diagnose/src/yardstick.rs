@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use std::fmt;
 
 /// Headers take up to a tenth of a link, and PCIe's own up to a fifth of a slot.
-const SHARE_OF_CEILING: f64 = 0.7;
+pub const SHARE_OF_CEILING: f64 = 0.7;
 const SHARE_OF_TYPICAL: f64 = 0.75;
 /// A software provider runs on shared processors, and its healthy readings spread threefold.
 const SOFTWARE_SHARE_OF_TYPICAL: f64 = 0.2;

@@ -58,6 +58,12 @@ impl Spec {
         }
     }
 
+    /// The longest that one transfer takes: posting, then draining its least window at 1 Mb/s, and one wait in vain.
+    pub fn transfer_time(&self) -> Duration {
+        let draining = Duration::from_micros(16 * u64::from(self.size) * u64::from(self.queue_pairs));
+        self.posting_time() + draining + self.patience()
+    }
+
     /// The size of reach's large write on a path of this MTU.
     pub fn large_write(&self, mtu: u32) -> u32 {
         if self.size == 0 { 3 * mtu } else { self.size }

@@ -241,10 +241,8 @@ impl Listener {
         let asked_reads = (asked.responder_resources, asked.initiator_depth);
         let id = CmId { raw: made(event.id, wait.stage)?, channel, asked_reads };
         // SAFETY: the new id is ours, and its one event has been acknowledged.
-        done(
-            unsafe { id.channel.api.rdma_migrate_id(id.raw.as_ptr(), id.channel.raw.as_ptr()) },
-            wait.stage,
-        )?;
+        let moved = unsafe { id.channel.api.rdma_migrate_id(id.raw.as_ptr(), id.channel.raw.as_ptr()) };
+        done(moved, wait.stage)?;
         Ok(id)
     }
 }

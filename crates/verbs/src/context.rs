@@ -108,10 +108,8 @@ impl Domain {
     pub fn new(context: Context) -> Result<Arc<Self>, Failure> {
         let mut device = ibv_device_attr::default();
         // SAFETY: the context is live, and the structure is the call's own.
-        done(
-            unsafe { context.api.ibv_query_device(context.raw.as_ptr(), &raw mut device) },
-            Stage::OpenDevice,
-        )?;
+        let queried = unsafe { context.api.ibv_query_device(context.raw.as_ptr(), &raw mut device) };
+        done(queried, Stage::OpenDevice)?;
         let limits = DeviceLimits {
             depth: device.max_qp_wr.max(1) as u32,
             reads: device.max_qp_rd_atom.min(device.max_qp_init_rd_atom).clamp(1, 128) as u8,

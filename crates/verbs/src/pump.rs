@@ -27,7 +27,10 @@ pub trait Wire {
 pub struct Lanes<'a> {
     pub pairs: &'a [QueuePair],
     pub cancel: &'a Cancel,
+    /// For each completion.
     pub patience: Duration,
+    /// For all of them.
+    pub until: Instant,
 }
 
 impl Wire for Lanes<'_> {
@@ -41,7 +44,7 @@ impl Wire for Lanes<'_> {
     }
 
     fn reap(&mut self, into: &mut [sys::ibv_wc]) -> Result<usize, Failure> {
-        let wait = self.cancel.within(self.patience, Stage::Stream);
+        let wait = self.cancel.within(self.patience, Stage::Stream).until(self.until);
         wait.check()?;
         self.pairs[0].completions.reap(into, wait, None)
     }

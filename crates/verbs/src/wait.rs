@@ -48,6 +48,12 @@ pub struct Wait<'a> {
 }
 
 impl Wait<'_> {
+    /// Ends at `deadline`, if that is sooner.
+    #[must_use]
+    pub fn until(self, deadline: Instant) -> Self {
+        Self { deadline: self.deadline.min(deadline), ..self }
+    }
+
     /// The time left.
     pub fn check(&self) -> Result<Duration, Failure> {
         if self.cancel.flag.load(Ordering::Relaxed) {

@@ -155,7 +155,13 @@ impl End {
     fn sender<'a>(&'a mut self, cancel: &'a Cancel) -> Outcome<Sender<'a>> {
         let queues = self.queues.take().map_or_else(|| self.dial(cancel), Ok)?;
         let peer = Remote { address: self.peer.address, key: self.peer.rkey };
-        Ok(Sender { queues: self.queues.insert(queues), port: &self.port, peer, cancel })
+        Ok(Sender {
+            queues: self.queues.insert(queues),
+            port: &self.port,
+            peer,
+            cancel,
+            until: Instant::now() + self.spec.transfer_time(),
+        })
     }
 
     pub fn transfer(&mut self, what: Transfer, cancel: &Cancel) -> Outcome<Reading> {

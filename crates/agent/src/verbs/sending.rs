@@ -14,6 +14,8 @@ pub struct Sender<'a> {
     pub port: &'a Port,
     pub peer: Remote,
     pub cancel: &'a Cancel,
+    /// A link that crawls fails here, before the coordinator would take the agent for hung.
+    pub until: Instant,
 }
 
 pub fn microseconds(time: Duration) -> f32 {
@@ -23,7 +25,7 @@ pub fn microseconds(time: Duration) -> f32 {
 impl Sender<'_> {
     fn perform(&self, pair: &QueuePair, operation: Operation, part: Local, stage: Stage) -> Outcome<()> {
         pair.post(operation, part, stage)?;
-        pair.next(self.cancel.within(self.queues.spec.patience(), stage)).map(drop)
+        pair.next(self.cancel.within(self.queues.spec.patience(), stage).until(self.until)).map(drop)
     }
 
     fn read_proof(&self, pair: &QueuePair, stage: Stage) -> Outcome<()> {
@@ -91,7 +93,7 @@ impl Sender<'_> {
             _ => Operation::Write(self.peer.plus(body.start)),
         };
         let load = Load::new(spec, operation, buffer.local(body.clone()), round_trip);
-        let mut lanes = Lanes { pairs, cancel: self.cancel, patience: spec.patience() };
+        let mut lanes = Lanes { pairs, cancel: self.cancel, patience: spec.patience(), until: self.until };
         if !self.port.software {
             // Fills the card's caches of queue and address state.
             pump(&mut lanes, &Load { time: Duration::from_millis(1), ..load })?;

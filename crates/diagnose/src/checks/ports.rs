@@ -10,7 +10,7 @@ use rdmatrix_core::{PortId, Run, words};
 use rdmatrix_proto::{Change, LinkLayer, PortFacts, PortState};
 use std::collections::BTreeMap;
 
-const SLOWNESS: Claim = Claim::Only(&[Symptom::Degraded]);
+const SLOWNESS: Claim = Claim::Only(&[Symptom::Degraded, Symptom::Fetch]);
 
 type Seen<'a> = (PortId, &'a PortFacts);
 
@@ -145,7 +145,7 @@ fn mtus(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
         finding.evidence.extend(
             port.netdev.as_ref().zip(port.netdev_mtu).map(|(name, mtu)| format!("{name} has the MTU {mtu}.")),
         );
-        found.push((finding, Claim::Only(&[Symptom::Large, Symptom::Degraded])));
+        found.push((finding, Claim::Only(&[Symptom::Large, Symptom::Degraded, Symptom::Fetch])));
     }
 }
 

@@ -55,6 +55,20 @@ pub(crate) struct Lead {
     pub ties: Vec<Suspect>,
 }
 
+impl Lead {
+    /// The same cells, blamed on the opposite direction.
+    pub fn reversed(self) -> Self {
+        let (suspect, direction) = match (self.suspect, self.direction) {
+            (Suspect::Path(from, to), direction) => (Suspect::Path(to, from), direction),
+            (Suspect::Between(from, to), direction) => (Suspect::Between(to, from), direction),
+            (suspect, Direction::In) => (suspect, Direction::Out),
+            (suspect, Direction::Out) => (suspect, Direction::In),
+            other => other,
+        };
+        Self { suspect, direction, ..self }
+    }
+}
+
 pub(crate) struct Evidence<'a> {
     pub run: &'a Run,
     pub marks: Vec<Mark>,

@@ -1,0 +1,48 @@
+//! The commands.
+
+use crate::commands::{agent, certs, generate, inventory, pair, plan, rping, run, serve, stored, topology};
+use clap::{Parser, Subcommand};
+
+const EXIT_STATUS: &str = "Exit status of run and gate: 0 pass, 1 fail, 2 bad usage or input, 3 incomplete, \
+    4 a failure of the tool itself.";
+
+/// Finds out which RDMA ports reach which, in which direction, how fast, and what to repair
+#[derive(Parser)]
+#[command(name = "rdmatrix", version, after_help = EXIT_STATUS, max_term_width = 110)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Test every ordered pair of ports, and write the matrix and the findings
+    #[command(after_help = EXIT_STATUS)]
+    Run(Box<run::Options>),
+    /// Show a run's cells, rounds, time and memory, without traffic
+    Plan(Box<plan::Options>),
+    /// Show the ports and settings of this host, or of many, and check them
+    Inventory(Box<inventory::Options>),
+    /// Show how a topology file is read
+    Topology(topology::Options),
+    /// Study one pair of ports in depth
+    Pair(Box<pair::Options>),
+    /// Be one end of an rping, for a peer that has only the stock tool
+    Rping(rping::Options),
+    /// Make a stored run's files again from its journal
+    Report(stored::ReportOptions),
+    /// Judge a stored run again, without traffic
+    #[command(after_help = EXIT_STATUS)]
+    Gate(stored::GateOptions),
+    /// List what was fixed, what broke and what changed between two stored runs
+    Diff(stored::DiffOptions),
+    /// Be a standing coordinator, which agents join and clients submit runs to
+    Serve(serve::Options),
+    /// Make the certificates for serve, its agents and its clients
+    Certs(certs::Options),
+    /// Be the per-host side. `run` starts it by itself; for serve, give --server
+    Agent(agent::Options),
+    /// Print a JSON Schema or shell completions, or write the man pages
+    #[command(subcommand)]
+    Generate(generate::What),
+}

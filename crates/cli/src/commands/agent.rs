@@ -1,0 +1,101 @@
+use super::{credentials, runtime, tool_error};
+use crate::{Outcome, terminal};
+use clap::Args;
+use rdmatrix_agent::{Ended, VerbsFabric, serve, transport};
+use rdmatrix_coordinator::Error;
+use rdmatrix_coordinator::tls::{self, Credentials};
+use rdmatrix_core::InputError;
+use rdmatrix_diagnose::Verdict;
+use std::io::{self, IsTerminal};
+use std::net::{IpAddr, SocketAddr};
+use std::{env, path::PathBuf, time::Duration};
+
+/// The longest pause between tries to reach the coordinator.
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+#[derive(Args)]
+pub struct Options {
+    /// Join `rdmatrix serve` at HOST[:PORT], and join again whenever the connection ends
+    #[arg(long, value_name = "ADDRESS", requires = "credentials")]
+    server: Option<String>,
+    /// This host's file from `rdmatrix certs`
+    #[arg(long, value_name = "FILE", requires = "server")]
+    credentials: Option<PathBuf>,
+    /// The name to join under [default: the one in the certificate]
+    #[arg(long, requires = "server")]
+    name: Option<String>,
+    /// As a task of srun: dial this port where srun runs, with credentials from standard input
+    #[arg(long, hide = true, conflicts_with = "server")]
+    slurm_port: Option<u16>,
+}
+
+fn explained(ended: &Ended) -> String {
+    match ended {
+        Ended::Refused(status) | Ended::Broken(status) => std::error::Error::source(status)
+            .map_or(ended.to_string(), |cause| {
+                format!("no connection to the coordinator: {}", tls::with_causes(cause))
+            }),
+        Ended::Silent => ended.to_string(),
+    }
+}
+
+async fn of_remote_shell() -> Result<(), Error> {
+    if io::stdin().is_terminal() {
+        return Err(InputError::new(
+            "`rdmatrix run` starts its own agents. To join `rdmatrix serve`, give --server",
+        )
+        .into());
+    }
+    let channel = transport::over_stdio()
+        .map_err(|error| tool_error(format!("cannot use standard input and output: {error}")))?;
+    serve(&VerbsFabric::default(), channel, "").await.map_err(tool_error)
+}
+
+async fn of_slurm(port: u16) -> Result<(), Error> {
+    let variable = |name| {
+        env::var(name).map_err(|_| InputError::new(format!("{name} is not set, so this is no task of srun")))
+    };
+    let address: IpAddr = variable("SLURM_LAUNCH_NODE_IPADDR")?.parse().map_err(InputError::new)?;
+    let credentials = Credentials(io::read_to_string(io::stdin()).map_err(tool_error)?);
+    let channel = credentials.channel(&SocketAddr::new(address, port).to_string())?;
+    serve(&VerbsFabric::default(), channel, &variable("SLURMD_NODENAME")?)
+        .await
+        .map_err(|ended| tool_error(explained(&ended)))
+}
+
+/// The file is read for each connection, so a renewed certificate needs no restart.
+async fn standing(address: &str, file: &std::path::Path, name: Option<&String>) -> Result<(), Error> {
+    let (mut pause, mut last_trouble) = (Duration::ZERO, String::new());
+    loop {
+        let credentials = credentials(file)?;
+        let name = name.cloned().or_else(|| credentials.holder()).unwrap_or_default();
+        let began = tokio::time::Instant::now();
+        // Each connection has a fabric of its own, so that no buffer outlives the run that it was for.
+        let ended = serve(&VerbsFabric::default(), credentials.channel(address)?, &name).await;
+        let trouble = ended.as_ref().err().map(explained).unwrap_or_default();
+        if std::mem::replace(&mut last_trouble, trouble.clone()) != trouble && !trouble.is_empty() {
+            terminal::complain(&format!("{trouble}; trying again"));
+        }
+        let has_worked = ended.is_ok() || began.elapsed() > LONGEST_PAUSE;
+        pause = if has_worked {
+            Duration::from_millis(100)
+        } else {
+            (2 * pause).clamp(LONGEST_PAUSE / 20, LONGEST_PAUSE)
+        };
+        tokio::time::sleep(pause).await;
+    }
+}
+
+pub fn agent(options: &Options) -> Outcome {
+    // A binary that was sent here runs under its descriptor's number.
+    let _ = rustix::thread::set_name(c"rdmatrix");
+    let runtime = runtime()?;
+    let ended = match (options.server.as_ref().zip(options.credentials.as_ref()), options.slurm_port) {
+        (Some((address, file)), _) => runtime.block_on(standing(address, file, options.name.as_ref())),
+        (None, Some(port)) => runtime.block_on(of_slurm(port)),
+        (None, None) => runtime.block_on(of_remote_shell()),
+    };
+    // A thread may hang in a verbs call. The kernel frees all that it holds.
+    runtime.shutdown_background();
+    ended.map(|()| Verdict::Pass)
+}

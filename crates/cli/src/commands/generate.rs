@@ -1,0 +1,35 @@
+use super::tool_error;
+use crate::{Outcome, arguments::Arguments, terminal};
+use clap::{CommandFactory, Subcommand};
+use rdmatrix_diagnose::Verdict;
+use std::path::PathBuf;
+
+#[derive(Subcommand)]
+pub enum What {
+    /// Print the JSON Schema of summary.json
+    SummarySchema,
+    /// Print the JSON Schema of a policy
+    PolicySchema,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages to a folder
+    Man { dir: PathBuf },
+}
+
+pub fn generate(what: What) -> Outcome {
+    match what {
+        What::SummarySchema => {
+            terminal::print_json(&schemars::schema_for!(rdmatrix_report::summary::Summary<'_>))
+        }
+        What::PolicySchema => terminal::print_json(&schemars::schema_for!(rdmatrix_core::policy::Policy)),
+        What::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "rdmatrix", &mut script);
+            terminal::print(&String::from_utf8_lossy(&script));
+        }
+        What::Man { dir } => std::fs::create_dir_all(&dir)
+            .and_then(|()| clap_mangen::generate_to(Arguments::command(), dir))
+            .map_err(tool_error)?,
+    }
+    Ok(Verdict::Pass)
+}

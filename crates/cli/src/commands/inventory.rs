@@ -1,0 +1,68 @@
+use super::{runtime, with_agents};
+use crate::options::{Hosts, Launch};
+use crate::{Outcome, terminal};
+use clap::Args;
+use rdmatrix_agent::{Fabric, VerbsFabric, facts};
+use rdmatrix_coordinator::{Error, Recorder, survey};
+use rdmatrix_core::{InputError, hosts};
+use rdmatrix_diagnose::{Verdict, check_inventory};
+use rdmatrix_proto::{Probe, Settings};
+use std::path::PathBuf;
+
+#[derive(Args)]
+pub struct Options {
+    /// Read a copy of sysfs, which holds class/infiniband, instead of this host
+    #[arg(long, value_name = "ROOT", conflicts_with_all = ["hosts", "hostfile", "simulate"])]
+    sysfs: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    hosts: Hosts,
+    #[command(flatten)]
+    launch: Launch,
+}
+
+fn of_one_host(options: &Options, settings: Settings) -> Result<Recorder, Error> {
+    let facts = match &options.sysfs {
+        Some(root)
+            if !root.is_dir()
+                || (!root.join("class").is_dir()
+                    && root.read_dir().is_ok_and(|mut all| all.next().is_some())) =>
+        {
+            return Err(InputError::new("this is not a root of sysfs, which holds class/infiniband")
+                .in_file(root)
+                .into());
+        }
+        Some(root) => facts::from_sysfs(root),
+        None => runtime()?.block_on(VerbsFabric::default().facts()),
+    };
+    let name = Some(facts.hostname.clone())
+        .filter(|name| hosts::check_name(name).is_ok())
+        .unwrap_or_else(|| "host".to_owned());
+    let mut recorder = Recorder::create(None, Settings { hosts: vec![name], ..settings })?;
+    recorder.add_facts(facts)?;
+    recorder.plan(u64::MAX)?;
+    Ok(recorder)
+}
+
+pub fn inventory(options: &Options) -> Outcome {
+    // A sample keeps the plan small for any fleet. Only its rails are used.
+    let mut settings = Settings { probes: vec![Probe::Reach.into()], sample: 2, ..Settings::default() };
+    let simulated = options.launch.apply(&mut settings)?;
+    let recorder = if options.hosts.are_given() || !simulated.is_empty() {
+        let mut recorder =
+            Recorder::create(None, Settings { hosts: options.hosts.names(&simulated)?, ..settings })?;
+        with_agents(&mut recorder, options.launch.fanout, async |job| survey(job).await)?;
+        recorder
+    } else {
+        of_one_host(options, settings)?
+    };
+    let (run, findings) = (recorder.run(), check_inventory(recorder.run()));
+    if options.json {
+        terminal::print_json(&rdmatrix_report::inventory::json(run, &findings));
+    } else {
+        terminal::print(&terminal::inventory(run, &findings));
+    }
+    Ok(if run.hosts.iter().all(|host| host.facts.is_some()) { Verdict::Pass } else { Verdict::Incomplete })
+}

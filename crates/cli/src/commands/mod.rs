@@ -1,0 +1,80 @@
+//! One module for each command, and what they share.
+
+pub mod agent;
+pub mod certs;
+pub mod generate;
+pub mod inventory;
+pub mod pair;
+pub mod plan;
+pub mod remote;
+pub mod rping;
+pub mod run;
+pub mod serve;
+pub mod stored;
+pub mod topology;
+
+use crate::terminal::ProgressBar;
+use rdmatrix_coordinator::launch::{Launcher, shell::Shell, slurm::Slurm};
+use rdmatrix_coordinator::{Error, Job, Recorder, memory, now_ms, tls::Credentials};
+use rdmatrix_core::{InputError, input, words};
+use rdmatrix_proto::Settings;
+use rdmatrix_sim::{Simulator, World};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use tokio::runtime::{Builder, Runtime};
+
+fn tool_error(error: impl std::fmt::Display) -> Error {
+    Error::Tool(error.to_string())
+}
+
+fn runtime() -> Result<Runtime, Error> {
+    // An agent has a thread for each link that is waiting on the fabric.
+    Builder::new_current_thread().enable_all().max_blocking_threads(8192).build().map_err(tool_error)
+}
+
+async fn launcher(settings: &Settings, fanout: u16) -> Result<Arc<dyn Launcher>, Error> {
+    if settings.slurm {
+        return Ok(Arc::new(Slurm::start(settings).await?));
+    }
+    if settings.scenario.is_empty() {
+        return Ok(Arc::new(Shell::new(settings, fanout.into())));
+    }
+    // The simulated hosts get a thread of their own, as real ones have processors of their own.
+    let hosts = runtime()?;
+    let simulator = Simulator::new(World::parse(&settings.scenario)?, hosts.handle().clone());
+    let thread = std::thread::Builder::new().name("simulator".to_owned());
+    thread.spawn(move || hosts.block_on(std::future::pending::<()>())).map_err(tool_error)?;
+    Ok(Arc::new(simulator))
+}
+
+/// Starts the run's agents, and gives them to `work` under a progress bar.
+fn with_agents<T>(
+    recorder: &mut Recorder,
+    fanout: u16,
+    work: impl AsyncFnOnce(Job<'_>) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let mut bar = ProgressBar::new();
+    runtime()?.block_on(async {
+        let launcher = launcher(&recorder.run().settings, fanout).await?;
+        work(Job { recorder, launcher, observer: &mut |progress| bar.show(&progress), memory: memory() })
+            .await
+    })
+}
+
+fn default_folder() -> PathBuf {
+    let stem = format!(
+        "rdmatrix-{}",
+        words::timestamp(now_ms() / 1000).replace([':', '-', 'Z'], "").replace('T', "-")
+    );
+    let names = (1..)
+        .map(|number| PathBuf::from(if number == 1 { stem.clone() } else { format!("{stem}-{number}") }));
+    names.into_iter().find(|folder| !folder.exists()).unwrap_or_default()
+}
+
+fn credentials(path: &Path) -> Result<Credentials, InputError> {
+    let credentials = Credentials(input::read(path)?);
+    credentials
+        .holder()
+        .map(|_| credentials)
+        .ok_or_else(|| InputError::new("these are not credentials from `rdmatrix certs`").in_file(path))
+}

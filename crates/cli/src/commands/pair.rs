@@ -1,0 +1,77 @@
+use super::{tool_error, with_agents};
+use crate::options::{self, Launch, Traffic};
+use crate::{Outcome, signals, terminal};
+use clap::Args;
+use rdmatrix_coordinator::{Recorder, pair::study};
+use rdmatrix_core::{InputError, hosts};
+use rdmatrix_proto::{Probe, Settings};
+use rdmatrix_report::pair as report;
+use std::path::PathBuf;
+
+#[derive(Args)]
+pub struct Options {
+    /// A host, or one of its ports, such as gpu01/mlx5_0:1
+    a: String,
+    /// The other. Without a port, the one on A's rail is taken
+    b: String,
+    /// The transfers to sweep
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = options::probe, default_value = "write-bw,read-bw,send-bw")]
+    probes: Vec<Probe>,
+    /// The folder for pair.csv and pair.html [default: rdmatrix-DATE-TIME]
+    #[arg(long, short, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    traffic: Traffic,
+    #[command(flatten)]
+    launch: Launch,
+}
+
+pub fn pair(options: &Options) -> Outcome {
+    let ends = [&options.a, &options.b].map(|end| end.split_once('/').unwrap_or((end, "*")));
+    ends.iter().try_for_each(|(host, _)| hosts::check_name(host))?;
+    if ends[0].0.eq_ignore_ascii_case(ends[1].0) {
+        return Err(InputError::new("a pair needs two different hosts").into());
+    }
+    let folder = options.out.clone().unwrap_or_else(super::default_folder);
+    if report::FILES.iter().any(|name| folder.join(name).exists()) {
+        return Err(InputError::new("this folder already holds a study; give another --out")
+            .in_file(&folder)
+            .into());
+    }
+    let mut settings = Settings {
+        hosts: ends.map(|(host, _)| host.to_owned()).to_vec(),
+        probes: options.probes.iter().map(|probe| (*probe).into()).collect(),
+        // Two ports that are named go together, whatever their rails.
+        rails: Vec::from_iter(
+            ends.iter().all(|(_, port)| *port != "*").then(|| format!("{},{}", options.a, options.b)),
+        ),
+        ..options.traffic.settings()
+    };
+    options.launch.apply(&mut settings)?;
+    std::fs::create_dir_all(&folder).map_err(|error| InputError::new(error).in_file(&folder))?;
+    let mut recorder = Recorder::create(None, settings)?;
+    let study = with_agents(&mut recorder, options.launch.fanout, async |job| {
+        study(job, ends.map(|(_, port)| port), signals::stop(None)?).await
+    });
+    // This removes only a folder that is empty.
+    let (run, study) = (recorder.run(), study.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?);
+
+    let mut text: String = report::tables(run, &study)
+        .into_iter()
+        .map(|table| terminal::wrapped(&table.heading, "", "  ") + &terminal::table(table.rows) + "\n")
+        .collect();
+    text += "With the stock tools, start the first command of a pair, and then the second:\n";
+    text.extend(
+        report::commands(run, &study)
+            .iter()
+            .map(|(heading, [server, client])| format!("  # {heading}\n  {server}\n  {client}\n")),
+    );
+    let (verdict, conclusion) = report::conclude(run, &study);
+    terminal::print(&format!(
+        "{text}\n{}\n{}",
+        terminal::files(&folder, report::FILES[1]),
+        terminal::wrapped(&conclusion, "", "")
+    ));
+    report::write_all(run, &study, &folder).map_err(tool_error)?;
+    Ok(verdict)
+}

@@ -1,0 +1,56 @@
+//! `run` as a client of `serve`.
+
+use super::{credentials, run::conclude, runtime};
+use crate::terminal::{self, ProgressBar};
+use crate::{Outcome, signals};
+use clap::Args;
+use rdmatrix_coordinator::{journal, now_ms};
+use rdmatrix_core::InputError;
+use rdmatrix_proto::Settings;
+use rdmatrix_service::client::Client;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+#[derive(Args)]
+#[command(next_help_heading = "Using a standing coordinator")]
+pub struct Server {
+    /// Have `rdmatrix serve` at HOST[:PORT] make the run, with the agents that have joined it
+    #[arg(long, value_name = "ADDRESS", requires = "credentials", conflicts_with_all = ["resume", "rsh", "agent_path", "simulate"])]
+    pub server: Option<String>,
+    /// A client's file from `rdmatrix certs`
+    #[arg(long, value_name = "FILE", requires = "server")]
+    credentials: Option<PathBuf>,
+}
+
+pub fn run(
+    address: &str,
+    options: &Server,
+    settings: Settings,
+    folder: &Path,
+    timeout: Option<Duration>,
+) -> Outcome {
+    let credentials = credentials(options.credentials.as_deref().unwrap_or(Path::new("")))?;
+    if folder.join(journal::FILE).exists() {
+        return Err(InputError::new("this folder already holds a run; give another --out")
+            .in_file(folder)
+            .into());
+    }
+    std::fs::create_dir_all(folder).map_err(|error| InputError::new(error).in_file(folder))?;
+    runtime()?.block_on(async {
+        let (stop, mut bar) = (signals::stop(timeout)?, ProgressBar::new());
+        let mut client =
+            Client::submit(credentials.channel(address)?, Settings { agent_path: String::new(), ..settings })
+                .await?;
+        terminal::complain(&format!("submitted as run {}", client.id));
+        let mut observer = |progress: rdmatrix_coordinator::Progress<'_>| bar.show(&progress);
+        tokio::select! {
+            ended = client.follow(&mut observer) => ended?,
+            () = stop => {
+                client.cancel().await?;
+                client.follow(&mut observer).await?;
+            }
+        }
+        client.fetch_journal(folder).await
+    })?;
+    conclude(&journal::read(folder)?, folder, now_ms() / 1000)
+}

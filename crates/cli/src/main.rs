@@ -1,0 +1,57 @@
+//! Arguments and terminal output.
+
+mod arguments;
+mod commands;
+mod options;
+mod signals;
+mod terminal;
+
+use arguments::{Arguments, Command};
+use clap::Parser;
+use rdmatrix_coordinator::Error;
+use rdmatrix_diagnose::Verdict;
+use std::process::ExitCode;
+
+/// A command that did its work still has a verdict, since the exit status carries it.
+type Outcome = Result<Verdict, Error>;
+
+const BAD_INPUT: u8 = 2;
+const TOOL_FAILED: u8 = 4;
+
+fn dispatch(command: Command) -> Outcome {
+    match command {
+        Command::Run(options) => commands::run::run(*options),
+        Command::Plan(options) => commands::plan::plan(&options),
+        Command::Inventory(options) => commands::inventory::inventory(&options),
+        Command::Topology(options) => commands::topology::topology(&options),
+        Command::Pair(options) => commands::pair::pair(&options),
+        Command::Rping(options) => commands::rping::rping(&options),
+        Command::Report(options) => commands::stored::report(&options),
+        Command::Gate(options) => commands::stored::gate(&options),
+        Command::Diff(options) => commands::stored::diff(&options),
+        Command::Serve(options) => commands::serve::serve(&options),
+        Command::Certs(options) => commands::certs::certs(&options),
+        Command::Agent(options) => commands::agent::agent(&options),
+        Command::Generate(what) => commands::generate::generate(what),
+    }
+}
+
+fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    // A thousand remote shells, or a few thousand links, need more descriptors than the usual soft limit.
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+    let _ = rustix::process::setrlimit(
+        rustix::process::Resource::Nofile,
+        rustix::process::Rlimit { current: limit.maximum, ..limit },
+    );
+    ExitCode::from(match std::panic::catch_unwind(|| dispatch(command)) {
+        Ok(Ok(Verdict::Pass)) => 0,
+        Ok(Ok(Verdict::Fail)) => 1,
+        Ok(Ok(Verdict::Incomplete)) => 3,
+        Ok(Err(error)) => {
+            terminal::complain(&error.to_string());
+            if matches!(error, Error::Input(_)) { BAD_INPUT } else { TOOL_FAILED }
+        }
+        Err(_) => TOOL_FAILED,
+    })
+}

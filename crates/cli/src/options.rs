@@ -1,0 +1,334 @@
+//! Options that several commands share, and the settings that they make.
+
+use clap::Args;
+use rdmatrix_core::hosts::{self, HostList};
+use rdmatrix_core::input::{self, InputError, quoted};
+use rdmatrix_core::{policy::Policy, topology::Topology};
+use rdmatrix_proto::{Probe, Settings, limits};
+use std::{path::PathBuf, time::Duration};
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let time =
+        humantime::parse_duration(text).map_err(|error| format!("{error}; write it as 100ms, 30s or 2h"))?;
+    Some(time)
+        .filter(|time| (1..1 << 45).contains(&time.as_micros()))
+        .ok_or("expected a time from 1us to a year".to_owned())
+}
+
+fn cell_duration(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|time| *time <= limits::DURATION).ok_or("the limit is 10 minutes".to_owned())
+}
+
+fn message_size(text: &str) -> Result<u32, InputError> {
+    u32::try_from(input::size(text)?)
+        .ok()
+        .filter(|size| *size <= limits::MESSAGE_BYTES)
+        .ok_or(InputError::new("the limit is 64 MiB"))
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|gbps| (1e-4..1e9).contains(gbps))
+        .ok_or("expected a number of Gb/s, from 0.0001")
+}
+
+/// Decimal, or hexadecimal after 0x, up to `MOST`.
+fn number<const MOST: u32>(text: &str) -> Result<u32, String> {
+    let parsed = text
+        .to_ascii_lowercase()
+        .strip_prefix("0x")
+        .map_or_else(|| text.parse(), |digits| u32::from_str_radix(digits, 16));
+    parsed.ok().filter(|value| *value <= MOST).ok_or(format!("expected a number from 0 to {MOST}"))
+}
+
+pub fn probe(text: &str) -> Result<Probe, String> {
+    let names = Probe::OF_CELLS.map(Probe::name);
+    let found = Probe::OF_CELLS
+        .into_iter()
+        .find(|probe| probe.name().eq_ignore_ascii_case(&text.trim().replace('_', "-")));
+    found.ok_or_else(|| format!("the probes are {}{}", names.join(", "), input::suggestion(text, names)))
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Hosts")]
+pub struct Hosts {
+    /// The hosts, such as 'gpu[01-08],login1'
+    #[arg(long, value_name = "EXPR")]
+    pub hosts: Vec<String>,
+    /// A plain, Open MPI or MPICH host file, an Ansible INI inventory, or a slurm.conf
+    #[arg(long, value_name = "FILE")]
+    pub hostfile: Option<PathBuf>,
+    /// Take only this Ansible group or Slurm partition of the host file
+    #[arg(long, value_name = "NAME", requires = "hostfile")]
+    pub group: Option<String>,
+    /// Hosts to leave out
+    #[arg(long, value_name = "EXPR")]
+    pub exclude: Vec<String>,
+}
+
+fn list(option: &str, expressions: &[String]) -> Result<HostList, InputError> {
+    let mut list = HostList::default();
+    expressions
+        .iter()
+        .try_for_each(|text| list.add_expression(text))
+        .map_err(|error| InputError::new(format!("{option}: {error}")))?;
+    Ok(list)
+}
+
+impl Hosts {
+    pub fn are_given(&self) -> bool {
+        !self.hosts.is_empty() || self.hostfile.is_some()
+    }
+
+    /// `otherwise` stands in if no host is given.
+    pub fn names(&self, otherwise: &[String]) -> Result<Vec<String>, InputError> {
+        let mut listed = list("--hosts", &self.hosts)?;
+        let of_file = self
+            .hostfile
+            .as_ref()
+            .map(|path| input::load(path, |text| hosts::parse_file(text, self.group.as_deref())))
+            .transpose()?;
+        let others =
+            of_file.as_ref().map_or(if self.are_given() { &[] } else { otherwise }, |(_, names)| names);
+        others.iter().try_for_each(|name| listed.add(name))?;
+        self.without_excluded(listed)
+    }
+
+    fn without_excluded(&self, listed: HostList) -> Result<Vec<String>, InputError> {
+        let excluded = list("--exclude", &self.exclude)?;
+        Ok(listed.into_names().into_iter().filter(|name| !excluded.contains(name)).collect())
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Starting the agents")]
+pub struct Launch {
+    /// The remote shell, called as CMD HOST COMMAND [default: ssh]
+    #[arg(long, value_name = "CMD")]
+    pub rsh: Option<String>,
+    /// Where rdmatrix is installed on the hosts. Without this, it is sent to those that lack it
+    #[arg(long, value_name = "PATH")]
+    pub agent_path: Option<String>,
+    /// How long an agent may take to start [default: 30s]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub start_timeout: Option<Duration>,
+    /// The most logins that are under way at once
+    #[arg(long, value_name = "N", default_value_t = 64, value_parser = clap::value_parser!(u16).range(1..))]
+    pub fanout: u16,
+    /// Use a simulated fabric, described in this file
+    #[arg(long, value_name = "SCENARIO", conflicts_with_all = ["rsh", "agent_path"])]
+    pub simulate: Option<PathBuf>,
+}
+
+impl Launch {
+    /// Overrides what is given, and gives the hosts of the scenario, if there is one.
+    pub fn apply(&self, settings: &mut Settings) -> Result<Vec<String>, InputError> {
+        if let Some(rsh) = &self.rsh {
+            let words = shell_words::split(rsh).ok().filter(|words| !words.is_empty());
+            settings.rsh =
+                words.ok_or_else(|| InputError::new(format!("--rsh: {} is not a command", quoted(rsh))))?;
+            settings.slurm = false;
+        } else if settings.rsh.is_empty() {
+            settings.rsh = vec!["ssh".to_owned()];
+        }
+        settings.agent_path = self.agent_path.clone().unwrap_or(std::mem::take(&mut settings.agent_path));
+        settings.start_timeout_us =
+            self.start_timeout.map_or(settings.start_timeout_us, |time| time.as_micros() as u64);
+        let Some(path) = &self.simulate else { return Ok(Vec::new()) };
+        let (text, world) = input::load(path, rdmatrix_sim::World::parse)?;
+        settings.scenario = text;
+        Ok(world.host_names().to_vec())
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Paths and traffic")]
+pub struct Traffic {
+    /// Use this GID slot on every port, instead of choosing by content
+    #[arg(long, value_name = "N", value_parser = number::<255>)]
+    pub gid_index: Option<u32>,
+    /// The InfiniBand partition, by value, such as 0x8001
+    #[arg(long, value_name = "KEY", value_parser = number::<0xffff>)]
+    pub pkey: Option<u32>,
+    /// The IP traffic class: four times the DSCP, plus the ECN bits
+    #[arg(long, visible_alias = "tclass", value_name = "N", value_parser = number::<255>)]
+    pub traffic_class: Option<u32>,
+    /// The service level
+    #[arg(long, visible_alias = "sl", value_name = "N", value_parser = number::<15>)]
+    pub service_level: Option<u32>,
+    /// Use this flow label on every cell, instead of a different one for each pair
+    #[arg(long, value_name = "N", value_parser = number::<0xf_ffff>)]
+    pub flow_label: Option<u32>,
+    /// Bytes in a message [default: 64K]
+    #[arg(long, value_name = "SIZE", value_parser = message_size)]
+    pub size: Option<u32>,
+    /// The most messages in flight on a queue pair [default: 128]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::DEPTH)))]
+    pub depth: Option<u32>,
+    /// Queue pairs for each bandwidth cell [default: 4 on RoCE cards, else 1]
+    #[arg(long, visible_alias = "queue-pairs", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::QUEUE_PAIRS)))]
+    pub qps: Option<u32>,
+    /// How long each bandwidth cell sends [default: 100ms]
+    #[arg(long, value_name = "TIME", value_parser = cell_duration)]
+    pub duration: Option<Duration>,
+}
+
+impl Traffic {
+    pub fn settings(&self) -> Settings {
+        Settings {
+            probes: rdmatrix_core::settings::default_probes(),
+            gid_index: self.gid_index,
+            pkey: self.pkey,
+            traffic_class: self.traffic_class.unwrap_or_default(),
+            service_level: self.service_level.unwrap_or_default(),
+            flow_label: self.flow_label,
+            size: self.size.unwrap_or_default(),
+            depth: self.depth.unwrap_or_default(),
+            queue_pairs: self.qps.unwrap_or_default(),
+            duration_us: self.duration.unwrap_or_default().as_micros() as u64,
+            ..Settings::default()
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "What to test")]
+pub struct Scope {
+    /// Of reach, rping, write-bw, read-bw, send-bw and latency [default: reach,rping,write-bw]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = probe)]
+    pub probes: Vec<Probe>,
+    /// Move this much in each bandwidth cell, instead of sending for a time
+    #[arg(long, value_name = "SIZE", value_parser = input::size, conflicts_with = "duration")]
+    pub bytes: Option<u64>,
+    /// Test only these ports, such as 'mlx5_*,hfi1_0:1' or 'gpu07/mlx5_2'
+    #[arg(long, value_name = "PATTERNS")]
+    pub devices: Vec<String>,
+    /// Leave these ports out
+    #[arg(long, value_name = "PATTERNS")]
+    pub exclude_devices: Vec<String>,
+    /// The ports of one rail. Give it once for each rail [default: by place in the host]
+    #[arg(long, value_name = "PATTERNS")]
+    pub rail: Vec<String>,
+    /// Also test between rails
+    #[arg(long)]
+    pub cross_rail: bool,
+    /// Let no host send and receive at once. It takes twice the rounds
+    #[arg(long)]
+    pub half_duplex: bool,
+    /// The most host pairs that measure bandwidth at once
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_flows: Option<u32>,
+    /// Test each port both ways with K peers, instead of all
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..))]
+    pub sample: Option<u32>,
+    /// Hosts in production to admit the others against. Only the others count in the verdict
+    #[arg(long, value_name = "EXPR")]
+    pub reference: Vec<String>,
+    /// Cap each cell's traffic at this rate, and judge its reading against the cap
+    #[arg(long, value_name = "X", value_parser = rate)]
+    pub max_gbps: Option<f64>,
+    /// Path coverage: try each cell over N flows, to find one bad link among many
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=1024))]
+    pub flows: Option<u32>,
+    /// After the matrix, load each port from K senders at once
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(2..=256))]
+    pub incast: Option<u32>,
+    /// After the matrix, repeat the probes for this long, and note what comes and goes
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub soak: Option<Duration>,
+    /// A cell that reads less is slow
+    #[arg(long, value_name = "X", value_parser = rate)]
+    pub min_gbps: Option<f64>,
+    /// The output of ibnetdiscover, or Slurm's topology.conf, so that a finding can name a switch
+    #[arg(long, value_name = "FILE")]
+    pub topology: Option<PathBuf>,
+}
+
+pub fn policy(path: &std::path::Path) -> Result<(String, Policy), InputError> {
+    input::load(path, |text| {
+        let policy = Policy::parse(text)?;
+        let causes = rdmatrix_diagnose::Cause::ALL.iter().map(|cause| cause.name());
+        let is_unknown = |cause: &&String| !causes.clone().any(|known| known.eq_ignore_ascii_case(cause));
+        match policy.waivers.iter().filter_map(|waiver| waiver.cause.as_ref()).find(is_unknown) {
+            Some(cause) => Err(InputError::new(format!(
+                "{} is not a cause{}",
+                quoted(cause),
+                input::suggestion(cause, causes)
+            ))
+            .on_line(input::line_at(text, text.find(&format!("{cause}\"")).unwrap_or(0)))),
+            None => Ok(policy),
+        }
+    })
+}
+
+/// The nodes of the Slurm allocation that this runs in.
+pub fn allocation() -> Result<Option<Vec<String>>, InputError> {
+    let nodes = std::env::var("SLURM_JOB_NODELIST").ok().filter(|nodes| !nodes.is_empty());
+    nodes.map(|nodes| list("SLURM_JOB_NODELIST", &[nodes]).map(HostList::into_names)).transpose()
+}
+
+/// All that decides what a run measures.
+#[derive(Args)]
+pub struct Measurement {
+    #[command(flatten)]
+    pub hosts: Hosts,
+    #[command(flatten)]
+    pub scope: Scope,
+    #[command(flatten)]
+    pub traffic: Traffic,
+}
+
+impl Measurement {
+    pub fn settings(&self, launch: &Launch) -> Result<Settings, InputError> {
+        let (scope, base) = (&self.scope, self.traffic.settings());
+        let topology = scope.topology.as_ref().map(|path| input::load(path, Topology::parse)).transpose()?;
+        let mut settings = Settings {
+            probes_named: !scope.probes.is_empty(),
+            probes: if scope.probes.is_empty() {
+                base.probes.clone()
+            } else {
+                scope.probes.iter().map(|probe| (*probe).into()).collect()
+            },
+            bytes: scope.bytes.unwrap_or_default(),
+            devices: scope.devices.clone(),
+            excluded_devices: scope.exclude_devices.clone(),
+            rails: scope.rail.clone(),
+            cross_rail: scope.cross_rail,
+            half_duplex: scope.half_duplex,
+            max_flows: scope.max_flows.unwrap_or_default(),
+            sample: scope.sample.unwrap_or_default(),
+            cap_gbps: scope.max_gbps.unwrap_or_default(),
+            flows: scope.flows.unwrap_or_default(),
+            incast: scope.incast.unwrap_or_default(),
+            soak_us: scope.soak.unwrap_or_default().as_micros() as u64,
+            min_gbps: scope.min_gbps,
+            topology: topology.map(|(text, _)| text).unwrap_or_default(),
+            ..base
+        };
+        let mut implied = launch.apply(&mut settings)?;
+        let allocated = if settings.scenario.is_empty() { allocation()? } else { None };
+        implied.extend(allocated.iter().flatten().cloned());
+        if !self.hosts.are_given() && implied.is_empty() {
+            return Err(InputError::new("no hosts: give --hosts or --hostfile"));
+        }
+        let reference = list("--reference", &scope.reference)?;
+        settings.hosts = self.hosts.names(&implied)?;
+        if let Some(both) =
+            settings.hosts.iter().find(|name| reference.contains(name) && self.hosts.are_given())
+        {
+            return Err(InputError::new(format!("{both} is both a host under test and a reference host")));
+        }
+        settings.hosts.retain(|name| !reference.contains(name));
+        settings.reference_hosts = self.hosts.without_excluded(reference)?;
+        if settings.reference_hosts.is_empty() && !scope.reference.is_empty() {
+            return Err(InputError::new("--reference names no host"));
+        }
+        let is_allocated = |nodes: Vec<String>| {
+            let nodes: std::collections::HashSet<_> = nodes.into_iter().collect();
+            settings.hosts.iter().chain(&settings.reference_hosts).all(|name| nodes.contains(name))
+        };
+        settings.slurm = launch.rsh.is_none() && allocated.is_some_and(is_allocated);
+        Ok(settings)
+    }
+}

@@ -1,0 +1,99 @@
+//! Failures, findings and the verdict.
+
+use super::{section, wrapped};
+use console::style;
+use rdmatrix_core::{CellId, words};
+use rdmatrix_diagnose::{Assessment, Finding, Severity, Verdict};
+use rdmatrix_report::summary::Summary;
+use std::collections::HashMap;
+
+/// Findings that are shown with their evidence, and at all.
+const MOST_IN_FULL: usize = 8;
+const MOST: usize = 30;
+
+/// Each kind of failure once, with how many cells have it.
+pub fn failures(assessment: &Assessment<'_>) -> String {
+    let Assessment { run, grades, .. } = assessment;
+    let mut kinds: HashMap<_, (usize, CellId)> = HashMap::new();
+    for cell in run.cells.ids().filter(|cell| grades.of(*cell) != rdmatrix_diagnose::Status::Pass) {
+        let probe = run.probes().find(|probe| grades.of_probe(*probe, cell) == Some(grades.of(cell)));
+        let result = probe.and_then(|probe| run.column(probe)?.latest(cell)).map(Result::err);
+        kinds.entry((grades.of(cell), probe, result)).or_insert((0, cell)).0 += 1;
+    }
+    let mut kinds: Vec<_> = kinds.into_values().collect();
+    kinds.sort_by_key(|(count, cell)| (std::cmp::Reverse((grades.of(*cell), *count)), *cell));
+    let line = |(count, cell): &(usize, CellId)| {
+        let (from, to) = run.cells.hosts(*cell);
+        let example = format!(
+            "{}{} -> {}",
+            if *count > 1 { "such as " } else { "" },
+            run.host(from).name,
+            run.host(to).name
+        );
+        format!(
+            "{} {} ({example}), {}",
+            words::grouped(*count),
+            grades.of(*cell).name(),
+            assessment.error(*cell)
+        )
+    };
+    section("Cells that did not pass", &kinds.iter().take(100).map(line).collect::<Vec<_>>())
+}
+
+pub fn list(findings: &[Finding]) -> String {
+    let mut text = if findings.is_empty() { String::new() } else { "\nFindings\n".to_owned() };
+    for (number, finding) in (1..).zip(findings).take(MOST) {
+        let title = format!("[{}, {}] {}", finding.severity.name(), finding.cause.name(), finding.summary);
+        let title = style(wrapped(&title, &format!("{number:>2}. "), "    "));
+        text += &if finding.is_binding() { title.bold() } else { title }.to_string();
+        text.extend(finding.waived.iter().map(|reason| wrapped(reason, "    Waived: ", "      ")));
+        if number <= MOST_IN_FULL && finding.severity != Severity::Note {
+            text.extend(finding.evidence.iter().take(8).map(|line| wrapped(line, "    - ", "      ")));
+            text.extend(finding.next_steps.iter().map(|step| wrapped(step, "    Next: ", "      ")));
+        }
+    }
+    text.extend(
+        findings
+            .len()
+            .checked_sub(MOST)
+            .filter(|more| *more > 0)
+            .map(|more| format!("    and {more} more\n")),
+    );
+    text
+}
+
+pub fn conclusion(assessment: &Assessment<'_>) -> String {
+    let summary = Summary::of(assessment);
+    let incasts = summary.incast.iter().map(|incast| {
+        let counters: String =
+            incast.counters.iter().map(|(name, rise)| format!(", {name} +{rise}")).collect();
+        let senders = words::count(incast.senders.len(), "sender");
+        format!(
+            "{}: {} from {senders}, fairness {:.2}{counters}",
+            incast.port,
+            words::rate(incast.total_gbps),
+            incast.fairness
+        )
+    });
+    let changes = summary.timeline.iter().filter(|event| event.change != "counter-rose");
+    let mut text = section("Incast", &incasts.collect::<Vec<_>>());
+    text += &section(
+        "Soak",
+        &changes
+            .map(|event| format!("{} {}: {}", event.time, event.subject, event.detail))
+            .collect::<Vec<_>>(),
+    );
+    text += &list(summary.findings);
+    text += "\n";
+    text.extend(
+        summary.host_lists().iter().map(|(title, folded)| wrapped(&format!("{title}: {folded}"), "", "  ")),
+    );
+    text.extend(summary.notes.iter().map(|note| wrapped(note, "", "  ")));
+    let verdict = style(wrapped(&format!("{}. {}.", summary.headline(), summary.tally()), "", "  ")).bold();
+    text + &match summary.verdict {
+        Verdict::Pass => verdict.green(),
+        Verdict::Fail => verdict.red(),
+        Verdict::Incomplete => verdict.yellow(),
+    }
+    .to_string()
+}
