@@ -1,0 +1,47 @@
+#!/bin/bash
+# Four hosts on two rails, and hosts and coordinators that die.
+# shellcheck source=common.sh
+. "$(dirname "$0")/common.sh"
+all='n[1-4]'
+# Slow enough to be caught in the middle.
+long=(--rsh on --hosts "$all" --devices '*_0' --probes 'reach,write-bw' --duration 300ms)
+
+matrix two-rails "$all"
+fault swap n3
+matrix swap "$all" --probes reach,rping
+fault heal
+matrix absent 'n1,n2,ghost' --devices '*_0'
+
+# begin NAME: starts a run, and waits until it has measured some of its bandwidth.
+begin() {
+  rdmatrix run --out "$1" "${long[@]}" >"$1.out" 2>&1 &
+  coordinator=$!
+  await 60 in_phase "$1" write-bw
+  sleep 1.5
+}
+
+set -m # without job control, bash starts background commands with SIGINT ignored
+begin interrupted
+kill -INT $coordinator
+try interrupted-end wait $coordinator
+agents >interrupted.agents
+
+begin agent-killed
+kill -KILL "$(agents n2)"
+try agent-killed-end wait $coordinator
+
+begin agent-stopped
+kill -STOP "$(agents n2)"
+try agent-stopped-end wait $coordinator
+agents >agent-stopped.agents
+
+begin resumed
+try second-writer rdmatrix run --resume resumed
+kill -KILL $coordinator
+try orphans await 10 no_agents
+try resumed rdmatrix run --resume resumed
+
+if [[ $LAB_FULL == 1 ]]; then
+  for n in $(seq 20); do matrix "again$n" "$all" --duration 10ms; done
+fi
+try resources sh -c 'for kind in qp cq mr pd cm_id ctx; do rdma resource show $kind; done'
