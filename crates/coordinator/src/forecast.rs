@@ -54,7 +54,7 @@ pub fn forecast(run: &Run) -> Forecast {
         let window = match (is_timed(probe), run.hosts.len() > 64) {
             (true, false) => 3,
             (true, true) | (false, false) => 8,
-            (false, true) => 32,
+            (false, true) => 16,
         };
         locked_bytes =
             locked_bytes.max(3 * window.min(run.hosts.len() as u64) * ports * specs::locked_bytes(&spec));

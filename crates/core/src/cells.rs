@@ -85,8 +85,9 @@ impl Cells {
         (self.host_of[a.index()], self.host_of[b.index()])
     }
 
+    /// Empty in a run that ended before it had a plan.
     fn row(&self, host: HostId) -> Range<usize> {
-        self.rows[host.index()] as usize..self.rows[host.index() + 1] as usize
+        self.rows.get(host.index()..host.index() + 2).map_or(0..0, |ends| ends[0] as usize..ends[1] as usize)
     }
 
     /// The cells whose source is on this host.

@@ -82,10 +82,12 @@ impl<'a> Inquiry<'a> {
     /// Whether IP passes the way that the cells fail.
     fn ip(&mut self) -> Option<bool> {
         let trials = self.case.trials;
+        // One path is cut if IP fails either way. Among many, a single cut one says nothing of the rest.
+        let is_path = matches!(self.lead.suspect, Suspect::Path(..));
         let (pair, forward) = self
             .pairs()
             .filter_map(|pair| Some((pair, trials.passed(pair, Question::Ip)?)))
-            .min_by_key(|(_, passed)| *passed)?;
+            .min_by_key(|(_, passed)| *passed == is_path)?;
         let back = trials.passed((pair.1, pair.0), Question::Ip);
         let word = |passed| if passed { "passes" } else { "fails" };
         let other_way = back.map(|back| format!(", and {} the other way", word(back))).unwrap_or_default();
@@ -105,7 +107,7 @@ impl<'a> Inquiry<'a> {
     }
 
     fn lost(&mut self) -> Cause {
-        if let Some(cause) = self.other_rail().or_else(|| self.other_gid()).or_else(|| self.some_flows()) {
+        if let Some(cause) = self.other_rail().or_else(|| self.some_flows()).or_else(|| self.other_gid()) {
             return cause;
         }
         let (run, trials) = (self.case.run, self.case.trials);

@@ -3,15 +3,16 @@
 use crate::fabric::{SimFabric, lock};
 use crate::scenario::Kind;
 use crate::world::World;
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::future::{BoxFuture, FusedFuture, FutureExt};
 use rdmatrix_coordinator::launch::{AgentLink, Launcher, START_TIMEOUT, accept};
 use std::sync::{Arc, Mutex};
 use std::{pin::pin, time::Duration};
-use tokio::io::{DuplexStream, duplex};
+use tokio::io::{DuplexStream, copy_bidirectional, duplex};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
+const PIPE_BYTES: usize = 1 << 20;
 const FOR_EVER: Duration = Duration::from_secs(100 * 86_400);
 
 pub struct Simulator {
@@ -43,25 +44,35 @@ async fn timed_mishap(world: &World, host: usize, after: Instant) -> usize {
     }
 }
 
-async fn live(world: Arc<World>, host: usize, pipe: DuplexStream) {
+/// A frozen host's card finishes what it was sending, so the agent runs on and only its pipe stands still.
+async fn live(world: Arc<World>, host: usize, mut pipe: DuplexStream) {
     let (mishaps, mut set_off) = mpsc::channel(1);
     let random = Mutex::new(fastrand::Rng::with_seed(world.seed ^ (host as u64) << 32));
     let fabric = SimFabric { world: Arc::clone(&world), host, random, mishaps };
-    let mut serving =
-        pin!(rdmatrix_agent::serve(&fabric, rdmatrix_agent::transport::over(pipe), &world.names[host]));
-    loop {
+    let mut relay = std::future::pending().boxed();
+    if world.faults_of(host).any(|planted| planted.fault.kind == Kind::Freeze) {
+        let (mut inner, own) = duplex(PIPE_BYTES);
+        let mut outer = std::mem::replace(&mut pipe, own);
+        relay = async move { drop(copy_bidirectional(&mut outer, &mut inner).await) }.boxed();
+    }
+    let mut serving = pin!(
+        rdmatrix_agent::serve(&fabric, rdmatrix_agent::transport::over(pipe), &world.names[host]).fuse()
+    );
+    while !serving.is_terminated() {
         let fault = tokio::select! {
             biased;
             Some(index) = set_off.recv() => &world.faults[index].fault,
             index = timed_mishap(&world, host, Instant::now()) => &world.faults[index].fault,
             _ = &mut serving => return,
+            () = &mut relay => return,
         };
-        let lasts = fault.lasts.unwrap_or(FOR_EVER);
-        *lock(&world.hosts[host].away_until) = Some(Instant::now() + lasts);
+        let until = Instant::now() + fault.lasts.unwrap_or(FOR_EVER);
+        *lock(&world.hosts[host].away_until) = Some(until);
         if fault.kind == Kind::Crash {
             return;
         }
-        sleep(lasts).await;
+        let _ = timeout_at(until, &mut serving).await;
+        sleep_until(until).await;
     }
 }
 
@@ -81,7 +92,7 @@ impl Launcher for Simulator {
             if has(Kind::NoStart) || is_away {
                 return Err("no route to the simulated host".to_owned());
             }
-            let (near, far) = duplex(1 << 20);
+            let (near, far) = duplex(PIPE_BYTES);
             agents.spawn(live(world, host, far));
             accept(near).await
         }

@@ -52,10 +52,10 @@ listens_by_cm() { rdma resource show cm_id | grep -q "LISTEN.*:$1 "; }
 
 # perftest TOOL FROM TO OPTION...: the client's output, in Gb/s.
 perftest() {
-  local tool=$1 from=$2 to=$3 port=$((18000 + RANDOM % 9000))
+  local tool=$1 from=$2 to=$3 port=${PORT:-$((18000 + RANDOM % 9000))}
   shift 3
   on "$to" "$tool -d ${to}_0 -x 1 -p $port -F $*" >/dev/null 2>&1 &
-  await 20 listens $port
+  await 60 listens "$port"
   on "$from" "$tool -d ${from}_0 -x 1 -p $port -F $* 127.0.0.1"
   wait $!
 }

@@ -6,6 +6,7 @@ use crate::rping::{self, PATIENCE, Talk};
 use crate::{Arrival, Outcome, Transfer};
 use rdmatrix_proto::{Endpoint, Failure, Probe, Reading, Reason, Route, Side, Spec, Stage};
 use rdmatrix_verbs::{Cancel, CmId, Listener, Remote};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{net::UdpSocket, sync::Arc};
 
@@ -21,6 +22,8 @@ pub struct End {
     heard: Option<Vec<u8>>,
     /// Why the destination could not take a connection.
     trouble: Option<Failure>,
+    /// Set while rdma_cm is asked to connect.
+    pub dialling: Arc<AtomicBool>,
     pub port: Arc<Port>,
     spec: Spec,
     side: Side,
@@ -37,6 +40,7 @@ impl End {
             socket: None,
             heard: None,
             trouble: None,
+            dialling: Arc::default(),
             port,
             spec,
             side,
@@ -125,6 +129,13 @@ impl End {
         CmId::resolve(Some(from), to, self.spec.traffic_class as u8, cancel, PATIENCE)
     }
 
+    fn while_dialling<T>(&self, dial: impl FnOnce() -> T) -> T {
+        self.dialling.store(true, Ordering::Relaxed);
+        let outcome = dial();
+        self.dialling.store(false, Ordering::Relaxed);
+        outcome
+    }
+
     fn dial(&self, cancel: &Cancel) -> Outcome<Queues> {
         let first = self.resolve(cancel)?;
         let pool = self.port.pool_for(&first)?;
@@ -133,7 +144,9 @@ impl End {
         let reads = u32::from(queues.reads).min(self.peer.reads) as u8;
         for _ in 0..self.spec.queue_pairs {
             let id = id.take().map_or_else(|| self.resolve(cancel), Ok)?;
-            queues.add_of_cm(id)?.dial(reads, cancel.within(PATIENCE, Stage::CmConnect))?;
+            self.while_dialling(|| {
+                queues.add_of_cm(id)?.dial(reads, cancel.within(PATIENCE, Stage::CmConnect))
+            })?;
         }
         Ok(queues)
     }
@@ -145,7 +158,7 @@ impl End {
     fn ping(&self, cancel: &Cancel) -> Outcome<Reading> {
         let id = self.resolve(cancel)?;
         let domain = Arc::clone(&self.port.pool_for(&id)?.domain);
-        let mut talk = Talk::dial(id, Some(domain), PING_BYTES, cancel)?;
+        let mut talk = self.while_dialling(|| Talk::dial(id, Some(domain), PING_BYTES, cancel))?;
         let (text, started) = (self.ping_text(), Instant::now());
         let echoed = talk.ping(&text)? == text;
         let reading = Reading { value: microseconds(started.elapsed()), ..Default::default() };

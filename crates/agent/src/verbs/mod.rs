@@ -8,14 +8,16 @@ mod port;
 mod queues;
 mod sending;
 
-use crate::{Arrival, Fabric, Outcome, Transfer, facts};
+use crate::{Arrival, Fabric, Outcome, Transfer, facts, rping};
 use end::End;
 use futures_util::future::join_all;
 use neighbours::Neighbours;
 use port::Port;
 use rdmatrix_proto::{Endpoint, Failure, HostFacts, Reading, Reason, Route, Side, Spec, Stage};
 use rdmatrix_verbs::Cancel;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 use tokio::task::spawn_blocking;
 
 /// A thread that panicked has already failed its link; the others go on.
@@ -39,9 +41,24 @@ pub struct Link {
     end: Option<Arc<Mutex<End>>>,
     cancel: Arc<Cancel>,
     listens: bool,
+    dialling: Arc<AtomicBool>,
 }
 
 impl Link {
+    /// Soft-iWARP connects its TCP socket inside `rdma_connect`, which then blocks for minutes if the
+    /// peer does not answer. That is the path's failure, not a hung agent, so the thread is left to it.
+    async fn transfer(&self, what: Transfer) -> Outcome<Reading> {
+        let mut work = std::pin::pin!(self.run(move |end, cancel| end.transfer(what, cancel)));
+        let (look, mut dialled) = (rping::PATIENCE / 10, Duration::ZERO);
+        while dialled <= rping::PATIENCE + look {
+            if let Ok(outcome) = tokio::time::timeout(look, &mut work).await {
+                return outcome;
+            }
+            dialled = if self.dialling.load(Ordering::Relaxed) { dialled + look } else { Duration::ZERO };
+        }
+        Err(Failure::new(Stage::CmConnect, Reason::Timeout))
+    }
+
     fn run<T: Send + 'static, W>(&self, work: W) -> impl Future<Output = Outcome<T>> + use<T, W>
     where
         W: FnOnce(&mut End, &Cancel) -> Outcome<T> + Send + 'static,
@@ -111,7 +128,15 @@ impl Fabric for VerbsFabric {
                 port.move_near();
                 let cancel = Arc::new(Cancel::new()?);
                 let (end, endpoint) = End::open(port, spec, side, route)?;
-                Ok((Link { listens: end.listens(), end: Some(Arc::new(Mutex::new(end))), cancel }, endpoint))
+                Ok((
+                    Link {
+                        listens: end.listens(),
+                        dialling: Arc::clone(&end.dialling),
+                        end: Some(Arc::new(Mutex::new(end))),
+                        cancel,
+                    },
+                    endpoint,
+                ))
             })
             .await
         }))
@@ -131,7 +156,7 @@ impl Fabric for VerbsFabric {
     }
 
     async fn transfer(&self, links: Vec<&mut Link>, what: Transfer) -> Vec<Outcome<Reading>> {
-        join_all(links.iter().map(|link| link.run(move |end, cancel| end.transfer(what, cancel)))).await
+        join_all(links.iter().map(|link| link.transfer(what))).await
     }
 
     async fn inspect(&self, links: Vec<&mut Link>) -> Vec<Arrival> {

@@ -57,9 +57,9 @@ impl Queues {
         Ok(&self.pairs[lane])
     }
 
-    /// Apart from send-bw, only the empty message that ends a stream is received.
+    /// Apart from send-bw, only the message that ends a stream is received. It is not empty, since siw refuses an empty receive.
     fn inbox(&self) -> Local {
-        if self.spec.probe() == Probe::SendBw { self.buffer.local(self.body.clone()) } else { Local::none() }
+        self.buffer.local(if self.spec.probe() == Probe::SendBw { self.body.clone() } else { SMALL })
     }
 
     pub fn add_own(&mut self, port: &Port, route: &Route) -> Outcome<()> {
@@ -116,7 +116,7 @@ impl Queues {
 
     pub fn inspect(&self) -> Outcome<Arrival> {
         let (probe, nonce) = (self.spec.probe(), self.spec.nonce);
-        if probe == Probe::WriteBw {
+        if probe == Probe::WriteBw && !self.pairs.is_empty() {
             // With relaxed ordering, only the closing send proves that the writes are in memory.
             self.completions.next(Cancel::new()?.within(Duration::from_secs(5), Stage::Verify))?;
         }

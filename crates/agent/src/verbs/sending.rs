@@ -106,7 +106,7 @@ impl Sender<'_> {
         match spec.probe() {
             Probe::ReadBw => self.verify(body.clone(), Stage::Verify)?,
             Probe::WriteBw => {
-                self.perform(&pairs[0], Operation::Send, Local::none(), Stage::Stream)?;
+                self.perform(&pairs[0], Operation::Send, buffer.local(SMALL), Stage::Stream)?;
                 self.fence(&pairs[0], Stage::Stream)?;
             }
             _ => {}

@@ -50,7 +50,8 @@ impl<W: Work> Execution<'_, '_, W> {
     }
 
     fn send(&mut self, id: BatchId, side: Side, step: OrderStep) {
-        let linger = if matches!(step, OrderStep::Start(_)) { Duration::ZERO } else { self.pace.linger };
+        let is_urgent = matches!(step, OrderStep::Start(_)) && self.pace.rules.pacing != Pacing::Free;
+        let linger = if is_urgent { Duration::ZERO } else { self.pace.linger };
         let order = Order { job: self.engine.epoch << 32 | u64::from(id), step: Some(step) };
         self.engine.fleet.order(self.host(id, side), order, linger);
     }

@@ -2,7 +2,7 @@
 
 use rdmatrix_core::matrix::Fault;
 use rdmatrix_proto::order::Step as Order;
-use rdmatrix_proto::{Connect, Failure, LinkReport, Open, Probe, Proceed, Reading, Route, Side, Spec};
+use rdmatrix_proto::{Connect, Failure, LinkReport, Open, Proceed, Reading, Route, Side, Spec};
 use std::time::Duration;
 
 /// A step without traffic may block for an address that does not resolve, or wait for room in the neighbour table.
@@ -66,10 +66,14 @@ impl Job {
     }
 
     fn failed(&self) -> u64 {
-        self.results
-            .iter()
-            .enumerate()
-            .fold(0, |mask, (index, result)| mask | u64::from(result.is_err()) << index)
+        self.mask(|_| true)
+    }
+
+    /// A bit for each failed link that `is_wanted` picks.
+    fn mask(&self, is_wanted: impl Fn(&Fault) -> bool) -> u64 {
+        self.results.iter().enumerate().fold(0, |mask, (index, result)| {
+            mask | u64::from(result.as_ref().is_err_and(&is_wanted)) << index
+        })
     }
 
     fn is_alive(&self) -> bool {
@@ -110,11 +114,7 @@ impl Job {
         for (result, report) in self.results.iter_mut().zip(links) {
             match (&mut *result, report.failure) {
                 // The source timed out because the destination could not set up. That says nothing of the fabric.
-                (Err(fault), Some(failure))
-                    if self.step == Step::Inspect
-                        && failure.is_untested()
-                        && self.spec.probe() != Probe::Reach =>
-                {
+                (Err(fault), Some(failure)) if self.step == Step::Inspect && failure.is_untested() => {
                     *fault = failure.into();
                 }
                 (Err(fault), _) if !fault.failure.is_untested() => {
@@ -161,7 +161,7 @@ impl Job {
             Step::Connect => (Step::Connected, Next::Connected),
             Step::Start => {
                 // A stream that failed has nothing to check, and its destination would wait for its end.
-                let skip = if self.spec.probe().is_bandwidth() { skip } else { 0 };
+                let skip = self.mask(|fault| self.spec.probe().is_bandwidth() && was_posted(&fault.failure));
                 (Step::Inspect, Next::Send(Side::Destination, Order::Inspect(Proceed { skip })))
             }
             Step::Inspect | Step::Connected => return Ok(Next::Finished),

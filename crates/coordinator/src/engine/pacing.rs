@@ -26,7 +26,7 @@ pub enum Crowd {
 #[derive(Clone, Copy)]
 pub struct Pace {
     pub rules: Rules,
-    /// How long an order that starts no flow may wait for others to share its message.
+    /// How long an order that starts no timed flow may wait for others to share its message.
     pub linger: Duration,
     /// A host that owes a reply for this long holds up the rounds.
     pub lateness: Duration,
@@ -64,7 +64,7 @@ pub fn rules(run: &Run, crowd: Crowd, spec: &Spec) -> Pace {
             let max_open = if is_shared { 16 * SHARED_KERNEL_FLOWS } else { usize::MAX };
             Rules {
                 pacing: Pacing::Free,
-                window: if is_large { 32 } else { 8 },
+                window: if is_large { 16 } else { 8 },
                 max_flows: usize::MAX,
                 max_open,
                 ..base
@@ -78,7 +78,7 @@ pub fn rules(run: &Run, crowd: Crowd, spec: &Spec) -> Pace {
         }
     };
     // A large fleet's messages, not its links, would set the pace if each order went by itself.
-    let is_batched = crowd == Crowd::Rounds && is_large;
+    let is_batched = matches!(crowd, Crowd::Rounds | Crowd::Any) && is_large;
     let linger = if is_batched {
         Duration::from_micros(120 * hosts as u64).min(Duration::from_millis(120))
     } else {

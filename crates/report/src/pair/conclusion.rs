@@ -91,7 +91,7 @@ pub fn conclude(run: &Run, study: &Study) -> (Verdict, String) {
     let ceiling = facts.iter().map(|port| (*port)?.ceiling_gbps()).reduce(|a, b| Some(a?.min(b?))).flatten();
     let judge = Judge { run, study, enough: if ceiling.is_some() { 0.9 } else { 0.6 } };
     let (mut sentences, mut falls_short) = (judge.failures(), false);
-    for reverse in [false, true] {
+    for reverse in [true, false] {
         // A read's payload goes the other way.
         let own = judge.rates().filter(|(point, _)| {
             point.reverse == reverse && point.spec.probe() != rdmatrix_proto::Probe::ReadBw
@@ -113,7 +113,7 @@ pub fn conclude(run: &Run, study: &Study) -> (Verdict, String) {
             (true, _) => {
                 format!("The fabric falls short {arrow}: at best {rate}{}.", share.unwrap_or_default())
             }
-            (false, true) => format!("It delivers {rate} {arrow}."),
+            (false, true) => format!("The way back, {arrow}, carries {rate}."),
             (false, false) => format!(
                 "The fabric delivers {rate} {arrow}{}.{}",
                 share.unwrap_or_default(),

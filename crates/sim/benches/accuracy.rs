@@ -1,0 +1,98 @@
+//! Precision and recall of the findings, on seeded random fabrics. Arguments: the number of fabrics, and the first seed.
+
+#[path = "../tests/runs/harness.rs"]
+mod harness;
+#[path = "../tests/runs/random.rs"]
+mod random;
+
+use rdmatrix_core::policy::Policy;
+use rdmatrix_diagnose::{Severity, Verdict, assess};
+use rdmatrix_proto::Settings;
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+#[derive(Default)]
+struct Score {
+    planted: u32,
+    located: u32,
+    right_cause: u32,
+    /// Findings that match no fault, in fabrics that have a fault of this kind.
+    stray: u32,
+}
+
+#[derive(Default)]
+struct Scores {
+    kinds: BTreeMap<&'static str, Score>,
+    healthy: u32,
+    healthy_faulted: u32,
+    cells: usize,
+}
+
+fn score(seed: u64, scores: &Mutex<Scores>) {
+    let fabric = random::fabric(seed, 256, &|host| format!("n{host}"));
+    let recorder =
+        harness::run(Settings { topology: fabric.topology, ..harness::settings(&fabric.scenario) });
+    let policy = Policy::default();
+    let assessment = assess(recorder.run(), &policy, 0);
+    let findings: Vec<_> =
+        assessment.findings.iter().filter(|finding| finding.severity != Severity::Note).collect();
+    let stray: Vec<_> = findings
+        .iter()
+        .filter(|finding| !fabric.planted.iter().any(|fault| fault.is_located_by(finding)))
+        .collect();
+    stray.iter().for_each(|finding| eprintln!("seed {seed}: stray: {}", finding.summary));
+    let mut scores = scores.lock().unwrap();
+    scores.cells += recorder.run().cells.len();
+    scores.healthy += u32::from(fabric.planted.is_empty());
+    scores.healthy_faulted +=
+        u32::from(fabric.planted.is_empty() && (!findings.is_empty() || assessment.verdict != Verdict::Pass));
+    for (at, fault) in fabric.planted.iter().enumerate() {
+        let mut located = findings.iter().filter(|finding| fault.is_located_by(finding)).peekable();
+        let score = scores.kinds.entry(fault.kind).or_default();
+        score.planted += 1;
+        score.located += u32::from(located.peek().is_some());
+        if located.any(|finding| fault.has_cause_of(finding)) {
+            score.right_cause += 1;
+        } else {
+            eprintln!("seed {seed}: missed, or with another cause: {}", fault.kind);
+        }
+        if fabric.planted[..at].iter().all(|other| other.kind != fault.kind) {
+            score.stray += stray.len() as u32;
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let mut numbers = std::env::args().filter_map(|word| word.parse().ok());
+    let (count, first) = (numbers.next().unwrap_or(1000), numbers.next().unwrap_or(0));
+    let (next, scores) = (AtomicU64::new(first), Mutex::default());
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| {
+                std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+                    .take_while(|seed| *seed < first + count)
+                    .for_each(|seed| score(seed, &scores))
+            });
+        }
+    });
+    let scores: Scores = scores.into_inner().unwrap();
+    println!(
+        "Simulated: {count} fabrics, {} cells\n{:18} planted precision recall right cause",
+        scores.cells, "fault"
+    );
+    let mut met = scores.healthy_faulted == 0;
+    for (kind, Score { planted, located, right_cause, stray }) in scores.kinds {
+        let [precision, recall, cause] =
+            [(located, located + stray), (located, planted), (right_cause, planted)]
+                .map(|(a, b)| f64::from(a) / f64::from(b));
+        println!("{kind:18} {planted:7} {precision:9.3} {recall:6.3} {cause:11.3}");
+        met &= precision >= 0.99 && recall >= 0.97;
+    }
+    println!(
+        "healthy fabrics: {}, of which with a finding or without a pass: {}",
+        scores.healthy, scores.healthy_faulted
+    );
+    if met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

@@ -1,0 +1,45 @@
+//! Whole runs on simulated time.
+
+use rdmatrix_coordinator::launch::Launcher;
+use rdmatrix_coordinator::{Job, Recorder, conduct};
+use rdmatrix_core::settings::default_probes;
+use rdmatrix_proto::Settings;
+use rdmatrix_sim::{Simulator, World};
+use std::{sync::Arc, time::Duration};
+use tokio::runtime::{Builder, Handle};
+
+pub fn settings(scenario: &str) -> Settings {
+    let hosts = World::parse(scenario).unwrap().host_names().to_vec();
+    Settings { hosts, probes: default_probes(), scenario: scenario.to_owned(), ..Settings::default() }
+}
+
+pub fn simulator(scenario: &str) -> Arc<dyn Launcher> {
+    Arc::new(Simulator::new(World::parse(scenario).unwrap(), Handle::current()))
+}
+
+/// Gives the simulated time that the run took. After `limit` it is interrupted.
+pub fn drive(
+    recorder: &mut Recorder,
+    limit: Duration,
+    launcher: impl FnOnce(&str) -> Arc<dyn Launcher>,
+) -> Duration {
+    Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(async {
+        let (launcher, began) = (launcher(&recorder.run().settings.scenario), tokio::time::Instant::now());
+        conduct(
+            Job { recorder, launcher, observer: &mut |_| (), memory: u64::MAX },
+            tokio::time::sleep(limit),
+        )
+        .await
+        .unwrap();
+        began.elapsed()
+    })
+}
+
+pub const HOURS: Duration = Duration::from_secs(36_000);
+
+pub fn run(settings: Settings) -> Recorder {
+    let mut recorder = Recorder::create(None, settings).unwrap();
+    drive(&mut recorder, HOURS, simulator);
+    assert!(recorder.run().finished, "the run did not end");
+    recorder
+}

@@ -1,0 +1,43 @@
+mod agents;
+mod diagnosis;
+mod gating;
+mod harness;
+mod journals;
+mod random;
+mod survival;
+
+use rdmatrix_core::{Run, policy::Policy};
+use rdmatrix_diagnose::{Assessment, Severity, assess};
+use std::sync::LazyLock;
+
+static NO_POLICY: LazyLock<Policy> = LazyLock::new(Policy::default);
+
+fn judged(run: &Run) -> Assessment<'_> {
+    assess(run, &NO_POLICY, 0)
+}
+
+/// Each error and warning as "cause scope direction suspects", in order of text.
+fn told(assessment: &Assessment<'_>) -> Vec<String> {
+    let line = |finding: &rdmatrix_diagnose::Finding| {
+        let suspects = if finding.switches.is_empty() { &finding.hosts } else { &finding.switches };
+        format!(
+            "{} {} {} {}",
+            finding.cause.name(),
+            finding.scope.name(),
+            finding.direction.name(),
+            suspects.join(",")
+        )
+    };
+    let mut lines: Vec<_> =
+        assessment.findings.iter().filter(|finding| finding.severity != Severity::Note).map(line).collect();
+    lines.sort();
+    lines
+}
+
+/// A scenario from its first lines and its faults, each written as an inline table's content.
+fn scenario(top: &str, faults: &[&str]) -> String {
+    format!(
+        "{top}\nfaults = [{}]\n",
+        faults.iter().map(|fault| format!("{{ {fault} }}")).collect::<Vec<_>>().join(", ")
+    )
+}

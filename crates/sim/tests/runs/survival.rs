@@ -1,0 +1,118 @@
+//! Hosts that die, freeze and hang.
+
+use crate::harness::{HOURS, drive, settings, simulator};
+use crate::{judged, scenario, told};
+use rdmatrix_coordinator::Recorder;
+use rdmatrix_diagnose::{Standing, Status, Verdict};
+use std::time::Duration;
+
+fn timed(top: &str, faults: &[&str]) -> (Recorder, Duration) {
+    let mut recorder = Recorder::create(None, settings(&scenario(top, faults))).unwrap();
+    let time = drive(&mut recorder, HOURS, simulator);
+    (recorder, time)
+}
+
+#[test]
+fn a_lost_host_is_named_with_its_probe_and_no_peer_is_blamed() {
+    for (fault, summary, longest) in [
+        ("kind = 'crash', probe = 'reach'", "the agent was lost during reach", 5),
+        ("kind = 'crash', probe = 'rping', lasts = '100ms'", "the agent was lost during rping", 5),
+        ("kind = 'freeze', probe = 'write-bw'", "the agent was lost during write-bw", 45),
+        ("kind = 'hang', probe = 'write-bw'", "the agent was lost during write-bw", 140),
+        ("kind = 'no-start'", "the agent did not start: no route to the simulated host", 5),
+        ("kind = 'silent-shell'", "the agent did not start: the remote shell gave no answer in 30 s", 31),
+    ] {
+        let (recorder, time) = timed("hosts = 'n[1-12]'\nrails = 2", &[&format!("hosts = 'n5', {fault}")]);
+        let assessment = judged(recorder.run());
+        assert_eq!(
+            (told(&assessment), assessment.verdict),
+            (vec!["agent-lost host both n5".to_owned()], Verdict::Incomplete),
+            "{fault}"
+        );
+        assert_eq!(assessment.findings[0].summary, format!("n5: {summary}"));
+        assert_eq!(
+            (assessment.hosts(Standing::Good).len(), assessment.hosts(Standing::Untested)),
+            (11, vec!["n5"]),
+            "{fault}"
+        );
+        assert!(
+            recorder.run().hosts[4].losses.len() <= 2,
+            "{fault}: a probe is not run on a host over and over"
+        );
+        assert!(time.as_secs() < longest, "{fault}: {time:?} of simulated time");
+    }
+}
+
+#[test]
+fn a_host_that_comes_back_is_measured_and_keeps_its_finding() {
+    let (recorder, _) =
+        timed("hosts = 'n[1-12]'", &["kind = 'crash', hosts = 'n5', at = '450ms', lasts = '100ms'"]);
+    let assessment = judged(recorder.run());
+    assert_eq!(
+        (told(&assessment), assessment.verdict),
+        (vec!["agent-lost host both n5".to_owned()], Verdict::Pass)
+    );
+}
+
+#[test]
+fn a_frozen_host_does_not_hold_up_the_rounds() {
+    let mut recorder = Recorder::create(
+        None,
+        settings(&scenario("hosts = 'n[1-30]'", &["kind = 'freeze', hosts = 'n5', at = '1s'"])),
+    )
+    .unwrap();
+    // Before the host is even given up, all but those that it caught in a flow are done.
+    drive(&mut recorder, Duration::from_secs(5), simulator);
+    assert!(judged(recorder.run()).grades.count(Status::Pass) >= 29 * 28 - 2 * 28);
+}
+
+#[test]
+fn a_dead_port_costs_a_few_deadlines_not_one_per_peer() {
+    let (_, time) = timed("hosts = 'n[1-60]'\nfailure_time = '10s'", &["kind = 'drop', hosts = 'n5'"]);
+    assert!(time < Duration::from_secs(100), "{time:?} of simulated time for 236 failures");
+}
+
+#[test]
+fn random_deaths_leave_every_cell_between_survivors_measured() {
+    for seed in 0..25 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let fault = |host| {
+            let lasts = ["", ", lasts = '50ms'", ", lasts = '4s'", ", lasts = '12s'"][random.usize(..4)];
+            format!(
+                "kind = '{}', hosts = 'n{host}', at = '{}ms'{lasts}",
+                ["crash", "freeze", "hang"][random.usize(..3)],
+                random.u32(1..1500)
+            )
+        };
+        let faults: Vec<_> = (1..=3).map(fault).collect();
+        let (recorder, _) =
+            timed("hosts = 'n[1-16]'\nrails = 2", &faults.iter().map(String::as_str).collect::<Vec<_>>());
+        let (run, assessment) = (recorder.run(), judged(recorder.run()));
+        assert!(
+            run.finished && told(&assessment).iter().all(|line| line.starts_with("agent-lost")),
+            "seed {seed}: {:?}",
+            told(&assessment)
+        );
+        for cell in run.cells.ids() {
+            let (source, destination) = run.cells.hosts(cell);
+            assert!(
+                assessment.grades.of(cell) == Status::Pass || source.0.min(destination.0) < 3,
+                "seed {seed}: {}",
+                assessment.error(cell)
+            );
+        }
+    }
+}
+
+#[test]
+fn a_soak_tells_when_cells_came_and_went() {
+    let passing = scenario("hosts = 'n[1-5]'", &["kind = 'drop', hosts = 'n2', at = '10s', lasts = '5s'"]);
+    let recorder =
+        crate::harness::run(rdmatrix_proto::Settings { soak_us: 30_000_000, ..settings(&passing) });
+    let assessment = judged(recorder.run());
+    assert_eq!(
+        (told(&assessment), assessment.verdict),
+        (vec!["flaky port both n2".to_owned()], Verdict::Fail)
+    );
+    assert_eq!(recorder.run().soak.len(), 8 + 8 + 1, "each cell fails once and recovers once");
+}

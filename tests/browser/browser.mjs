@@ -1,0 +1,31 @@
+import { execFileSync } from "node:child_process";
+import { pathToFileURL } from "node:url";
+import { chromium } from "playwright-core";
+
+/** The browser in $CHROMIUM, or else the one on the path. */
+export function launch() {
+  const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+  return chromium.launch({ executablePath });
+}
+
+/** Opens a report from disk. `trouble` collects every console message, error, dialog and request. */
+export async function open(browser, file, options = {}) {
+  const page = await browser.newPage({ viewport: { width: 1280, height: 1000 }, ...options });
+  const [url, trouble] = [pathToFileURL(file).href, []];
+  page.on("console", (message) => trouble.push(message.text()));
+  page.on("pageerror", (error) => trouble.push(error.message));
+  page.on("dialog", (dialog) => trouble.push(dialog.message()) && dialog.dismiss());
+  page.on("request", (request) => request.url() !== url && trouble.push(request.url()));
+  await page.goto(url);
+  await page.waitForSelector("body[data-ready]");
+  return { page, trouble };
+}
+
+/** How many pixels of the map have a status's colour, once the next frame is drawn. */
+export function pixels(page, status) {
+  return page.evaluate(`new Promise(requestAnimationFrame).then(() => {
+    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    const wanted = (tone("${status}") | 0xff000000) >>> 0;
+    return new Uint32Array(data.buffer).filter((pixel) => pixel === wanted).length;
+  })`);
+}

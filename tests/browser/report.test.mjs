@@ -1,0 +1,126 @@
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { parse } from "csv-parse/sync";
+import { launch, open, pixels } from "./browser.mjs";
+
+const browser = await launch();
+const desk = mkdtempSync(join(tmpdir(), "rdmatrix-"));
+after(() => browser.close().then(() => rmSync(desk, { recursive: true })));
+
+async function report(t, scenario, options = [], pageOptions = {}) {
+  const out = mkdtempSync(join(desk, "run-"));
+  writeFileSync(join(out, "s.toml"), scenario.endsWith(".toml") ? readFileSync(scenario) : scenario);
+  const run = spawnSync(process.env.RDMATRIX ?? "target/release/rdmatrix", ["run", "--simulate", join(out, "s.toml"), "--out", out, ...options]);
+  assert.ok([0, 1, 3].includes(run.status), String(run.error ?? run.stderr));
+  const { page, trouble } = await open(browser, join(out, "report.html"), pageOptions);
+  t.after(() => page.close().then(() => assert.deepEqual(trouble, [])));
+  return { page, cells: parse(readFileSync(join(out, "cells.csv")), { columns: true }) };
+}
+
+async function clickCell(page, from, to) {
+  const position = await page.evaluate(`(() => {
+    const along = (host, first) => heatMap.margin + heatMap.size * (0.5 - first + heatMap.order.findIndex((port) => heatMap.sheet.ports[port].host === host));
+    return { x: along("${to}", heatMap.left), y: along("${from}", heatMap.top) };
+  })()`);
+  await page.click("#map", { position });
+}
+
+/** The panel's two directions, each as its heading and its fields. */
+function detail(page) {
+  return page.$$eval("#detail section", (sections) =>
+    sections.map((section) => ({
+      heading: section.querySelector("h4").textContent,
+      ...Object.fromEntries([...section.querySelectorAll("dd")].map((entry) => [entry.dataset.field, entry.textContent])),
+    })),
+  );
+}
+
+function assertShows(shown, row, tolerance = 0.001) {
+  assert.equal(shown.heading, `${row.src_host}/${row.src_port} → ${row.dst_host}/${row.dst_port}`);
+  assert.deepEqual([shown.status, shown.error ?? ""], [row.status, row.error]);
+  assert.equal(shown.payload, { true: "arrived", false: "did not arrive" }[row.delivered]);
+  for (const [field, column] of [["write-bw", "gbps"], ["latency", "latency_us"]]) {
+    if (row[column] === "") assert.equal(shown[field], undefined);
+    else assert.ok(Math.abs(parseFloat(shown[field]) / row[column] - 1) < tolerance, `${shown[field]} against ${row[column]}`);
+  }
+}
+
+test("every cell shows what cells.csv has, in both directions", async (t) => {
+  const { page, cells } = await report(t, "examples/nine-servers.toml");
+  assert.match(await page.textContent("#simulated"), /Simulated/);
+  assert.deepEqual([await page.textContent("#verdict"), await page.textContent("#count-fail")], ["FAIL (simulated)", "7"]);
+  await page.selectOption("#sort", "badness");
+  for (const row of cells.filter((row) => row.src_host < row.dst_host)) {
+    await clickCell(page, row.src_host, row.dst_host);
+    const [forth, back] = await detail(page);
+    assertShows(forth, row);
+    assertShows(back, cells.find((other) => other.src_host === row.dst_host && other.dst_host === row.src_host));
+    assert.match(forth.path, /^GID 10\.0\.0\.\d \(index 1\) to 10\.0\.0\.\d \(index 1\), MTU 4096$/);
+  }
+});
+
+test("a finding lights up its own cells, and the keyboard walks through them", async (t) => {
+  const { page, cells } = await report(t, "examples/nine-servers.toml");
+  const all = await pixels(page, "fail");
+  await page.click("#finding-1 button");
+  await page.waitForSelector("#detail section");
+  assert.ok(Math.abs((7 * (await pixels(page, "fail"))) / all - 6) < 0.3, "six of the seven failed cells stay lit");
+  for (const row of cells.filter((row) => row.finding === "1")) {
+    assertShows((await detail(page))[0], row);
+    await page.keyboard.press("n");
+  }
+  await page.keyboard.press("ArrowDown");
+  assert.match((await detail(page))[0].heading, /^C2.* W2/);
+  await page.keyboard.press("Escape");
+  assert.equal(await pixels(page, "fail"), all);
+});
+
+test("untested never looks like passed, in any view, theme or medium", async (t) => {
+  const { page } = await report(t, "examples/wrong-card.toml");
+  for (const media of [{ colorScheme: "light" }, { colorScheme: "dark" }]) {
+    await page.emulateMedia(media);
+    for (const view of ["write-bw", "latency", "asymmetry", "status"]) {
+      await page.selectOption("#view", view);
+      assert.ok((await pixels(page, "untested")) > 30 * 50 * 50, `${view} ${media.colorScheme}`);
+    }
+  }
+  await page.emulateMedia({ media: "print" });
+  await page.waitForFunction(`heatMap.painter.statuses[0] === tone("pass")`);
+  assert.equal(await page.evaluate(`tone("paper")`), 0xffffff);
+  assert.ok((await pixels(page, "pass")) > 0);
+  assert.deepEqual([...new Set(await page.locator("#inventory td mark").allTextContents())].sort(), ["EN-40G", "Ethernet", "down", "init"]);
+});
+
+test("a large fleet is rounded, says so, and keeps its one bad cell in sight", async (t) => {
+  const fault = "{ kind = 'drop-cm', hosts = 'n2777', peers = 'n2778', rail = 1, direction = 'out' }";
+  const { page, cells } = await report(t, `hosts = 'n[1-3000]'\nrails = 2\nfaults = [${fault}]`, ["--sample", "4"]);
+  assert.match(await page.textContent("#rounded"), /2%/);
+  assert.ok((await page.evaluate("heatMap.size")) < 0.3 && (await pixels(page, "fail")) >= 9);
+  await page.fill("#find", "n2777");
+  await clickCell(page, "n2777", "n2778");
+  const own = cells.filter((row) => row.rail === "1" && ["n2777", "n2778"].every((host) => [row.src_host, row.dst_host].includes(host)));
+  const [bad, good] = await detail(page);
+  assertShows(bad, own[0]);
+  assertShows(good, own[1], 0.02);
+  await page.click("#sheets button");
+  await page.waitForFunction(`heatMap.sheet.title === "Rail 0"`);
+  assert.equal(await pixels(page, "fail"), 0);
+});
+
+test("text from hosts stays text", async (t) => {
+  const { page, cells } = await report(t, "tests/fixtures/hostile.toml");
+  await clickCell(page, "n1", "n2");
+  assert.ok((await detail(page))[0].heading.endsWith(cells[0].dst_port.slice(1)));
+  assert.match(await page.textContent("#inventory"), /<script>alert\(2\)<\/script>/);
+  assert.deepEqual([await page.locator("script").count(), await page.locator("img").count()], [2, 0]);
+});
+
+test("a run without one measurement still opens", async (t) => {
+  const { page } = await report(t, "hosts = 'a,b'\nfaults = [{ kind = 'no-start', hosts = 'a,b' }]");
+  await clickCell(page, "a", "b");
+  assert.equal((await detail(page))[0].status, "untested");
+});

@@ -1,0 +1,96 @@
+use crate::Desk;
+use serde_json::{Value, json};
+use std::os::unix::fs::symlink;
+
+const CARD: &str = "sys/devices/pci0000:00/0000:00:02.0/0000:03:00.0";
+
+/// A card of two ports behind a bridge, with the oddities of real trees.
+fn tree(changes: &[(&str, &str)]) -> Desk {
+    let desk = Desk::new();
+    let files = [
+        ("current_link_speed", "8.0 GT/s PCIe"),
+        ("current_link_width", "8"),
+        ("max_link_speed", "8 GT/s"),
+        ("max_link_width", "8"),
+        ("../current_link_speed", "8 GT/s"),
+        ("../current_link_width", "8"),
+        ("numa_node", "-1"),
+        ("ib/fw_ver", "2.42.5000"),
+        ("ib/board_id", "BOARD-1"),
+        ("ib/node_type", "1: CA"),
+        ("ib/ports/1/state", "4: ACTIVE"),
+        ("ib/ports/1/phys_state", "5: LinkUp"),
+        ("ib/ports/1/link_layer", "InfiniBand"),
+        ("ib/ports/1/rate", "56 Gb/sec (4X FDR)"),
+        ("ib/ports/1/lid", "0x3a4"),
+        ("ib/ports/1/gids/0", "fe80:0000:0000:0000:0002:c903:00f9:bfa1"),
+        ("ib/ports/1/gids/1", "fe80:0000:0000:0000:0000:0000:0000:0000"),
+        ("ib/ports/1/gids/200", "fe80:0000:0000:0000:0002:c903:00f9:bfa9"),
+        ("ib/ports/1/pkeys/0", "0x0000"),
+        ("ib/ports/1/pkeys/1", "0xffff"),
+        ("ib/ports/1/counters/symbol_error", "N/A (no PMA)"),
+        ("ib/ports/1/counters/link_downed", "3"),
+        ("ib/ports/1/hw_counters/lifespan", "10"),
+        // A folder in a file's place cannot be read, even by root.
+        ("ib/ports/2/state", "1: DOWN"),
+        ("ib/ports/2/rate/unreadable", ""),
+    ];
+    files
+        .iter()
+        .chain(changes)
+        .for_each(|(name, content)| desk.write(&format!("{CARD}/{name}"), format!("{content}\n")));
+    std::fs::create_dir_all(desk.path("sys/class/infiniband")).unwrap();
+    symlink(desk.path(&format!("{CARD}/ib")), desk.path("sys/class/infiniband/mlx4_0")).unwrap();
+    symlink(desk.path(CARD), desk.path(&format!("{CARD}/ib/device"))).unwrap();
+    symlink("nowhere", desk.path("sys/class/infiniband/scif0")).unwrap();
+    desk
+}
+
+fn inventory(desk: &Desk) -> Value {
+    serde_json::from_str(&desk.expect(0, "rdmatrix inventory --sysfs sys --json")).unwrap()
+}
+
+#[test]
+fn what_cannot_be_read_is_unknown_and_never_zero() {
+    let inventory = inventory(&tree(&[]));
+    let [up, down] = &inventory["ports"].as_array().unwrap()[..] else { panic!("{inventory}") };
+    let main = |port: &Value| {
+        json!([port["device"], port["port"], port["state"], port["link_layer"], port["rate_gbps"]])
+    };
+    assert_eq!(main(up), json!(["mlx4_0", 1, "active", "InfiniBand", 56.0]));
+    assert_eq!(main(down), json!(["mlx4_0", 2, "down", "unknown", null]));
+    assert_eq!(
+        json!([up["lid"], up["numa_node"], up["pci_address"], up["counters"]]),
+        json!([932, null, "0000:03:00.0", {"link_downed": 3}])
+    );
+    assert_eq!(
+        json!([up["gids"][1]["index"], up["gids"][2], up["pkeys"]]),
+        json!([200, null, [{"index": 1, "pkey": "0xffff"}]])
+    );
+    assert!(
+        inventory["findings"].as_array().unwrap().iter().all(|finding| finding["severity"] == "note"),
+        "{inventory}"
+    );
+}
+
+#[test]
+fn one_host_is_checked_by_itself() {
+    for (changes, words) in [
+        (vec![("current_link_speed", "2.5 GT/s")], "PCIe trained at 2.5 GT/s x8. The card can do 8 GT/s x8"),
+        (vec![("../current_link_width", "4")], "The narrow link is a bridge above the card"),
+        (vec![("ib/ports/1/rate", "2.5 Gb/sec (1X)")], "on a single lane"),
+        (vec![("ib/ports/1/state", "2: INIT")], "no subnet manager"),
+        (
+            vec![("ib/ports/1/state", "1: DOWN"), ("ib/ports/1/link_layer", "Ethernet")],
+            "link layer Ethernet, board BOARD-1",
+        ),
+        (vec![("../../../../hypervisor/type", "xen")], "under a hypervisor (xen)"),
+    ] {
+        tree(&changes).expect_words(0, "rdmatrix inventory --sysfs sys", words);
+    }
+}
+
+#[test]
+fn a_folder_that_is_no_sysfs_is_refused() {
+    tree(&[]).expect_words(2, "rdmatrix inventory --sysfs sys/devices", "not a root of sysfs");
+}

@@ -1,0 +1,88 @@
+//! `serve` on loopback. tests/lab has it with a fabric.
+
+use crate::{Background, Desk};
+
+fn service(desk: &Desk) -> (Background, String) {
+    desk.expect(0, "rdmatrix certs --out pki --hosts a,b");
+    let server = desk.start(
+        "rdmatrix serve --listen 127.0.0.1:0 --credentials pki/coordinator.pem --store store",
+        "serve.log",
+    );
+    (server, desk.await_words("serve.log", "\n").split_whitespace().last().unwrap().to_owned())
+}
+
+fn grpcurl(file: &str, address: &str, call: &str) -> String {
+    let identity = if file.is_empty() { String::new() } else { format!("-cert {file} -key {file}") };
+    let (method, data) = call.split_once(' ').unwrap_or((call, "{}"));
+    format!(
+        "grpcurl -connect-timeout 3 -cacert pki/ca.pem -authority rdmatrix-coordinator {identity} -d '{data}' {address} {method}"
+    )
+}
+
+#[test]
+fn only_the_right_certificate_is_served() {
+    let desk = Desk::new();
+    let (_server, address) = service(&desk);
+    desk.expect(
+        0,
+        "rdmatrix certs --out foreign && rdmatrix certs --out pki --client old --lifetime 0s && sleep 1.1",
+    );
+    let list = "rdmatrix.v1.Runs/ListAgents";
+    desk.expect(0, &grpcurl("pki/client-admin.pem", &address, list));
+    desk.expect_words(0, &grpcurl("pki/agent-a.pem", &address, "grpc.health.v1.Health/Check"), "SERVING");
+    for file in ["", "foreign/client-admin.pem", "pki/client-old.pem"] {
+        desk.expect(1, &grpcurl(file, &address, list));
+    }
+    desk.expect_words(
+        71,
+        &grpcurl("pki/agent-a.pem", &address, "rdmatrix.v1.Runs/SubmitRun"),
+        "needs the role client",
+    );
+    for (options, words) in
+        [("pki/client-admin.pem", "needs the role agent"), ("pki/agent-a.pem --name b", "cannot speak for b")]
+    {
+        let _agent =
+            desk.start(&format!("rdmatrix agent --server {address} --credentials {options}"), "agent.log");
+        desk.await_words("agent.log", words);
+    }
+    assert_eq!(desk.expect(0, "stat -c %a pki/* | sort -u"), "600\n");
+}
+
+#[test]
+fn runs_that_share_a_host_take_turns_and_no_call_names_a_command_or_a_path() {
+    let desk = Desk::new();
+    let (_server, address) = service(&desk);
+    let call = |call: &str| grpcurl("pki/client-admin.pem", &address, &format!("rdmatrix.v1.Runs/{call}"));
+    let submit =
+        |hosts: &str| desk.expect(0, &call(&format!(r#"SubmitRun {{"settings": {{"hosts": [{hosts}]}}}}"#)));
+    assert!(
+        submit(r#""a", "b""#).contains("RUNNING")
+            && submit(r#""b", "c""#).contains("WAITING")
+            && submit(r#""x", "y""#).contains("RUNNING")
+    );
+    desk.expect(0, &call(r#"CancelRun {"id": 1}"#));
+    desk.expect_words(0, &call(r#"WatchRun {"id": 1}"#), r#""verdict": "incomplete""#);
+    desk.expect(
+        0,
+        &format!(
+            "until {} | grep -q RUNNING; do ((SECONDS < 30)) || exit 1; done",
+            call(r#"GetRun {"id": 2}"#)
+        ),
+    );
+    desk.expect_words(
+        67,
+        &call(r#"SubmitRun {"settings": {"hosts": ["a", "b"], "rsh": ["sh"]}}"#),
+        "leave rsh",
+    );
+    desk.expect_words(
+        67,
+        &call(r#"SubmitRun {"settings": {"hosts": ["a", "b"], "depth": 99999}}"#),
+        "beyond its limit",
+    );
+    desk.expect(67, &call(r#"FetchFile {"id": 1, "name": "../lock"}"#));
+    desk.expect_words(
+        2,
+        "rdmatrix serve --listen 127.0.0.1:0 --credentials pki/coordinator.pem --store store",
+        "another rdmatrix",
+    );
+}

@@ -1,0 +1,114 @@
+use crate::Desk;
+use crate::support::{json, root, text};
+
+const HEALTHY: &str = "hosts = 'n[1-6]'";
+
+#[test]
+fn report_makes_every_file_again_from_the_journal() {
+    let desk = Desk::new();
+    desk.expect(1, "rdmatrix run --simulate examples/slow-link.toml --out run");
+    desk.expect(0, "mkdir again && cp run/journal again && rdmatrix report again && diff -r run again");
+}
+
+/// Each folder holds the journal of a run in the lab, and the cells.csv that its release wrote.
+#[test]
+fn runs_of_every_format_open_whole() {
+    for format in 1..=rdmatrix_coordinator::journal::FORMAT {
+        let (desk, stored) = (Desk::new(), root().join(format!("tests/fixtures/format-{format}")));
+        desk.expect(0, &format!("rdmatrix report {} --out run", stored.display()));
+        let (then, now) = (
+            crate::support::rows(stored.join("cells.csv")),
+            crate::support::rows(desk.path("run/cells.csv")),
+        );
+        assert!(
+            then.len() == now.len()
+                && then
+                    .iter()
+                    .zip(&now)
+                    .all(|(then, now)| then.iter().all(|(column, value)| now[column] == *value))
+        );
+        desk.expect_words(
+            1,
+            &format!("rdmatrix gate {}", stored.display()),
+            "C[1-3] -> W2/W2_0:1: RDMA is dropped while IP passes",
+        );
+    }
+}
+
+#[test]
+fn the_gate_passes_only_what_was_measured() {
+    let desk = Desk::new();
+    desk.write("s.toml", HEALTHY);
+    desk.expect(0, "rdmatrix run --simulate s.toml --out run");
+    desk.expect_words(2, "rdmatrix gate run", "simulated");
+    desk.expect(0, "rdmatrix gate run --allow-simulated");
+    for (policy, status) in [("min_gbps = 100", 0), ("min_gbps = 300", 1)] {
+        let clean = format!("allow_simulated = true\n\n[bandwidth]\n{policy}\n");
+        desk.write("clean.toml", &clean);
+        desk.write("windows.toml", format!("\u{feff}{}", clean.replace('\n', "\r\n")));
+        assert_eq!(
+            desk.expect(status, "rdmatrix gate run --policy clean.toml"),
+            desk.expect(status, "rdmatrix gate run --policy windows.toml")
+        );
+    }
+    desk.write("p99.toml", "latency.max_p99_us = 50");
+    desk.expect_words(3, "rdmatrix gate run --allow-simulated --policy p99.toml", "needs the probe latency");
+    desk.expect(3, "cp -r run torn && truncate -s -5 torn/journal && rdmatrix gate torn --allow-simulated");
+    desk.expect_words(2, "cp -r run bad && printf xx | dd of=bad/journal bs=1 seek=900 conv=notrunc && rdmatrix gate bad --allow-simulated", "damaged at byte");
+    desk.expect(2, "mkdir empty && rdmatrix gate empty");
+    desk.expect(2, "touch empty/journal && rdmatrix gate empty");
+}
+
+#[test]
+fn a_signal_or_a_timeout_ends_a_run_with_its_files() {
+    let desk = Desk::new();
+    desk.write("s.toml", HEALTHY);
+    for signal in ["INT", "TERM", "HUP"] {
+        let mut run = desk.start(
+            &format!("rdmatrix run --simulate s.toml --duration 1min --out {signal}"),
+            signal.to_lowercase().as_str(),
+        );
+        desk.await_words(&signal.to_lowercase(), "write-bw...");
+        desk.expect(0, &format!("kill -{signal} {}", run.0.id()));
+        assert_eq!(run.0.wait().unwrap().code(), Some(3));
+        assert!(text(desk.path(&format!("{signal}/cells.csv"))).contains("untested,pass,pass,untested"));
+    }
+    desk.expect_words(
+        3,
+        "rdmatrix run --simulate s.toml --duration 400ms --timeout 500ms --out timed",
+        "interrupted",
+    );
+    desk.expect(0, "rdmatrix run --resume timed");
+    assert_eq!(json(desk.path("timed/summary.json"))["counts"]["pass"], 30);
+}
+
+#[test]
+fn a_full_disk_is_the_tools_failure_and_the_run_resumes() {
+    let desk = Desk::new();
+    desk.write("s.toml", "hosts = 'n[1-30]'");
+    desk.expect_words(4, "ulimit -f 16; rdmatrix run --simulate s.toml --duration 5ms --out run", "--resume");
+    desk.expect_words(0, "rdmatrix run --resume run", "870 cells: 870 pass");
+}
+
+#[test]
+fn the_repair_loop_runs_from_the_command_line() {
+    let desk = Desk::new();
+    desk.write("mended.toml", HEALTHY);
+    desk.write(
+        "broken.toml",
+        format!("{HEALTHY}\nfaults = [{{ kind = 'rate', hosts = 'n2', direction = 'in', gbps = 9 }}]"),
+    );
+    desk.expect(1, "rdmatrix run --simulate broken.toml --out first");
+    desk.expect_words(
+        0,
+        "rdmatrix run --retest first --simulate mended.toml --out second",
+        "covers only the cells that did not pass in first",
+    );
+    assert_eq!(text(desk.path("second/good-hosts.txt")), "n[1-6]\n");
+    desk.expect_words(
+        0,
+        "rdmatrix diff first second",
+        "5 fixed, 0 broke, 0 slower, 0 still bad, 0 not tested again. Repaired n2/sim_0:1: slow, inbound",
+    );
+    desk.expect_words(0, "rdmatrix run --retest second", "nothing to retest");
+}

@@ -1,0 +1,172 @@
+//! Real verbs, in the lab. Each file of cases/ is one boot, made when a test first needs its results.
+//! Those stay in target/tmp/lab, to be read after a failure.
+
+mod deployment;
+mod depth;
+mod faults;
+mod matrix;
+#[path = "../support.rs"]
+mod support;
+mod survival;
+
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, OnceLock, PoisonError};
+use support::{RDMATRIX, Row, root};
+
+/// Ten repeats where CI makes two, and every fault with all three probes.
+fn is_full() -> bool {
+    std::env::var("LAB_FULL").is_ok_and(|value| value == "1")
+}
+
+fn repeats() -> std::ops::RangeInclusive<u32> {
+    1..=if is_full() { 10 } else { 2 }
+}
+
+struct Boot {
+    name: &'static str,
+    hosts: &'static str,
+    options: &'static [&'static str],
+    results: OnceLock<Option<PathBuf>>,
+}
+
+/// What one `try` of a case recorded.
+struct Case {
+    path: PathBuf,
+    status: i32,
+    seconds: f64,
+    output: String,
+}
+
+impl Boot {
+    const fn new(name: &'static str, hosts: &'static str, options: &'static [&'static str]) -> Self {
+        Self { name, hosts, options, results: OnceLock::new() }
+    }
+
+    fn run(&self) -> Option<PathBuf> {
+        // A guest takes every processor.
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        let out = Path::new(env!("CARGO_TARGET_TMPDIR")).join("lab").join(self.name);
+        let _ = std::fs::remove_dir_all(&out);
+        let mut lab = Command::new(root().join("tests/lab/softlab"));
+        lab.args(["--hosts", self.hosts, "--timeout", if is_full() { "1500" } else { "420" }])
+            .args(self.options)
+            .arg("--out")
+            .arg(&out);
+        lab.args([
+            "--",
+            "env",
+            &format!("RDMATRIX={RDMATRIX}"),
+            &format!("LAB_FULL={}", u8::from(is_full())),
+        ]);
+        lab.arg(format!(
+            "PATH={}:/usr/sbin:/sbin",
+            [root().join("tests/lab/guest").display().to_string(), std::env::var("PATH").unwrap()].join(":")
+        ));
+        lab.arg("bash").arg(root().join(format!("tests/lab/cases/{}.sh", self.name)));
+        // 125 is the lab's own failure. Any other status is only that of the last case.
+        lab.status().unwrap().code().filter(|code| *code != 125).map(|_| out)
+    }
+
+    fn file(&self, name: &str) -> PathBuf {
+        self.results
+            .get_or_init(|| self.run())
+            .as_ref()
+            .expect("the guest crashed, or passed its time limit")
+            .join(name)
+    }
+
+    #[track_caller]
+    fn case(&self, name: &str, wanted: i32) -> Case {
+        let case = self.any_case(name);
+        assert_eq!(case.status, wanted, "{name}:\n{}", case.output);
+        case
+    }
+
+    fn any_case(&self, name: &str) -> Case {
+        let recorded = support::text(self.file(&format!("{name}.status")));
+        let (status, ms) = recorded.trim().split_once(' ').unwrap();
+        let output = support::text(self.file(&format!("{name}.out")));
+        Case {
+            path: self.file(name),
+            status: status.parse().unwrap(),
+            seconds: ms.parse::<f64>().unwrap() / 1e3,
+            output,
+        }
+    }
+}
+
+impl Case {
+    /// For a command that waited for a run in another folder.
+    fn of_folder(self, name: &str) -> Self {
+        Self { path: self.path.with_file_name(name), ..self }
+    }
+
+    fn summary(&self) -> Value {
+        support::json(self.path.join("summary.json"))
+    }
+
+    fn cells(&self) -> Vec<Row> {
+        support::rows(self.path.join("cells.csv"))
+    }
+
+    fn cell(&self, from: &str, to: &str) -> Row {
+        self.cells().into_iter().find(|row| row["src_host"] == from && row["dst_host"] == to).unwrap()
+    }
+
+    fn number(&self, from: &str, to: &str, column: &str) -> f64 {
+        self.cell(from, to)[column].parse().unwrap()
+    }
+
+    /// The cells that have a value in a column, as "from>to".
+    fn with(&self, column: &str, value: &str) -> Vec<String> {
+        self.cells()
+            .iter()
+            .filter(|row| row[column] == value)
+            .map(|row| format!("{}>{}", row["src_host"], row["dst_host"]))
+            .collect()
+    }
+
+    /// Each error and warning as "cause scope direction suspects", in order of text.
+    fn findings(&self) -> Vec<String> {
+        let word = |value: &Value| value.as_str().unwrap().to_owned();
+        let told = |finding: &Value| {
+            let hosts: Vec<_> = finding["hosts"].as_array().unwrap().iter().map(word).collect();
+            [word(&finding["cause"]), word(&finding["scope"]), word(&finding["direction"]), hosts.join(",")]
+                .join(" ")
+        };
+        let mut lines: Vec<_> = self.summary()["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|finding| finding["severity"] != "note")
+            .map(told)
+            .collect();
+        lines.sort();
+        lines
+    }
+
+    #[track_caller]
+    fn assert_all_pass(&self, cells: usize) {
+        assert_eq!(
+            (self.with("status", "pass").len(), self.cells().len(), self.findings()),
+            (cells, cells, vec![]),
+            "{}",
+            self.output
+        );
+        assert_eq!(self.summary()["fabric"], "verbs");
+    }
+
+    #[track_caller]
+    fn assert_says(&self, words: &str) {
+        assert!(support::unwrapped(&self.output).contains(words), "no '{words}' in\n{}", self.output);
+    }
+
+    /// A column of perftest's one row of figures.
+    fn perftest(&self, column: usize) -> f64 {
+        let row = self.output.lines().skip_while(|line| !line.contains("#bytes")).nth(1).unwrap();
+        row.split_whitespace().nth(column).unwrap().parse().unwrap()
+    }
+}

@@ -1,0 +1,100 @@
+use crate::{Boot, repeats, support};
+
+static LAB: Boot = Boot::new("matrix", "C1 C2 C3 MA W1 W2 W3 W4 W5", &[]);
+static LARGE: Boot = Boot::new(
+    "large",
+    "n1 n2 n3 n4 n5 n6 n7 n8 n9 n10 n11 n12 n13 n14 n15 n16 n17 n18 n19 n20 n21 n22 n23 n24 n25 n26 n27 n28 n29 n30 n31 n32",
+    &[],
+);
+static IWARP: Boot = Boot::new("iwarp", "n1 n2 n3", &["--provider", "siw"]);
+
+#[test]
+fn eight_healthy_hosts_pass_every_time() {
+    repeats().for_each(|number| LAB.case(&format!("healthy{number}"), 0).assert_all_pass(56));
+}
+
+#[test]
+#[ignore = "too long for CI: run by scripts/test --full"]
+fn thirty_two_hosts_pass() {
+    LARGE.case("large", 0).assert_all_pass(992);
+}
+
+#[test]
+fn the_stock_rping_works_with_ours_both_ways() {
+    for size in [64, 65_535] {
+        LAB.case(&format!("our-server-{size}"), 0);
+        let [stock, ours] =
+            ["stock", "our"].map(|client| LAB.case(&format!("{client}-client-{size}"), 0).output);
+        // The stock client exits 0 even if its peer vanishes, so its pings are counted.
+        for output in [stock, ours, support::text(LAB.file(&format!("stock-server-{size}.out")))] {
+            let pings = output
+                .lines()
+                .filter_map(|line| line.split_once("ping data: "))
+                .filter(|(_, text)| text.len() == size - 1);
+            assert_eq!(pings.count(), 3, "{size}: {output:.300}");
+        }
+    }
+}
+
+#[test]
+fn a_shaped_link_reads_as_it_does_in_perftest() {
+    let shaped = LAB.case("shaped", 1);
+    for (tool, from, to, column) in
+        [("write", "W1", "W2", "gbps"), ("read", "W2", "W1", "read_gbps"), ("send", "W1", "W2", "send_gbps")]
+    {
+        let theirs = LAB.case(&format!("perftest-{tool}"), 0).perftest(3) * 1_048_576.0 * 8e-9;
+        let ratio = shaped.number(from, to, column) / theirs;
+        assert!((0.95..=1.05).contains(&ratio), "{tool}: {ratio}");
+        assert!(shaped.number(to, from, column) > 3.0 * theirs, "{tool}: the other direction stays fast");
+    }
+    assert_eq!(shaped.findings(), ["slow path out W1,W2"]);
+}
+
+#[test]
+fn a_slow_or_lossy_port_is_named_with_its_direction() {
+    assert_eq!(LAB.case("rate-in", 1).findings(), ["slow port in C2"]);
+    assert_eq!(LAB.case("rate-out", 1).findings(), ["slow port out C2"]);
+    let loss = LAB.any_case("loss").findings();
+    assert!(
+        !loss.is_empty()
+            && loss.iter().all(|finding| finding.starts_with("loss port") && finding.ends_with(" C2")),
+        "{loss:?}"
+    );
+}
+
+#[test]
+fn a_retest_fails_until_the_repair() {
+    assert_eq!(LAB.case("retest-before", 1).findings(), ["slow port in C2"]);
+    assert_eq!(LAB.case("retest-after", 0).summary()["good_hosts"].as_array().unwrap().len(), 5);
+    let diff: serde_json::Value = serde_json::from_str(&LAB.case("diff", 0).output).unwrap();
+    assert_eq!(
+        (diff["fixed"].as_array().unwrap().len(), &diff["repaired_findings"][0]),
+        (4, &"C2/C2_0:1: slow, inbound".into())
+    );
+}
+
+#[test]
+fn the_nine_servers_get_their_two_findings() {
+    let nine = LAB.case("nine", 1);
+    println!("the nine servers took {} s", nine.seconds);
+    assert_eq!(nine.findings(), ["cm-blocked path out C3,C1", "rdma-dropped group out C1,C2,C3,W2"]);
+    assert_eq!(nine.with("status", "fail"), ["C1>W2", "C2>W2", "C3>C1", "C3>W2", "W2>C1", "W2>C2", "W2>C3"]);
+    nine.assert_says("Plain IP (UDP) passes");
+}
+
+#[test]
+#[ignore = "too long for CI: run by scripts/test --full"]
+fn a_slow_port_is_found_beside_two_other_faults() {
+    assert_eq!(
+        LAB.case("three", 1).findings(),
+        ["path-mtu port both W1", "rdma-dropped path out C1,C2", "slow port out W3"]
+    );
+}
+
+#[test]
+fn iwarp_passes_with_bandwidth_and_a_cut_is_found() {
+    let healthy = IWARP.case("healthy", 0);
+    healthy.assert_all_pass(6);
+    assert!(["gbps", "read_gbps", "send_gbps"].iter().all(|column| healthy.number("n1", "n2", column) > 0.0));
+    assert_eq!(IWARP.case("cut", 1).findings(), ["unreachable path both n1,n2"]);
+}
