@@ -1,0 +1,39 @@
+#!/bin/bash
+# The part of benches/lab that runs in the guest.
+# shellcheck source=../tests/lab/cases/common.sh
+. "$(dirname "$0")/../tests/lab/cases/common.sh"
+
+median() { sort -g | awk '{ all[NR] = $1 } END { print (all[int((NR + 1) / 2)] + all[int(NR / 2) + 1]) / 2 }'; }
+milliseconds() { cut -d' ' -f2 "$1.status"; }
+ratio() { awk "BEGIN { printf \"%.2f\", $1 / $2 }"; }
+
+# 1 MiB for each ordered pair, as an ssh loop does it. With "together", the 8 pairs of a round at once.
+script() {
+  local round host
+  for round in {1..7}; do
+    for host in {1..8}; do
+      PORT=$((18000 + round * 10 + host)) perftest ib_write_bw "n$host" "n$(((host + round - 1) % 8 + 1))" -n 16 -t 16 &
+      [[ $1 == together ]] || wait
+    done
+    wait
+  done
+}
+
+# Once each, so that all programs are in the guest's cache.
+matrix warm 'n[1-8]' --probes write-bw --bytes 1MiB
+try warm-perftest perftest ib_write_bw n1 n2 -n 16 -t 16
+for n in 1 2 3 4 5; do matrix "whole$n" 'n[1-8]' --probes write-bw --bytes 1MiB; done
+try serial script serial
+try together script together
+ours=$(for n in 1 2 3 4 5; do milliseconds "whole$n"; done | median)
+echo "8 hosts: rdmatrix $(ratio "$ours" 1000) s, exit statuses $(cut -d' ' -f1 whole?.status | xargs)"
+for name in serial together; do
+  echo "  $name: $(ratio "$(milliseconds $name)" 1000) s for $(grep -c '^ 65536' $name.out) pairs, $(ratio "$(milliseconds $name)" "$ours") times as long"
+done
+
+for n in {1..9}; do
+  matrix "pair$n" n1,n2 --probes write-bw --bytes 64MiB
+  awk -F, '$1 == "n1" { print $9 }' "pair$n/cells.csv" >>ours
+  perftest ib_write_bw n1 n2 -n 1024 | awk '$1 == 65536 { print $4 * 1048576 * 8e-9 }' >>theirs
+done
+echo "One pair: rdmatrix $(median <ours) Gb/s, ib_write_bw $(median <theirs) Gb/s, ratio $(ratio "$(median <ours)" "$(median <theirs)")"

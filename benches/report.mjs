@@ -1,0 +1,14 @@
+// The size of a report, and the time from opening it until it answers a key. Argument: the file.
+import { statSync } from "node:fs";
+import { launch, open, pixels } from "../tests/browser/browser.mjs";
+
+const file = process.argv[2];
+const browser = await launch();
+const began = performance.now();
+const { page, trouble } = await open(browser, file);
+await page.press("#map", "n");
+await page.waitForSelector("#detail section");
+const [megabytes, seconds] = [statSync(file).size / 1e6, (performance.now() - began) / 1e3];
+console.log(`${megabytes.toFixed(1)} MB, usable after ${seconds.toFixed(2)} s, ${await pixels(page, "fail")} pixels of failed cells`, ...trouble);
+await browser.close();
+process.exitCode = Number(megabytes > 25 || seconds > 3 || trouble.length > 0);
