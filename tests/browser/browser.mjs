@@ -24,7 +24,9 @@ export async function open(browser, file, options = {}) {
 /** How many pixels of the map have a status's colour, once the next frame is drawn. */
 export function pixels(page, status) {
   return page.evaluate(`new Promise(requestAnimationFrame).then(() => {
-    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+    copy.drawImage(canvas, 0, 0);
+    const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
     const wanted = (tone("${status}") | 0xff000000) >>> 0;
     return new Uint32Array(data.buffer).filter((pixel) => pixel === wanted).length;
   })`);

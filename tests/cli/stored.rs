@@ -110,5 +110,6 @@ fn the_repair_loop_runs_from_the_command_line() {
         "rdmatrix diff first second",
         "5 fixed, 0 broke, 0 slower, 0 still bad, 0 not tested again. Repaired n2/sim_0:1: slow, inbound",
     );
-    desk.expect_words(0, "rdmatrix run --retest second", "nothing to retest");
+    desk.expect_words(0, "rdmatrix run --retest second --out third", "nothing to retest");
+    assert_eq!(text(desk.path("third/good-hosts.txt")), "n[1-6]\n");
 }

@@ -47,16 +47,22 @@ impl<'a> Talk<'a> {
     }
 
     /// Connects as the client, for pings of `size` bytes. `domain` is one to share, on the id's context.
-    pub fn dial(id: CmId, domain: Option<Arc<Domain>>, size: usize, cancel: &'a Cancel) -> Outcome<Self> {
+    pub fn dial(
+        id: CmId,
+        domain: Option<Arc<Domain>>,
+        size: usize,
+        cancel: &'a Cancel,
+        patience: Duration,
+    ) -> Outcome<Self> {
         let talk = Self::new(id, domain, size, cancel)?;
-        talk.pair.dial(1, cancel.within(PATIENCE, Stage::CmConnect))?;
+        talk.pair.dial(1, cancel.within(patience, Stage::CmConnect))?;
         Ok(talk)
     }
 
     /// Accepts a client, whose pings may have up to `size` bytes.
     pub fn answer(id: CmId, domain: Option<Arc<Domain>>, size: usize, cancel: &'a Cancel) -> Outcome<Self> {
         let talk = Self::new(id, domain, size, cancel)?;
-        talk.pair.answer(cancel.within(PATIENCE, Stage::CmConnect))?;
+        talk.pair.answer(cancel.within(3 * PATIENCE, Stage::CmConnect))?;
         Ok(talk)
     }
 

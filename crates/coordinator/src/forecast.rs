@@ -66,7 +66,7 @@ pub fn forecast(run: &Run) -> Forecast {
             .collect();
         if !tight.is_empty() {
             limits.push(format!(
-                "{}: the memlock limit of {} slows it, or leaves it untested.",
+                "{}: the memlock or neighbour limit of {} slows it, or leaves it untested.",
                 probe.name(),
                 words::some_of(&tight, 4)
             ));

@@ -26,7 +26,7 @@ impl InputError {
     }
 }
 
-/// A file's text. A byte order mark picks UTF-8 or UTF-16, and is dropped.
+/// A file's text, with its lines ended by LF. A byte order mark picks UTF-8 or UTF-16, and is dropped.
 pub fn read(path: &Path) -> Result<String, InputError> {
     let named = |error: &dyn fmt::Display| InputError::new(error).in_file(path);
     let too_large = || named(&format!("the file is larger than the limit of {} MiB", INPUT_FILE_BYTES >> 20));
@@ -38,7 +38,11 @@ pub fn read(path: &Path) -> Result<String, InputError> {
     let decoded =
         DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(file);
     decoded.take(INPUT_FILE_BYTES + 1).read_to_string(&mut text).map_err(|error| named(&error))?;
-    if text.len() as u64 > INPUT_FILE_BYTES { Err(too_large()) } else { Ok(text) }
+    if text.len() as u64 > INPUT_FILE_BYTES {
+        Err(too_large())
+    } else {
+        Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    }
 }
 
 /// Reads a file, and checks it with `parse`.

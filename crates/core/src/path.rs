@@ -168,7 +168,10 @@ pub fn choose(source: End<'_>, destination: End<'_>, wishes: &Wishes) -> Result<
             (route.pkey_index, route.gid_index) = (pkeys[end], gids[end].index);
             (route.remote_lid, route.path_bits) =
                 (other.lid.unwrap_or(0).saturating_add(bits(other)), bits(own));
-            route.global = wishes.gid_index.is_some() || addresses[0].high != addresses[1].high;
+            route.global = wishes.gid_index.is_some()
+                || a.grh_required
+                || b.grh_required
+                || addresses[0].high != addresses[1].high;
         }
         addresses
     } else {

@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 /// Reference hosts that each reference host is also tested with, to tell whose fault something is.
 const WITNESSES: usize = 2;
 
-fn assign(run: &Run) -> Vec<PlannedPort> {
+/// The ports that a plan would have, by all that is known now.
+pub fn assign(run: &Run) -> Vec<PlannedPort> {
     let hosts: Vec<_> = run.hosts.iter().map(|host| (host.name.as_str(), host.facts.as_ref())).collect();
     rails::assign(&hosts, &run.settings)
 }

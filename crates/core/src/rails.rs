@@ -60,14 +60,18 @@ struct Class<'a> {
     rows: Vec<(u32, Vec<Option<&'a PortFacts>>)>,
 }
 
-fn classes<'a>(hosts: &[(u32, &'a HostFacts, Layout<'a>)]) -> Vec<Class<'a>> {
+fn classes<'a>(hosts: &[(u32, &'a HostFacts, Layout<'a>)], first_reference: u32) -> Vec<Class<'a>> {
     let mut models: BTreeMap<_, Vec<_>> = BTreeMap::new();
     hosts
         .iter()
         .for_each(|(host, facts, ports)| models.entry(&facts.model).or_default().push((*host, ports)));
     let mut classes: Vec<Class> = Vec::new();
     for members in models.values() {
-        let size = most_common(members.iter().map(|(_, ports)| ports.len())).map_or(0, |(size, _)| size);
+        let usual_size = |first| {
+            most_common(members.iter().filter(|(host, _)| *host >= first).map(|(_, ports)| ports.len()))
+                .map(|(size, _)| size)
+        };
+        let size = usual_size(0).max(usual_size(first_reference)).unwrap_or(0);
         let layouts = members.iter().filter(|(_, ports)| ports.len() == size);
         let template =
             most_common(layouts.map(|(_, ports)| ports.iter().map(|port| place(port)).collect::<Vec<_>>()));
@@ -93,18 +97,36 @@ fn planned(host: u32, rail: usize, port: Option<&PortFacts>) -> PlannedPort {
 }
 
 /// Gives the ports, and the rails that a host of which nothing is known should have.
-fn by_place(hosts: &[(u32, &HostFacts, Layout<'_>)]) -> (Vec<PlannedPort>, Vec<usize>) {
+/// What the reference hosts use is required too, so that a large bad batch cannot outvote them.
+fn by_place(hosts: &[(u32, &HostFacts, Layout<'_>)], first_reference: u32) -> (Vec<PlannedPort>, Vec<usize>) {
     let (mut ports, mut rails, mut usual) = (Vec::new(), Vec::new(), None);
-    for class in classes(hosts) {
+    // The required places of the largest class.
+    let mut standard = None::<Vec<_>>;
+    for class in classes(hosts, first_reference) {
         let active = |at: usize| {
             class.rows.iter().filter(|(_, row)| row[at].is_some_and(PortFacts::is_active)).count()
         };
         let places = || 0..class.transports.len();
-        let mut required: Vec<_> = places().filter(|at| 2 * active(*at) >= class.rows.len()).collect();
+        let is_usual = |at: usize, first: u32| {
+            let voters = || class.rows.iter().filter(move |(host, _)| *host >= first);
+            2 * voters().filter(|(_, row)| row[at].is_some_and(PortFacts::is_active)).count()
+                >= voters().count().max(1)
+        };
+        // A place as its transport, its number among those, and their count. A lone host of another model
+        // has nobody to outvote its dead port, and its other ports would shift by one rail.
+        let rank = |at: usize| {
+            let like = |all: &[Transport]| all.iter().filter(|other| **other == class.transports[at]).count();
+            (class.transports[at], like(&class.transports[..at]), like(&class.transports))
+        };
+        let is_standard = |at: usize| standard.as_ref().is_some_and(|standard| standard.contains(&rank(at)));
+        let mut required: Vec<_> = places()
+            .filter(|at| is_usual(*at, 0) || is_usual(*at, first_reference) || is_standard(*at))
+            .collect();
         if required.is_empty() {
             let most = places().map(active).max();
             required = places().filter(|at| Some(active(*at)) == most).collect();
         }
+        standard.get_or_insert_with(|| required.iter().map(|at| rank(*at)).collect());
         // A place that only some hosts use is tested between those.
         let optional = places().filter(|at| !required.contains(at) && active(*at) >= 2);
         let (mut taken, mut own) = (Vec::new(), Vec::new());
@@ -141,7 +163,7 @@ pub fn assign(hosts: &[(&str, Option<&HostFacts>)], settings: &Settings) -> Vec<
         }
     }
     let (mut ports, usual) = if settings.rails.is_empty() {
-        by_place(&known)
+        by_place(&known, settings.hosts.len() as u32)
     } else {
         let mut ports = Vec::new();
         for (host, _, left) in &mut known {

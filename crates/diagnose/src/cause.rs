@@ -6,10 +6,38 @@ use crate::symptom::{self, Symptom};
 use crate::trials::Pair;
 use crate::{Cause, Direction, Finding, Severity, Status, checks, wording};
 use rdmatrix_core::path::{self, GidClass};
-use rdmatrix_core::{CellId, PortId, words};
+use rdmatrix_core::{CellId, PortId, Run, words};
 use rdmatrix_proto::{Probe, Question, Reason, Trial};
 
 const ENOMEM: i32 = 12;
+
+/// The port of another rail that this one reached.
+fn other_rail_peer(run: &Run, port: PortId) -> Option<PortId> {
+    let is_proof = |trial: &&Trial| {
+        trial.question() == Question::OtherRail && trial.source == port.0 && trial.failure.is_none()
+    };
+    run.trials.iter().find(is_proof).map(|trial| PortId(trial.destination))
+}
+
+/// An island whose every port answers on another rail is that many wrong cables.
+pub(crate) fn split_if_miscabled(run: &Run, lead: Lead) -> Vec<Lead> {
+    let of_port = |port: &PortId| {
+        let touches = |cell: &CellId| <[PortId; 2]>::from(run.cells.ports(*cell)).contains(port);
+        Lead {
+            suspect: Suspect::Port(*port),
+            cells: lead.cells.iter().copied().filter(touches).collect(),
+            ..lead.clone()
+        }
+    };
+    match &lead.suspect {
+        Suspect::Island(ports)
+            if lead.ties.is_empty() && ports.iter().all(|port| other_rail_peer(run, *port).is_some()) =>
+        {
+            ports.iter().map(of_port).filter(|lead| !lead.cells.is_empty()).collect()
+        }
+        _ => vec![lead],
+    }
+}
 
 struct Inquiry<'a> {
     case: &'a Case<'a>,
@@ -41,10 +69,7 @@ impl<'a> Inquiry<'a> {
     fn other_rail(&mut self) -> Option<Cause> {
         let Suspect::Port(port) = self.lead.suspect else { return None };
         let run = self.case.run;
-        let is_proof = |trial: &&Trial| {
-            trial.question() == Question::OtherRail && trial.source == port.0 && trial.failure.is_none()
-        };
-        let peer = PortId(run.trials.iter().find(is_proof)?.destination);
+        let peer = other_rail_peer(run, port)?;
         let (own, other) = (run.port(port).rail.0, run.port(peer).rail.0);
         self.evidence.push(format!(
             "{} belongs on rail {own}, but reaches {} on rail {other}.",
@@ -176,7 +201,17 @@ impl<'a> Inquiry<'a> {
             .filter(|(port, _)| is_end(*port))
             .map(|(port, _)| checks::counters::rises(run, *port))
             .collect();
-        let count = |status| self.lead.cells.iter().filter(|cell| grades.of(**cell) == status).count();
+        // A cell whose rping fails for good has a finding of its own for that.
+        let own = |cell: CellId| {
+            run.probes()
+                .filter_map(|probe| {
+                    grades
+                        .of_probe(probe, cell)
+                        .filter(|status| (probe, *status) != (Probe::Rping, Status::Fail))
+                })
+                .max()
+        };
+        let count = |status| self.lead.cells.iter().filter(|cell| own(**cell) == Some(status)).count();
         let (slow, flaky, failed) = (count(Status::Slow), count(Status::Flaky), count(Status::Fail));
         let cause = match () {
             () if !counted.is_empty() => Cause::Loss,

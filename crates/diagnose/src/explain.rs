@@ -33,6 +33,17 @@ impl Case<'_> {
         self.symptoms[cell.index()].or_else(|| self.low.get(&cell).copied())
     }
 
+    /// rdma_cm can be blocked on a link that is also slow. Such a cell shows both symptoms.
+    fn shows(&self, cell: CellId, symptom: Symptom) -> bool {
+        let is_degraded = |probe: Probe| {
+            probe.is_bandwidth() && self.grades.of_probe(probe, cell).is_some_and(Status::is_bad)
+        };
+        match self.symptoms[cell.index()] {
+            Some(Symptom::Cm) if symptom == Symptom::Degraded => self.run.probes().any(is_degraded),
+            own => own == Some(symptom),
+        }
+    }
+
     /// Gives open cells to the findings that `owner` names.
     fn attach(&mut self, owner: impl Fn(&Self, CellId) -> Option<usize>) {
         let mut open = std::mem::take(&mut self.open);
@@ -89,10 +100,10 @@ impl Case<'_> {
         };
         let mut marks: Vec<_> = run.cells.ids().map(mark).collect();
         for cell in &self.open {
-            match self.symptoms[cell.index()] {
-                Some(own) if own == symptom => marks[cell.index()] = Mark::Bad,
-                _ if self.low.get(cell) == Some(&symptom) => marks[cell.index()] = Mark::Low,
-                _ => {}
+            if self.shows(*cell, symptom) {
+                marks[cell.index()] = Mark::Bad;
+            } else if self.low.get(cell) == Some(&symptom) {
+                marks[cell.index()] = Mark::Low;
             }
         }
         marks
@@ -117,7 +128,7 @@ impl Case<'_> {
     }
 
     fn explain(&mut self, symptom: Symptom) {
-        if !self.open.iter().any(|cell| self.symptoms[cell.index()] == Some(symptom)) {
+        if !self.open.iter().any(|cell| self.shows(*cell, symptom)) {
             return;
         }
         let evidence = |purity| Evidence { run: self.run, marks: self.marks(symptom), purity };
@@ -129,11 +140,15 @@ impl Case<'_> {
             }
             _ => localise::localise(&evidence(1.0), &[]),
         };
-        for lead in leads {
+        for lead in
+            leads.into_iter().flat_map(|lead| cause::split_if_miscabled(self.run, lead)).collect::<Vec<_>>()
+        {
             self.owners.extend(lead.cells.iter().map(|cell| (*cell, self.findings.len())));
             self.findings.push(cause::finding(self, symptom, lead));
         }
-        self.open.retain(|cell| !self.owners.contains_key(cell));
+        let has_more_to_show =
+            |cell: &CellId| symptom < Symptom::Cm && self.symptoms[cell.index()] == Some(Symptom::Cm);
+        self.open.retain(|cell| !self.owners.contains_key(cell) || has_more_to_show(cell));
     }
 
     /// A path that loses one direction's packets loses the other's acknowledgements, and so does one that loses some.
@@ -207,21 +222,23 @@ pub(crate) fn explain(
         case.attach_reflections();
         case.attach_to_lossy_ports();
     }
-    let Case { mut findings, owners, lossy, .. } = case;
+    let Case { mut findings, lossy, .. } = case;
     findings.extend(checks::counters::unexplained_loss(run, &lossy, &findings));
 
     // Only a finding with a cell that was slow when taken alone can vouch for other low readings.
-    let is_confirmed: Vec<_> =
-        findings.iter().map(|finding| finding.cells.iter().any(|cell| grades.of(*cell).is_bad())).collect();
-    let mut low = std::mem::take(&mut grades.low);
-    low.retain(|(probe, cell)| {
-        let is_explained =
-            owners.get(cell).is_some_and(|owner| is_confirmed[*owner] && findings[*owner].is_binding());
-        if is_explained {
-            grades.convict(*probe, *cell);
-        }
-        !is_explained
-    });
+    let is_degraded = |cell: &CellId| {
+        run.probes()
+            .any(|probe| probe.is_bandwidth() && grades.of_probe(probe, *cell).is_some_and(Status::is_bad))
+    };
+    let mut is_explained = vec![false; run.cells.len()];
+    for finding in
+        findings.iter().filter(|finding| finding.is_binding() && finding.cells.iter().any(is_degraded))
+    {
+        finding.cells.iter().for_each(|cell| is_explained[cell.index()] = true);
+    }
+    let (convicted, low): (Vec<_>, Vec<_>) =
+        std::mem::take(&mut grades.low).into_iter().partition(|(_, cell)| is_explained[cell.index()]);
+    convicted.into_iter().for_each(|(probe, cell)| grades.convict(probe, cell));
     grades.low = low;
     findings
 }

@@ -98,7 +98,7 @@ pub struct Finding {
     predicate: String,
     #[serde(skip)]
     pub(crate) symptom: Option<Symptom>,
-    /// A rule could not be judged on the suspects.
+    /// Something that the verdict needs was not measured on the suspects.
     #[serde(skip)]
     pub(crate) unmeasured: bool,
 }

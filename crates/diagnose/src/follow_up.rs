@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 pub const MOST_ALONE: usize = 64;
 /// Up to this many failed cells are all tried again.
 const MOST_AGAIN: usize = 128;
+const MOST_MISCABLED: usize = 64;
 const MOST_FINDINGS: usize = 256;
 /// Flows tried on a failed path, to tell a partly broken one.
 const FLOWS: u32 = 8;
@@ -83,19 +84,19 @@ impl Wanted<'_> {
                 && run.result(*probe, cell).is_some_and(|result| result.is_err())
         };
         if let Some(probe) = run.probes().find(failed) {
-            // rdma_cm does not send again within the probe's deadline, so one lost packet fails it.
+            // rdma_cm sends again only after seconds, so a lossy link fails rping more often than the other probes.
             for attempt in 0..if probe == Probe::Rping { 3 } else { 1 } {
                 self.up_to(1, run.cells.ports(cell), Question::Again, probe, attempt);
             }
         }
     }
 
-    fn other_rails(&mut self, port: PortId) {
+    fn other_rails(&mut self, finding: &Finding, port: PortId) {
         let Assessment { run, grades, .. } = self.assessment;
         for rail in run.rails().filter(|rail| *rail != run.port(port).rail) {
             let works = |peer: &PortId| {
                 let mut cells = run.cells.from(run.port(*peer).host);
-                run.port(*peer).host != run.port(port).host
+                !finding.host_ids.contains(&run.port(*peer).host)
                     && cells.any(|cell| run.cells.ports(cell).0 == *peer && grades.of(cell) == Status::Pass)
             };
             if let Some(peer) = run.ports_on(rail).find(works) {
@@ -175,10 +176,15 @@ pub fn trials(assessment: &Assessment<'_>) -> Vec<Trial> {
             wanted.again(cell);
             finding.symptom.into_iter().for_each(|symptom| wanted.of_cell(finding, symptom, cell));
         }
-        own_ports
+        // Ports that are miscabled alike reach each other, and so show as a group.
+        let may_be_miscabled = finding.symptom == Some(Symptom::Lost)
+            && !matches!(finding.scope, Scope::Path | Scope::Switch)
+            && finding.port_ids.len() <= MOST_MISCABLED;
+        finding
+            .port_ids
             .iter()
-            .filter(|_| finding.symptom == Some(Symptom::Lost))
-            .for_each(|port| wanted.other_rails(*port));
+            .filter(|_| may_be_miscabled)
+            .for_each(|port| wanted.other_rails(finding, *port));
     }
     if wanted.trials.iter().any(|(_, question, ..)| *question == Question::Ip) {
         let passing = || run.cells.ids().filter(|cell| grades.of(*cell) == Status::Pass);

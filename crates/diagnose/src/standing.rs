@@ -52,7 +52,10 @@ struct Bench<'a> {
     run: &'a Run,
     grades: &'a Grades,
     standings: Vec<Standing>,
+    /// For each cell.
     waived: Vec<bool>,
+    /// For each host, whether it has an error of its own.
+    is_at_fault: Vec<bool>,
 }
 
 impl Bench<'_> {
@@ -92,6 +95,7 @@ impl Bench<'_> {
         let run = self.run;
         let is_admission = !run.settings.reference_hosts.is_empty();
         let (mut proven, mut planned) = (vec![false; run.ports.len()], vec![false; run.ports.len()]);
+        let (mut has_carried, mut has_failed) = (vec![false; run.hosts.len()], vec![false; run.hosts.len()]);
         for cell in run.cells.ids() {
             let ((source, destination), (a, b)) = (run.cells.ports(cell), run.cells.hosts(cell));
             let passes = self.grades.of(cell) == Status::Pass || self.waived[cell.index()];
@@ -101,15 +105,21 @@ impl Bench<'_> {
             proven[source.index()] |= passes && vouches(b);
             proven[destination.index()] |= passes && vouches(a);
             (planned[source.index()], planned[destination.index()]) = (true, true);
+            for (host, peer) in [(a, b), (b, a)] {
+                // A waiver excuses a port, but not a host that never moved any data.
+                has_carried[host.index()] |= self.grades.of(cell) == Status::Pass
+                    || (passes && run.probes().any(|probe| matches!(run.result(probe, cell), Some(Ok(_)))));
+                has_failed[host.index()] |=
+                    !passes && self.grades.of(cell).is_bad() && !self.is_at_fault[peer.index()];
+            }
         }
         for id in run.host_ids().filter(|host| run.host(*host).reference == of_reference) {
             let (host, earlier) = (run.host(id), run.settings.retest.as_ref());
             let was_good = earlier.is_some_and(|earlier| earlier.good_hosts.contains(&host.name))
                 && host.facts.is_some();
             let is_proven = |port: &rdmatrix_core::PortId| proven[port.index()] || !planned[port.index()];
-            let has_cells = host.ports.iter().any(|port| planned[port.index()]);
-            if !(was_good || (has_cells && host.ports.iter().all(is_proven))) {
-                self.demote(id, Standing::Untested);
+            if !(was_good || (has_carried[id.index()] && host.ports.iter().all(is_proven))) {
+                self.demote(id, if has_failed[id.index()] { Standing::Bad } else { Standing::Untested });
             }
         }
     }
@@ -175,6 +185,7 @@ pub(crate) fn judge(
         grades,
         standings: vec![Standing::Good; run.hosts.len()],
         waived: vec![false; run.cells.len()],
+        is_at_fault: vec![false; run.hosts.len()],
     };
     let is_of_reference = |finding: &Finding| {
         !finding.host_ids.is_empty() && finding.host_ids.iter().all(|host| run.host(*host).reference)
@@ -185,8 +196,14 @@ pub(crate) fn judge(
             || (is_of_reference(finding) && finding.scope != Scope::Path);
         if finding.is_binding() && is_personal {
             finding.host_ids.iter().for_each(|host| bench.demote(*host, Standing::Bad));
+            finding.host_ids.iter().for_each(|host| bench.is_at_fault[host.index()] = true);
         }
     }
+    findings
+        .iter()
+        .filter(|finding| finding.is_binding())
+        .flat_map(|finding| &finding.cells)
+        .for_each(|cell| bench.waived[cell.index()] = false);
     bench.settle(true, Standing::Bad, Status::is_bad);
     bench.drop_silent_references(findings);
     bench.require_proof(true);
@@ -227,7 +244,7 @@ pub(crate) fn judge(
         (run.cells.is_empty(), "The matrix is empty: no two hosts have ports on one rail."),
         (!run.finished || soak_is_short, "The run was interrupted. Finish it with `rdmatrix run --resume`."),
         (no_reference, "No reference host is healthy, so no new host can be admitted."),
-        (!unmeasured.is_empty(), "The policy needs a figure that was not measured."),
+        (!unmeasured.is_empty(), "Something that the verdict needs was not measured; see the warnings."),
     ];
     let is_unsure = run.host_ids().any(|host| !run.host(host).reference && !bench.is_good(host));
     let verdict = match worst {

@@ -84,7 +84,13 @@ impl Symptom {
         let passes = |probe| grades.of_probe(probe, cell) == Some(Status::Pass);
         match self {
             Self::Lost => matches!(own, Some(Self::Echo | Self::Large)) || run.probes().any(passes),
-            Self::Large | Self::Echo => passes(Probe::Reach),
+            // A pair of unequal MTUs sends the smaller packets, which say nothing of the larger.
+            Self::Large => {
+                let (source, destination) = run.cells.ports(cell);
+                passes(Probe::Reach)
+                    && run.facts(source).map(|port| port.mtu) == run.facts(destination).map(|port| port.mtu)
+            }
+            Self::Echo => passes(Probe::Reach),
             Self::Fetch => passes(Probe::ReadBw),
             Self::Cm => passes(Probe::Rping),
             Self::Degraded => {

@@ -251,7 +251,7 @@ fn shared_model(run: &Run, ports: &[PortId]) -> Option<String> {
         .then(|| format!("{} are all of the model {shared}. That may be chance.", ports_words(run, ports)))
 }
 
-fn observations(case: &Case<'_>, lead: &Lead) -> Vec<String> {
+fn observations(case: &Case<'_>, symptom: Symptom, lead: &Lead) -> Vec<String> {
     let Case { run, yardstick, trials, grades, .. } = case;
     let example =
         lead.cells.iter().copied().min_by_key(|cell| !grades.of(*cell).is_bad()).unwrap_or(lead.cells[0]);
@@ -261,7 +261,13 @@ fn observations(case: &Case<'_>, lead: &Lead) -> Vec<String> {
     } else {
         format!("{}, such as ", words::count(lead.cells.len(), "cell"))
     };
-    let error = worst_error(run, yardstick, trials, grades, example);
+    let is_slow = |probe: &Probe| {
+        symptom == Symptom::Degraded && grades.of_probe(*probe, example) == Some(Status::Slow)
+    };
+    let slowness = run.probes().find(is_slow).map(|probe| {
+        format!("{}: {}", probe.name(), probe_error(run, yardstick, trials, probe, example, Status::Slow))
+    });
+    let error = slowness.unwrap_or_else(|| worst_error(run, yardstick, trials, grades, example));
     let mut lines =
         vec![format!("{which}{} -> {}: {error}.", run.full_name(source), run.full_name(destination))];
     if let Some((Probe::Reach, _)) = symptom::failure(run, example) {
@@ -317,7 +323,7 @@ pub(crate) fn finding(
         if let Suspect::Switch(_, index) = suspect { Some(switch_name(run, *index)) } else { None }
     };
     finding.switches = [&lead.suspect].into_iter().chain(&lead.ties).filter_map(switch).collect();
-    finding.evidence = [observations(case, &lead), proof].concat();
+    finding.evidence = [observations(case, symptom, &lead), proof].concat();
     finding.next_steps = next_steps(cause, &lead.suspect).into_iter().map(str::to_owned).collect();
     (finding.direction, finding.ties, finding.symptom, finding.cells) =
         (lead.direction, ties, Some(symptom), lead.cells);

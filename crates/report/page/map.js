@@ -22,7 +22,12 @@ class HeatMap {
     this.isLit = null;
     /** The chosen cell's column and row. @type {?[number, number]} */
     this.chosen = null;
-    [this.side, this.size, this.left, this.top] = [0, 0, 0, 0];
+    /** The map's width, and a cell's, in pixels. */
+    this.side = 0;
+    this.size = 0;
+    /** The place at the map's top left corner. */
+    this.left = 0;
+    this.top = 0;
     this.fit();
   }
 
@@ -114,14 +119,15 @@ class HeatMap {
     for (const [axis, first] of [this.left, this.top].entries()) {
       const chosen = this.chosen?.[axis] ?? -Infinity;
       context.save();
-      if (axis === 0) context.rotate(-Math.PI / 2);
-      context.textAlign = axis === 0 ? "left" : "right";
+      const isLevel = axis === 0 && this.margin - 12 < this.size;
+      if (axis === 0 && !isLevel) context.rotate(-Math.PI / 2);
+      context.textAlign = isLevel ? "center" : axis === 0 ? "left" : "right";
       for (let place = Math.floor(first); place < this.order.length; place++) {
         const along = (place + 0.5 - first) * this.size;
         if (along > this.side) break;
         if (along < 0 || (place !== chosen && (place % every !== 0 || Math.abs(place - chosen) * this.size < 13))) continue;
         context.font = `${place === chosen ? 700 : 400} 12px ui-monospace, monospace`;
-        context.fillText(this.labels[this.order[place]], axis === 0 ? 7 : -7, along);
+        context.fillText(this.labels[this.order[place]], isLevel ? along : axis === 0 ? 7 : -7, isLevel ? -11 : along);
       }
       context.restore();
     }

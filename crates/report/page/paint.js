@@ -39,15 +39,20 @@ class Painter {
     this.metric = Math.max(0, DATA.metrics.findIndex((metric) => metric.name === view));
     this.values = sheet.readings[this.metric] ?? new Float32Array();
     this.statuses = STATUSES.map(tone);
-    const [least, most] = DATA.metrics.length ? sheet.range(this.metric) : [0, 0];
+    const [least, most] = DATA.metrics.length && sheet.range(this.metric)[1] > 0 ? sheet.range(this.metric) : [0, 0];
     // A scale of at least a fifth, so that the noise of a healthy fabric does not look like a pattern.
-    [this.least, this.most] = [Math.min(least, 0.8 * most), most];
+    const isRate = DATA.metrics[this.metric]?.isRate;
+    this.least = isRate ? Math.min(least, 0.8 * most) : least;
+    this.most = isRate ? most : Math.max(most, least / 0.8);
     /** @param {string} from @param {string} to */
     const ramp = (from, to) => {
       const ends = [tone(from), tone(to)];
       return Array.from({ length: STEPS + 1 }, (_, step) => mix(ends[0], ends[1], step / STEPS));
     };
-    [this.ramp, this.worse, this.better] = [ramp("low", "high"), ramp("even", "worse"), ramp("even", "high")];
+    // The best readings are the faintest, so that all else stands out by its lightness alone.
+    this.ramp = isRate ? ramp("high", "low") : ramp("low", "high");
+    this.worse = ramp("even", "worse");
+    this.better = ramp("even", "high");
   }
 
   /** By what share of the greater of the two a cell reads more than its opposite. @param {number} row @param {number} cell */

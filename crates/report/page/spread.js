@@ -1,7 +1,8 @@
 // The spread of a sheet's readings, with the threshold drawn in.
 
 /** @param {Painter} painter */
-function showSpread({ sheet, metric: index, values, most: greatest }) {
+function showSpread({ sheet, metric: index, values }) {
+  const [least, greatest] = DATA.metrics.length ? sheet.range(index) : [0, 0];
   const figure = element("spread", HTMLElement);
   if (!(greatest > 0)) return figure.replaceChildren();
   const [metric, limit] = [DATA.metrics[index], sheet.limits[index]];
@@ -24,7 +25,6 @@ function showSpread({ sheet, metric: index, values, most: greatest }) {
     const x = (width * limit.value) / end;
     shapes.push(make("line", { class: "limit", x1: x, x2: x, y1: -4, y2: height + 3 }));
   }
-  const [least] = sheet.range(index);
   const words = `From ${withUnit(metric, least)} to ${withUnit(metric, greatest)}. ${limit ? `Dashed: ${limit.words}. ` : ""}Heights are logarithmic.`;
   figure.replaceChildren(
     make("h4", {}, `Spread of ${metric.name}`),

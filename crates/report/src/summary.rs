@@ -175,6 +175,7 @@ impl<'a> Summary<'a> {
             (self.fabric == "simulated", "simulated"),
             (self.sampled, "sampled"),
             (self.coverage == "retest", "retest"),
+            (self.findings.iter().any(|finding| finding.waived.is_some()), "with waivers"),
         ];
         let marks: Vec<_> = marks.into_iter().filter(|(holds, _)| *holds).map(|(_, mark)| mark).collect();
         self.verdict.name().to_uppercase()

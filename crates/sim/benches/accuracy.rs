@@ -56,7 +56,12 @@ fn score(seed: u64, scores: &Mutex<Scores>) {
         if located.any(|finding| fault.has_cause_of(finding)) {
             score.right_cause += 1;
         } else {
-            eprintln!("seed {seed}: missed, or with another cause: {}", fault.kind);
+            let found: Vec<_> = findings.iter().map(|finding| &finding.summary).collect();
+            eprintln!(
+                "seed {seed}: missed, or with another cause: {} ({}), among {found:?}",
+                fault.kind,
+                fault.suspects.join(" ")
+            );
         }
         if fabric.planted[..at].iter().all(|other| other.kind != fault.kind) {
             score.stray += stray.len() as u32;

@@ -37,6 +37,16 @@ pub struct DeviceLimits {
     pub reads: u8,
 }
 
+/// IBV_QPF_GRH_REQUIRED.
+const GRH_REQUIRED: u8 = 1;
+
+/// What sysfs does not tell of a port.
+pub struct PortAttributes {
+    /// In bytes.
+    pub mtu: u32,
+    pub grh_required: bool,
+}
+
 pub struct Context {
     pub(crate) api: &'static Verbs,
     pub(crate) raw: NonNull<ibv_context>,
@@ -73,13 +83,15 @@ impl Context {
         unsafe { name_of(self.api, self.raw.as_ref().device) }
     }
 
-    /// In bytes.
-    pub fn active_mtu(&self, port: u8) -> Result<u32, Failure> {
+    pub fn port(&self, port: u8) -> Result<PortAttributes, Failure> {
         let mut attributes = ibv_port_attr::default();
         // SAFETY: the exported call fills a prefix of today's structure.
         let result =
             unsafe { self.api.ibv_query_port(self.raw.as_ptr(), port, (&raw mut attributes).cast()) };
-        done(result, Stage::OpenDevice).map(|()| 128 << attributes.active_mtu.min(5))
+        done(result, Stage::OpenDevice).map(|()| PortAttributes {
+            mtu: 128 << attributes.active_mtu.min(5),
+            grh_required: attributes.flags & GRH_REQUIRED != 0,
+        })
     }
 }
 

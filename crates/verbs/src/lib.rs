@@ -16,7 +16,7 @@ mod wait;
 pub use attributes::Connection;
 pub use cm::{CmId, Listener};
 pub use completion::{Completion, CompletionQueue};
-pub use context::{Context, DeviceLimits, Domain, device_names};
+pub use context::{Context, DeviceLimits, Domain, PortAttributes, device_names};
 pub use library::missing_library;
 pub use memory::{Buffer, Local, Remote};
 pub use queue_pair::{Operation, QueuePair, QueueShape};

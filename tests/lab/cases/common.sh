@@ -30,16 +30,16 @@ await() {
   done
 }
 
-# The rdmatrix processes that are agents, or the agent of one host.
+# The processes that are agents, on the hosts that match a pattern.
 agents() {
   local pid
   for pid in $(pgrep -f '^[^ ]*(rdmatrix|/fd/3) agent'); do
-    [[ $# == 0 || $(nsenter -u -t "$pid" hostname) == "$1" ]] && echo "$pid"
+    [[ $(nsenter -u -t "$pid" hostname 2>/dev/null) =~ ^$1$ ]] && echo "$pid"
   done
   return 0
 }
 
-no_agents() { [[ -z $(agents) ]]; }
+no_agents() { [[ -z $(agents '.*') ]]; }
 
 # Whether a run that writes its messages to NAME.out has come to a phase.
 in_phase() { grep -qs "^$2\.\.\.$" "$1.out"; }

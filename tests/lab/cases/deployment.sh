@@ -56,7 +56,7 @@ SlurmdLogFile=/run/cases/slurmd-%n.log
 SlurmctldLogFile=/run/cases/slurmctld.log
 MessageTimeout=60
 SchedulerParameters=batch_sched_delay=0
-NodeName=n[1-3] Port=700[1-3]
+NodeName=n[1-3] Port=[7001-7003]
 PartitionName=all Nodes=ALL Default=YES
 EOT
   head -c 128 /dev/urandom >/run/munge/key
@@ -82,7 +82,7 @@ EOT
 with_serve() {
   local host pki=/run/pki service
   rdmatrix certs --out $pki --hosts 'n[1-3]' >/dev/null
-  call() { grpcurl -cacert $pki/ca.pem -cert $pki/client-admin.pem -key $pki/client-admin.pem -authority rdmatrix-coordinator \
+  call() { grpcurl -cacert "$pki/ca.pem" -cert "$pki/client-admin.pem" -key "$pki/client-admin.pem" -authority rdmatrix-coordinator \
     -d "$2" 127.0.0.1:7471 "rdmatrix.v1.Runs/$1"; }
   has() { [[ $(call "$1" "$2" 2>/dev/null | grep -c "$3") == "$4" ]]; }
   start() {
@@ -95,7 +95,7 @@ with_serve() {
   await 60 has ListAgents '{}' '"host"' 3
   try submit call SubmitRun '{"settings": {"duration_us": 1500000}}'
   await 60 has GetRun '{"id": 1}' write-bw 1
-  kill -KILL $service
+  kill -KILL "$service"
   ls /run/store/1 >stored-before-restart
   start
   try watch call WatchRun '{"id": 1}'

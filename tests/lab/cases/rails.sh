@@ -24,7 +24,7 @@ set -m # without job control, bash starts background commands with SIGINT ignore
 begin interrupted
 kill -INT $coordinator
 try interrupted-end wait $coordinator
-agents >interrupted.agents
+agents '.*' >interrupted.agents
 
 begin agent-killed
 kill -KILL "$(agents n2)"
@@ -33,7 +33,7 @@ try agent-killed-end wait $coordinator
 begin agent-stopped
 kill -STOP "$(agents n2)"
 try agent-stopped-end wait $coordinator
-agents >agent-stopped.agents
+agents '.*' >agent-stopped.agents
 
 begin resumed
 try second-writer rdmatrix run --resume resumed
@@ -44,4 +44,4 @@ try resumed rdmatrix run --resume resumed
 if [[ $LAB_FULL == 1 ]]; then
   for n in $(seq 20); do matrix "again$n" "$all" --duration 10ms; done
 fi
-try resources sh -c 'for kind in qp cq mr pd cm_id ctx; do rdma resource show $kind; done'
+try resources rdma -b - < <(printf 'resource show %s\n' qp cq mr pd cm_id ctx)

@@ -18,7 +18,14 @@ pub fn remote(route: &Route, port: u32) -> SocketAddr {
 
 pub fn bind(route: &Route) -> Outcome<(UdpSocket, u16)> {
     let bound = UdpSocket::bind(local(route)).and_then(|socket| Ok((socket.local_addr()?.port(), socket)));
-    bound.map(|(port, socket)| (socket, port)).map_err(|error| Failure::io(Stage::Listen, &error))
+    let (port, socket) = bound.map_err(|error| Failure::io(Stage::Listen, &error))?;
+    // An address does not choose the way out, and the probe must take the port's own. Before
+    // Linux 5.7 this needs a privilege; there, the routing table decides.
+    let own =
+        if_addrs::get_if_addrs().unwrap_or_default().into_iter().find(|own| own.ip() == local(route).ip());
+    let _ = socket2::SockRef::from(&socket)
+        .bind_device(own.as_ref().and_then(|own| own.name.split(':').next()).map(str::as_bytes));
+    Ok((socket, port))
 }
 
 /// Starts resolving the peer's address. Without this, connecting a queue pair takes a second even

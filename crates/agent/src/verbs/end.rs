@@ -108,9 +108,9 @@ impl End {
                 let id = listener.request(cancel.within(LISTENING, Stage::CmConnect))?;
                 let domain = Arc::clone(&self.port.pool_for(&id)?.domain);
                 match &mut self.queues {
-                    Some(queues) => {
-                        queues.add_of_cm(id)?.answer(cancel.within(PATIENCE, Stage::CmConnect))?
-                    }
+                    Some(queues) => queues
+                        .add_of_cm(id)?
+                        .answer(cancel.within(self.port.connect_patience(), Stage::CmConnect))?,
                     None => {
                         let mut talk = Talk::answer(id, Some(domain), PING_BYTES, cancel)?;
                         while talk.echo(|text| self.heard = Some(text.to_vec()))? {}
@@ -145,7 +145,9 @@ impl End {
         for _ in 0..self.spec.queue_pairs {
             let id = id.take().map_or_else(|| self.resolve(cancel), Ok)?;
             self.while_dialling(|| {
-                queues.add_of_cm(id)?.dial(reads, cancel.within(PATIENCE, Stage::CmConnect))
+                queues
+                    .add_of_cm(id)?
+                    .dial(reads, cancel.within(self.port.connect_patience(), Stage::CmConnect))
             })?;
         }
         Ok(queues)
@@ -158,7 +160,9 @@ impl End {
     fn ping(&self, cancel: &Cancel) -> Outcome<Reading> {
         let id = self.resolve(cancel)?;
         let domain = Arc::clone(&self.port.pool_for(&id)?.domain);
-        let mut talk = self.while_dialling(|| Talk::dial(id, Some(domain), PING_BYTES, cancel))?;
+        let mut talk = self.while_dialling(|| {
+            Talk::dial(id, Some(domain), PING_BYTES, cancel, self.port.connect_patience())
+        })?;
         let (text, started) = (self.ping_text(), Instant::now());
         let echoed = talk.ping(&text)? == text;
         let reading = Reading { value: microseconds(started.elapsed()), ..Default::default() };

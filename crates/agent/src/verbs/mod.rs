@@ -8,7 +8,7 @@ mod port;
 mod queues;
 mod sending;
 
-use crate::{Arrival, Fabric, Outcome, Transfer, facts, rping};
+use crate::{Arrival, Fabric, Outcome, Transfer, facts};
 use end::End;
 use futures_util::future::join_all;
 use neighbours::Neighbours;
@@ -41,6 +41,7 @@ pub struct Link {
     end: Option<Arc<Mutex<End>>>,
     cancel: Arc<Cancel>,
     listens: bool,
+    connect_patience: Duration,
     dialling: Arc<AtomicBool>,
 }
 
@@ -49,8 +50,8 @@ impl Link {
     /// peer does not answer. That is the path's failure, not a hung agent, so the thread is left to it.
     async fn transfer(&self, what: Transfer) -> Outcome<Reading> {
         let mut work = std::pin::pin!(self.run(move |end, cancel| end.transfer(what, cancel)));
-        let (look, mut dialled) = (rping::PATIENCE / 10, Duration::ZERO);
-        while dialled <= rping::PATIENCE + look {
+        let (look, mut dialled) = (Duration::from_millis(500), Duration::ZERO);
+        while dialled <= self.connect_patience + look {
             if let Ok(outcome) = tokio::time::timeout(look, &mut work).await {
                 return outcome;
             }
@@ -110,7 +111,9 @@ impl Fabric for VerbsFabric {
             for seen in &mut facts.ports {
                 let port =
                     known.iter().find(|port| port.is(seen)).cloned().unwrap_or_else(|| Port::new(seen));
-                seen.mtu = port.active_mtu().ok();
+                if let Ok(attributes) = port.attributes() {
+                    (seen.mtu, seen.grh_required) = (Some(attributes.mtu), attributes.grh_required);
+                }
                 current.push(port);
             }
             *lock(&ports) = current;
@@ -131,6 +134,7 @@ impl Fabric for VerbsFabric {
                 Ok((
                     Link {
                         listens: end.listens(),
+                        connect_patience: end.port.connect_patience(),
                         dialling: Arc::clone(&end.dialling),
                         end: Some(Arc::new(Mutex::new(end))),
                         cancel,

@@ -1,11 +1,12 @@
 //! What is opened once for a port, and shared by its links.
 
 use super::lock;
-use crate::Outcome;
+use crate::{Outcome, rping::PATIENCE};
 use rdmatrix_proto::{Failure, PortFacts, Reason, Stage};
-use rdmatrix_verbs::{Buffer, CmId, Context, Domain};
+use rdmatrix_verbs::{Buffer, CmId, Context, Domain, PortAttributes};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::sync::{Arc, LazyLock, Mutex};
+use std::time::Duration;
 
 /// The processors that the agent was given. Read on first use, before any thread has moved.
 static ALLOWED: LazyLock<Option<CpuSet>> = LazyLock::new(|| sched_getaffinity(None).ok());
@@ -131,7 +132,12 @@ impl Port {
         cached(&self.of_cm, || Ok(context))
     }
 
-    pub fn active_mtu(&self) -> Outcome<u32> {
-        self.pool()?.domain.context().active_mtu(self.number)
+    /// A card's connection manager sends a lost request again after about 6 s, which has to be waited for.
+    pub fn connect_patience(&self) -> Duration {
+        if self.software { PATIENCE } else { 3 * PATIENCE }
+    }
+
+    pub fn attributes(&self) -> Outcome<PortAttributes> {
+        self.pool()?.domain.context().port(self.number)
     }
 }

@@ -77,8 +77,13 @@ fn client(
     to: SocketAddr,
     cancel: &Cancel,
 ) -> Result<(), Failure> {
-    let mut talk =
-        Talk::dial(CmId::resolve(from, to, 0, cancel, PATIENCE)?, None, options.size.into(), cancel)?;
+    let mut talk = Talk::dial(
+        CmId::resolve(from, to, 0, cancel, PATIENCE)?,
+        None,
+        options.size.into(),
+        cancel,
+        3 * PATIENCE,
+    )?;
     for number in (0..).take_while(|number| options.count == 0 || *number < options.count) {
         let text = rping::text(number, "", options.size.into());
         if talk.ping(&text)? != text {

@@ -7,7 +7,7 @@ use rdmatrix_core::{InputError, Run, policy::Policy, settings};
 use rdmatrix_diagnose::{Verdict, assess, follow_up};
 use rdmatrix_proto::Settings;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::{fs::File, time::Duration};
 
 /// The options that a stored run has settled.
 fn measurement_options() -> Vec<clap::Id> {
@@ -76,6 +76,24 @@ pub fn conclude(run: &Run, folder: &Path, now: u64) -> Outcome {
     Ok(assessment.verdict)
 }
 
+/// A pipeline still finds the files that it asked for: those of the run that passed.
+fn nothing_to_retest(options: &Options) -> Outcome {
+    terminal::print("That run passed, so there is nothing to retest.\n");
+    let Some((earlier, folder)) = options.retest.as_ref().zip(options.out.as_ref()) else {
+        return Ok(Verdict::Pass);
+    };
+    let copy = std::fs::create_dir_all(folder).and_then(|()| File::create_new(folder.join(journal::FILE)));
+    let copied =
+        copy.and_then(|mut copy| std::io::copy(&mut File::open(earlier.join(journal::FILE))?, &mut copy));
+    copied
+        .map_err(|error| InputError::new(format!("cannot be the run's folder: {error}")).in_file(folder))?;
+    let mut run = journal::read(folder)?;
+    if let Some(path) = &options.policy {
+        run.settings.policy = options::policy(path)?.0;
+    }
+    conclude(&run, folder, now_ms() / 1000)
+}
+
 pub fn run(options: Options) -> Outcome {
     let (folder, mut recorder) = if let Some(folder) = &options.resume {
         let mut recorder = Recorder::resume(folder)?;
@@ -91,8 +109,7 @@ pub fn run(options: Options) -> Outcome {
             None => Some(options.measurement.settings(&options.launch)?),
         };
         let Some(mut settings) = settings else {
-            terminal::print("That run passed, so there is nothing to retest.\n");
-            return Ok(Verdict::Pass);
+            return nothing_to_retest(&options);
         };
         if let Some(path) = &options.policy {
             settings.policy = options::policy(path)?.0;

@@ -3,7 +3,7 @@
 use rdmatrix_core::run::Host;
 use rdmatrix_core::schedule::{Pacing, Rules};
 use rdmatrix_core::{Run, specs};
-use rdmatrix_proto::{Spec, limits};
+use rdmatrix_proto::{HostFacts, LinkLayer, Spec, limits};
 use std::time::Duration;
 
 /// Software ports that share one kernel share its processors, and starve each other beyond this many flows.
@@ -90,10 +90,22 @@ pub fn rules(run: &Run, crowd: Crowd, spec: &Spec) -> Pace {
     Pace { rules, linger, lateness, is_wary: false, until: None }
 }
 
-/// The widest window whose buffers fit in the host's memlock limit. It has three times that many jobs open.
+/// The widest window whose buffers fit in the host's memlock limit, and whose peers in its neighbour table.
+/// It has three times that many jobs open.
 pub fn widest_window(host: &Host, spec: &Spec) -> usize {
     let ports = host.ports.len().max(1);
     let limit = host.facts.as_ref().and_then(|facts| facts.memlock_bytes).unwrap_or(u64::MAX);
     let by_memory = limit / (3 * ports as u64 * specs::locked_bytes(spec));
-    (by_memory.min(256) as usize).min(limits::OPEN_LINKS / (4 * ports)).max(1)
+    // An agent admits three quarters of a neighbour table in 6 s. More jobs than this would wait there past their deadline.
+    let is_ethernet =
+        |facts: &&HostFacts| facts.ports.iter().any(|port| port.link_layer() == LinkLayer::Ethernet);
+    let table = host
+        .facts
+        .as_ref()
+        .filter(is_ethernet)
+        .and_then(|facts| facts.neighbour_limit)
+        .map_or(u64::MAX, u64::from);
+    (by_memory.min(table / 4 * 3 / ports as u64).min(256) as usize)
+        .min(limits::OPEN_LINKS / (4 * ports))
+        .max(1)
 }

@@ -16,10 +16,10 @@ fn encodings_change_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let utf16 = |unit: fn(u16) -> [u8; 2]| "\u{feff}a\r\n".encode_utf16().flat_map(unit).collect::<Vec<_>>();
     for bytes in
-        [b"a\r\n".to_vec(), b"\xef\xbb\xbfa\r\n".to_vec(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]
+        [b"a\r".to_vec(), b"\xef\xbb\xbfa\r\n".to_vec(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]
     {
         std::fs::write(folder.path().join("file"), bytes).unwrap();
-        assert_eq!(input::read(&folder.path().join("file")).unwrap(), "a\r\n");
+        assert_eq!(input::read(&folder.path().join("file")).unwrap(), "a\n");
     }
 }
 

@@ -94,3 +94,14 @@ fn rdma_cm_needs_an_address_at_both_ends() {
     let by_ip = Wishes { by_ip: true, ..Wishes::default() };
     assert_eq!(routes(&roce(&["10.0.0.1/24"]), &roce(&["fe80::2/64"]), by_ip), Err(Reason::NoAddress));
 }
+
+#[test]
+fn a_port_that_requires_a_global_header_gets_one_both_ways() {
+    let virtual_function = PortFacts { grh_required: true, ..infiniband(9, &[0xffff]) };
+    assert_eq!(
+        routes(&infiniband(4, &[0xffff]), &virtual_function, Wishes::default())
+            .unwrap()
+            .map(|route| route.global),
+        [true; 2]
+    );
+}

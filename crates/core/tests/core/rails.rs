@@ -75,3 +75,12 @@ fn options_pick_leave_out_and_assign() {
         "0=m1 1=m0 2="
     );
 }
+
+#[test]
+fn a_dead_port_of_a_lone_model_shifts_no_rail() {
+    let usual = || host("x", "m0@10 m1@20 m2@30 e0@40e");
+    assert_eq!(
+        rails(&[usual(), usual(), host("y", "m0@10d m1@20 m2@30")], &Settings::default())[2],
+        "0=m0 1=m1 2=m2"
+    );
+}

@@ -6,13 +6,19 @@ use crate::yardstick::percentile;
 use crate::{Cause, Finding, Severity};
 use rdmatrix_core::path::GidClass;
 use rdmatrix_core::rails::{self, most_common};
-use rdmatrix_core::{PortId, Run, words};
+use rdmatrix_core::{PortId, Run, plan, words};
 use rdmatrix_proto::{Change, LinkLayer, PortFacts, PortState};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 const SLOWNESS: Claim = Claim::Only(&[Symptom::Degraded, Symptom::Fetch]);
 
 type Seen<'a> = (PortId, &'a PortFacts);
+
+/// The ports that set the standard: the reference hosts' if there are any, however many new ones differ.
+fn standard<'a>(run: &Run, ports: &[Seen<'a>]) -> Vec<Seen<'a>> {
+    let of_reference: Vec<_> = ports.iter().copied().filter(|(id, _)| run.host_of(*id).reference).collect();
+    if of_reference.is_empty() { ports.to_vec() } else { of_reference }
+}
 
 fn card(port: &PortFacts) -> String {
     let or_unknown = |text: &Option<String>| text.clone().unwrap_or_else(|| "unknown".to_owned());
@@ -118,8 +124,13 @@ fn gids(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
     let roce = || active.iter().filter(|(_, port)| port.link_layer() == LinkLayer::Ethernet && !port.iwarp);
     let best = |port: &PortFacts| port.gids.iter().map(GidClass::of).max();
     // Half the ports may have lost their addresses, so the usual kind is the one that the better half has.
-    let Some(Some(usual)) = percentile(&mut roce().map(|(_, port)| best(port)).collect::<Vec<_>>(), 60)
-    else {
+    let Some(Some(usual)) = percentile(
+        &mut standard(run, &roce().copied().collect::<Vec<_>>())
+            .iter()
+            .map(|(_, port)| best(port))
+            .collect::<Vec<_>>(),
+        60,
+    ) else {
         return;
     };
     for (id, port) in roce().filter(|(_, port)| best(port) < Some(usual)) {
@@ -134,7 +145,10 @@ fn gids(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
 }
 
 fn mtus(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
-    let Some((usual, count)) = most_common(active.iter().filter_map(|(_, port)| port.mtu)) else { return };
+    let Some((usual, _)) = most_common(standard(run, active).iter().filter_map(|(_, port)| port.mtu)) else {
+        return;
+    };
+    let count = active.iter().filter(|(_, port)| port.mtu == Some(usual)).count();
     for (id, port, mtu) in
         active.iter().filter_map(|(id, port)| Some((*id, port, port.mtu.filter(|mtu| *mtu != usual)?)))
     {
@@ -212,7 +226,10 @@ fn rates(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
     for like in boards.values() {
         // The upper quartile survives most of the fleet being slow, and a few ports being fast.
         let usual = |of: fn(&PortFacts) -> Option<f64>| {
-            percentile(&mut like.iter().filter_map(|(_, port)| of(port)).collect::<Vec<_>>(), 75)
+            percentile(
+                &mut standard(run, like).iter().filter_map(|(_, port)| of(port)).collect::<Vec<_>>(),
+                75,
+            )
         };
         let (rate, carries) = (usual(|port| port.rate_gbps), usual(|port| port.pcie?.gbps()));
         let findings =
@@ -227,6 +244,8 @@ fn rates(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
 
 /// Ports that are on no rail, so that nobody takes them for tested.
 fn unplanned(run: &Run) -> Vec<Finding> {
+    let due: BTreeSet<_> =
+        plan::assign(run).into_iter().map(|port| (port.host, port.device, port.port)).collect();
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (id, host) in run.host_ids().zip(&run.hosts) {
         let is_planned = |port: &PortFacts| host.ports.iter().any(|own| run.port(*own).name == port.name());
@@ -235,30 +254,34 @@ fn unplanned(run: &Run) -> Vec<Finding> {
                 && !is_planned(port)
                 && run.settings.rails.is_empty()
             {
-                let state = if port.is_active() {
+                let is_due = port.is_active() && due.contains(&(id.0, port.device.clone(), port.port));
+                let state = if is_due {
+                    "it was first seen after the plan was made, so start a new run"
+                } else if port.is_active() {
                     "it is active, but like hosts have no such port in use"
                 } else {
                     why_down(port, None).0
                 };
-                groups.entry((port.name(), state, port.state())).or_default().push(id);
+                groups.entry((port.name(), state, port.state(), is_due)).or_default().push(id);
             }
         }
     }
-    let finding = |((name, meaning, state), hosts)| {
-        // A link that is up and waits for a subnet manager was meant to be used.
-        let severity = if matches!(state, PortState::Init | PortState::Armed) {
+    let finding = |((name, meaning, state, is_due), hosts)| {
+        // A link that is up was meant to be used.
+        let severity = if matches!(state, PortState::Init | PortState::Armed | PortState::Active) {
             Severity::Warning
         } else {
             Severity::Note
         };
-        Finding::of_hosts(
+        let mut finding = Finding::of_hosts(
             run,
             hosts,
             Cause::Configuration,
             severity,
             format!("{name} was not tested: {meaning}"),
-        )
-        .then("If it should be in use, name it with --rail, or set ports.per_host in a policy.")
+        );
+        finding.unmeasured = is_due;
+        finding.then("If it should be in use, name it with --rail, or set ports.per_host in a policy.")
     };
     groups.into_iter().map(finding).collect()
 }

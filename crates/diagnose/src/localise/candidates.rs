@@ -65,7 +65,7 @@ pub fn complexity(suspect: &Suspect) -> (u8, usize) {
     match suspect {
         Suspect::Port(_) => (0, 0),
         Suspect::Rail(_) => (1, 0),
-        Suspect::Switch(Part::Uplink, _) => (2, 0),
+        Suspect::Switch(Part::Uplink | Part::Transit, _) => (2, 0),
         Suspect::Switch(..) => (3, 0),
         Suspect::Island(ports) => (4, ports.len()),
         _ => (5, 0),
@@ -104,7 +104,21 @@ fn switches(evidence: &Evidence<'_>, topology: &Topology, pairs: &LeafPairs, fou
         let inside = |leaf: &Option<usize>| leaf.is_some_and(|leaf| under.contains(&leaf));
         let mut try_part = |part, direction, holds: &dyn Fn(&Option<usize>, &Option<usize>) -> bool| {
             let parts = known().filter(|((a, b), _)| holds(a, b)).map(|(_, tally)| tally);
-            found.extend(candidate(evidence, Suspect::Switch(part, index), direction, parts));
+            let Some(lead) = candidate(evidence, Suspect::Switch(part, index), direction, parts) else {
+                return;
+            };
+            // Both directions together compete with an upper switch, which has no direction.
+            if let Some(out) = found.last().filter(|last| {
+                last.suspect == lead.suspect && (last.direction, direction) == (Direction::Out, Direction::In)
+            }) {
+                let mut cells = [out.cells.as_slice(), &lead.cells].concat();
+                cells.sort_unstable();
+                cells.dedup();
+                found.push(Lead { cells, direction: Direction::Both, ..lead });
+                found.swap_remove(found.len() - 2);
+            } else {
+                found.push(lead);
+            }
         };
         if under.len() < used.len() {
             try_part(Part::Uplink, Direction::Out, &|a, b| inside(a) && !inside(b));
@@ -154,21 +168,19 @@ pub fn all(evidence: &Evidence<'_>) -> Vec<Lead> {
     let mut connected = UnionFind::new(run.ports.len());
     each_pair(evidence, |source, destination, mark, cell| {
         let (a, b) = (run.port(source), run.port(destination));
-        // Rails that do not reach each other say nothing against a port.
-        if a.rail != b.rail && mark == Mark::Bad {
+        // Whether rails reach each other says nothing of a port on its own rail.
+        if a.rail != b.rail {
             return;
         }
         ports[source.index()][0].add(mark, cell);
         ports[destination.index()][1].add(mark, cell);
-        if a.rail == b.rail {
-            let (whole, pairs) = &mut rails[a.rail.index()];
-            whole.add(mark, cell);
-            if run.topology.is_some() {
-                pairs.entry((a.leaf, b.leaf)).or_default().add(mark, cell);
-            }
-            if matches!(mark, Mark::Good | Mark::Recovered) {
-                connected.union(source.0, destination.0);
-            }
+        let (whole, pairs) = &mut rails[a.rail.index()];
+        whole.add(mark, cell);
+        if run.topology.is_some() {
+            pairs.entry((a.leaf, b.leaf)).or_default().add(mark, cell);
+        }
+        if matches!(mark, Mark::Good | Mark::Recovered) {
+            connected.union(source.0, destination.0);
         }
     });
 

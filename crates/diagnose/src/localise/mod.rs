@@ -9,6 +9,7 @@ mod leftovers;
 
 use crate::Direction;
 use rdmatrix_core::{CellId, PortId, RailId, Run};
+use rustc_hash::FxHashMap;
 
 /// What a cell says about one symptom.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -135,11 +136,14 @@ fn identity(suspect: &Suspect) -> Suspect {
     }
 }
 
-/// Makes one lead of a suspect's two directions, and of a switch's rails.
+/// Makes one lead of a suspect's two directions, and of the rails on which a switch fails the same way.
 fn join(mut leads: Vec<Lead>) -> Vec<Lead> {
-    leads.sort_by_cached_key(|lead| identity(&lead.suspect));
+    let key = |lead: &Lead| {
+        (identity(&lead.suspect), matches!(lead.suspect, Suspect::Switch(..)).then_some(lead.direction))
+    };
+    leads.sort_by_cached_key(key);
     leads.dedup_by(|next, kept| {
-        let is_same = identity(&next.suspect) == identity(&kept.suspect);
+        let is_same = key(next) == key(kept);
         if is_same {
             if (&next.suspect, next.direction) != (&kept.suspect, kept.direction) {
                 kept.direction = Direction::Both;
@@ -156,6 +160,16 @@ fn join(mut leads: Vec<Lead>) -> Vec<Lead> {
 pub(crate) fn localise(evidence: &Evidence<'_>, lossy: &[(PortId, Direction)]) -> Vec<Lead> {
     let mut leads = Vec::new();
     let mut left = cover(evidence, candidates::all(evidence), &mut leads);
+    // A bad port's cells to other rails are bad for the same reason.
+    let of_port = |(at, lead): (usize, &Lead)| {
+        if let Suspect::Port(port) = lead.suspect { Some(((port, lead.direction), at)) } else { None }
+    };
+    let bad_ports: FxHashMap<_, _> = leads.iter().enumerate().filter_map(of_port).collect();
+    left.retain(|cell| {
+        let (source, destination) = evidence.run.cells.ports(*cell);
+        let owner = bad_ports.get(&(source, Direction::Out)).or(bad_ports.get(&(destination, Direction::In)));
+        owner.map(|at| leads[*at].cells.push(*cell)).is_none()
+    });
     left.retain(|cell| {
         let (source, destination) = evidence.run.cells.ports(*cell);
         let mut ends = lossy.iter().filter(|(port, _)| *port == source || *port == destination);

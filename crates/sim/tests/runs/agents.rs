@@ -14,12 +14,14 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
+type Answer = fn() -> Vec<LinkReport>;
+
 /// Gives the host `rogue` an agent that has a real one's facts, and answers each step as `answer` says.
 #[derive(Clone)]
 struct Rogue {
     honest: Arc<dyn Launcher>,
     protocol: u32,
-    answer: fn() -> Vec<LinkReport>,
+    answer: Answer,
 }
 
 impl Rogue {
@@ -67,7 +69,7 @@ fn a_malformed_message_ends_only_its_agent() {
             ..LinkReport::default()
         }]
     }
-    let cases: [(u32, fn() -> Vec<LinkReport>, &str); 5] = [
+    let cases: [(u32, Answer, &str); 5] = [
         (PROTOCOL, Vec::new, "the wrong number of links"),
         (PROTOCOL, || vec![LinkReport::default()], "without an endpoint"),
         (PROTOCOL, not_a_number, "without a sound reading"),

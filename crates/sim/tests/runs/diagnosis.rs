@@ -232,3 +232,34 @@ fn names_and_order_change_no_finding() {
         );
     }
 }
+
+#[test]
+fn two_leaves_and_their_spine_cannot_be_told_apart() {
+    let faulty = scenario("hosts = 'n[1-8]'\nhosts_per_switch = 4", &["kind = 'cut', switch = 'leaf2'"]);
+    let topology =
+        "SwitchName=a Nodes=n[1-4]\nSwitchName=b Nodes=n[5-8]\nSwitchName=top Switches=a,b".to_owned();
+    assert_eq!(
+        told(&judged(run(Settings { topology, ..settings(&faulty) }).run())),
+        ["unreachable switch both a,b,top"]
+    );
+}
+
+#[test]
+fn swapped_cables_are_found_among_others_and_between_rails() {
+    assert_eq!(
+        findings("hosts = 'n[1-8]'\nrails = 2", &["kind = 'swap', hosts = 'n[2-3]'"]),
+        ["miscabled port both n2", "miscabled port both n3"]
+    );
+    let recorder = run(Settings {
+        cross_rail: true,
+        ..settings(&scenario("hosts = 'n[1-8]'\nrails = 2", &["kind = 'swap', hosts = 'n3'"]))
+    });
+    assert!(told(&judged(recorder.run())).contains(&"miscabled port both n3".to_owned()));
+}
+
+#[test]
+fn hosts_that_fail_all_alike_are_all_bad() {
+    let recorder =
+        run(settings(&scenario("hosts = 'n[1-6]'", &["kind = 'rate', hosts = 'n[1-6]', gbps = 40"])));
+    assert_eq!(judged(recorder.run()).hosts(Standing::Bad).len(), 6);
+}

@@ -203,3 +203,46 @@ fn a_diff_tells_a_fall_from_noise() {
     assert_eq!((diff.slower.len(), diff.broke.len()), (7, 1));
     assert_eq!(diff.inventory, ["n8: sim_0:1 Firmware was 1.0, and is 2.0"]);
 }
+
+#[test]
+fn a_large_bad_batch_does_not_outvote_the_reference_hosts() {
+    for (fact, cause) in [
+        ("state = 'down'", "link-down"),
+        ("state = 'missing'", "missing-port"),
+        ("mtu = 1024", "mtu-mismatch"),
+        ("ip = false", "gid"),
+        ("rate_gbps = 100", "slow"),
+    ] {
+        let all = settings(&format!(
+            "hosts = 'new[1-9],old[1-2]'\nrails = 2\nhardware = [{{ hosts = 'new[1-9]', rail = 1, {fact} }}]"
+        ));
+        let recorder =
+            run(Settings { hosts: all.hosts[..9].to_vec(), reference_hosts: all.hosts[9..].to_vec(), ..all });
+        let assessment = judged(recorder.run());
+        assert_eq!(
+            told(&assessment),
+            (1..=9).map(|host| format!("{cause} port both new{host}")).collect::<Vec<_>>()
+        );
+        assert_eq!((assessment.verdict, assessment.hosts(Standing::Bad).len()), (Verdict::Fail, 9));
+    }
+}
+
+#[test]
+fn a_waiver_hides_neither_a_second_fault_nor_a_host_that_moved_no_data() {
+    let waiver = |cause| {
+        format!(
+            "waivers = [{{ hosts = 'n[1-3]', cause = '{cause}', reason = 'known', expires = 1980-01-01 }}]"
+        )
+    };
+    for place in ["hosts = 'n3'", "hosts = 'n3', peers = 'n2'"] {
+        let faults = [format!("kind = 'drop-cm', {place}"), format!("kind = 'rate', {place}, gbps = 10")];
+        let recorder = run(settings(&scenario("hosts = 'n[1-6]'", &[&faults[0], &faults[1]])));
+        let causes: Vec<_> = told(&judged(recorder.run())).iter().map(|line| line[..4].to_owned()).collect();
+        assert_eq!(
+            (causes.join(" "), gate(recorder.run(), &waiver("cm-blocked")).0),
+            ("cm-b slow".to_owned(), Verdict::Fail)
+        );
+    }
+    let unaddressed = run(settings("hosts = 'n[1-6]'\nhardware = [{ hosts = 'n3', state = 'down' }]"));
+    assert_eq!(gate(unaddressed.run(), &waiver("link-down")).0, Verdict::Incomplete);
+}

@@ -15,19 +15,28 @@ fn stored(scenario: &str, folder: &Path, limit: Duration) -> Vec<u8> {
     fs::read(folder.join(journal::FILE)).unwrap()
 }
 
+/// The bytes before the first record, and each record's message.
+pub fn split(journal: &[u8]) -> (&[u8], Vec<&[u8]>) {
+    let (mut rest, mut records) = (&journal[HEAD..], Vec::new());
+    while let Some(length) = rest.first_chunk() {
+        let (record, after) = rest[12..].split_at(u32::from_le_bytes(*length) as usize);
+        records.push(record);
+        rest = after;
+    }
+    (&journal[..HEAD], records)
+}
+
 /// Checks that no cell was measured twice, and gives how many results there are.
 fn results(folder: &Path) -> usize {
-    let (bytes, mut at, mut seen) = (fs::read(folder.join(journal::FILE)).unwrap(), HEAD, HashSet::new());
-    while at < bytes.len() {
-        let length = u32::from_le_bytes(bytes[at..at + 4].try_into().unwrap()) as usize;
-        if let Some(Entry::Results(rows)) = Record::decode(&bytes[at + 12..at + 12 + length]).unwrap().entry {
+    let (bytes, mut seen) = (fs::read(folder.join(journal::FILE)).unwrap(), HashSet::new());
+    for record in split(&bytes).1 {
+        if let Some(Entry::Results(rows)) = Record::decode(record).unwrap().entry {
             let mut cells = rows.sources.iter().zip(&rows.destinations);
             assert!(
                 rows.pass() != Pass::First || cells.all(|(a, b)| seen.insert((rows.probe, *a, *b))),
                 "a cell was measured twice"
             );
         }
-        at += 12 + length;
     }
     seen.len()
 }
@@ -140,4 +149,14 @@ fn two_coordinators_cannot_write_one_folder() {
     assert!(
         Recorder::resume(folder.path()).is_err_and(|error| error.to_string().contains("another rdmatrix"))
     );
+}
+
+#[test]
+fn a_late_host_with_more_ports_than_the_plan_does_not_pass() {
+    let folder = tempfile::tempdir().unwrap();
+    let fleet = "hosts = 'n[1-7]'\nrails = 2\nhardware = [{ hosts = 'n[1-5]', model = 'small' }, { hosts = 'n[1-5]', rail = 1, state = 'missing' }]";
+    stored(&scenario(fleet, &["kind = 'no-start', hosts = 'n[6-7]'"]), folder.path(), HOURS);
+    let mut recorder = Recorder::resume(folder.path()).unwrap();
+    drive(&mut recorder, HOURS, |_| simulator(fleet));
+    assert_eq!(judged(recorder.run()).verdict, Verdict::Incomplete);
 }

@@ -1,5 +1,6 @@
 mod agents;
 mod diagnosis;
+mod fuzz;
 mod gating;
 mod harness;
 mod journals;

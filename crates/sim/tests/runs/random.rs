@@ -7,7 +7,7 @@ pub struct Planted {
     pub kind: &'static str,
     cause: &'static str,
     /// Ports, a host or a switch.
-    suspects: Vec<String>,
+    pub suspects: Vec<String>,
     direction: &'static str,
 }
 
@@ -66,7 +66,7 @@ const KINDS: [(&str, &str, &str, &str); 16] = [
 pub fn fabric(seed: u64, most_hosts: usize, name: &dyn Fn(usize) -> String) -> Fabric {
     let mut random = fastrand::Rng::with_seed(seed);
     // Small fabrics are the harder ones to diagnose, and the cheaper ones to run.
-    let hosts = (8.0 * (most_hosts as f64 / 8.0).powf(random.f64().powi(2))).round() as usize;
+    let hosts = (8.0 * (most_hosts as f64 / 8.0).powf(random.f64().powi(4))).round() as usize;
     let (rails, per_switch) = (random.usize(1..=8), [4, 8, 16, 32][random.usize(..4)].min(hosts / 2));
     let list = |range: std::ops::Range<usize>| range.map(name).collect::<Vec<_>>().join(",");
     let mut scenario = format!(
