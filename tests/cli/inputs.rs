@@ -89,3 +89,37 @@ fn a_plan_counts_cells_and_rounds_without_logging_in() {
     desk.write("tight.toml", "hosts = 'n[1-6]'\nhardware = [{ hosts = 'n2', memlock_bytes = 65536 }]");
     desk.expect_words(0, "rdmatrix plan --simulate tight.toml", "n2: may lock only 64 KiB");
 }
+
+#[test]
+fn expressions_expand_as_in_slurm_and_folded_lists_expand_back_there() {
+    let (desk, mut random) = (Desk::new(), fastrand::Rng::with_seed(6));
+    desk.write("slurm.conf", "ClusterName=none\nSlurmctldHost=localhost\n");
+    let by_slurm = |expression: &str| {
+        let printed =
+            desk.expect(0, &format!("SLURM_CONF=slurm.conf scontrol show hostnames '{expression}'"));
+        let mut seen = std::collections::HashSet::new();
+        printed.lines().filter(|name| seen.insert(*name)).map(str::to_owned).collect::<Vec<_>>()
+    };
+    for _ in 0..60 {
+        let mut bracket = |stem: &str| {
+            let (width, count) = (random.usize(1..4), random.usize(1..4));
+            let range = |_| {
+                let first = [0, 7, 97][random.usize(..3)] + random.u32(..4);
+                if random.bool() {
+                    format!("{first:0width$}")
+                } else {
+                    format!("{first:0width$}-{:0width$}", first + random.u32(..5))
+                }
+            };
+            format!("{stem}[{}]", (0..count).map(range).collect::<Vec<_>>().join(","))
+        };
+        let expression =
+            format!("{},login,{}{},{}", bracket("n"), bracket("r"), bracket("-gpu"), bracket("n"));
+        let mut names = rdmatrix_core::hosts::expand(&expression).unwrap();
+        assert_eq!(names, by_slurm(&expression), "{expression}");
+        let mut back = by_slurm(&rdmatrix_core::hosts::fold(&names));
+        back.sort();
+        names.sort();
+        assert_eq!(back, names, "{expression}");
+    }
+}

@@ -23,7 +23,7 @@ fn the_files_have_the_fields_that_scripts_rely_on() {
     let (statuses, rates) =
         (rows(desk.path("run/matrix-status-rail0.csv")), rows(desk.path("run/matrix-gbps-rail0.csv")));
     for row in &cells {
-        let at = statuses.iter().position(|line| line["source"] == row["src_host"]).unwrap();
+        let at = statuses.iter().position(|line| line["source (simulated)"] == row["src_host"]).unwrap();
         assert_eq!(
             (&statuses[at][&row["dst_host"]], &rates[at][&row["dst_host"]]),
             (&row["status"], &row["gbps"])
@@ -42,7 +42,7 @@ fn the_files_have_the_fields_that_scripts_rely_on() {
         [text(desk.path("run/good-hosts.txt")), text(desk.path("run/bad-hosts.txt"))],
         ["C[2-3],MA,W[1,3-5]\n", "C1,W2\n"]
     );
-    for name in ["report.html", "junit.xml", "summary.md", "metrics.prom"] {
+    for name in ["cells.csv", "report.html", "junit.xml", "summary.md", "metrics.prom"] {
         assert!(text(desk.path("run").join(name)).contains("simulated"), "{name}");
     }
 }

@@ -5,6 +5,7 @@ mod commands;
 mod options;
 mod signals;
 mod terminal;
+mod values;
 
 use arguments::{Arguments, Command};
 use clap::Parser;

@@ -66,6 +66,11 @@ impl Run {
         !self.settings.scenario.is_empty()
     }
 
+    /// What was measured, as the output files name it.
+    pub fn fabric(&self) -> &'static str {
+        if self.is_simulated() { "simulated" } else { "verbs" }
+    }
+
     pub fn is_sampled(&self) -> bool {
         self.settings.sample > 0 || self.settings.retest.as_ref().is_some_and(|retest| retest.sampled)
     }

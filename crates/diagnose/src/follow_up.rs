@@ -99,7 +99,11 @@ impl Wanted<'_> {
                 !finding.host_ids.contains(&run.port(*peer).host)
                     && cells.any(|cell| run.cells.ports(cell).0 == *peer && grades.of(cell) == Status::Pass)
             };
-            if let Some(peer) = run.ports_on(rail).find(works) {
+            // The other rail may have a fault of its own, so a peer at each end of it is tried.
+            let peers: Vec<_> = run.ports_on(rail).collect();
+            for peer in
+                [peers.iter().copied().find(works), peers.iter().copied().rfind(works)].into_iter().flatten()
+            {
                 self.once((port, peer), Question::OtherRail, 0);
             }
         }

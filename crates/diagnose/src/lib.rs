@@ -1,6 +1,7 @@
 //! Evidence in, findings and a verdict out. Pure.
 
 mod cause;
+mod cell_words;
 mod checks;
 mod explain;
 mod finding;
@@ -64,7 +65,7 @@ impl Assessment<'_> {
 
     /// Why a cell did not pass, in words. Empty if it did.
     pub fn error(&self, cell: rdmatrix_core::CellId) -> String {
-        wording::cell_error(self, cell)
+        cell_words::cell_error(self, cell)
     }
 
     pub fn coverage(&self, cell: rdmatrix_core::CellId) -> Option<Coverage> {

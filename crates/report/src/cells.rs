@@ -8,7 +8,7 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 
 const COLUMNS: &str = "src_host,src_port,dst_host,dst_port,status,reach,rping,write_bw,gbps,latency_us,delivered,error,\
-    gbps_loaded,rail,finding,read_bw,read_gbps,send_bw,send_gbps,latency,latency_p99_us,latency_max_us,flows,flows_broken";
+    gbps_loaded,rail,finding,read_bw,read_gbps,send_bw,send_gbps,latency,latency_p99_us,latency_max_us,flows,flows_broken,fabric";
 
 /// Writes a reading with five significant digits. Going through an integer is several times faster than formatting a float.
 pub fn push_number(text: &mut String, value: f32) {
@@ -85,6 +85,7 @@ impl Row {
         self.number(tail.map(|tail| tail.1));
         self.count(coverage.as_ref().map(|coverage| coverage.tried));
         self.count(coverage.map(|coverage| coverage.broken.len()));
+        self.text(run.fabric());
     }
 }
 

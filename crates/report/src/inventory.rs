@@ -39,7 +39,7 @@ pub fn json(run: &Run, findings: &[Finding]) -> Value {
     };
     let ports: Vec<_> =
         known().flat_map(|(name, facts)| facts.ports.iter().map(move |port| port_json(name, port))).collect();
-    json!({"hosts": known().map(host).collect::<Vec<_>>(), "ports": ports, "findings": findings})
+    json!({"fabric": run.fabric(), "hosts": known().map(host).collect::<Vec<_>>(), "ports": ports, "findings": findings})
 }
 
 /// A fact's title, and its value if it is known.

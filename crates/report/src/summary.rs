@@ -128,7 +128,7 @@ impl<'a> Summary<'a> {
         Self {
             format_version: 1,
             verdict: assessment.verdict,
-            fabric: if run.is_simulated() { "simulated" } else { "verbs" },
+            fabric: run.fabric(),
             coverage: match () {
                 () if run.settings.retest.is_some() => "retest",
                 () if run.is_sampled() => "sampled",

@@ -6,7 +6,7 @@ mod harness;
 mod random;
 
 use rdmatrix_core::policy::Policy;
-use rdmatrix_diagnose::{Severity, Verdict, assess};
+use rdmatrix_diagnose::{Finding, Severity, Verdict, assess};
 use rdmatrix_proto::Settings;
 use std::collections::BTreeMap;
 use std::process::ExitCode;
@@ -18,7 +18,7 @@ struct Score {
     planted: u32,
     located: u32,
     right_cause: u32,
-    /// Findings that match no fault, in fabrics that have a fault of this kind.
+    /// Findings that name a fault of this kind where there is none.
     stray: u32,
 }
 
@@ -28,6 +28,12 @@ struct Scores {
     healthy: u32,
     healthy_faulted: u32,
     cells: usize,
+}
+
+fn kind_claimed_by(finding: &Finding) -> &'static str {
+    let of_cause = || random::KINDS.iter().filter(|(_, cause, ..)| *cause == finding.cause.name());
+    let of_scope = of_cause().find(|(_, _, what, _)| what.starts_with(finding.scope.name()));
+    of_scope.or(of_cause().next()).map_or("other", |(kind, ..)| kind)
 }
 
 fn score(seed: u64, scores: &Mutex<Scores>) {
@@ -48,7 +54,10 @@ fn score(seed: u64, scores: &Mutex<Scores>) {
     scores.healthy += u32::from(fabric.planted.is_empty());
     scores.healthy_faulted +=
         u32::from(fabric.planted.is_empty() && (!findings.is_empty() || assessment.verdict != Verdict::Pass));
-    for (at, fault) in fabric.planted.iter().enumerate() {
+    for finding in stray {
+        scores.kinds.entry(kind_claimed_by(finding)).or_default().stray += 1;
+    }
+    for fault in &fabric.planted {
         let mut located = findings.iter().filter(|finding| fault.is_located_by(finding)).peekable();
         let score = scores.kinds.entry(fault.kind).or_default();
         score.planted += 1;
@@ -62,9 +71,6 @@ fn score(seed: u64, scores: &Mutex<Scores>) {
                 fault.kind,
                 fault.suspects.join(" ")
             );
-        }
-        if fabric.planted[..at].iter().all(|other| other.kind != fault.kind) {
-            score.stray += stray.len() as u32;
         }
     }
 }

@@ -1,5 +1,5 @@
 use super::{tool_error, with_agents};
-use crate::options::{self, Launch, Traffic};
+use crate::options::{Launch, Traffic};
 use crate::{Outcome, signals, terminal};
 use clap::Args;
 use rdmatrix_coordinator::{Recorder, pair::study};
@@ -15,7 +15,7 @@ pub struct Options {
     /// The other. Without a port, the one on A's rail is taken
     b: String,
     /// The transfers to sweep
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = options::probe, default_value = "write-bw,read-bw,send-bw")]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = crate::values::probe, default_value = "write-bw,read-bw,send-bw")]
     probes: Vec<Probe>,
     /// The folder for pair.csv and pair.html [default: rdmatrix-DATE-TIME]
     #[arg(long, short, value_name = "DIR")]

@@ -30,7 +30,7 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Stop after this long, as on Ctrl-C
-    #[arg(long, value_name = "TIME", value_parser = options::duration)]
+    #[arg(long, value_name = "TIME", value_parser = crate::values::duration)]
     timeout: Option<Duration>,
     #[command(flatten)]
     measurement: Measurement,

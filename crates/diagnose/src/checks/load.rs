@@ -25,6 +25,9 @@ pub struct Incast {
     pub counters: BTreeMap<String, u64>,
     #[serde(skip)]
     id: PortId,
+    /// What the senders' links and slots carry together.
+    #[serde(skip)]
+    offered_gbps: f64,
     #[serde(skip)]
     failure: Option<rdmatrix_proto::Failure>,
 }
@@ -60,6 +63,7 @@ pub fn incasts(run: &Run) -> Vec<Incast> {
             },
             counters,
             id: PortId(port),
+            offered_gbps: trials.keys().filter_map(|sender| run.facts(PortId(*sender))?.ceiling_gbps()).sum(),
             failure: trials.values().find_map(|trial| trial.failure),
         }
     };
@@ -70,7 +74,9 @@ pub fn incast(run: &Run) -> Vec<Finding> {
     let finding = |incast: Incast| {
         let (senders, facts) = (words::count(incast.senders.len(), "sender"), run.facts(incast.id)?);
         let collapses = run.settings.cap_gbps == 0.0
-            && facts.ceiling_gbps().is_some_and(|ceiling| incast.total_gbps < ceiling / 2.0);
+            && facts
+                .ceiling_gbps()
+                .is_some_and(|ceiling| incast.total_gbps < ceiling.min(incast.offered_gbps) / 2.0);
         let (severity, predicate) = match incast.failure {
             Some(failure) => (Severity::Error, format!("with {senders} at once, {failure}")),
             None if collapses => (

@@ -3,9 +3,11 @@
 pub mod counters;
 mod fleet;
 mod hosts;
+mod links;
 pub mod load;
 pub mod policy;
 mod ports;
+mod untested;
 
 use crate::{Finding, symptom::Symptom};
 use rdmatrix_core::Run;

@@ -82,6 +82,18 @@ impl Evidence<'_> {
         self.marks[cell.index()]
     }
 
+    /// Whether any cell of a port in this direction is good.
+    fn clears(&self, port: PortId, direction: Direction) -> bool {
+        self.run.ports_on(self.run.port(port).rail).any(|peer| {
+            let mark = if direction == Direction::Out {
+                self.mark_between(port, peer)
+            } else {
+                self.mark_between(peer, port)
+            };
+            matches!(mark, Mark::Good | Mark::Recovered)
+        })
+    }
+
     /// A retest leaves out the cells that passed.
     fn unlisted_are_good(&self) -> bool {
         self.run.settings.retest.is_some()
@@ -169,6 +181,21 @@ pub(crate) fn localise(evidence: &Evidence<'_>, lossy: &[(PortId, Direction)]) -
         let (source, destination) = evidence.run.cells.ports(*cell);
         let owner = bad_ports.get(&(source, Direction::Out)).or(bad_ports.get(&(destination, Direction::In)));
         owner.map(|at| leads[*at].cells.push(*cell)).is_none()
+    });
+    // Other faults may hide all but one cell of a bad port's other direction.
+    left.retain(|cell| {
+        let (source, destination) = evidence.run.cells.ports(*cell);
+        let ends = [(source, Direction::In, Direction::Out), (destination, Direction::Out, Direction::In)];
+        let owner = ends.into_iter().find(|(port, known, other)| {
+            bad_ports.contains_key(&(*port, *known)) && !evidence.clears(*port, *other)
+        });
+        leads.extend(owner.map(|(port, _, direction)| Lead {
+            suspect: Suspect::Port(port),
+            direction,
+            cells: vec![*cell],
+            ties: Vec::new(),
+        }));
+        owner.is_none()
     });
     left.retain(|cell| {
         let (source, destination) = evidence.run.cells.ports(*cell);

@@ -131,7 +131,7 @@ fn write_csv(run: &Run, study: &Study, output: impl Write) -> io::Result<()> {
             number(is_latency, reading.map(|reading| reading.p99_us)),
             number(is_latency, reading.map(|reading| reading.max_us)),
             point.result.and_then(Result::err).map(|fault| fault.failure.to_string()).unwrap_or_default(),
-            if run.is_simulated() { "simulated" } else { "verbs" }.to_owned(),
+            run.fabric().to_owned(),
         ])?;
     }
     writer.flush()

@@ -263,3 +263,15 @@ fn hosts_that_fail_all_alike_are_all_bad() {
         run(settings(&scenario("hosts = 'n[1-6]'", &["kind = 'rate', hosts = 'n[1-6]', gbps = 40"])));
     assert_eq!(judged(recorder.run()).hosts(Standing::Bad).len(), 6);
 }
+
+#[test]
+fn an_incast_does_not_blame_the_receiver_for_slow_senders() {
+    let recorder = run(Settings {
+        incast: 2,
+        ..settings("hosts = 'n[1-3]'\nhardware = [{ hosts = 'n[2-3]', board = 'old', rate_gbps = 25 }]")
+    });
+    assert_eq!(
+        (rdmatrix_diagnose::incasts(recorder.run()).len(), told(&judged(recorder.run()))),
+        (3, vec![])
+    );
+}

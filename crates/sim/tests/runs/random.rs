@@ -42,7 +42,7 @@ impl Planted {
 }
 
 /// The name, the cause, what is suspect, and the rest of the scenario's table.
-const KINDS: [(&str, &str, &str, &str); 16] = [
+pub const KINDS: [(&str, &str, &str, &str); 16] = [
     ("drop, path", "rdma-dropped", "path", "kind = 'drop'"),
     ("drop, port", "rdma-dropped", "port", "kind = 'drop'"),
     ("drop, uplink", "rdma-dropped", "switch", "kind = 'drop'"),

@@ -1,0 +1,68 @@
+//! Ports that the plan leaves out.
+
+use super::links::why_down;
+use crate::{Cause, Finding, Severity};
+use rdmatrix_core::{PortId, Run, plan, rails};
+use rdmatrix_proto::{PortFacts, PortState};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Ports that are on no rail, so that nobody takes them for tested.
+pub fn unplanned(run: &Run) -> Vec<Finding> {
+    let due: BTreeSet<_> =
+        plan::assign(run).into_iter().map(|port| (port.host, port.device, port.port)).collect();
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (id, host) in run.host_ids().zip(&run.hosts) {
+        let is_planned = |port: &PortFacts| host.ports.iter().any(|own| run.port(*own).name == port.name());
+        for port in host.facts.iter().flat_map(|facts| &facts.ports) {
+            if rails::is_chosen(&run.settings, &host.name, port)
+                && !is_planned(port)
+                && run.settings.rails.is_empty()
+            {
+                let is_due = port.is_active() && due.contains(&(id.0, port.device.clone(), port.port));
+                let state = if is_due {
+                    "it was first seen after the plan was made, so start a new run"
+                } else if port.is_active() {
+                    "it is active, but like hosts have no such port in use"
+                } else {
+                    why_down(port, None).0
+                };
+                groups.entry((port.name(), state, port.state(), is_due)).or_default().push(id);
+            }
+        }
+    }
+    let finding = |((name, meaning, state, is_due), hosts)| {
+        // A link that is up was meant to be used.
+        let severity = if matches!(state, PortState::Init | PortState::Armed | PortState::Active) {
+            Severity::Warning
+        } else {
+            Severity::Note
+        };
+        let mut finding = Finding::of_hosts(
+            run,
+            hosts,
+            Cause::Configuration,
+            severity,
+            format!("{name} was not tested: {meaning}"),
+        );
+        finding.unmeasured = is_due;
+        finding.then("If it should be in use, name it with --rail, or set ports.per_host in a policy.")
+    };
+    groups.into_iter().map(finding).collect()
+}
+
+/// A rail that only some like hosts are on may be one whose switch is down.
+pub fn sparse_rail(run: &Run, ports: &[PortId]) -> Option<Finding> {
+    let hosts: Vec<_> = ports.iter().map(|port| run.port(*port).host).collect();
+    let rail = run.port(*ports.first()?).rail.0;
+    let predicate = match hosts.len() {
+        1 if run.hosts.len() > 1 => {
+            format!("{} was not tested, since no other host is on its rail", run.port(ports[0]).name)
+        }
+        count if count < run.hosts.len() => {
+            format!("only these {count} of {} hosts are on rail {rail}", run.hosts.len())
+        }
+        _ => return None,
+    };
+    let finding = Finding::of_hosts(run, hosts, Cause::Configuration, Severity::Warning, predicate);
+    Some(finding.then("If every host should be on it, give the rails with --rail. If not, leave it out with --exclude-devices."))
+}
