@@ -9,9 +9,9 @@ for n in $(repeats); do matrix "healthy$n" "$eight"; done
 for size in 64 65535; do
   on W1 "rdmatrix rping -s -a $(address W1) -p 7174" &
   await 20 listens_by_cm 7174
-  try "stock-client-$size" on W2 "timeout 30 rping -c -a $(address W1) -I $(address W2) -p 7174 -C 3 -S $size -V -v"
+  try "stock-client-$size" on W2 "timeout 30 rping -c -a $(address W1) -I $(address W2) -p 7174 -C 3 -S $size -V -v 2>stock.errors"
   try "our-server-$size" wait $!
-  on W1 "timeout 30 rping -s -a $(address W1) -p 7175 -S $size -v" >"stock-server-$size.out" 2>&1 &
+  on W1 "timeout 30 rping -s -a $(address W1) -p 7175 -S $size -v" >"stock-server-$size.out" 2>stock.errors &
   await 20 listens_by_cm 7175
   try "our-client-$size" on W2 "rdmatrix rping -c -a $(address W1) -I $(address W2) -p 7175 -C 3 -S $size -V -v"
   wait $!
