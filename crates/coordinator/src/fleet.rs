@@ -48,7 +48,6 @@ struct Agent {
     awaits_pong: bool,
     facts_asked: Option<Duration>,
     stalled: Option<Duration>,
-    launched: Duration,
 }
 
 pub struct Fleet {
@@ -95,7 +94,6 @@ impl Fleet {
             (Arc::clone(&self.launcher), self.names[host.index()].clone(), self.events.clone());
         let agent = &mut self.agents[host.index()];
         let incarnation = agent.incarnation;
-        agent.launched = self.now + pause;
         agent.task = Some(tokio::spawn(async move {
             if !pause.is_zero() {
                 sleep(pause).await;
@@ -156,12 +154,12 @@ impl Fleet {
         self.agents.iter().filter(|agent| agent.ready).count()
     }
 
-    /// Agents that are being started now or within a second.
+    /// Agents that are being started, or started again for the first time. Later tries are not waited
+    /// for: among many dead hosts, one of those is always under way.
     pub fn starting_count(&self) -> usize {
-        let soon = self.now + Duration::from_secs(1);
         self.agents
             .iter()
-            .filter(|agent| !agent.ready && agent.task.is_some() && agent.launched <= soon)
+            .filter(|agent| !agent.ready && agent.task.is_some() && agent.incarnation <= 1)
             .count()
     }
 

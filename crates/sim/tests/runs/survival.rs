@@ -116,3 +116,16 @@ fn a_soak_tells_when_cells_came_and_went() {
     );
     assert_eq!(recorder.run().soak.len(), 8 + 8 + 1, "each cell fails once and recovers once");
 }
+
+#[test]
+fn the_end_of_a_run_does_not_wait_for_try_after_try_at_many_dead_hosts() {
+    let faults: Vec<_> =
+        (1..=6).map(|host| format!("kind = 'freeze', hosts = 'n{host}', at = '{}s'", 8 * host - 7)).collect();
+    let slow = scenario("hosts = 'n[1-12]'", &faults.iter().map(String::as_str).collect::<Vec<_>>());
+    let mut recorder =
+        Recorder::create(None, rdmatrix_proto::Settings { duration_us: 4_000_000, ..settings(&slow) })
+            .unwrap();
+    let time = drive(&mut recorder, HOURS, simulator);
+    let waited = time.as_secs_f64() - recorder.run().phases.iter().map(|phase| phase.seconds).sum::<f64>();
+    assert!(waited < 32.0, "{waited} s of simulated time");
+}
