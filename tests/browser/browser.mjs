@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
@@ -19,6 +20,13 @@ export async function open(browser, file, options = {}) {
   await page.goto(url);
   await page.waitForSelector("body[data-ready]");
   return { page, trouble };
+}
+
+/** Waits for an expression to hold in the page. Playwright's own wait polls by `eval`, which the page's security policy forbids. */
+export async function until(page, expression) {
+  for (const deadline = Date.now() + 30_000; !(await page.evaluate(expression)); await setTimeout(20)) {
+    if (Date.now() > deadline) throw new Error(`never true: ${expression}`);
+  }
 }
 
 /** How many pixels of the map have a status's colour, once the next frame is drawn. */

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { parse } from "csv-parse/sync";
-import { launch, open, pixels } from "./browser.mjs";
+import { launch, open, pixels, until } from "./browser.mjs";
 
 const browser = await launch();
 const desk = mkdtempSync(join(tmpdir(), "rdmatrix-"));
@@ -89,7 +89,7 @@ test("untested never looks like passed, in any view, theme or medium", async (t)
     }
   }
   await page.emulateMedia({ media: "print" });
-  await page.waitForFunction(`heatMap.painter.statuses[0] === tone("pass")`);
+  await until(page, `heatMap.painter.statuses[0] === tone("pass")`);
   assert.equal(await page.evaluate(`tone("paper")`), 0xffffff);
   assert.ok((await pixels(page, "pass")) > 0);
   assert.deepEqual([...new Set(await page.locator("#inventory td mark").allTextContents())].sort(), ["EN-40G", "Ethernet", "down", "init"]);
@@ -107,7 +107,7 @@ test("a large fleet is rounded, says so, and keeps its one bad cell in sight", a
   assertShows(bad, own[0]);
   assertShows(good, own[1], 0.02);
   await page.click("#sheets button");
-  await page.waitForFunction(`heatMap.sheet.title === "Rail 0"`);
+  await until(page, `heatMap.sheet.title === "Rail 0"`);
   assert.equal(await pixels(page, "fail"), 0);
 });
 
