@@ -1,9 +1,8 @@
 //! What a planned run would take, without any traffic.
 
-use crate::engine::widest_window;
-use crate::phases::{is_timed, small_rails};
-use rdmatrix_core::specs::{self, Flavour};
-use rdmatrix_core::{Run, limits, words};
+use crate::engine::{Crowd, rules, widest_window};
+use crate::phases::{SmallRails, is_timed};
+use rdmatrix_core::{CellId, Run, limits, specs, words};
 use rdmatrix_proto::Probe;
 use std::time::Duration;
 
@@ -23,8 +22,8 @@ pub struct Forecast {
 }
 
 pub fn forecast(run: &Run) -> Forecast {
-    let (small, settings) = (small_rails(run), &run.settings);
-    let is_alone = |cell: &rdmatrix_core::CellId| small[run.port(run.cells.ports(*cell).0).rail.index()];
+    let (small, settings) = (SmallRails::of(run), &run.settings);
+    let is_alone = |cell: &CellId| small.has(run, *cell);
     // A host sends on all its rails at once, so its busiest port sets its number of turns.
     let mut turns = vec![0; run.ports.len()];
     run.cells
@@ -36,13 +35,12 @@ pub fn forecast(run: &Run) -> Forecast {
     let rounds = (busiest * if settings.half_duplex { 2 } else { 1 }).max(by_flows)
         + run.cells.ids().filter(is_alone).count();
 
-    let seen = || run.port_ids().filter_map(|port| run.facts(port));
-    let flavour = seen().map(Flavour::of).next().unwrap_or_default();
-    let gbps = seen().filter_map(|port| port.ceiling_gbps()).reduce(f64::min).unwrap_or(1.0);
+    let gbps =
+        run.port_ids().filter_map(|port| run.facts(port)?.ceiling_gbps()).reduce(f64::min).unwrap_or(1.0);
     let (mut time, mut locked_bytes, mut limits) = (Duration::from_micros(settings.soak_us), 0, Vec::new());
     let ports = run.hosts.iter().map(|host| host.ports.len()).max().unwrap_or(0) as u64;
     for probe in run.probes() {
-        let spec = specs::spec(settings, probe, flavour);
+        let spec = specs::spec(settings, probe, run.first_flavour());
         let each = match (probe, spec.bytes) {
             (Probe::Latency, _) => 2 * SETUP,
             (_, 0) => spec.posting_time(),
@@ -51,11 +49,8 @@ pub fn forecast(run: &Run) -> Forecast {
             }
         };
         time += if is_timed(probe) { each.mul_f64(rounds as f64) } else { SETUP * (1 + busiest as u32) };
-        let window = match (is_timed(probe), run.hosts.len() > 64) {
-            (true, false) => 3,
-            (true, true) | (false, false) => 8,
-            (false, true) => 16,
-        };
+        let window =
+            rules(run, if is_timed(probe) { Crowd::Rounds } else { Crowd::Any }, &spec).rules.window as u64;
         locked_bytes =
             locked_bytes.max(3 * window.min(run.hosts.len() as u64) * ports * specs::locked_bytes(&spec));
         let tight: Vec<_> = run

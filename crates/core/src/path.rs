@@ -189,19 +189,3 @@ pub fn choose(source: End<'_>, destination: End<'_>, wishes: &Wishes) -> Result<
     }
     Ok(routes)
 }
-
-/// A path in words.
-pub fn describe([from, to]: &[Route; 2]) -> String {
-    let (local, remote) = (from.local.unwrap_or_default(), from.remote.unwrap_or_default());
-    let ends = if from.remote_lid != 0 {
-        format!(
-            "LID {} to {}, P_Key index {} to {}",
-            to.remote_lid, from.remote_lid, from.pkey_index, to.pkey_index
-        )
-    } else if from.global {
-        format!("GID {local} (index {}) to {remote} (index {})", from.gid_index, to.gid_index)
-    } else {
-        format!("{local} to {remote} by rdma_cm")
-    };
-    format!("{ends}, MTU {}", from.mtu)
-}

@@ -5,6 +5,7 @@ mod apply;
 use crate::cells::Cells;
 use crate::matrix::{Column, Measured};
 use crate::path::{self, Wishes};
+use crate::specs::Flavour;
 use crate::topology::Topology;
 use crate::{CellId, HostId, PortId, RailId};
 use rdmatrix_proto::{
@@ -104,6 +105,15 @@ impl Run {
         self.host_of(port).facts.as_ref()?.ports.get(self.port(port).place? as usize)
     }
 
+    pub fn flavour(&self, port: PortId) -> Flavour {
+        self.facts(port).map(Flavour::of).unwrap_or_default()
+    }
+
+    /// That of the first port that was seen, for describing a run as a whole.
+    pub fn first_flavour(&self) -> Flavour {
+        self.port_ids().find_map(|port| self.facts(port)).map(Flavour::of).unwrap_or_default()
+    }
+
     pub fn opening_facts(&self, port: PortId) -> Option<&PortFacts> {
         self.host_of(port).opening.as_ref()?.ports.iter().find(|facts| facts.name() == self.port(port).name)
     }
@@ -138,6 +148,11 @@ impl Run {
     /// The result of the first pass.
     pub fn result(&self, probe: Probe, cell: CellId) -> Option<Measured> {
         self.column(probe)?.first(cell)
+    }
+
+    /// Whether the destination saw reach's small write, if that is known.
+    pub fn delivered(&self, cell: CellId) -> Option<bool> {
+        self.result(Probe::Reach, cell)?.map_or_else(|fault| fault.delivered, |_| Some(true))
     }
 
     pub fn leaves_out_rping(&self, rail: RailId) -> bool {

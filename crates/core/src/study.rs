@@ -49,3 +49,11 @@ pub struct Study {
     pub points: Vec<Point>,
     pub finished: bool,
 }
+
+impl Study {
+    /// The source and the destination.
+    pub fn ends(&self, reverse: bool) -> [PortId; 2] {
+        let [first, second] = self.ports;
+        if reverse { [second, first] } else { [first, second] }
+    }
+}

@@ -60,16 +60,11 @@ impl Row {
         [Probe::Reach, Probe::Rping, Probe::WriteBw].into_iter().for_each(|probe| self.text(status(probe)));
         self.number(reading(assessment, Probe::WriteBw, cell));
         self.number(reading(assessment, assessment.yardstick.latency_probe(), cell));
-        self.text(
-            match run
-                .result(Probe::Reach, cell)
-                .and_then(|result| result.map_or_else(|fault| fault.delivered, |_| Some(true)))
-            {
-                Some(true) => "true",
-                Some(false) => "false",
-                None => "",
-            },
-        );
+        self.text(match run.delivered(cell) {
+            Some(true) => "true",
+            Some(false) => "false",
+            None => "",
+        });
         self.text(&inert(&assessment.error(cell)));
         self.number(run.result(Probe::WriteBw, cell).and_then(Result::ok));
         self.count(run.rail_of(cell).map(|rail| rail.index()));

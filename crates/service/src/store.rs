@@ -1,5 +1,6 @@
 //! The service's runs: a numbered folder each, and a queue in which runs that share a host take turns.
 
+use parking_lot::{Mutex, MutexGuard};
 use rdmatrix_coordinator::launch::lobby::{Lobby, Standing};
 use rdmatrix_coordinator::{Error, Job, Progress, Recorder, conduct, journal, launch, memory, now_ms};
 use rdmatrix_core::{InputError, policy::Policy};
@@ -8,7 +9,7 @@ use rdmatrix_proto::{RunState, RunStatus, Settings};
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use tokio::sync::{Notify, watch};
 
 pub const SUMMARY: &str = "summary.json";
@@ -78,7 +79,7 @@ impl Store {
     }
 
     fn runs(&self) -> MutexGuard<'_, BTreeMap<u64, Entry>> {
-        self.runs.lock().unwrap_or_else(PoisonError::into_inner)
+        self.runs.lock()
     }
 
     pub fn folder_of(&self, id: u64) -> PathBuf {

@@ -2,11 +2,12 @@
 
 use crate::scenario::Kind;
 use crate::world::{Effect, Mailbox, Place, World};
+use parking_lot::{Mutex, MutexGuard};
 use rdmatrix_agent::{Arrival, Fabric, Outcome, Transfer};
 use rdmatrix_core::specs;
 use rdmatrix_proto::{Endpoint, Failure, HostFacts, Probe, Reading, Reason, Route, Side, Spec, Stage};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use tokio::sync::mpsc;
 
@@ -16,10 +17,6 @@ const ENOMEM: i32 = 12;
 /// A packet's headers, in bytes.
 const HEADERS: u32 = 60;
 const ROUND_TRIP_US: f64 = 4.0;
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub struct SimFabric {
     pub world: Arc<World>,
@@ -41,7 +38,7 @@ pub struct Link {
 impl Drop for Link {
     fn drop(&mut self) {
         if let Some(world) = &self.owner {
-            lock(&world.hosts[self.own.0].mailboxes).remove(&self.spec.nonce);
+            world.hosts[self.own.0].mailboxes.lock().remove(&self.spec.nonce);
         }
     }
 }
@@ -89,12 +86,12 @@ impl Link {
 
 impl SimFabric {
     fn chance(&self) -> f64 {
-        lock(&self.random).f64()
+        self.random.lock().f64()
     }
 
     /// Says whether the destination is still there to receive.
     fn deliver(&self, link: &Link, small: bool, whole: bool) -> bool {
-        let mut mailboxes = lock(&self.world.hosts[link.peer.0].mailboxes);
+        let mut mailboxes = self.world.hosts[link.peer.0].mailboxes.lock();
         mailboxes
             .get_mut(&link.spec.nonce)
             .map(|known| *known = Mailbox { small: known.small || small, whole })
@@ -209,7 +206,7 @@ impl Fabric for SimFabric {
 
     async fn open(&self, side: Side, links: Vec<(Spec, Route)>) -> Vec<Outcome<(Link, Endpoint)>> {
         let host = &self.world.hosts[self.host];
-        let mut mailboxes = lock(&host.mailboxes);
+        let mut mailboxes = host.mailboxes.lock();
         let open = |(spec, route): (Spec, Route)| {
             let rail =
                 *host.rails.get(route.port as usize).ok_or(Failure::new(Stage::Path, Reason::PortMissing))?;
@@ -273,7 +270,7 @@ impl Fabric for SimFabric {
     }
 
     async fn inspect(&self, links: Vec<&mut Link>) -> Vec<Arrival> {
-        let mailboxes = lock(&self.world.hosts[self.host].mailboxes);
+        let mailboxes = self.world.hosts[self.host].mailboxes.lock();
         let arrival = |link: &&mut Link| {
             let Mailbox { small, whole } = mailboxes.get(&link.spec.nonce).copied().unwrap_or_default();
             let missing = if link.spec.probe() == Probe::Ip {

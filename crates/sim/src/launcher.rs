@@ -1,11 +1,12 @@
 //! Starts real agents on simulated hosts, over in-memory pipes, and does to them what the scenario says.
 
-use crate::fabric::{SimFabric, lock};
+use crate::fabric::SimFabric;
 use crate::scenario::Kind;
 use crate::world::World;
 use futures_util::future::{BoxFuture, FusedFuture, FutureExt};
+use parking_lot::Mutex;
 use rdmatrix_coordinator::launch::{AgentLink, Launcher, START_TIMEOUT, accept};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::{pin::pin, time::Duration};
 use tokio::io::{DuplexStream, copy_bidirectional, duplex};
 use tokio::runtime::Handle;
@@ -67,7 +68,7 @@ async fn live(world: Arc<World>, host: usize, mut pipe: DuplexStream) {
             () = &mut relay => return,
         };
         let until = Instant::now() + fault.lasts.unwrap_or(FOR_EVER);
-        *lock(&world.hosts[host].away_until) = Some(until);
+        *world.hosts[host].away_until.lock() = Some(until);
         if fault.kind == Kind::Crash {
             return;
         }
@@ -84,7 +85,7 @@ impl Launcher for Simulator {
         async move {
             let host = host.ok_or("the scenario has no such host")?;
             let has = |kind| world.faults_of(host).any(|planted| planted.fault.kind == kind);
-            let is_away = lock(&world.hosts[host].away_until).is_some_and(|until| Instant::now() < until);
+            let is_away = world.hosts[host].away_until.lock().is_some_and(|until| Instant::now() < until);
             if has(Kind::SilentShell) || (is_away && has(Kind::Freeze)) {
                 sleep(START_TIMEOUT).await;
                 return Err(format!("the remote shell gave no answer in {} s", START_TIMEOUT.as_secs()));

@@ -2,12 +2,13 @@
 
 use crate::facts;
 use crate::scenario::{Direction, Fault, Kind, Scenario};
+use parking_lot::Mutex;
 use rdmatrix_core::input::{self, InputError, quoted};
 use rdmatrix_core::{hosts, limits};
 use rdmatrix_proto::{HostFacts, Probe};
 use rustc_hash::FxHashMap;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::sync::{Mutex, OnceLock};
 use std::{ops::Range, time::Duration};
 use tokio::time::Instant;
 use toml::Spanned;

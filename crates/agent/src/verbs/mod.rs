@@ -12,18 +12,14 @@ use crate::{Arrival, Fabric, Outcome, Transfer, facts};
 use end::End;
 use futures_util::future::join_all;
 use neighbours::Neighbours;
+use parking_lot::{Mutex, MutexGuard};
 use port::Port;
 use rdmatrix_proto::{Endpoint, Failure, HostFacts, Reading, Reason, Route, Side, Spec, Stage};
 use rdmatrix_verbs::Cancel;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use tokio::task::spawn_blocking;
-
-/// A thread that panicked has already failed its link; the others go on.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Outcome<T> + Send + 'static) -> Outcome<T> {
     spawn_blocking(work).await.unwrap_or(Err(Failure::new(Stage::Unknown, Reason::Unknown)))
@@ -67,7 +63,7 @@ impl Link {
         let (end, cancel) = (self.end.clone(), Arc::clone(&self.cancel));
         blocking(move || {
             let end = end.ok_or(Failure::new(Stage::Unknown, Reason::Cancelled))?;
-            let mut end = lock(&end);
+            let mut end = end.lock();
             end.port.move_near();
             work(&mut end, &cancel)
         })
@@ -106,7 +102,7 @@ impl Fabric for VerbsFabric {
             let mut facts = facts::of_this_host();
             facts.problem = problem(&facts);
             neighbours.set_limit(facts.neighbour_limit);
-            let known = lock(&ports).clone();
+            let known = ports.lock().clone();
             let mut current = Vec::new();
             for seen in &mut facts.ports {
                 let port =
@@ -116,7 +112,7 @@ impl Fabric for VerbsFabric {
                 }
                 current.push(port);
             }
-            *lock(&ports) = current;
+            *ports.lock() = current;
             Ok(facts)
         });
         read.await.unwrap_or_else(|failure| HostFacts { problem: failure.to_string(), ..Default::default() })
@@ -124,7 +120,7 @@ impl Fabric for VerbsFabric {
 
     async fn open(&self, side: Side, links: Vec<(Spec, Route)>) -> Vec<Outcome<(Link, Endpoint)>> {
         join_all(links.into_iter().map(|(spec, route)| async move {
-            let port = lock(&self.ports).get(route.port as usize).cloned();
+            let port = self.ports.lock().get(route.port as usize).cloned();
             let port = port.ok_or(Failure::new(Stage::Path, Reason::PortMissing))?;
             self.neighbours.admit(&route).await;
             blocking(move || {

@@ -3,7 +3,6 @@
 //! A full table frees only entries that are five seconds old, and refuses new ones meanwhile. So no
 //! more than three quarters of it are taken in any six seconds.
 
-use super::lock;
 use rdmatrix_proto::Route;
 use std::{collections::VecDeque, sync::Mutex, time::Duration};
 use tokio::time::{Instant, sleep_until};
@@ -35,13 +34,13 @@ impl Recent {
 
 impl Neighbours {
     pub fn set_limit(&self, limit: Option<u32>) {
-        lock(&self.0).room = limit.map(|limit| (limit as usize * 3 / 4).max(1));
+        self.0.lock().room = limit.map(|limit| (limit as usize * 3 / 4).max(1));
     }
 
     pub async fn admit(&self, route: &Route) {
         if route.on_link {
             let now = Instant::now();
-            let turn = lock(&self.0).turn(route.remote.unwrap_or_default().bits(), now);
+            let turn = self.0.lock().turn(route.remote.unwrap_or_default().bits(), now);
             if turn > now {
                 sleep_until(turn).await;
             }

@@ -1,11 +1,11 @@
 //! What is opened once for a port, and shared by its links.
 
-use super::lock;
 use crate::{Outcome, rping::PATIENCE};
+use parking_lot::Mutex;
 use rdmatrix_proto::{Failure, PortFacts, Reason, Stage};
 use rdmatrix_verbs::{Buffer, CmId, Context, Domain, PortAttributes};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 /// The processors that the agent was given. Read on first use, before any thread has moved.
@@ -30,7 +30,7 @@ impl Pool {
     }
 
     pub fn lease(self: &Arc<Self>, size: usize, relaxed: bool) -> Outcome<Lease> {
-        let mut idle = lock(&self.idle);
+        let mut idle = self.idle.lock();
         // Buffers of another kind are an earlier probe's, and would only use up the memlock limit.
         idle.retain(|(kind, buffer)| *kind == relaxed && buffer.size() == size);
         let spare = idle.pop();
@@ -57,7 +57,7 @@ impl std::ops::DerefMut for Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        lock(&self.pool.idle).extend(self.buffer.take().map(|buffer| (self.relaxed, buffer)));
+        self.pool.idle.lock().extend(self.buffer.take().map(|buffer| (self.relaxed, buffer)));
     }
 }
 
@@ -88,7 +88,7 @@ fn near(list: &str) -> Option<CpuSet> {
 }
 
 fn cached(slot: &Mutex<Option<Arc<Pool>>>, open: impl FnOnce() -> Outcome<Context>) -> Outcome<Arc<Pool>> {
-    let mut slot = lock(slot);
+    let mut slot = slot.lock();
     match &*slot {
         Some(pool) => Ok(Arc::clone(pool)),
         None => Ok(Arc::clone(slot.insert(Pool::new(open()?)?))),

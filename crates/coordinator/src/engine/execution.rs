@@ -36,6 +36,7 @@ struct Execution<'a, 'e, W: Work> {
     batches: &'a Batches<W::Item>,
     schedule: Schedule<'a>,
     pace: Pace,
+    linger: Duration,
     probe: Probe,
     jobs: FxHashMap<BatchId, Job>,
     late: Vec<bool>,
@@ -51,7 +52,7 @@ impl<W: Work> Execution<'_, '_, W> {
 
     fn send(&mut self, id: BatchId, side: Side, step: OrderStep) {
         let is_urgent = matches!(step, OrderStep::Start(_)) && self.pace.rules.pacing != Pacing::Free;
-        let linger = if is_urgent { Duration::ZERO } else { self.pace.linger };
+        let linger = if is_urgent { Duration::ZERO } else { self.linger };
         let order = Order { job: self.engine.epoch << 32 | u64::from(id), step: Some(step) };
         self.engine.fleet.order(self.host(id, side), order, linger);
     }
@@ -157,7 +158,7 @@ impl<W: Work> Execution<'_, '_, W> {
             let Some(host) = job.awaited().map(|side| self.host(*id, side)) else { continue };
             if now - job.since > job.deadline() {
                 hung.push((host, format!("a verbs call hung for over {} s", job.deadline().as_secs())));
-            } else if now - job.since > self.pace.lateness {
+            } else if now - job.since > self.pace.lateness + self.linger {
                 late[host.index()] = true;
                 // A flow that goes on and on holds its destination too.
                 late[self.host(*id, Side::Destination).index()] |= job.step == Step::Start;
@@ -229,6 +230,7 @@ impl Engine<'_> {
             batches,
             schedule,
             pace,
+            linger: pacing::linger(pace.rules.pacing, hosts, &batches.batches),
             probe: spec.probe(),
             jobs,
             late: vec![false; hosts],

@@ -136,7 +136,7 @@ impl<'a> Engine<'a> {
     }
 
     /// Names the ports of a host that came after the plan was made.
-    pub fn fill_plan(&mut self) -> Result<(), Error> {
+    fn fill_plan(&mut self) -> Result<(), Error> {
         let Some(known) = &self.run().plan else { return Ok(()) };
         let filled = plan::filled(self.run(), known);
         if filled == *known { Ok(()) } else { self.recorder.record(Entry::Plan(filled)) }

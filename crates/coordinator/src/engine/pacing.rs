@@ -1,13 +1,15 @@
 //! How much runs at once.
 
 use rdmatrix_core::run::Host;
-use rdmatrix_core::schedule::{Pacing, Rules};
+use rdmatrix_core::schedule::{Batch, Pacing, Rules};
 use rdmatrix_core::{Run, specs};
 use rdmatrix_proto::{HostFacts, LinkLayer, Spec, limits};
 use std::time::Duration;
 
 /// Software ports that share one kernel share its processors, and starve each other beyond this many flows.
 const SHARED_KERNEL_FLOWS: usize = 8;
+/// With more busy hosts than this, messages would set the pace, not links, if each order went by itself.
+const LARGE_FLEET: usize = 64;
 
 /// The company that a cell is measured in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,9 +28,7 @@ pub enum Crowd {
 #[derive(Clone, Copy)]
 pub struct Pace {
     pub rules: Rules,
-    /// How long an order that starts no timed flow may wait for others to share its message.
-    pub linger: Duration,
-    /// A host that owes a reply for this long holds up the rounds.
+    /// A host that owes a reply for this long, once its order has gone, holds up the rounds.
     pub lateness: Duration,
     /// Failures during a host's stall are dropped, so that a later pass tries them again.
     pub is_wary: bool,
@@ -45,8 +45,7 @@ fn shares_a_kernel(run: &Run) -> bool {
 }
 
 pub fn rules(run: &Run, crowd: Crowd, spec: &Spec) -> Pace {
-    let (hosts, is_shared) = (run.hosts.len(), shares_a_kernel(run));
-    let is_large = hosts > 64;
+    let (is_large, is_shared) = (run.hosts.len() > LARGE_FLEET, shares_a_kernel(run));
     let max_flows = match run.settings.max_flows {
         0 if is_shared => SHARED_KERNEL_FLOWS,
         0 => usize::MAX,
@@ -77,17 +76,23 @@ pub fn rules(run: &Run, crowd: Crowd, spec: &Spec) -> Pace {
             Rules { pacing: Pacing::Together, window: limits::OPEN_LINKS, max_flows: usize::MAX, ..base }
         }
     };
-    // A large fleet's messages, not its links, would set the pace if each order went by itself.
-    let is_batched = matches!(crowd, Crowd::Rounds | Crowd::Any) && is_large;
-    let linger = if is_batched {
-        Duration::from_micros(120 * hosts as u64).min(Duration::from_millis(120))
-    } else {
-        Duration::ZERO
-    };
     // A byte count takes as long as the link needs, so there a second stands in for the duration.
     let expected = if spec.bytes > 0 { Duration::from_secs(1) } else { spec.posting_time() };
-    let lateness = 2 * expected + linger + Duration::from_millis(if is_shared { 3000 } else { 300 });
-    Pace { rules, linger, lateness, is_wary: false, until: None }
+    let lateness = 2 * expected + Duration::from_millis(if is_shared { 3000 } else { 300 });
+    Pace { rules, lateness, is_wary: false, until: None }
+}
+
+/// How long an order that starts no timed flow may wait for others to share its message. Work that
+/// lies on a few hosts, such as those that came back, makes few messages, and waiting would only slow it.
+pub fn linger(pacing: Pacing, hosts: usize, batches: &[Batch]) -> Duration {
+    let mut sent = vec![0; hosts];
+    batches.iter().for_each(|batch| sent[batch.source.index()] += 1);
+    let busy_hosts = batches.len() / sent.into_iter().fold(1, usize::max);
+    if matches!(pacing, Pacing::Rounds | Pacing::Free) && busy_hosts > LARGE_FLEET {
+        Duration::from_micros(120 * busy_hosts.min(1000) as u64)
+    } else {
+        Duration::ZERO
+    }
 }
 
 /// The widest window whose buffers fit in the host's memlock limit, and whose peers in its neighbour table.

@@ -4,10 +4,11 @@
 use super::{AgentLink, Launcher, greet};
 use crate::tls::{self, ANY_HOST, Role};
 use futures_util::{FutureExt, future::BoxFuture};
+use parking_lot::{Mutex, MutexGuard};
 use rdmatrix_proto::coordinator_server::Coordinator;
 use rdmatrix_proto::{AgentStatus, FromAgent, ToAgent};
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
@@ -51,7 +52,7 @@ async fn keep(mut link: AgentLink, mut claims: oneshot::Receiver<Claim>) {
 
 impl Lobby {
     fn seats(&self) -> MutexGuard<'_, BTreeMap<String, Seat>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub fn agents(&self) -> Vec<AgentStatus> {

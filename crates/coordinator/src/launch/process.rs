@@ -1,8 +1,9 @@
 //! A child that is ended with its owner, and whose last words are kept.
 
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::process::{ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::{io, time::Duration};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
@@ -33,7 +34,7 @@ impl Process {
         let reader = tokio::spawn(async move {
             let mut piece = [0; 512];
             while let Ok(count @ 1..) = error_pipe.read(&mut piece).await {
-                let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut kept = kept.lock();
                 kept.extend(&piece[..count]);
                 let excess = kept.len().saturating_sub(KEPT_BYTES);
                 kept.drain(..excess);
@@ -44,7 +45,7 @@ impl Process {
 
     /// The last lines that it wrote to standard error.
     pub fn last_words(&self) -> String {
-        let errors = self.errors.lock().unwrap_or_else(PoisonError::into_inner);
+        let errors = self.errors.lock();
         let text = String::from_utf8_lossy(&errors);
         let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         lines[lines.len().saturating_sub(3)..].join(" / ")

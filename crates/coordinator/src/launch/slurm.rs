@@ -6,9 +6,10 @@ use super::{AgentLink, Launcher, Process};
 use crate::Error;
 use crate::tls::{self, ANY_HOST, Authority, Credentials, Role};
 use futures_util::{FutureExt, future::BoxFuture};
+use parking_lot::Mutex;
 use rdmatrix_proto::{Settings, coordinator_server::CoordinatorServer};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::{collections::HashMap, io, time::Duration};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -29,10 +30,6 @@ const SRUN: [&str; 9] = [
 const LIFETIME: Duration = Duration::from_secs(366 * 86_400);
 
 type Step = Arc<Mutex<Process>>;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 struct Shared {
     lobby: Lobby,
@@ -68,28 +65,28 @@ impl Shared {
         let (process, mut input, _) = Process::spawn(&mut command)?;
         let (credentials, step) = (self.credentials.0.clone(), Arc::new(Mutex::new(process)));
         tokio::spawn(async move { input.write_all(credentials.as_bytes()).await });
-        lock(&self.steps).push(Arc::clone(&step));
+        self.steps.lock().push(Arc::clone(&step));
         Ok(step)
     }
 
     /// A host's first agent comes from the common step, and each later one from a step of its own.
     async fn launch(&self, host: String) -> Result<AgentLink, String> {
-        let begun = lock(&self.starting).remove(&host);
+        let begun = self.starting.lock().remove(&host);
         let step = begun
             .map_or_else(|| self.srun(std::slice::from_ref(&host)), Ok)
             .map_err(|error| format!("cannot run srun: {error}"))?;
         let deadline = Instant::now() + self.patience;
         let mut claim = std::pin::pin!(self.lobby.claim(&host));
         loop {
-            let has_ended = lock(&step).has_exited();
+            let has_ended = step.lock().has_exited();
             match timeout(Duration::from_millis(250), &mut claim).await {
                 Ok(link) => return Ok(link),
-                Err(_) if has_ended => return Err(format!("srun ended: {}", lock(&step).last_words())),
+                Err(_) if has_ended => return Err(format!("srun ended: {}", step.lock().last_words())),
                 Err(_) if Instant::now() > deadline => {
                     return Err(format!(
                         "its task did not dial back within {} s {}",
                         self.patience.as_secs(),
-                        lock(&step).last_words()
+                        step.lock().last_words()
                     ));
                 }
                 Err(_) => {}
@@ -136,7 +133,7 @@ impl Slurm {
         };
         let hosts = [settings.hosts.as_slice(), &settings.reference_hosts].concat();
         let step = shared.srun(&hosts).map_err(|error| failed("run srun", &error))?;
-        lock(&shared.starting).extend(hosts.into_iter().map(|host| (host, Arc::clone(&step))));
+        shared.starting.lock().extend(hosts.into_iter().map(|host| (host, Arc::clone(&step))));
         Ok(Self(Arc::new(shared)))
     }
 }
@@ -149,9 +146,9 @@ impl Launcher for Slurm {
 
     /// An srun that is killed cannot tell Slurm that its step is over, so each gets a moment to end.
     fn close(&self) -> BoxFuture<'static, ()> {
-        let (steps, deadline) = (lock(&self.0.steps).clone(), Instant::now() + Duration::from_secs(5));
+        let (steps, deadline) = (self.0.steps.lock().clone(), Instant::now() + Duration::from_secs(5));
         async move {
-            while Instant::now() < deadline && !steps.iter().all(|step| lock(step).has_exited()) {
+            while Instant::now() < deadline && !steps.iter().all(|step| step.lock().has_exited()) {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
         }

@@ -7,7 +7,7 @@ mod soak;
 mod sweep;
 mod trials;
 
-pub(crate) use sweep::{is_timed, small_rails};
+pub(crate) use sweep::{SmallRails, is_timed};
 
 use crate::engine::{Engine, Progress};
 use crate::launch::Launcher;
@@ -64,18 +64,7 @@ impl Engine<'_> {
             self.recorder.milestone(Milestone::Resumed)?;
         }
         self.gather(memory, false).await?;
-        // Hosts that came late, or came back, have cells left in the probes that went by without them.
-        for _ in 0..6 {
-            let arrivals = self.arrivals;
-            for probe in self.run().probes().collect::<Vec<_>>() {
-                self.sweep(probe).await?;
-            }
-            self.begin("waiting for hosts", 0);
-            self.idle_until(|engine| engine.fleet.starting_count() == 0).await?;
-            if self.arrivals == arrivals {
-                break;
-            }
-        }
+        self.sweep_all().await?;
         self.confirm(&policy).await?;
         self.cover_paths().await?;
         self.incast().await?;

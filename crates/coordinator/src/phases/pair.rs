@@ -21,8 +21,7 @@ struct Bench<'a, 'e> {
 
 impl Bench<'_, '_> {
     fn task(&self, reverse: bool, probe: Probe, adjust: &impl Fn(&mut Spec)) -> Task {
-        let [source, destination] =
-            if reverse { [self.study.ports[1], self.study.ports[0]] } else { self.study.ports };
+        let [source, destination] = self.study.ends(reverse);
         let mut task = Task::new(self.engine.run(), source, destination, probe);
         task.spec.duration_us = task.spec.duration_us.max(self.duration_us);
         adjust(&mut task.spec);

@@ -1,4 +1,4 @@
-//! One probe over all the cells that lack its result.
+//! The probes, over all the cells that lack their results.
 
 use crate::engine::{Crowd, Engine, Work, rules};
 use crate::{Error, Recorder};
@@ -10,9 +10,11 @@ use rdmatrix_core::{CellId, PortId, Run};
 use rdmatrix_proto::{Pass, Probe, Reading, Spec};
 
 /// On a rail of this many ports or fewer, there is too little to compare a loaded reading with.
-pub const SMALL_RAIL: usize = 4;
-/// The first pass, and those that catch up with late hosts.
+const SMALL_RAIL: usize = 4;
+/// Passes after the last arrival of a host. Arrivals are bounded, since tries at a lost agent are.
 const PASSES: usize = 4;
+/// Those of them that leave a failure for the next if a host stood still during it.
+const WARY_PASSES: usize = 2;
 
 pub struct Cells {
     pub probe: Probe,
@@ -20,7 +22,7 @@ pub struct Cells {
 }
 
 fn flavour(run: &Run, cell: CellId) -> Flavour {
-    run.facts(run.cells.ports(cell).0).map(Flavour::of).unwrap_or_default()
+    run.flavour(run.cells.ports(cell).0)
 }
 
 impl Work for Cells {
@@ -62,9 +64,17 @@ pub fn is_timed(probe: Probe) -> bool {
     probe.is_bandwidth() || probe == Probe::Latency
 }
 
-/// Whether each rail is small.
-pub fn small_rails(run: &Run) -> Vec<bool> {
-    run.rails().map(|rail| run.ports_on(rail).count() <= SMALL_RAIL).collect()
+/// The rails whose cells are timed one at a time.
+pub struct SmallRails(Vec<bool>);
+
+impl SmallRails {
+    pub fn of(run: &Run) -> Self {
+        Self(run.rails().map(|rail| run.ports_on(rail).count() <= SMALL_RAIL).collect())
+    }
+
+    pub fn has(&self, run: &Run, cell: CellId) -> bool {
+        self.0[run.port(run.cells.ports(cell).0).rail.index()]
+    }
 }
 
 impl Engine<'_> {
@@ -84,7 +94,7 @@ impl Engine<'_> {
                 && run.asks(probe, *cell)
                 && (!is_timed(probe) || reaches(*cell))
         };
-        run.cells.ids().filter(lacks).filter(move |cell| self.can_run_cell(*cell, probe))
+        run.cells.ids().filter(lacks)
     }
 
     pub(super) async fn measure_cells(
@@ -100,36 +110,66 @@ impl Engine<'_> {
         self.execute(&mut work, batches, pace).await
     }
 
-    pub(super) async fn sweep(&mut self, probe: Probe) -> Result<(), Error> {
-        let (began, small) = (self.begin(probe.name(), 0), small_rails(self.run()));
-        let is_full = self.run().plan.as_ref().is_some_and(|plan| !plan.listed && !plan.cross_rail);
-        for pass in 0..PASSES {
-            let run = self.run();
-            let is_alone =
-                |cell: &CellId| is_timed(probe) && small[run.port(run.cells.ports(*cell).0).rail.index()];
-            let alone = batch(
-                run,
-                self.pending(probe).filter(is_alone).take(if small.contains(&true) { usize::MAX } else { 0 }),
-                false,
-            );
-            let together = batch(run, self.pending(probe).filter(|cell| !is_alone(cell)), true);
-            if alone.item_count() + together.item_count() == 0 {
-                break;
-            }
-            // Rounds suit a whole matrix. What is left of one goes in any order.
-            let is_whole = pass == 0 && is_full && 2 * together.item_count() > run.cells.len();
-            let crowd = if !is_timed(probe) {
-                Crowd::Any
-            } else if is_whole {
-                Crowd::Rounds
-            } else {
-                Crowd::AtMost(usize::MAX)
-            };
-            self.total = self.done + alone.item_count() + together.item_count();
-            for (batches, crowd) in [(together, crowd), (alone, Crowd::Alone)] {
-                self.measure_cells(Cells { probe, pass: Pass::First }, &batches, crowd, pass < 2).await?;
-            }
+    /// Says whether there was anything to do.
+    async fn sweep(&mut self, probe: Probe, is_first: bool, is_wary: bool) -> Result<bool, Error> {
+        let (began, run) = (self.begin(probe.name(), 0), self.run());
+        let (small, mut alone) = (SmallRails::of(run), Vec::new());
+        // A host that is away keeps its place in the rounds. Making them up afterwards would take as long again.
+        let is_due = |cell: &CellId| {
+            let (source, destination) = run.cells.hosts(*cell);
+            let is_known = |host| run.host(host).facts.is_some();
+            self.can_run_cell(*cell, probe)
+                || (is_first && is_timed(probe) && is_known(source) && is_known(destination))
+        };
+        let in_company = self.pending(probe).filter(is_due).filter(|cell| {
+            let is_alone = is_timed(probe) && small.has(run, *cell);
+            alone.extend(is_alone.then_some(*cell));
+            !is_alone
+        });
+        let (together, alone) = (batch(run, in_company, true), batch(run, alone.into_iter(), false));
+        // Rounds suit a whole matrix. What is left of one goes in any order.
+        let is_full = run.plan.as_ref().is_some_and(|plan| !plan.listed && !plan.cross_rail);
+        let crowd = if !is_timed(probe) {
+            Crowd::Any
+        } else if is_first && is_full && 2 * together.item_count() > run.cells.len() {
+            Crowd::Rounds
+        } else {
+            Crowd::AtMost(usize::MAX)
+        };
+        self.total = alone.item_count() + together.item_count();
+        if self.total == 0 {
+            return Ok(false);
         }
-        if self.total == 0 { Ok(()) } else { self.end(began) }
+        for (batches, crowd) in [(together, crowd), (alone, Crowd::Alone)] {
+            self.measure_cells(Cells { probe, pass: Pass::First }, &batches, crowd, is_wary).await?;
+        }
+        self.end(began).map(|()| true)
+    }
+
+    /// Passes over all the probes, until no host that fell behind, came late or came back has cells left.
+    pub(super) async fn sweep_all(&mut self) -> Result<(), Error> {
+        let probes: Vec<_> = self.run().probes().collect();
+        let (mut is_first, mut passes) = (true, 0);
+        while passes < PASSES {
+            let (arrivals, is_wary, mut had_work) = (self.arrivals, passes < WARY_PASSES, false);
+            for probe in probes.iter().copied() {
+                // Only cells that reach are timed, so reach catches up first.
+                if is_first && is_timed(probe) && probes.contains(&Probe::Reach) {
+                    self.sweep(Probe::Reach, false, is_wary).await?;
+                }
+                had_work |= self.sweep(probe, is_first, is_wary).await?;
+            }
+            if !had_work || passes + 1 == PASSES {
+                self.begin("waiting for hosts", 0);
+                self.idle_until(|engine| engine.fleet.starting_count() == 0).await?;
+            }
+            is_first = false;
+            passes = match (self.arrivals == arrivals, had_work) {
+                (false, _) => 0,
+                (true, true) => passes + 1,
+                (true, false) => PASSES,
+            };
+        }
+        Ok(())
     }
 }

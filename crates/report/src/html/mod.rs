@@ -5,7 +5,7 @@ mod sheets;
 
 use crate::summary::{Event, Summary};
 use askama::Template;
-use rdmatrix_core::specs::{self, Flavour};
+use rdmatrix_core::specs;
 use rdmatrix_core::{Run, words};
 use rdmatrix_diagnose::{Assessment, Finding, Status};
 use rdmatrix_proto::Probe;
@@ -67,7 +67,7 @@ fn lanes(events: &[Event]) -> Vec<Lane<'_>> {
 
 fn method(run: &Run, summary: &Summary<'_>) -> Vec<(&'static str, String)> {
     let settings = &run.settings;
-    let flavour = run.port_ids().find_map(|port| run.facts(port)).map(Flavour::of).unwrap_or_default();
+    let flavour = run.first_flavour();
     let spec = specs::spec(settings, Probe::WriteBw, flavour);
     let amount = if spec.bytes > 0 {
         words::bytes(spec.bytes)

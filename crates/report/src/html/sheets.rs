@@ -50,9 +50,7 @@ impl Kind {
         Self {
             status: grades.of(cell),
             probes: Probe::OF_CELLS.map(|probe| grades.of_probe(probe, cell)),
-            delivered: run
-                .result(Probe::Reach, cell)
-                .and_then(|result| result.map_or_else(|fault| fault.delivered, |_| Some(true))),
+            delivered: run.delivered(cell),
             error: assessment.error(cell),
             finding,
             route: run.route(source, destination, &run.wishes(source, destination)).ok().map(slots),

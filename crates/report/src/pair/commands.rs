@@ -1,6 +1,6 @@
 //! The perftest and rping commands that repeat a result, for a vendor's ticket.
 
-use super::{ends, status};
+use super::status;
 use rdmatrix_core::path::Wishes;
 use rdmatrix_core::study::{Point, Series, Study};
 use rdmatrix_core::{PortId, Run};
@@ -52,7 +52,7 @@ fn perftest(run: &Run, port: PortId, point: &Point, route: &Route, server: &str)
 }
 
 fn server_and_client(run: &Run, study: &Study, point: &Point) -> Option<[String; 2]> {
-    let [source, destination] = ends(study, point.reverse);
+    let [source, destination] = study.ends(point.reverse);
     let wishes = run.wishes(source, destination);
     let by_ip = run.route(source, destination, &Wishes { by_ip: true, ..wishes }).ok();
     let addresses = by_ip.and_then(|[from, _]| from.local.zip(from.remote));

@@ -1,6 +1,6 @@
 //! Clears or convicts the fabric, in a few sentences.
 
-use super::{ends, status, varied};
+use super::{status, varied};
 use rdmatrix_core::study::{Point, Series, Study};
 use rdmatrix_core::{Run, words};
 use rdmatrix_diagnose::{SHARE_OF_CEILING, Verdict};

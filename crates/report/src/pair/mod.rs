@@ -9,7 +9,7 @@ pub use conclusion::conclude;
 
 use crate::{inert, write_file};
 use rdmatrix_core::study::{Point, Series, Study};
-use rdmatrix_core::{PortId, Run, words};
+use rdmatrix_core::{Run, words};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -19,10 +19,6 @@ pub const SWEEPS: [Series; 3] = [Series::Size, Series::Depth, Series::QueuePairs
 pub struct Table {
     pub heading: String,
     pub rows: Vec<Vec<String>>,
-}
-
-fn ends(study: &Study, reverse: bool) -> [PortId; 2] {
-    if reverse { [study.ports[1], study.ports[0]] } else { study.ports }
 }
 
 /// The value that a sweep varies, as a number and in words.
@@ -115,7 +111,7 @@ fn write_csv(run: &Run, study: &Study, output: impl Write) -> io::Result<()> {
         };
         let is_latency = spec.probe() == rdmatrix_proto::Probe::Latency;
         let [source, destination] =
-            ends(study, point.reverse).map(|port| inert(&run.full_name(port)).into_owned());
+            study.ends(point.reverse).map(|port| inert(&run.full_name(port)).into_owned());
         writer.write_record([
             source,
             destination,
