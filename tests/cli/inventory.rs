@@ -94,3 +94,26 @@ fn one_host_is_checked_by_itself() {
 fn a_folder_that_is_no_sysfs_is_refused() {
     tree(&[]).expect_words(2, "rdmatrix inventory --sysfs sys/devices", "not a root of sysfs");
 }
+
+#[test]
+fn an_ethernet_port_goes_by_its_interfaces_speed() {
+    let roce = |speed| {
+        let rate = ("ib/ports/1/rate", "100 Gb/sec (4X EDR)");
+        tree(&[
+            ("ib/ports/1/link_layer", "Ethernet"),
+            rate,
+            ("net/eth0/dev_port", "0"),
+            ("net/eth0/speed", speed),
+        ])
+    };
+    let slot = "its PCIe link carries 63.0 Gb/s, and its network link";
+    roce("200000").expect_words(0, "rdmatrix inventory --sysfs sys", &format!("{slot} 200 Gb/s"));
+    roce("-1").expect_words(0, "rdmatrix inventory --sysfs sys", &format!("{slot} 100 Gb/s"));
+    assert_eq!(inventory(&roce("50000"))["ports"][0]["rate_gbps"], 100.0);
+}
+
+#[test]
+fn a_hypervisors_bridges_set_no_limit() {
+    let desk = tree(&[("../current_link_width", "1"), ("../../../../hypervisor/type", "xen")]);
+    assert!(!desk.expect(0, "rdmatrix inventory --sysfs sys").contains("PCIe link carries"));
+}

@@ -13,6 +13,11 @@ use std::{ops::Range, sync::Arc, time::Duration};
 pub const LARGEST: usize = 65_535;
 pub const PATIENCE: Duration = Duration::from_secs(5);
 
+/// The kernel's own ACK timeout is seconds long, so a broken path would give no status in time.
+const ACK_TIMEOUT: u8 = 16;
+/// Covers all of a card's retries at that timeout.
+const COMPLETION: Duration = Duration::from_secs(10);
+
 const INBOX: Range<usize> = 0..16;
 const OUTBOX: Range<usize> = 16..32;
 const DATA: usize = 64;
@@ -41,6 +46,7 @@ impl<'a> Talk<'a> {
         let domain = domain.map_or_else(|| Domain::new(id.context()?), Ok)?;
         let buffer = Buffer::register(&domain, DATA + 2 * size, false)?;
         let completions = CompletionQueue::new(&domain, 8, Duration::ZERO)?;
+        id.prefer_ack_timeout(ACK_TIMEOUT);
         let pair = id.into_queue_pair(&completions, QueueShape { sends: 4, receives: 2 })?;
         pair.post_receive(buffer.local(INBOX), 0, Stage::CreateQueue)?;
         Ok(Self { pair, buffer, cancel, size, early: None })
@@ -67,7 +73,7 @@ impl<'a> Talk<'a> {
     }
 
     fn next(&self) -> Outcome<Option<u32>> {
-        Ok(self.pair.next(self.cancel.within(PATIENCE, Stage::Ping))?.received)
+        Ok(self.pair.next(self.cancel.within(COMPLETION, Stage::Ping))?.received)
     }
 
     fn perform(&mut self, operation: Operation, part: Range<usize>) -> Outcome<()> {

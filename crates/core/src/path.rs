@@ -102,20 +102,28 @@ pub fn ip_addresses(port: &PortFacts) -> impl Iterator<Item = Address> {
     port.addresses.iter().filter_map(|known| known.address).filter(|address| !address.is_link_local())
 }
 
+fn partition(pkey: u32) -> u32 {
+    pkey & !FULL_MEMBER
+}
+
+/// On InfiniBand, rdma_cm takes the partition of the interface that has the address.
 fn best_addresses(a: &PortFacts, b: &PortFacts, wishes: &Wishes) -> Result<[Address; 2], Failure> {
+    let partition_of = |port: &PortFacts, address: Address| {
+        port.addresses.iter().find(|known| known.address == Some(address))?.pkey.map(partition)
+    };
+    let agree = |one: Option<u32>, other: Option<u32>| one.zip(other).is_none_or(|(one, other)| one == other);
     let wished = |port: &PortFacts, address: &Address| {
         let is_gid = || usable_gids(port, wishes).any(|gid| gid.address == Some(*address));
-        wishes.gid_index.is_none() || port.iwarp || port.link_layer() != LinkLayer::Ethernet || is_gid()
+        (wishes.gid_index.is_none() || port.iwarp || port.link_layer() != LinkLayer::Ethernet || is_gid())
+            && agree(wishes.pkey.map(partition), partition_of(port, *address))
     };
-    let pairs = ip_addresses(a).flat_map(|own| ip_addresses(b).map(move |other| [own, other]));
-    let usable =
-        pairs.filter(|[own, other]| own.is_ipv4() == other.is_ipv4() && wished(a, own) && wished(b, other));
+    let of = |port| ip_addresses(port).filter(move |address| wished(port, address));
+    let pairs = of(a).flat_map(|own| of(b).map(move |other| [own, other]));
+    let usable = pairs.filter(|[own, other]| {
+        own.is_ipv4() == other.is_ipv4() && agree(partition_of(a, *own), partition_of(b, *other))
+    });
     usable.max_by_key(|[own, other]| (own.is_ipv4(), closeness(a, *own, *other))).ok_or_else(|| {
-        obstacle(Reason::NoAddress).at(if ip_addresses(a).next().is_none() {
-            Side::Source
-        } else {
-            Side::Destination
-        })
+        obstacle(Reason::NoAddress).at(if of(a).next().is_none() { Side::Source } else { Side::Destination })
     })
 }
 
@@ -124,7 +132,6 @@ fn pkey_slots(a: &PortFacts, b: &PortFacts, wished: Option<u32>) -> Result<[u32;
     if wished.is_none() && (a.pkeys.is_empty() || b.pkeys.is_empty()) {
         return Ok([0, 0]);
     }
-    let partition = |value: u32| value & !FULL_MEMBER;
     let pairs = a.pkeys.iter().flat_map(|own| b.pkeys.iter().map(move |other| (own, other)));
     pairs
         .filter(|(own, other)| {

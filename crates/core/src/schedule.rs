@@ -15,7 +15,7 @@ pub type BatchId = u32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pacing {
-    /// Each batch sends as soon as it is connected.
+    /// Each batch sends as soon as it is connected, within the limit on flows.
     Free,
     /// A host sends one batch and receives one at a time.
     Exclusive,
@@ -251,8 +251,12 @@ impl<'a> Schedule<'a> {
         }
     }
 
+    fn starts_at_once(&self) -> bool {
+        self.rules.pacing == Pacing::Free && self.rules.max_flows == usize::MAX
+    }
+
     fn start_at(&mut self, host: HostId) {
-        if self.rules.pacing == Pacing::Free {
+        if self.starts_at_once() {
             return;
         }
         loop {
@@ -279,7 +283,7 @@ impl<'a> Schedule<'a> {
 
     /// Both ends of the batch are connected.
     pub fn connected(&mut self, id: BatchId) {
-        if self.rules.pacing == Pacing::Free { self.start(id) } else { self.set_state(id, State::Ready) }
+        if self.starts_at_once() { self.start(id) } else { self.set_state(id, State::Ready) }
     }
 
     /// The batch has stopped sending.

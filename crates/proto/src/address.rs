@@ -47,6 +47,7 @@ impl IpAddress {
         Self {
             address: Some(address.into()),
             prefix: u32::from(prefix) + if address.is_ipv4() { 96 } else { 0 },
+            pkey: None,
         }
     }
 }

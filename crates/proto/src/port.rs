@@ -34,6 +34,11 @@ impl PortFacts {
         self.state() == PortState::Active
     }
 
+    /// The link's nominal rate. Before Linux 6.6, most Ethernet drivers give verbs 100 Gb/s for any speed above 40.
+    pub fn nominal_gbps(&self) -> Option<f64> {
+        self.netdev_gbps.or(self.rate_gbps)
+    }
+
     /// The link's rate less its line coding. Software providers have none.
     pub fn link_gbps(&self) -> Option<f64> {
         let coding = match (self.link_layer(), self.speed.as_deref()) {
@@ -42,7 +47,7 @@ impl PortFacts {
             (LinkLayer::Infiniband, Some("FDR10" | "FDR")) => 64.0 / 66.0,
             _ => 1.0,
         };
-        self.rate_gbps.filter(|rate| *rate > 0.0).map(|rate| rate * coding)
+        self.nominal_gbps().filter(|rate| *rate > 0.0).map(|rate| rate * coding)
     }
 
     /// The most that the link and the slot both carry.

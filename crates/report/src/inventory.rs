@@ -11,7 +11,7 @@ fn port_json(host: &str, port: &PortFacts) -> Value {
     json!({
         "host": host, "device": port.device, "port": port.port, "state": port.state().name(),
         "physical_state": port.physical_state, "link_layer": port.link_layer().name(), "iwarp": port.iwarp,
-        "software": port.software, "rate_gbps": port.rate_gbps, "width": port.width, "speed": port.speed, "mtu": port.mtu,
+        "software": port.software, "rate_gbps": port.rate_gbps, "netdev_gbps": port.netdev_gbps, "width": port.width, "speed": port.speed, "mtu": port.mtu,
         "netdev": port.netdev, "netdev_mtu": port.netdev_mtu,
         "addresses": port.addresses.iter().map(ToString::to_string).collect::<Vec<_>>(),
         "gids": port.gids.iter().map(gid).collect::<Vec<_>>(),
@@ -52,7 +52,11 @@ pub fn port_values(port: &PortFacts) -> [Named; 8] {
     [
         ("State", Some(port.state().name().to_owned())),
         ("Link", Some(transport.to_owned())),
-        ("Rate", port.rate_gbps.map(|rate| format!("{rate} Gb/s{lanes}"))),
+        (
+            "Rate",
+            port.nominal_gbps()
+                .map(|rate| format!("{rate} Gb/s{}", if Some(rate) == port.rate_gbps { &lanes } else { "" })),
+        ),
         ("MTU", port.mtu.map(|mtu| mtu.to_string())),
         ("Firmware", port.firmware.clone()),
         ("Board", port.board.clone()),

@@ -2,7 +2,7 @@
 
 use crate::scenario::Kind;
 use crate::world::{Effect, Mailbox, Place, World};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use rdmatrix_agent::{Arrival, Fabric, Outcome, Transfer};
 use rdmatrix_core::specs;
 use rdmatrix_proto::{Endpoint, Failure, HostFacts, Probe, Reading, Reason, Route, Side, Spec, Stage};

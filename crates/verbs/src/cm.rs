@@ -4,7 +4,8 @@ use crate::library::{cm, done, made};
 use crate::{Cancel, CompletionQueue, Context, QueuePair, QueueShape, Wait};
 use rdmatrix_proto::{Failure, Reason, Stage, limits};
 use rdmatrix_sys as sys;
-use socket2::SockAddr;
+use rustix::io::ioctl_fionbio;
+use socket2::{SockAddr, SockAddrStorage};
 use std::{net::SocketAddr, os::fd::BorrowedFd, ptr, ptr::NonNull, sync::Arc, time::Duration};
 
 struct Channel {
@@ -16,7 +17,16 @@ impl Channel {
     fn new() -> Result<Self, Failure> {
         let api = cm()?;
         // SAFETY: the call takes nothing.
-        Ok(Self { api, raw: made(unsafe { api.rdma_create_event_channel() }, Stage::OpenDevice)? })
+        let channel = Self { api, raw: made(unsafe { api.rdma_create_event_channel() }, Stage::OpenDevice)? };
+        // The library swallows some events and reads again, which would wait without a deadline.
+        ioctl_fionbio(channel.events(), true)
+            .map_err(|error| Failure::errno(Stage::OpenDevice, error.raw_os_error()))?;
+        Ok(channel)
+    }
+
+    fn events(&self) -> BorrowedFd<'_> {
+        // SAFETY: the descriptor is open while the channel lives.
+        unsafe { BorrowedFd::borrow_raw(self.raw.as_ref().fd) }
     }
 }
 
@@ -96,10 +106,46 @@ impl CmId {
         let _ = self.set_option(sys::RDMA_OPTION_ID_ACK_TIMEOUT, exponent);
     }
 
+    fn bind(&self, address: SocketAddr) -> Result<(), Failure> {
+        let address = SockAddr::from(address);
+        // SAFETY: the id is live, and the call only reads the address.
+        done(
+            unsafe { self.channel.api.rdma_bind_addr(self.raw.as_ptr(), address.as_ptr().cast_mut().cast()) },
+            Stage::Listen,
+        )
+    }
+
+    fn local_address(&self) -> Option<SocketAddr> {
+        // SAFETY: the id is live, and its source address lies in a whole sockaddr_storage, as does the copy.
+        let address = unsafe {
+            let source = (&raw const self.raw.as_ref().route.addr.__bindgen_anon_1).cast::<SockAddrStorage>();
+            SockAddr::new(source.read(), size_of::<SockAddrStorage>() as u32)
+        };
+        address.as_socket()
+    }
+
+    fn device(&self) -> *mut sys::ibv_context {
+        // SAFETY: the id is live.
+        unsafe { self.raw.as_ref() }.verbs
+    }
+
     /// librdmacm's own context for the device that the id is bound to.
     pub fn context(&self) -> Result<Context, Failure> {
-        // SAFETY: the id is live, and its context is librdmacm's.
-        unsafe { Context::of_cm(self.raw.as_ref().verbs) }
+        let mut address = self.local_address().ok_or(Failure::errno(Stage::Listen, libc::ENODEV))?;
+        address.set_port(0);
+        let anchor = Self::new()?;
+        anchor.bind(address)?;
+        // A loopback address binds no device. Only a lone rping has one, and it opens no other id.
+        if anchor.device() != self.device() && !address.ip().is_loopback() {
+            return Err(Failure::new(Stage::Listen, Reason::WrongDevice));
+        }
+        // SAFETY: the context is librdmacm's, and the anchor is bound to it.
+        unsafe { Context::of_cm(self.device(), anchor) }
+    }
+
+    /// False too once the context's device has been removed and has come back.
+    pub fn is_on(&self, context: &Context) -> bool {
+        self.device() == context.raw.as_ptr()
     }
 
     pub fn port_number(&self) -> u8 {
@@ -108,19 +154,24 @@ impl CmId {
     }
 
     pub(crate) fn events(&self) -> BorrowedFd<'_> {
-        // SAFETY: the descriptor is open while the channel lives.
-        unsafe { BorrowedFd::borrow_raw(self.channel.raw.as_ref().fd) }
+        self.channel.events()
     }
 
     /// A copy of the next event, whose private data is no longer valid.
     fn next_event(&self, wait: Wait<'_>) -> Result<sys::rdma_cm_event, Failure> {
-        wait.any_readable(&[self.events()])?;
-        let mut event = ptr::null_mut();
-        // SAFETY: the channel has an event to read, which is copied before it is given back.
+        let (api, channel, mut event) = (self.channel.api, self.channel.raw.as_ptr(), ptr::null_mut());
+        loop {
+            wait.any_readable(&[self.events()])?;
+            // SAFETY: the channel is live.
+            match done(unsafe { api.rdma_get_cm_event(channel, &raw mut event) }, wait.stage) {
+                Err(failure) if failure.code == libc::EAGAIN => {}
+                other => break other?,
+            }
+        }
+        // SAFETY: the event is copied before it is given back.
         unsafe {
-            done(self.channel.api.rdma_get_cm_event(self.channel.raw.as_ptr(), &raw mut event), wait.stage)?;
             let copy = event.read();
-            self.channel.api.rdma_ack_cm_event(event);
+            api.rdma_ack_cm_event(event);
             Ok(copy)
         }
     }
@@ -214,12 +265,10 @@ impl Listener {
         if traffic_class != 0 {
             id.set_option(sys::RDMA_OPTION_ID_TOS, traffic_class)?;
         }
-        let (api, raw, address) = (id.channel.api, id.raw.as_ptr(), SockAddr::from(address));
-        // SAFETY: the id is live, and the call only reads the address.
-        unsafe {
-            done(api.rdma_bind_addr(raw, address.as_ptr().cast_mut().cast()), Stage::Listen)?;
-            done(api.rdma_listen(raw, limits::QUEUE_PAIRS as i32), Stage::Listen)?;
-        }
+        id.bind(address)?;
+        // SAFETY: the id is live.
+        let listening = unsafe { id.channel.api.rdma_listen(id.raw.as_ptr(), limits::QUEUE_PAIRS as i32) };
+        done(listening, Stage::Listen)?;
         Ok(Self(id))
     }
 

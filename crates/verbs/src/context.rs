@@ -1,5 +1,6 @@
 //! Devices and protection domains.
 
+use crate::CmId;
 use crate::library::{done, made, verbs};
 use rdmatrix_proto::{Failure, Stage};
 use rdmatrix_sys::{Verbs, ibv_context, ibv_device, ibv_device_attr, ibv_pd, ibv_port_attr};
@@ -50,11 +51,11 @@ pub struct PortAttributes {
 pub struct Context {
     pub(crate) api: &'static Verbs,
     pub(crate) raw: NonNull<ibv_context>,
-    /// librdmacm closes its own contexts.
-    owned: bool,
+    /// Set if the context is librdmacm's, which closes that of a removed device once it has no id.
+    anchor: Option<CmId>,
 }
 
-// SAFETY: libibverbs is thread safe on every object but a thread domain's.
+// SAFETY: libibverbs is thread safe on every object but a thread domain's, and the anchor is never used.
 unsafe impl Send for Context {}
 // SAFETY: as above.
 unsafe impl Sync for Context {}
@@ -68,14 +69,14 @@ impl Context {
             // SAFETY: the device is live while its list is.
             made(unsafe { api.ibv_open_device(device) }, Stage::OpenDevice)
         })??;
-        Ok(Self { api, raw, owned: true })
+        Ok(Self { api, raw, anchor: None })
     }
 
     /// # Safety
-    /// `raw` belongs to librdmacm, which keeps it open for as long as the device exists.
-    pub(crate) unsafe fn of_cm(raw: *mut ibv_context) -> Result<Self, Failure> {
+    /// `raw` belongs to librdmacm, and stays open for as long as `anchor` lives.
+    pub(crate) unsafe fn of_cm(raw: *mut ibv_context, anchor: CmId) -> Result<Self, Failure> {
         let raw = NonNull::new(raw).ok_or(Failure::errno(Stage::Listen, libc::ENODEV))?;
-        Ok(Self { api: verbs()?, raw, owned: false })
+        Ok(Self { api: verbs()?, raw, anchor: Some(anchor) })
     }
 
     pub fn name(&self) -> String {
@@ -97,7 +98,7 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        if self.owned {
+        if self.anchor.is_none() {
             // SAFETY: all that was made from the context holds it, and so is gone.
             unsafe { self.api.ibv_close_device(self.raw.as_ptr()) };
         }

@@ -1,4 +1,4 @@
-use super::{names, number, pcie, text};
+use super::{hexadecimal, names, number, pcie, text};
 use rdmatrix_proto::{Address, CounterKind, Gid, LinkLayer, PartitionKey, PortFacts, PortState};
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv6Addr};
@@ -48,10 +48,6 @@ fn read_device(folder: &Path, device: &str) -> PortFacts {
     }
 }
 
-fn hexadecimal(path: impl AsRef<Path>) -> Option<u32> {
-    u32::from_str_radix(text(path)?.strip_prefix("0x")?, 16).ok()
-}
-
 /// The word in `4: ACTIVE`.
 fn after_colon(path: impl AsRef<Path>) -> Option<String> {
     Some(text(path)?.split_once(':')?.1.trim().to_owned())
@@ -86,18 +82,46 @@ fn read_port(root: &Path, device: &Path, mut port: PortFacts) -> (PortFacts, Vec
     port.counters = counters(&folder);
     port.gids = gids(&folder, port.software);
 
+    let is_ours = |name: &String| {
+        number(device.join("device/net").join(name).join("dev_port")) == port.port.checked_sub(1)
+    };
+    let own: Vec<_> = names(device.join("device/net")).into_iter().filter(is_ours).collect();
+    if port.link_layer() == LinkLayer::Ethernet && !port.software {
+        // Not the interface in the GID table, since a bond gives the sum of its members.
+        let megabits =
+            own.first().and_then(|name| number::<i32>(device.join("device/net").join(name).join("speed")));
+        port.netdev_gbps =
+            megabits.filter(|megabits| *megabits > 0).map(|megabits| f64::from(megabits) / 1e3);
+    }
     let of_gid = |gid: &Gid| text(folder.join(format!("gid_attrs/ndevs/{}", gid.index)));
     let mut netdevs: Vec<_> =
         port.gids.iter().filter_map(of_gid).chain(text(device.join("parent"))).collect();
     if netdevs.is_empty() {
-        let is_ours = |name: &String| {
-            number(device.join("device/net").join(name).join("dev_port")) == port.port.checked_sub(1)
-        };
-        netdevs = names(device.join("device/net")).into_iter().filter(is_ours).collect();
+        netdevs = own;
+    }
+    // Only RoCE has a GID for each interface on top of its own.
+    if port.iwarp || port.link_layer() == LinkLayer::Infiniband {
+        netdevs = with_uppers(&root.join("class/net"), netdevs);
     }
     port.netdev = netdevs.first().cloned();
     port.netdev_mtu = netdevs.first().and_then(|name| number(root.join("class/net").join(name).join("mtu")));
     (port, netdevs)
+}
+
+/// Adds the bonds and VLANs on top of the interfaces. A bond's standby member carries none of its traffic.
+fn with_uppers(net: &Path, mut netdevs: Vec<String>) -> Vec<String> {
+    let mut next = 0;
+    while let Some(folder) = netdevs.get(next).map(|name| net.join(name)) {
+        next += 1;
+        if text(folder.join("bonding_slave/state")).as_deref() != Some("backup") {
+            for upper in names(&folder).iter().filter_map(|name| name.strip_prefix("upper_")) {
+                if !netdevs.iter().any(|known| known == upper) {
+                    netdevs.push(upper.to_owned());
+                }
+            }
+        }
+    }
+    netdevs
 }
 
 fn slots(table: &Path) -> impl Iterator<Item = u32> + use<> {
@@ -137,4 +161,20 @@ fn counters(port: &Path) -> BTreeMap<String, u64> {
         }
     }
     counters
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bond_and_its_vlans_belong_to_the_active_member() {
+        let net = tempfile::tempdir().unwrap();
+        for folder in ["ib0/upper_bond0", "ib1/upper_bond0", "ib1/bonding_slave", "bond0/upper_bond0.5"] {
+            fs::create_dir_all(net.path().join(folder)).unwrap();
+        }
+        fs::write(net.path().join("ib1/bonding_slave/state"), "backup\n").unwrap();
+        assert_eq!(with_uppers(net.path(), vec!["ib0".to_owned()]), ["ib0", "bond0", "bond0.5"]);
+        assert_eq!(with_uppers(net.path(), vec!["ib1".to_owned()]), ["ib1"]);
+    }
 }

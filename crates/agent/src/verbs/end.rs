@@ -118,7 +118,7 @@ impl End {
                 }
             }
         }
-        match &self.queues {
+        match &mut self.queues {
             Some(queues) if self.spec.probe() == Probe::SendBw => queues.absorb_sends(cancel),
             _ => Ok(()),
         }

@@ -12,7 +12,7 @@ use crate::{Arrival, Fabric, Outcome, Transfer, facts};
 use end::End;
 use futures_util::future::join_all;
 use neighbours::Neighbours;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use port::Port;
 use rdmatrix_proto::{Endpoint, Failure, HostFacts, Reading, Reason, Route, Side, Spec, Stage};
 use rdmatrix_verbs::Cancel;

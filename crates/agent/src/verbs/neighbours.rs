@@ -3,8 +3,9 @@
 //! A full table frees only entries that are five seconds old, and refuses new ones meanwhile. So no
 //! more than three quarters of it are taken in any six seconds.
 
+use parking_lot::Mutex;
 use rdmatrix_proto::Route;
-use std::{collections::VecDeque, sync::Mutex, time::Duration};
+use std::{collections::VecDeque, time::Duration};
 use tokio::time::{Instant, sleep_until};
 
 const LIFE: Duration = Duration::from_secs(6);

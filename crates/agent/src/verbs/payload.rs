@@ -7,6 +7,8 @@ use std::ops::Range;
 pub const SMALL: Range<usize> = 0..64;
 /// The destination's proof of who it is, which the source reads.
 pub const PROOF: Range<usize> = 64..128;
+/// How many sends the destination has made room for since it opened, which the source reads.
+pub const CREDIT: Range<usize> = 128..136;
 
 /// Takes large messages. It starts on a page, as perftest's do.
 pub fn body(size: u32) -> Range<usize> {

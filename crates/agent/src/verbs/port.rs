@@ -87,9 +87,14 @@ fn near(list: &str) -> Option<CpuSet> {
     Some(if set.count() == 0 { allowed } else { set })
 }
 
-fn cached(slot: &Mutex<Option<Arc<Pool>>>, open: impl FnOnce() -> Outcome<Context>) -> Outcome<Arc<Pool>> {
+/// The slot's pool if it is still good, or else a new one.
+fn cached(
+    slot: &Mutex<Option<Arc<Pool>>>,
+    is_good: impl FnOnce(&Context) -> bool,
+    open: impl FnOnce() -> Outcome<Context>,
+) -> Outcome<Arc<Pool>> {
     let mut slot = slot.lock();
-    match &*slot {
+    match slot.as_ref().filter(|pool| is_good(pool.domain.context())) {
         Some(pool) => Ok(Arc::clone(pool)),
         None => Ok(Arc::clone(slot.insert(Pool::new(open()?)?))),
     }
@@ -120,16 +125,14 @@ impl Port {
     }
 
     pub fn pool(&self) -> Outcome<Arc<Pool>> {
-        cached(&self.own, || Context::open(&self.device))
+        cached(&self.own, |_| true, || Context::open(&self.device))
     }
 
     /// Fails if the kernel bound the id to another port, since that would test the wrong one.
     pub fn pool_for(&self, id: &CmId) -> Outcome<Arc<Pool>> {
-        let context = id.context()?;
-        if context.name() != self.device || id.port_number() != self.number {
-            return Err(Failure::new(Stage::Listen, Reason::WrongDevice));
-        }
-        cached(&self.of_cm, || Ok(context))
+        let pool = cached(&self.of_cm, |context| id.is_on(context), || id.context())?;
+        let is_ours = pool.domain.context().name() == self.device && id.port_number() == self.number;
+        is_ours.then_some(pool).ok_or(Failure::new(Stage::Listen, Reason::WrongDevice))
     }
 
     /// A card's connection manager sends a lost request again after about 6 s, which has to be waited for.
@@ -137,7 +140,12 @@ impl Port {
         if self.software { PATIENCE } else { 3 * PATIENCE }
     }
 
+    /// A context that no longer answers is that of a device that was reset, and is opened again.
     pub fn attributes(&self) -> Outcome<PortAttributes> {
-        self.pool()?.domain.context().port(self.number)
+        let read = || self.pool()?.domain.context().port(self.number);
+        read().or_else(|_| {
+            self.own.lock().take();
+            read()
+        })
     }
 }

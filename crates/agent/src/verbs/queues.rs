@@ -1,6 +1,6 @@
 //! The queue pairs and the buffer of one end of a link.
 
-use super::payload::{self, PROOF, SMALL};
+use super::payload::{self, CREDIT, PROOF, SMALL};
 use super::port::{Lease, Pool, Port};
 use crate::{Arrival, Outcome};
 use rdmatrix_proto::{Endpoint, Failure, Probe, Reason, Route, Side, Spec, Stage};
@@ -40,6 +40,7 @@ impl Queues {
             }
             (Side::Destination, _) => QueueShape { sends: 1, receives: 1 },
         };
+        buffer.write(CREDIT.start, &u64::from(shape.receives).to_be_bytes());
         let spin = if port.software { Duration::ZERO } else { Duration::from_millis(2) };
         let completions =
             CompletionQueue::new(&pool.domain, (shape.sends + shape.receives) * spec.queue_pairs, spin)?;
@@ -105,12 +106,14 @@ impl Queues {
     }
 
     /// Keeps the receive queues full until cancelled.
-    pub fn absorb_sends(&self, cancel: &Cancel) -> Outcome<()> {
+    pub fn absorb_sends(&mut self, cancel: &Cancel) -> Outcome<()> {
         let wait = cancel.within(self.spec.posting_time() + Duration::from_secs(3600), Stage::Stream);
-        let inbox = self.inbox();
+        let (inbox, mut credit) = (self.inbox(), u64::from(self.shape.receives));
         loop {
             let lane = self.completions.next(wait)?.id;
             self.pairs[lane as usize].post_receive(inbox, lane, Stage::Stream)?;
+            credit += 1;
+            self.buffer.write(CREDIT.start, &credit.to_be_bytes());
         }
     }
 

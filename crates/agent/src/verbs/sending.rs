@@ -1,6 +1,6 @@
 //! The transfers that a source makes on connected queue pairs.
 
-use super::payload::{self, PROOF, SMALL};
+use super::payload::{self, CREDIT, PROOF, SMALL};
 use super::{port::Port, queues::Queues};
 use crate::Outcome;
 use rdmatrix_proto::{Failure, Probe, Reading, Reason, Stage};
@@ -79,6 +79,43 @@ impl Sender<'_> {
         self.write(self.queues.body.clone(), Stage::LargeWrite).map(|_| Reading::default())
     }
 
+    /// Waits until the destination has room for more than `sent` sends, and gives for how many more.
+    fn await_credit(&self, sent: u64) -> Outcome<u64> {
+        let Queues { pairs, buffer, .. } = self.queues;
+        loop {
+            self.perform(
+                &pairs[0],
+                Operation::Read(self.peer.plus(CREDIT.start)),
+                buffer.local(CREDIT),
+                Stage::Stream,
+            )?;
+            let credit = buffer.read(CREDIT).try_into().map_or(0, u64::from_be_bytes);
+            if credit > sent {
+                return Ok(credit - sent);
+            }
+            self.cancel.within(Duration::from_secs(1), Stage::Stream).until(self.until).check()?;
+        }
+    }
+
+    /// Gives the number of messages. `before` were sent on these queue pairs already. iWARP ends a
+    /// connection on a send that finds no receive, where the others retry, so there sends go by credit.
+    fn post(&self, load: Load, before: u64) -> Outcome<u64> {
+        let Queues { pairs, spec, .. } = self.queues;
+        let mut lanes = Lanes { pairs, cancel: self.cancel, patience: spec.patience(), until: self.until };
+        if !(self.port.iwarp && spec.probe() == Probe::SendBw) {
+            return pump(&mut lanes, &load);
+        }
+        let (started, mut sent) = (Instant::now(), 0);
+        while sent == 0 || (sent < load.messages && started.elapsed() < load.time) {
+            let messages = self.await_credit(before + sent)?.min(load.messages - sent);
+            sent += pump(
+                &mut lanes,
+                &Load { messages, time: load.time.saturating_sub(started.elapsed()), ..load },
+            )?;
+        }
+        Ok(sent)
+    }
+
     /// Completed payload over the time from the first post to the last completion, as perftest counts it.
     pub fn stream(&self) -> Outcome<Reading> {
         let Queues { pairs, buffer, body, spec, .. } = self.queues;
@@ -93,13 +130,11 @@ impl Sender<'_> {
             _ => Operation::Write(self.peer.plus(body.start)),
         };
         let load = Load::new(spec, operation, buffer.local(body.clone()), round_trip);
-        let mut lanes = Lanes { pairs, cancel: self.cancel, patience: spec.patience(), until: self.until };
-        if !self.port.software {
-            // Fills the card's caches of queue and address state.
-            pump(&mut lanes, &Load { time: Duration::from_millis(1), ..load })?;
-        }
+        // Fills a card's caches of queue and address state.
+        let warm_up = Load { time: Duration::from_millis(1), ..load };
+        let before = if self.port.software { 0 } else { self.post(warm_up, 0)? };
         let started = Instant::now();
-        let messages = pump(&mut lanes, &load)?;
+        let messages = self.post(load, before)?;
         pairs.iter().try_for_each(|pair| self.fence(pair, Stage::Stream))?;
         let seconds = started.elapsed().as_secs_f64();
 

@@ -2,14 +2,16 @@
 
 use rdmatrix_core::run::Host;
 use rdmatrix_core::schedule::{Batch, Pacing, Rules};
-use rdmatrix_core::{Run, specs};
-use rdmatrix_proto::{HostFacts, LinkLayer, Spec, limits};
+use rdmatrix_core::{PortId, Run, specs};
+use rdmatrix_proto::{HostFacts, LinkLayer, Probe, Spec, limits};
 use std::time::Duration;
 
 /// Software ports that share one kernel share its processors, and starve each other beyond this many flows.
 const SHARED_KERNEL_FLOWS: usize = 8;
 /// With more busy hosts than this, messages would set the pace, not links, if each order went by itself.
 const LARGE_FLEET: usize = 64;
+/// A guess at what a subnet manager answers within a quarter of a second.
+const PATH_QUERIES: usize = 2048;
 
 /// The company that a cell is measured in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,6 +46,17 @@ fn shares_a_kernel(run: &Run) -> bool {
         && kernels.all(|other| Some(other) == first)
 }
 
+/// Each rdma_cm connection on InfiniBand asks the subnet manager for a path, and fails if that takes seconds.
+fn most_asking(run: &Run, spec: &Spec) -> usize {
+    let is_infiniband =
+        |port: &&PortId| run.facts(**port).is_some_and(|port| port.link_layer() == LinkLayer::Infiniband);
+    let per_job = run.hosts.iter().map(|host| host.ports.iter().filter(is_infiniband).count()).max();
+    per_job
+        .filter(|_| spec.probe() == Probe::Rping)
+        .and_then(|links| PATH_QUERIES.checked_div(links))
+        .unwrap_or(usize::MAX)
+}
+
 pub fn rules(run: &Run, crowd: Crowd, spec: &Spec) -> Pace {
     let (is_large, is_shared) = (run.hosts.len() > LARGE_FLEET, shares_a_kernel(run));
     let max_flows = match run.settings.max_flows {
@@ -64,7 +77,7 @@ pub fn rules(run: &Run, crowd: Crowd, spec: &Spec) -> Pace {
             Rules {
                 pacing: Pacing::Free,
                 window: if is_large { 16 } else { 8 },
-                max_flows: usize::MAX,
+                max_flows: most_asking(run, spec),
                 max_open,
                 ..base
             }

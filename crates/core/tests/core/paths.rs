@@ -105,3 +105,23 @@ fn a_port_that_requires_a_global_header_gets_one_both_ways() {
         [true; 2]
     );
 }
+
+#[test]
+fn rdma_cm_takes_addresses_in_the_wished_partition() {
+    let ports = [1u8, 2].map(|host| {
+        let address =
+            |net, pkey| IpAddress { pkey: Some(pkey), ..IpAddress::new([10, net, 0, host].into(), 24) };
+        PortFacts {
+            addresses: vec![address(1, 0x8001), address(7, 0xffff)],
+            ..infiniband(host.into(), &[0xffff, 0x8001])
+        }
+    });
+    let remote = |pkey| {
+        let wishes = Wishes { pkey: Some(pkey), by_ip: true, ..Wishes::default() };
+        routes(&ports[0], &ports[1], wishes).map(|[from, _]| from.remote.unwrap().to_string())
+    };
+    assert_eq!(
+        [1, 0x7fff, 2].map(remote),
+        [Ok("10.1.0.2".to_owned()), Ok("10.7.0.2".to_owned()), Err(Reason::NoAddress)]
+    );
+}

@@ -26,6 +26,7 @@ fn pass(hosts: usize, cells: &[Cell], rules: Rules, random: &mut fastrand::Rng) 
     let items = |id: BatchId| batches.items_of(&batches.batches[id as usize]);
     let mut schedule = Schedule::new(hosts, &batches.batches, rules);
     let (mut steps, mut busy, mut sent, mut open) = (Vec::new(), HashSet::new(), Vec::new(), vec![0; hosts]);
+    let is_free = rules.pacing == Pacing::Free;
     let uses = |&(from, to): &Cell| [(from, !rules.half_duplex), (to, false)];
     loop {
         while let Some(action) = schedule.next_action() {
@@ -38,7 +39,7 @@ fn pass(hosts: usize, cells: &[Cell], rules: Rules, random: &mut fastrand::Rng) 
                 }
                 Action::Start(id) => {
                     assert!(
-                        items(id).iter().flat_map(uses).all(|slot| busy.insert(slot)),
+                        items(id).iter().flat_map(uses).all(|slot| busy.insert(slot)) || is_free,
                         "two flows share a port"
                     );
                     steps.push((id, 1));
@@ -54,7 +55,7 @@ fn pass(hosts: usize, cells: &[Cell], rules: Rules, random: &mut fastrand::Rng) 
         match steps.swap_remove(random.usize(..steps.len())) {
             (id, 0) => schedule.connected(id),
             (id, 1) => {
-                items(id).iter().flat_map(uses).for_each(|slot| assert!(busy.remove(&slot)));
+                items(id).iter().flat_map(uses).for_each(|slot| assert!(busy.remove(&slot) || is_free));
                 sent.extend(items(id));
                 schedule.sent(id);
                 steps.push((id, 2));
@@ -93,6 +94,7 @@ proptest! {
     ) {
         let (all, mut random) = (cells(&rails, cross_rail), fastrand::Rng::with_seed(seed));
         let rules = Rules { pacing: Pacing::Rounds, half_duplex, window, max_flows, max_open: usize::MAX };
+        prop_assert_eq!(pass(rails.len(), &all, Rules { pacing: Pacing::Free, ..rules }, &mut random).len(), all.len());
         let mut sent = pass(rails.len(), &all, rules, &mut random);
         let done = BTreeSet::from_iter(sent.clone());
         let left: Vec<_> = all.iter().copied().filter(|cell| !done.contains(cell)).collect();

@@ -44,7 +44,7 @@ impl Outcome {
         let rules = &policy.ports;
         if let Some(least) = rules.rate_gbps {
             let fault = |rate: f64| (rate < least).then(|| format!("its rate is {rate} Gb/s, below {least}"));
-            self.judge(run, id, "ports.rate_gbps", port.rate_gbps.map(fault));
+            self.judge(run, id, "ports.rate_gbps", port.nominal_gbps().map(fault));
         }
         if let Some(wanted) = rules.mtu {
             self.judge(

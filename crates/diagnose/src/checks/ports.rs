@@ -66,6 +66,9 @@ fn mtus(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
 }
 
 fn rate_words(port: &PortFacts) -> String {
+    if let Some(gbps) = port.netdev_gbps.filter(|gbps| Some(*gbps) != port.rate_gbps) {
+        return format!("{gbps} Gb/s");
+    }
     let lanes = [port.width.map(|width| format!("{width}X")), port.speed.clone()]
         .into_iter()
         .flatten()
@@ -75,13 +78,14 @@ fn rate_words(port: &PortFacts) -> String {
 }
 
 fn link_rate(run: &Run, (id, port): Seen<'_>, usual: Option<f64>) -> Option<Finding> {
-    let (severity, against) = match usual.filter(|usual| port.rate_gbps.is_some_and(|rate| rate < *usual)) {
-        Some(usual) => (Severity::Error, format!("where like ports have {usual} Gb/s")),
-        None if port.link_layer() == LinkLayer::Infiniband && port.width == Some(1) => {
-            (Severity::Warning, "on a single lane".to_owned())
-        }
-        None => return None,
-    };
+    let (severity, against) =
+        match usual.filter(|usual| port.nominal_gbps().is_some_and(|rate| rate < *usual)) {
+            Some(usual) => (Severity::Error, format!("where like ports have {usual} Gb/s")),
+            None if port.link_layer() == LinkLayer::Infiniband && port.width == Some(1) => {
+                (Severity::Warning, "on a single lane".to_owned())
+            }
+            None => return None,
+        };
     let finding = Finding::of_port(
         run,
         id,
@@ -133,7 +137,7 @@ fn rates(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
                 75,
             )
         };
-        let (rate, carries) = (usual(|port| port.rate_gbps), usual(|port| port.pcie?.gbps()));
+        let (rate, carries) = (usual(PortFacts::nominal_gbps), usual(|port| port.pcie?.gbps()));
         let findings =
             like.iter().flat_map(|seen| [link_rate(run, *seen, rate), slot(run, *seen, carries)]).flatten();
         found.extend(

@@ -14,7 +14,7 @@ struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     fn arrow(&self, reverse: bool) -> String {
-        let [from, to] = ends(self.study, reverse).map(|port| self.run.full_name(port));
+        let [from, to] = self.study.ends(reverse).map(|port| self.run.full_name(port));
         format!("from {from} to {to}")
     }
 

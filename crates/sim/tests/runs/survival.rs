@@ -129,3 +129,17 @@ fn the_end_of_a_run_does_not_wait_for_try_after_try_at_many_dead_hosts() {
     let waited = time.as_secs_f64() - recorder.run().phases.iter().map(|phase| phase.seconds).sum::<f64>();
     assert!(waited < 32.0, "{waited} s of simulated time");
 }
+
+#[test]
+fn a_host_that_is_away_when_the_rounds_begin_joins_them() {
+    let away = "kind = 'crash', hosts = 'n5', at = '50ms', lasts = '10s'";
+    let faults = [away, "kind = 'drop-cm', hosts = 'n1', peers = 'n2'"];
+    let settings = rdmatrix_proto::Settings {
+        duration_us: 4_000_000,
+        ..settings(&scenario("hosts = 'n[1-40]'", &faults))
+    };
+    let mut recorder = Recorder::create(None, settings).unwrap();
+    let time = drive(&mut recorder, HOURS, simulator);
+    assert_eq!(judged(recorder.run()).grades.count(Status::Untested), 0);
+    assert!(time.as_secs() < 39 * 4 + 30, "{time:?} of simulated time");
+}
