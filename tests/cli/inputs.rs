@@ -123,3 +123,17 @@ fn expressions_expand_as_in_slurm_and_folded_lists_expand_back_there() {
         assert_eq!(back, names, "{expression}");
     }
 }
+
+#[test]
+fn a_slurm_conf_is_read_with_the_files_that_it_includes() {
+    let (desk, list) = (Desk::new(), "rdmatrix plan --list-hosts --hostfile etc/slurm.conf");
+    desk.write("etc/slurm.conf", "NodeName=login\ninclude nodes.conf\nPartitionName=new Nodes=gpu[2-3]\n");
+    desk.expect_words(2, list, "it includes etc/nodes.conf");
+    desk.write("etc/nodes.conf", "NodeName=gpu[1-3]");
+    assert_eq!(desk.expect(0, list), "login\ngpu1\ngpu2\ngpu3\n");
+    assert_eq!(desk.expect(0, &format!("{list} --group new")), "gpu2\ngpu3\n");
+    desk.write("etc/nodes.conf", "\nNodeName=gpu[1-");
+    desk.expect_words(2, list, "etc/nodes.conf: line 2");
+    desk.write("etc/nodes.conf", "Include slurm.conf");
+    desk.expect_words(2, list, "does one include itself?");
+}

@@ -42,13 +42,9 @@ impl Hosts {
     /// `otherwise` stands in if no host is given.
     pub fn names(&self, otherwise: &[String]) -> Result<Vec<String>, InputError> {
         let mut listed = list("--hosts", &self.hosts)?;
-        let of_file = self
-            .hostfile
-            .as_ref()
-            .map(|path| input::load(path, |text| hosts::parse_file(text, self.group.as_deref())))
-            .transpose()?;
-        let others =
-            of_file.as_ref().map_or(if self.are_given() { &[] } else { otherwise }, |(_, names)| names);
+        let of_file =
+            self.hostfile.as_ref().map(|path| hosts::read_file(path, self.group.as_deref())).transpose()?;
+        let others = of_file.as_deref().unwrap_or(if self.are_given() { &[] } else { otherwise });
         others.iter().try_for_each(|name| listed.add(name))?;
         self.without_excluded(listed)
     }

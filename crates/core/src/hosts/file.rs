@@ -2,7 +2,40 @@
 
 use super::{HostList, ansible, expression};
 use crate::input::{self, InputError, quoted, slurm_value};
-use std::net::Ipv6Addr;
+use std::net::{IpAddr, Ipv6Addr};
+use std::path::Path;
+
+const MOST_INCLUDED: usize = 256;
+
+/// As `parse_file`, with the files that a slurm.conf includes.
+pub fn read_file(path: &Path, group: Option<&str>) -> Result<Vec<String>, InputError> {
+    let (mut text, mut paths, mut next) = (String::new(), vec![path.to_owned()], 0);
+    while let Some(own) = paths.get(next).cloned() {
+        let part = input::read(&own).map_err(|error| {
+            if next == 0 { error } else { InputError::new(format!("it includes {error}")).in_file(path) }
+        })?;
+        next += 1;
+        // Read by itself first, so that an error has this file's name and line.
+        slurm_conf(&part, None).map_err(|error| error.in_file(&own))?;
+        for (number, line) in input::lines(&part) {
+            let Some(name) = included(line) else { continue };
+            if paths.len() > MOST_INCLUDED {
+                let message =
+                    format!("more than {MOST_INCLUDED} files are included; does one include itself?");
+                return Err(InputError::new(message).on_line(number).in_file(&own));
+            }
+            paths.push(own.parent().unwrap_or(&own).join(name));
+        }
+        text.extend([&part, "\n"]);
+    }
+    parse_file(&text, group).map_err(|error| error.in_file(path))
+}
+
+/// The file that a line of a slurm.conf includes.
+fn included(line: &str) -> Option<&str> {
+    let (word, name) = line.split_once(char::is_whitespace)?;
+    word.eq_ignore_ascii_case("Include").then_some(name.trim())
+}
 
 /// The hosts of a plain, Open MPI or MPICH host file, an Ansible inventory or a slurm.conf.
 /// `group` picks one group of an inventory, or one partition of a slurm.conf.
@@ -80,6 +113,13 @@ fn host_words(line: &str) -> Result<Vec<&str>, InputError> {
     }
     if end == 0 && settings.is_some() {
         return Err(InputError::new(format!("{} does not start with a host name", quoted(line))));
+    }
+    let is_address = |word: &&str| word.parse::<IpAddr>().is_ok();
+    if end > 1 && is_address(&words[0]) && !words[1..end].iter().any(is_address) {
+        return Err(InputError::new(format!(
+            "{} may be one host or several; keep its address or its name",
+            quoted(line)
+        )));
     }
     Ok(words[..end].to_vec())
 }

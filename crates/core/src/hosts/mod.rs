@@ -5,7 +5,7 @@ mod expression;
 mod file;
 mod fold;
 
-pub use file::parse_file;
+pub use file::{parse_file, read_file};
 pub use fold::fold;
 
 use crate::input::{InputError, quoted};

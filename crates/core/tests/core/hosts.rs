@@ -76,6 +76,8 @@ fn groups_ranges_and_partitions_choose_hosts() {
 fn a_bad_line_is_named() {
     assert!(file("a\n\nb[1-\n", None).starts_with("line 3: "));
     assert!(file("a\nslots=4\n", None).starts_with("line 2: "));
+    assert!(file("a\n10.0.0.1 gpu01\n", None).starts_with("line 2: '10.0.0.1 gpu01' may be one host"));
+    assert_eq!(file("10.0.0.1 10.0.0.2\n", None), "10.0.0.1 10.0.0.2");
     assert_eq!(file("# nothing\n", None), "the file names no host");
 }
 
