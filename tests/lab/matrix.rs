@@ -98,3 +98,8 @@ fn iwarp_passes_with_bandwidth_and_a_cut_is_found() {
     assert!(["gbps", "read_gbps", "send_gbps"].iter().all(|column| healthy.number("n1", "n2", column) > 0.0));
     assert_eq!(IWARP.case("cut", 1).findings(), ["unreachable path both n1,n2"]);
 }
+
+#[test]
+fn sends_on_iwarp_wait_for_a_receiver_that_stands_still() {
+    IWARP.case("pausing", 0).assert_all_pass(2);
+}

@@ -4,7 +4,7 @@
 //! sink's descriptor, and the server writes the text back and says so.
 
 use crate::Outcome;
-use rdmatrix_proto::{Failure, Reason, Stage};
+use rdmatrix_proto::{Failure, Reason, Stage, limits};
 use rdmatrix_verbs::{
     Buffer, Cancel, CmId, CompletionQueue, Domain, Operation, QueuePair, QueueShape, Remote,
 };
@@ -61,7 +61,7 @@ impl<'a> Talk<'a> {
         patience: Duration,
     ) -> Outcome<Self> {
         let talk = Self::new(id, domain, size, cancel)?;
-        talk.pair.dial(1, cancel.within(patience, Stage::CmConnect))?;
+        talk.pair.dial(1, limits::RETRIES, cancel.within(patience, Stage::CmConnect))?;
         Ok(talk)
     }
 

@@ -41,10 +41,14 @@ impl Probe {
 }
 
 impl Spec {
+    pub fn retries(&self) -> u8 {
+        limits::RETRIES + u8::from(self.persistent)
+    }
+
     /// How long to wait for one completion. Hardware may take four times the ACK timeout for each try.
     pub fn patience(&self) -> Duration {
         let ack = Duration::from_nanos(4096 << self.ack_timeout.min(24));
-        Duration::from_secs(5) + ack * 4 * (u32::from(limits::RETRIES) + 1)
+        Duration::from_secs(5) + ack * 4 * (u32::from(self.retries()) + 1)
     }
 
     /// The longest that a stream keeps posting. One that counts bytes stops early on a link slower

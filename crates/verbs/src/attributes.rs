@@ -1,6 +1,6 @@
 //! The attributes of a reliable queue pair's three transitions, as ibv_modify_qp(3) requires them.
 
-use rdmatrix_proto::{Route, Spec, limits};
+use rdmatrix_proto::{Route, Spec};
 use rdmatrix_sys as sys;
 
 pub(crate) type Transition = (sys::ibv_qp_attr, sys::ibv_qp_attr_mask);
@@ -77,7 +77,7 @@ impl Connection<'_> {
             qp_state: sys::IBV_QPS_RTS,
             sq_psn: self.psn & PSN_MASK,
             timeout: self.spec.ack_timeout as u8,
-            retry_cnt: limits::RETRIES,
+            retry_cnt: self.spec.retries(),
             // Without end; the wait for the completion has the deadline.
             rnr_retry: 7,
             max_rd_atomic: self.reads,

@@ -229,16 +229,16 @@ impl QueuePair {
         call: impl FnOnce(&CmId, &mut sys::rdma_conn_param) -> i32,
     ) -> Result<(), Failure> {
         let id = self.id.as_ref().ok_or(Failure::errno(wait.stage, libc::EINVAL))?;
-        let mut parameters =
-            sys::rdma_conn_param { retry_count: limits::RETRIES, rnr_retry_count: 7, ..Default::default() };
+        let mut parameters = sys::rdma_conn_param { rnr_retry_count: 7, ..Default::default() };
         done(call(id, &mut parameters), wait.stage)?;
         id.expect(sys::RDMA_CM_EVENT_ESTABLISHED, wait).map(drop)
     }
 
     /// Connects a queue pair that came from `CmId::resolve`.
-    pub fn dial(&self, reads: u8, wait: Wait<'_>) -> Result<(), Failure> {
+    pub fn dial(&self, reads: u8, retries: u8, wait: Wait<'_>) -> Result<(), Failure> {
         self.establish(wait, |id, parameters| {
             (parameters.responder_resources, parameters.initiator_depth) = (reads, reads);
+            parameters.retry_count = retries;
             // SAFETY: the id is live.
             unsafe { id.channel.api.rdma_connect(id.raw.as_ptr(), parameters) }
         })

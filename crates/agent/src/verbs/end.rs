@@ -145,9 +145,11 @@ impl End {
         for _ in 0..self.spec.queue_pairs {
             let id = id.take().map_or_else(|| self.resolve(cancel), Ok)?;
             self.while_dialling(|| {
-                queues
-                    .add_of_cm(id)?
-                    .dial(reads, cancel.within(self.port.connect_patience(), Stage::CmConnect))
+                queues.add_of_cm(id)?.dial(
+                    reads,
+                    self.spec.retries(),
+                    cancel.within(self.port.connect_patience(), Stage::CmConnect),
+                )
             })?;
         }
         Ok(queues)

@@ -24,6 +24,9 @@ impl Bench<'_, '_> {
         let [source, destination] = self.study.ends(reverse);
         let mut task = Task::new(self.engine.run(), source, destination, probe);
         task.spec.duration_us = task.spec.duration_us.max(self.duration_us);
+        // So that the printed perftest commands meet what this met. Soft-RoCE spends a retry on each
+        // reordered packet, and never gives up with 7, which is safe once reach has passed.
+        task.spec.persistent = probe.is_bandwidth();
         adjust(&mut task.spec);
         task
     }
