@@ -131,6 +131,21 @@ fn date<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
 }
 
 impl Policy {
+    /// Whether a reading or a counter that met the other policy could break this one.
+    pub fn asks_more_than(&self, other: &Self) -> bool {
+        // Each rule as a number that grows with its strictness. One that is not set is the least.
+        let rules = |policy: &Self| {
+            let most = |limit: Option<f64>| limit.map(|limit| -limit);
+            let of_table = |own: &Bandwidth| {
+                [own.min_gbps, own.min_share_of_link, own.min_share_of_median, most(own.max_asymmetry)]
+            };
+            let tables = [&policy.bandwidth, &policy.read_bandwidth, &policy.send_bandwidth].map(of_table);
+            [tables.as_flattened(), &[most(policy.latency.max_us), most(policy.latency.max_p99_us)]].concat()
+        };
+        rules(self).into_iter().zip(rules(other)).any(|(own, other)| own > other)
+            || self.counters.must_not_rise.iter().any(|name| !other.counters.must_not_rise.contains(name))
+    }
+
     pub fn parse(text: &str) -> Result<Self, InputError> {
         input::toml(text)
     }

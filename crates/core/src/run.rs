@@ -166,6 +166,12 @@ impl Run {
             && (probe != Probe::Rping || !(left_out(source) || left_out(destination)))
     }
 
+    /// Whether the cell lies on a rail, and every probe of it got through.
+    pub fn can_carry_incast(&self, cell: CellId) -> bool {
+        let works = |probe| !self.asks(probe, cell) || matches!(self.result(probe, cell), Some(Ok(_)));
+        self.rail_of(cell).is_some() && self.probes().all(works)
+    }
+
     /// Whether the cell counts in the verdict.
     pub fn is_required(&self, cell: CellId) -> bool {
         let (source, destination) = self.cells.hosts(cell);

@@ -67,8 +67,15 @@ impl<'a> Inquiry<'a> {
     }
 
     fn other_rail(&mut self) -> Option<Cause> {
-        let Suspect::Port(port) = self.lead.suspect else { return None };
         let run = self.case.run;
+        let port = match &self.lead.suspect {
+            Suspect::Port(port) => *port,
+            Suspect::Path(port, _) if run.hosts.len() == 2 => *port,
+            Suspect::Island(ports) if ports.iter().all(|port| other_rail_peer(run, *port).is_some()) => {
+                ports[0]
+            }
+            _ => return None,
+        };
         let peer = other_rail_peer(run, port)?;
         let (own, other) = (run.port(port).rail.0, run.port(peer).rail.0);
         self.evidence.push(format!(

@@ -3,7 +3,7 @@
 use crate::checks::{self, Claim};
 use crate::localise::{self, Evidence, Lead, Mark, Suspect};
 use crate::symptom::{self, Symptom};
-use crate::{Cause, Finding, Grades, Scope, Status, Yardstick, cause, trials::Trials};
+use crate::{Cause, Finding, Grades, Scope, Status, Yardstick, cause, late, trials::Trials};
 use rdmatrix_core::{CellId, PortId, Run};
 use rdmatrix_proto::{Probe, Side};
 use rustc_hash::FxHashMap;
@@ -83,6 +83,21 @@ impl Case<'_> {
         });
     }
 
+    fn claim_by_stopped_ports(&mut self) {
+        for (port, direction) in late::stopped(self.run, self.grades, self.trials) {
+            let is_own = |cell: &mut CellId| {
+                self.grades.of(*cell).is_bad()
+                    && <[PortId; 2]>::from(self.run.cells.ports(*cell)).contains(&port)
+            };
+            let cells: Vec<_> = self.open.extract_if(.., is_own).collect();
+            if !cells.is_empty() {
+                let lead = Lead { suspect: Suspect::Port(port), direction, cells, ties: Vec::new() };
+                let why = "It passed `reach` earlier in the run, and at the end fails it with every peer that was tried.";
+                self.findings.push(cause::finding(self, Symptom::Lost, lead).because(why));
+            }
+        }
+    }
+
     fn marks(&self, symptom: Symptom) -> Vec<Mark> {
         let (run, grades) = (self.run, self.grades);
         let was_retaken = |cell| {
@@ -137,6 +152,12 @@ impl Case<'_> {
             Symptom::Degraded => localise::localise(&evidence(DEGRADED_PURITY), &self.lossy),
             Symptom::Fetch => {
                 localise::localise(&evidence(DEGRADED_PURITY), &[]).into_iter().map(Lead::reversed).collect()
+            }
+            Symptom::Lost if self.run.settings.flows == 0 => {
+                let is_partial = |cell| {
+                    self.trials.coverage(self.run.cells.ports(cell)).is_some_and(|flows| flows.is_partial())
+                };
+                localise::gather_partial(self.run, localise::localise(&evidence(1.0), &[]), is_partial)
             }
             _ => localise::localise(&evidence(1.0), &[]),
         };
@@ -208,6 +229,7 @@ pub(crate) fn explain(
         findings: Vec::new(),
     };
     case.claim_by_facts();
+    case.claim_by_stopped_ports();
     for symptom in [
         Symptom::Lost,
         Symptom::Large,

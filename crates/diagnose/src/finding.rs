@@ -93,6 +93,9 @@ pub struct Finding {
     pub host_ids: Vec<HostId>,
     #[serde(skip)]
     pub port_ids: Vec<PortId>,
+    /// The hosts that the fault parts from the greater rest of their rail.
+    #[serde(skip)]
+    pub(crate) cut_off: Vec<HostId>,
     /// What the summary says of the suspect.
     #[serde(skip)]
     predicate: String,
@@ -137,6 +140,7 @@ impl Finding {
             cells: Vec::new(),
             host_ids: Vec::new(),
             port_ids: Vec::new(),
+            cut_off: Vec::new(),
             symptom: None,
             unmeasured: false,
         }

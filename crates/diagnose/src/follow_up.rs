@@ -2,7 +2,7 @@
 
 use crate::localise::{self, Evidence, Mark};
 use crate::symptom::{self, Symptom};
-use crate::{Assessment, Finding, Scope, Standing, Status, Verdict, trials::Pair};
+use crate::{Assessment, Finding, Scope, Standing, Status, Verdict, late, trials::Pair};
 use rdmatrix_core::path::{GidClass, Wishes};
 use rdmatrix_core::{CellId, PortId};
 use rdmatrix_proto::{Plan, Probe, Question, Retest, Trial};
@@ -18,7 +18,7 @@ const MOST_FINDINGS: usize = 256;
 const FLOWS: u32 = 8;
 
 /// At most `count` of the items, spread evenly. The stride is uneven, so that it does not follow a row's period.
-fn spread<T: Copy>(items: &[T], count: usize) -> Vec<T> {
+pub(crate) fn spread<T: Copy>(items: &[T], count: usize) -> Vec<T> {
     if items.len() <= count {
         return items.to_vec();
     }
@@ -96,14 +96,19 @@ impl Wanted<'_> {
         for rail in run.rails().filter(|rail| *rail != run.port(port).rail) {
             let works = |peer: &PortId| {
                 let mut cells = run.cells.from(run.port(*peer).host);
-                !finding.host_ids.contains(&run.port(*peer).host)
-                    && cells.any(|cell| run.cells.ports(cell).0 == *peer && grades.of(cell) == Status::Pass)
+                cells.any(|cell| run.cells.ports(cell).0 == *peer && grades.of(cell) == Status::Pass)
             };
+            let is_outside = |peer: &PortId| match run.port(*peer).host {
+                host if finding.scope == Scope::Path => host != run.port(port).host,
+                host => !finding.host_ids.contains(&host),
+            };
+            // A retest, or a pair of hosts, may have no passing cell there.
+            let mut peers: Vec<_> = run.ports_on(rail).filter(is_outside).collect();
+            if peers.iter().any(works) {
+                peers.retain(works);
+            }
             // The other rail may have a fault of its own, so a peer at each end of it is tried.
-            let peers: Vec<_> = run.ports_on(rail).collect();
-            for peer in
-                [peers.iter().copied().find(works), peers.iter().copied().rfind(works)].into_iter().flatten()
-            {
+            for peer in [peers.first(), peers.last()].into_iter().flatten().copied() {
                 self.once((port, peer), Question::OtherRail, 0);
             }
         }
@@ -160,13 +165,31 @@ pub fn trials(assessment: &Assessment<'_>) -> Vec<Trial> {
     if failed().nth(MOST_AGAIN).is_none() {
         failed().for_each(|cell| wanted.again(cell));
     }
+    let of_ports =
+        |finding: &&Finding| finding.is_binding() && matches!(finding.scope, Scope::Port | Scope::Host);
+    let at_fault: BTreeSet<_> =
+        assessment.findings.iter().filter(of_ports).flat_map(|finding| &finding.port_ids).collect();
     for finding in assessment.findings.iter().filter(|finding| finding.symptom.is_some()).take(MOST_FINDINGS)
     {
         let is_typical = |cell: &CellId| {
             grades.of(*cell) == Status::Fail
                 && symptom::of(run, grades, &assessment.trials, *cell) == finding.symptom
         };
-        let typical: Vec<_> = finding.cells.iter().copied().filter(is_typical).collect();
+        let mut typical: Vec<_> = finding.cells.iter().copied().filter(is_typical).collect();
+        // A cell to a port with a fault of its own would show that fault.
+        let is_plain = |cell: &CellId| {
+            let ends = <[PortId; 2]>::from(run.cells.ports(*cell));
+            ends.iter().all(|end| !at_fault.contains(end) || finding.port_ids.contains(end))
+        };
+        if typical.iter().any(is_plain) {
+            typical.retain(is_plain);
+        }
+        // The cells of a port that stopped during the run show the probe that it was in.
+        if typical.is_empty() && finding.symptom == Some(Symptom::Lost) {
+            spread(&finding.cells, 2)
+                .into_iter()
+                .for_each(|cell| wanted.of_cell(finding, Symptom::Lost, cell));
+        }
         let from = |port: &PortId| {
             typical.iter().copied().find(|cell| <[PortId; 2]>::from(run.cells.ports(*cell)).contains(port))
         };
@@ -182,13 +205,19 @@ pub fn trials(assessment: &Assessment<'_>) -> Vec<Trial> {
         }
         // Ports that are miscabled alike reach each other, and so show as a group.
         let may_be_miscabled = finding.symptom == Some(Symptom::Lost)
-            && !matches!(finding.scope, Scope::Path | Scope::Switch)
+            && finding.scope != Scope::Switch
+            && (finding.scope != Scope::Path || run.hosts.len() == 2)
             && finding.port_ids.len() <= MOST_MISCABLED;
         finding
             .port_ids
             .iter()
             .filter(|_| may_be_miscabled)
             .for_each(|port| wanted.other_rails(finding, *port));
+    }
+    for (_, pairs) in late::suspects(run, grades, &assessment.trials) {
+        for pair in pairs.into_iter().flat_map(|(own, peer)| [(own, peer), (peer, own)]) {
+            wanted.once(pair, Question::Again, 0);
+        }
     }
     if wanted.trials.iter().any(|(_, question, ..)| *question == Question::Ip) {
         let passing = || run.cells.ids().filter(|cell| grades.of(*cell) == Status::Pass);

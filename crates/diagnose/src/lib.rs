@@ -3,10 +3,12 @@
 mod cause;
 mod cell_words;
 mod checks;
+mod coverage;
 mod explain;
 mod finding;
 pub mod follow_up;
 mod grade;
+mod late;
 mod localise;
 mod standing;
 mod symptom;

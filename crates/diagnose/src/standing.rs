@@ -1,10 +1,9 @@
 //! Which hosts are good, and the verdict.
 
 use crate::finding::named;
-use crate::{Finding, Grades, Scope, Status};
+use crate::{Finding, Grades, Scope, Status, coverage};
 use petgraph::graphmap::UnGraphMap;
-use rdmatrix_core::{HostId, Run, words};
-use rdmatrix_proto::Change;
+use rdmatrix_core::{HostId, Run};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -67,6 +66,11 @@ impl Bench<'_> {
         if self.is_good(host) {
             self.standings[host.index()] = standing;
         }
+    }
+
+    fn blame(&mut self, host: HostId) {
+        self.demote(host, Standing::Bad);
+        self.is_at_fault[host.index()] = true;
     }
 
     /// Settles the cells that `conflicts` picks, among the reference hosts or else for the others.
@@ -137,44 +141,6 @@ impl Bench<'_> {
     }
 }
 
-fn coverage_notes(run: &Run) -> Vec<String> {
-    let mut notes = Vec::new();
-    if run.is_simulated() {
-        notes.push("Simulated: no real fabric was measured.".to_owned());
-    }
-    if run.is_sampled() {
-        notes.push("Sampled: each port was tested with some of its peers, so a fault of a single path may be missed.".to_owned());
-    }
-    if let Some(retest) = &run.settings.retest {
-        notes.push(format!(
-            "A retest: it covers only the cells that did not pass in {}.",
-            words::printable(&retest.origin)
-        ));
-    }
-    let without: Vec<_> =
-        run.rails().filter(|rail| run.leaves_out_rping(*rail)).map(|rail| rail.0.to_string()).collect();
-    if !without.is_empty() && run.column(rdmatrix_proto::Probe::Rping).is_some() {
-        notes.push(format!(
-            "rping was left out on rail {}, since no port there has an IP address.",
-            without.join(", ")
-        ));
-    }
-    if let Some(topology) = &run.topology {
-        let unplaced = run.ports.iter().filter(|port| port.leaf.is_none()).map(|port| port.host);
-        if unplaced.clone().next().is_some() && !topology.switches.is_empty() {
-            notes.push(format!(
-                "The topology leaves out ports of {}, and serves for the others.",
-                crate::finding::host_words(run, unplaced)
-            ));
-        }
-    }
-    if let flows @ 1.. = run.settings.flows {
-        let missed = |links: f64| words::significant(100.0 * (1.0 - 1.0 / links).powf(flows.into()), 2);
-        notes.push(format!("With {flows} flows, a cell misses one bad link in 4 with a chance of {}%, and one in 16 with {}%.", missed(4.0), missed(16.0)));
-    }
-    notes
-}
-
 pub(crate) fn judge(
     run: &Run,
     grades: &Grades,
@@ -195,8 +161,7 @@ pub(crate) fn judge(
         let is_personal = matches!(finding.scope, Scope::Port | Scope::Host)
             || (is_of_reference(finding) && finding.scope != Scope::Path);
         if finding.is_binding() && is_personal {
-            finding.host_ids.iter().for_each(|host| bench.demote(*host, Standing::Bad));
-            finding.host_ids.iter().for_each(|host| bench.is_at_fault[host.index()] = true);
+            finding.host_ids.iter().for_each(|host| bench.blame(*host));
         }
     }
     findings
@@ -204,6 +169,10 @@ pub(crate) fn judge(
         .filter(|finding| finding.is_binding())
         .flat_map(|finding| &finding.cells)
         .for_each(|cell| bench.waived[cell.index()] = false);
+    // A sample leaves out most cells across a split, so its bad cells alone would leave hosts of both sides.
+    for finding in findings.iter().filter(|finding| run.is_sampled() && finding.is_binding()) {
+        finding.cut_off.iter().for_each(|host| bench.blame(*host));
+    }
     bench.settle(true, Standing::Bad, Status::is_bad);
     bench.drop_silent_references(findings);
     bench.require_proof(true);
@@ -238,11 +207,9 @@ pub(crate) fn judge(
     let has_error = findings.iter().filter(names_new_hosts_only).any(Finding::is_binding);
     let no_reference = !run.settings.reference_hosts.is_empty()
         && !run.host_ids().any(|host| run.host(host).reference && bench.is_good(host));
-    let soak_is_short =
-        run.settings.soak_us > 0 && !run.soak.iter().any(|event| event.change() == Change::SoakEnded);
     let doubts = [
         (run.cells.is_empty(), "The matrix is empty: no two hosts have ports on one rail."),
-        (!run.finished || soak_is_short, "The run was interrupted. Finish it with `rdmatrix run --resume`."),
+        (!run.finished, "The run was interrupted. Finish it with `rdmatrix run --resume`."),
         (no_reference, "No reference host is healthy, so no new host can be admitted."),
         (!unmeasured.is_empty(), "Something that the verdict needs was not measured; see the warnings."),
     ];
@@ -253,7 +220,11 @@ pub(crate) fn judge(
         None if !is_unsure && !doubts.iter().any(|(holds, _)| *holds) => Verdict::Pass,
         _ => Verdict::Incomplete,
     };
-    let mut notes = coverage_notes(run);
-    notes.extend(doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned()));
+    let mut notes = coverage::notes(run);
+    notes.extend(doubts.iter().filter(|(holds, _)| *holds).map(|(_, note)| (*note).to_owned()));
+    if verdict == Verdict::Incomplete && worst.is_none() && !doubts.iter().any(|(holds, _)| *holds) {
+        let peer = if run.settings.reference_hosts.is_empty() { "any peer" } else { "a good reference host" };
+        notes.push(format!("Each untested host has a port that passed no cell with {peer}."));
+    }
     (bench.standings, verdict, notes)
 }

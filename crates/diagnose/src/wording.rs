@@ -6,7 +6,7 @@ use crate::finding::host_words;
 use crate::localise::{Lead, Part, Suspect};
 use crate::symptom::{self, Symptom};
 use crate::{Cause, Direction, Finding, Scope, Severity, Status};
-use rdmatrix_core::{CellId, PortId, Run, rails, words};
+use rdmatrix_core::{CellId, HostId, PortId, Run, rails, words};
 use rdmatrix_proto::Probe;
 
 fn ports_words(run: &Run, ports: &[PortId]) -> String {
@@ -33,6 +33,7 @@ fn subject(run: &Run, suspect: &Suspect, direction: Direction) -> String {
         Suspect::Switch(Part::Uplink, index) => format!("the uplinks of switch {}", switch_name(run, *index)),
         Suspect::Switch(_, index) => format!("switch {}", switch_name(run, *index)),
         Suspect::Island(ports) => format!("{}, against the rest of the rail", ports_words(run, ports)),
+        Suspect::Between(from, to) if from == to => format!("among {}", ports_words(run, from)),
         Suspect::Between(from, to) => format!("{} {joint} {}", ports_words(run, from), ports_words(run, to)),
         Suspect::Path(from, to) => format!("{} {joint} {}", run.full_name(*from), run.full_name(*to)),
         Suspect::Scattered => "many paths, without a pattern".to_owned(),
@@ -60,6 +61,30 @@ fn suspects(run: &Run, lead: &Lead) -> (Scope, Vec<PortId>) {
             (Scope::Switch, touched)
         }
     }
+}
+
+fn cut_off(run: &Run, lead: &Lead) -> Vec<HostId> {
+    let rail = run.port(run.cells.ports(lead.cells[0]).0).rail;
+    let ports = match (&lead.suspect, &run.topology) {
+        (Suspect::Island(ports), _) => ports.clone(),
+        (Suspect::Between(from, to), _) if from.len().min(to.len()) > 1 => {
+            std::cmp::min_by_key(from, to, |side| (side.len(), side[0])).clone()
+        }
+        (Suspect::Switch(Part::Uplink | Part::Whole, index), Some(topology)) => {
+            let under = topology.under(*index);
+            run.ports_on(rail)
+                .filter(|port| run.port(*port).leaf.is_some_and(|leaf| under.contains(&leaf)))
+                .collect()
+        }
+        _ => Vec::new(),
+    };
+    let is_lesser = 2 * ports.len() <= run.ports_on(rail).count();
+    ports
+        .into_iter()
+        .filter(|_| is_lesser)
+        .map(|port| run.port(port).host)
+        .filter(|host| !run.host(*host).reference)
+        .collect()
 }
 
 fn predicate(cause: Cause, symptom: Symptom) -> &'static str {
@@ -235,6 +260,7 @@ pub(crate) fn finding(
         if let Suspect::Switch(_, index) = suspect { Some(switch_name(run, *index)) } else { None }
     };
     finding.switches = [&lead.suspect].into_iter().chain(&lead.ties).filter_map(switch).collect();
+    finding.cut_off = cut_off(run, &lead);
     finding.evidence = [observations(case, symptom, &lead), proof].concat();
     finding.next_steps = next_steps(cause, &lead.suspect).into_iter().map(str::to_owned).collect();
     (finding.direction, finding.ties, finding.symptom, finding.cells) =

@@ -1,6 +1,6 @@
 //! summary.json.
 
-use rdmatrix_core::{Run, words};
+use rdmatrix_core::{PortId, Run, words};
 use rdmatrix_diagnose::{Assessment, Finding, Incast, Standing, Status, Verdict};
 use rdmatrix_proto::{Change, SoakEvent};
 use schemars::JsonSchema;
@@ -20,6 +20,8 @@ pub struct Summary<'a> {
     pub coverage: &'static str,
     /// Each port was tested with only some of its peers.
     pub sampled: bool,
+    /// The cap on each cell's traffic. The run says nothing of higher rates.
+    pub cap_gbps: Option<f64>,
     /// False if the run was interrupted.
     pub finished: bool,
     /// What the verdict does not cover, and why it is incomplete if it is.
@@ -76,22 +78,25 @@ pub struct Event {
     pub time: String,
     /// Seconds since the run began.
     pub seconds: f64,
-    /// `cell-failed`, `cell-recovered`, `port-down`, `port-up`, `counter-rose` or `soak-ended`.
+    /// `cell-failed`, `cell-recovered`, `port-down`, `port-up`, `counter-rose`, `host-away` or `soak-ended`.
     pub change: &'static str,
-    /// The port, or the cell.
+    /// The port, the cell or the host.
     pub subject: String,
     pub detail: String,
 }
 
 fn event(run: &Run, event: &SoakEvent) -> Event {
-    let port = run.full_name(rdmatrix_core::PortId(event.port));
-    let cell = format!("{port} -> {}", run.full_name(rdmatrix_core::PortId(event.destination)));
+    let port = run.full_name(PortId(event.port));
+    let cell = format!("{port} -> {}", run.full_name(PortId(event.destination)));
     let (change, subject, detail) = match event.change() {
         Change::CellFailed => ("cell-failed", cell, event.failure.unwrap_or_default().to_string()),
         Change::CellRecovered => ("cell-recovered", cell, "passes again".to_owned()),
         Change::PortDown => ("port-down", port, "went down".to_owned()),
         Change::PortUp => ("port-up", port, "came up".to_owned()),
         Change::CounterRose => ("counter-rose", port, format!("{} +{}", event.counter, event.amount)),
+        Change::HostAway => {
+            ("host-away", run.host_of(PortId(event.port)).name.clone(), "has no agent".to_owned())
+        }
         Change::SoakEnded => (
             "soak-ended",
             "the soak".to_owned(),
@@ -136,6 +141,7 @@ impl<'a> Summary<'a> {
                 () => "full",
             },
             sampled: run.is_sampled(),
+            cap_gbps: Some(run.settings.cap_gbps).filter(|cap| *cap > 0.0),
             finished: run.finished,
             notes: &assessment.notes,
             version: &run.version,
@@ -175,6 +181,7 @@ impl<'a> Summary<'a> {
             (self.fabric == "simulated", "simulated"),
             (self.sampled, "sampled"),
             (self.coverage == "retest", "retest"),
+            (self.cap_gbps.is_some(), "capped"),
             (self.findings.iter().any(|finding| finding.waived.is_some()), "with waivers"),
         ];
         let marks: Vec<_> = marks.into_iter().filter(|(holds, _)| *holds).map(|(_, mark)| mark).collect();

@@ -1,4 +1,5 @@
 //! Precision and recall of the findings, on seeded random fabrics. Arguments: the number of fabrics, and the first seed.
+//! A single fabric is printed too.
 
 #[path = "../tests/runs/harness.rs"]
 mod harness;
@@ -18,6 +19,8 @@ struct Score {
     planted: u32,
     located: u32,
     right_cause: u32,
+    /// Found only as the alternative to a path.
+    tied: u32,
     /// Findings that name a fault of this kind where there is none.
     stray: u32,
 }
@@ -36,8 +39,11 @@ fn kind_claimed_by(finding: &Finding) -> &'static str {
     of_scope.or(of_cause().next()).map_or("other", |(kind, ..)| kind)
 }
 
-fn score(seed: u64, scores: &Mutex<Scores>) {
+fn score(seed: u64, is_alone: bool, scores: &Mutex<Scores>) {
     let fabric = random::fabric(seed, 256, &|host| format!("n{host}"));
+    if is_alone {
+        eprintln!("{}\n# The topology file:\n{}", fabric.scenario, fabric.topology);
+    }
     let recorder =
         harness::run(Settings { topology: fabric.topology, ..harness::settings(&fabric.scenario) });
     let policy = Policy::default();
@@ -62,6 +68,7 @@ fn score(seed: u64, scores: &Mutex<Scores>) {
         let score = scores.kinds.entry(fault.kind).or_default();
         score.planted += 1;
         score.located += u32::from(located.peek().is_some());
+        score.tied += u32::from(findings.iter().any(|finding| fault.is_tied_in(finding)));
         if located.any(|finding| fault.has_cause_of(finding)) {
             score.right_cause += 1;
         } else {
@@ -84,21 +91,21 @@ fn main() -> ExitCode {
             scope.spawn(|| {
                 std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
                     .take_while(|seed| *seed < first + count)
-                    .for_each(|seed| score(seed, &scores))
+                    .for_each(|seed| score(seed, count == 1, &scores))
             });
         }
     });
     let scores: Scores = scores.into_inner().unwrap();
     println!(
-        "Simulated: {count} fabrics, {} cells\n{:18} planted precision recall right cause",
+        "Simulated: {count} fabrics, {} cells\n{:18} planted precision recall right cause tied with a path",
         scores.cells, "fault"
     );
     let mut met = scores.healthy_faulted == 0;
-    for (kind, Score { planted, located, right_cause, stray }) in scores.kinds {
+    for (kind, Score { planted, located, right_cause, tied, stray }) in scores.kinds {
         let [precision, recall, cause] =
             [(located, located + stray), (located, planted), (right_cause, planted)]
                 .map(|(a, b)| f64::from(a) / f64::from(b));
-        println!("{kind:18} {planted:7} {precision:9.3} {recall:6.3} {cause:11.3}");
+        println!("{kind:18} {planted:7} {precision:9.3} {recall:6.3} {cause:11.3} {tied:16}");
         met &= precision >= 0.99 && recall >= 0.97;
     }
     println!(

@@ -55,8 +55,12 @@ impl<'a> Share<'a> {
         Self { flows, gbps, most: flows.fetch_add(1, Relaxed) + 1 }
     }
 
+    fn look(&mut self) {
+        self.most = self.most.max(self.flows.load(Relaxed));
+    }
+
     fn gbps(&self) -> f64 {
-        self.gbps / f64::from(self.most.max(self.flows.load(Relaxed)))
+        self.gbps / f64::from(self.most)
     }
 }
 
@@ -249,15 +253,17 @@ impl Fabric for SimFabric {
         self.set_off(spec.probe()).await;
         let mut outcomes: Vec<_> = links.iter().map(|link| self.send(link, what)).collect();
         if what == Transfer::Stream {
-            let shares: Vec<_> = links.iter().map(|link| self.shares(link)).collect();
+            let mut shares: Vec<_> = links.iter().map(|link| self.shares(link)).collect();
             let by_bytes =
                 || Duration::from_secs_f64(spec.bytes as f64 * 8e-9 / self.world.port(links[0].own).gbps);
-            tokio::time::sleep(if spec.bytes == 0 {
-                spec.posting_time()
-            } else {
-                by_bytes().min(spec.posting_time())
-            })
-            .await;
+            let time =
+                if spec.bytes == 0 { spec.posting_time() } else { by_bytes().min(spec.posting_time()) };
+            // Flows that begin and end together see each other only in between.
+            let began = tokio::time::Instant::now();
+            for moment in [time / 2, time] {
+                tokio::time::sleep_until(began + moment).await;
+                shares.iter_mut().flatten().for_each(Share::look);
+            }
             for ((link, shares), reading) in links.iter().zip(&shares).zip(&mut outcomes) {
                 *reading = reading
                     .map(|_| Reading { value: self.stream_gbps(link, shares) as f32, ..Reading::default() });

@@ -123,6 +123,7 @@ impl<'a> Engine<'a> {
         if !is_news {
             return Ok(());
         }
+        self.watch.iter_mut().try_for_each(|watch| watch.note_away(self.recorder, host))?;
         let probe = self.probe.filter(|_| !at_start);
         self.lost_in[host.index()].extend(probe);
         let message: String = rdmatrix_core::words::printable(&message).chars().take(600).collect();

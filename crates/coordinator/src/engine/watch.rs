@@ -33,10 +33,10 @@ impl Watch {
         is_due
     }
 
-    /// Past the bounds, only a port's first going down is still recorded. By then the run has long failed.
+    /// Past the bounds, only the first time that a port goes down or a host away is still recorded.
     pub fn note(&mut self, recorder: &mut Recorder, event: SoakEvent) -> Result<(), Error> {
         let is_full = recorder.run.soak.len() >= MOST_EVENTS;
-        if is_full && event.change() != Change::PortDown {
+        if is_full && !matches!(event.change(), Change::PortDown | Change::HostAway) {
             return Ok(());
         }
         let count = self.counts.entry((event.change, event.port, event.destination)).or_default();
@@ -47,6 +47,14 @@ impl Watch {
         } else {
             recorder.record(Entry::Soak(SoakEvent { time_ms: now_ms(), ..event }))
         }
+    }
+
+    pub fn note_away(&mut self, recorder: &mut Recorder, host: HostId) -> Result<(), Error> {
+        let Some(port) = recorder.run.host(host).ports.first() else { return Ok(()) };
+        self.note(
+            recorder,
+            SoakEvent { change: Change::HostAway.into(), port: port.0, ..SoakEvent::default() },
+        )
     }
 
     /// Notes the changes in a host's ports, and says whether they bear on the choice of paths.

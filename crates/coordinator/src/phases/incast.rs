@@ -10,11 +10,6 @@ use std::collections::{BTreeMap, BTreeSet};
 fn loads(run: &Run) -> Vec<(HostId, Vec<CellId>)> {
     let is_incast = |trial: &&Trial| trial.question() == Question::Incast;
     let done: BTreeSet<_> = run.trials.iter().filter(is_incast).map(|trial| trial.destination).collect();
-    let works = |cell: CellId| {
-        run.probes().all(|probe| {
-            !run.asks(probe, cell) || run.result(probe, cell).is_some_and(|result| result.is_ok())
-        })
-    };
     let loads_of = |host: HostId| {
         let mut by_port: BTreeMap<_, Vec<CellId>> = BTreeMap::new();
         let (before, after): (Vec<_>, Vec<_>) =
@@ -24,8 +19,7 @@ fn loads(run: &Run) -> Vec<(HostId, Vec<CellId>)> {
             let senders = by_port.entry(port).or_default();
             if senders.len() < run.settings.incast as usize
                 && !done.contains(&port.0)
-                && run.rail_of(cell).is_some()
-                && works(cell)
+                && run.can_carry_incast(cell)
             {
                 senders.push(cell);
             }

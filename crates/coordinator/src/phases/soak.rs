@@ -74,6 +74,11 @@ impl Engine<'_> {
         let (began, until) = (self.begin("soak", 0), self.fleet.now + length);
         let (mut failing, mut notes, mut sweeps) = (FxHashMap::default(), Watch::new(hosts), 0);
         self.watch = Some(Watch::new(hosts));
+        for host in self.run().host_ids() {
+            if !self.run().probes().all(|probe| self.can_run(host, probe)) {
+                notes.note_away(self.recorder, host)?;
+            }
+        }
         while self.fleet.now < until {
             let next = (self.fleet.now + SHORTEST_SWEEP).min(until);
             for probe in self.run().probes().collect::<Vec<_>>() {

@@ -28,7 +28,9 @@ fn lost(run: &Run, id: HostId) -> Option<Finding> {
             format!("Lost{}: {}", during(loss), loss.message)
         }
     };
-    finding.evidence = losses.iter().map(told).collect();
+    let numbered =
+        |(number, loss)| if number == 1 { told(loss) } else { format!("Try {number}. {}", told(loss)) };
+    finding.evidence = (1..).zip(losses).map(numbered).collect();
     Some(if first.at_start {
         finding.then("Check that the remote shell reaches the host without a prompt. Then finish the run with --resume.")
     } else {

@@ -7,6 +7,7 @@ mod links;
 pub mod load;
 pub mod policy;
 mod ports;
+mod unfinished;
 mod untested;
 
 use crate::{Finding, symptom::Symptom};
@@ -38,7 +39,7 @@ impl Claim {
 pub fn all(run: &Run) -> Vec<(Finding, Claim)> {
     let mut found = ports::check(run);
     found.extend(hosts::check(run));
-    let unclaiming = [fleet::check(run), counters::damage(run), load::incast(run)];
+    let unclaiming = [fleet::check(run), counters::damage(run), load::incast(run), unfinished::check(run)];
     found.extend(unclaiming.into_iter().flatten().map(|finding| (finding, Claim::Nothing)));
     found
 }

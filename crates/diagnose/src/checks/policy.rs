@@ -4,8 +4,8 @@
 use super::counters::is_stuck;
 use crate::{Cause, Finding, Scope, Severity};
 use rdmatrix_core::policy::{Bandwidth, Policy, Waiver};
-use rdmatrix_core::{HostId, PortId, Run, rails, words};
-use rdmatrix_proto::{PortFacts, Probe};
+use rdmatrix_core::{HostId, PortId, Run, cells, rails, words};
+use rdmatrix_proto::{Plan, PortFacts, Probe};
 use std::collections::{BTreeMap, BTreeSet};
 use wildmatch::WildMatch;
 
@@ -91,6 +91,13 @@ impl Outcome {
     }
 }
 
+/// Whether the run is a retest that relies on readings which only the run before it has.
+fn leaves_out_cells(run: &Run) -> bool {
+    let whole = |plan: &Plan| cells::count(&Plan { listed: false, ..plan.clone() });
+    run.settings.retest.is_some()
+        && run.plan.as_ref().is_some_and(|plan| whole(plan) > run.cells.len() as u64)
+}
+
 pub fn check(run: &Run, policy: &Policy) -> Vec<Finding> {
     let mut outcome = Outcome::default();
     let active = |port: PortId| run.facts(port).filter(|facts| facts.is_active());
@@ -120,6 +127,13 @@ pub fn check(run: &Run, policy: &Policy) -> Vec<Finding> {
     }
     if policy.latency.max_p99_us.is_some() {
         outcome.need(run, "latency.max_p99_us", Probe::Latency);
+    }
+    if leaves_out_cells(run)
+        && policy.asks_more_than(&Policy::parse(&run.settings.policy).unwrap_or_default())
+    {
+        let rule =
+            "rules are stricter than those by which this retest left cells out; give it to `run --retest`";
+        outcome.unmeasured.insert(rule.to_owned(), run.host_ids().collect());
     }
     let unmeasured = outcome.unmeasured.into_iter().map(|(rule, hosts)| {
         let mut finding = Finding::of_hosts(

@@ -2,7 +2,7 @@
 
 use super::Claim;
 use super::links::{card, down, missing};
-use super::untested::{sparse_rail, unplanned};
+use super::untested::{sparse_rail, unmatched, unplanned};
 use crate::symptom::Symptom;
 use crate::yardstick::percentile;
 use crate::{Cause, Finding, Severity};
@@ -165,6 +165,6 @@ pub fn check(run: &Run) -> Vec<(Finding, Claim)> {
         rates(run, &active, &mut found);
         found.extend(sparse_rail(run, &ports).map(|finding| (finding, Claim::Nothing)));
     }
-    found.extend(unplanned(run).into_iter().map(|finding| (finding, Claim::Nothing)));
+    found.extend(unplanned(run).into_iter().chain(unmatched(run)).map(|finding| (finding, Claim::Nothing)));
     found
 }

@@ -2,7 +2,7 @@
 
 use super::links::why_down;
 use crate::{Cause, Finding, Severity};
-use rdmatrix_core::{PortId, Run, plan, rails};
+use rdmatrix_core::{PortId, Run, input, plan, rails};
 use rdmatrix_proto::{PortFacts, PortState};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -48,6 +48,30 @@ pub fn unplanned(run: &Run) -> Vec<Finding> {
         finding.then("If it should be in use, name it with --rail, or set ports.per_host in a policy.")
     };
     groups.into_iter().map(finding).collect()
+}
+
+/// Patterns of --devices that name no port, and so may be mistyped.
+pub fn unmatched(run: &Run) -> Vec<Finding> {
+    let seen = || {
+        run.hosts
+            .iter()
+            .flat_map(|host| host.facts.iter().flat_map(|facts| &facts.ports).map(move |port| (host, port)))
+    };
+    let names_none = |pattern: &&str| {
+        seen().next().is_some() && !seen().any(|(host, port)| rails::matches(pattern, &host.name, port))
+    };
+    let finding = |pattern| {
+        let predicate = format!("no port matches {} of --devices", input::quoted(pattern));
+        Finding::of_hosts(run, run.host_ids().collect(), Cause::Configuration, Severity::Warning, predicate)
+            .then("Compare it with the names that `rdmatrix inventory` shows.")
+    };
+    run.settings
+        .devices
+        .iter()
+        .flat_map(|patterns| patterns.split(','))
+        .filter(names_none)
+        .map(finding)
+        .collect()
 }
 
 /// A rail that only some like hosts are on may be one whose switch is down.

@@ -4,7 +4,7 @@ use super::{Evidence, Lead, Mark, Part, Suspect};
 use crate::Direction;
 use petgraph::unionfind::UnionFind;
 use rdmatrix_core::topology::Topology;
-use rdmatrix_core::{CellId, PortId, RailId};
+use rdmatrix_core::{CellId, PortId, RailId, Run};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Clone, Default)]
@@ -60,15 +60,18 @@ fn each_pair(evidence: &Evidence<'_>, mut visit: impl FnMut(PortId, PortId, Mark
     }
 }
 
-/// Of two suspects that hold equally many cells, the less complex is taken. Of a split rail that is the smaller side.
-pub fn complexity(suspect: &Suspect) -> (u8, usize) {
+/// Of two suspects that hold equally many cells, the less complex is taken. Of a split rail that is
+/// the side with fewer reference hosts, which are known to work, and then the smaller side.
+pub fn complexity(run: &Run, suspect: &Suspect) -> (u8, usize, usize) {
     match suspect {
-        Suspect::Port(_) => (0, 0),
-        Suspect::Rail(_) => (1, 0),
-        Suspect::Switch(Part::Uplink | Part::Transit, _) => (2, 0),
-        Suspect::Switch(..) => (3, 0),
-        Suspect::Island(ports) => (4, ports.len()),
-        _ => (5, 0),
+        Suspect::Port(_) => (0, 0, 0),
+        Suspect::Rail(_) => (1, 0, 0),
+        Suspect::Switch(Part::Uplink | Part::Transit, _) => (2, 0, 0),
+        Suspect::Switch(..) => (3, 0, 0),
+        Suspect::Island(ports) => {
+            (4, ports.iter().filter(|port| run.host_of(**port).reference).count(), ports.len())
+        }
+        _ => (5, 0, 0),
     }
 }
 
@@ -81,6 +84,13 @@ pub fn is_supported(evidence: &Evidence<'_>, lead: &Lead) -> bool {
         .map(|cell| evidence.run.cells.ports(*cell));
     let Some(first) = pairs.next() else { return false };
     match lead.suspect {
+        // In a sample, a port's few peers may all lie beyond a split. Only those that work elsewhere can accuse it.
+        Suspect::Port(port) if evidence.run.is_sampled() => {
+            let peers = pairs
+                .chain([first])
+                .map(|(source, destination)| if source == port { destination } else { source });
+            peers.filter(|peer| evidence.works(*peer)).nth(1).is_some()
+        }
         Suspect::Port(_) => pairs.next().is_some(),
         Suspect::Rail(_) if lead.cells.len() <= 2 => false,
         _ => pairs.clone().any(|pair| pair.0 != first.0) && pairs.any(|pair| pair.1 != first.1),
@@ -139,7 +149,14 @@ fn switches(evidence: &Evidence<'_>, topology: &Topology, pairs: &LeafPairs, fou
     }
 }
 
-fn islands(evidence: &Evidence<'_>, rail: &[CellId], mut connected: UnionFind<u32>, found: &mut Vec<Lead>) {
+/// `good` are the good pairs that are not among the connected ones.
+fn islands(
+    evidence: &Evidence<'_>,
+    rail: &[CellId],
+    good: &[(PortId, PortId)],
+    mut connected: UnionFind<u32>,
+    found: &mut Vec<Lead>,
+) {
     let run = evidence.run;
     let mut members: FxHashMap<u32, Vec<PortId>> = FxHashMap::default();
     run.port_ids().for_each(|port| members.entry(connected.find_mut(port.0)).or_default().push(port));
@@ -150,6 +167,12 @@ fn islands(evidence: &Evidence<'_>, rail: &[CellId], mut connected: UnionFind<u3
         if from != to && members[&from].len() > 1 && members[&to].len() > 1 {
             crossing.entry((from, Direction::Out)).or_default().push(*cell);
             crossing.entry((to, Direction::In)).or_default().push(*cell);
+        }
+    }
+    for (from, to) in good.iter().map(|(from, to)| (connected.find(from.0), connected.find(to.0))) {
+        if from != to && members[&from].len() > 1 && members[&to].len() > 1 {
+            crossing.remove(&(from, Direction::Out));
+            crossing.remove(&(to, Direction::In));
         }
     }
     let lead = |((island, direction), cells)| Lead {
@@ -166,6 +189,17 @@ pub fn all(evidence: &Evidence<'_>) -> Vec<Lead> {
     let mut ports = vec![[Tally::default(), Tally::default()]; run.ports.len()];
     let mut rails = vec![(Tally::default(), LeafPairs::default()); run.rail_count()];
     let mut connected = UnionFind::new(run.ports.len());
+    // Where a port may keep some good cells, those of a switch that is slow one way would pass for slow
+    // ports. So there, a good cell whose opposite is bad does not join its ends.
+    let is_bad =
+        |cell: &CellId| evidence.purity < 1.0 && matches!(evidence.mark(*cell), Mark::Bad | Mark::Low);
+    let mut is_opposed = vec![false; run.cells.len()];
+    run.cells
+        .ids()
+        .filter(is_bad)
+        .filter_map(|cell| run.cells.reverse(cell))
+        .for_each(|cell| is_opposed[cell.index()] = true);
+    let mut one_way = Vec::new();
     each_pair(evidence, |source, destination, mark, cell| {
         let (a, b) = (run.port(source), run.port(destination));
         // Whether rails reach each other says nothing of a port on its own rail.
@@ -180,7 +214,11 @@ pub fn all(evidence: &Evidence<'_>) -> Vec<Lead> {
             pairs.entry((a.leaf, b.leaf)).or_default().add(mark, cell);
         }
         if matches!(mark, Mark::Good | Mark::Recovered) {
-            connected.union(source.0, destination.0);
+            if cell.is_some_and(|cell| is_opposed[cell.index()]) {
+                one_way.push((source, destination));
+            } else {
+                connected.union(source.0, destination.0);
+            }
         }
     });
 
@@ -195,7 +233,7 @@ pub fn all(evidence: &Evidence<'_>) -> Vec<Lead> {
         // Many bad ports make most of a rail's cells bad, so a rail is allowed hardly any good ones.
         let strict = Evidence { run, marks: Vec::new(), purity: evidence.purity.max(0.97) };
         found.extend(candidate(&strict, Suspect::Rail(rail), Direction::Both, [whole].into_iter()));
-        islands(evidence, &whole.cells, connected.clone(), &mut found);
+        islands(evidence, &whole.cells, &one_way, connected.clone(), &mut found);
         if let Some(topology) = &run.topology {
             switches(&strict, topology, pairs, &mut found);
         }

@@ -5,7 +5,11 @@
 //! an order, so equal candidates are taken together, and are stated as ties if they hold the same cells.
 
 mod candidates;
+mod cover;
 mod leftovers;
+mod partial;
+
+pub(crate) use partial::gather_partial;
 
 use crate::Direction;
 use rdmatrix_core::{CellId, PortId, RailId, Run};
@@ -94,11 +98,27 @@ impl Evidence<'_> {
         })
     }
 
+    /// Whether any cell from a port is good.
+    fn works(&self, port: PortId) -> bool {
+        let is_own = |cell: &CellId| self.run.cells.ports(*cell).0 == port;
+        let mut own = self.run.cells.from(self.run.port(port).host).filter(is_own);
+        own.any(|cell| matches!(self.mark(cell), Mark::Good | Mark::Recovered))
+    }
+
     /// A retest leaves out the cells that passed.
     fn unlisted_are_good(&self) -> bool {
         self.run.settings.retest.is_some()
             && !self.run.is_sampled()
             && self.run.settings.reference_hosts.is_empty()
+    }
+
+    /// Other faults may hide all but one cell of a port. That path's fault may then as well be the port's.
+    fn unproven_ends(&self, lead: &Lead) -> Vec<Suspect> {
+        let Suspect::Path(from, to) = lead.suspect else { return Vec::new() };
+        // On a rail of two ports that goes without saying.
+        let has_others = self.run.ports_on(self.run.port(from).rail).nth(2).is_some();
+        let ends = [(from, Direction::Out), (to, Direction::In)].into_iter().filter(|_| has_others);
+        ends.filter(|(port, way)| !self.clears(*port, *way)).map(|(port, _)| Suspect::Port(port)).collect()
     }
 
     fn mark_between(&self, source: PortId, destination: PortId) -> Mark {
@@ -110,33 +130,6 @@ impl Evidence<'_> {
         };
         self.run.cells.find(source, destination).map_or(implied, |cell| self.mark(cell))
     }
-}
-
-/// Takes the best candidates until none explains two confirmed cells, and gives the cells that are left.
-fn cover(evidence: &Evidence<'_>, mut candidates: Vec<Lead>, leads: &mut Vec<Lead>) -> Vec<CellId> {
-    let mut explained = vec![false; evidence.marks.len()];
-    loop {
-        candidates.retain_mut(|candidate| {
-            candidate.cells.retain(|cell| !explained[cell.index()]);
-            candidates::is_supported(evidence, candidate)
-        });
-        let rank = |lead: &Lead| (lead.cells.len(), std::cmp::Reverse(candidates::complexity(&lead.suspect)));
-        let Some(best) = candidates.iter().map(rank).max() else { break };
-        let (mut tied, rest): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|lead| rank(lead) == best);
-        candidates = rest;
-        tied.sort_by(|a, b| (&a.cells, &a.suspect).cmp(&(&b.cells, &b.suspect)));
-        for same in tied.chunk_by(|a, b| a.cells == b.cells) {
-            let ties = same[1..].iter().map(|lead| lead.suspect.clone()).collect();
-            same[0].cells.iter().for_each(|cell| explained[cell.index()] = true);
-            leads.push(Lead { ties, ..same[0].clone() });
-        }
-    }
-    evidence
-        .run
-        .cells
-        .ids()
-        .filter(|cell| evidence.mark(*cell) == Mark::Bad && !explained[cell.index()])
-        .collect()
 }
 
 /// The same suspect, whichever way round it is written.
@@ -170,8 +163,7 @@ fn join(mut leads: Vec<Lead>) -> Vec<Lead> {
 
 /// `lossy` are ports whose counters show loss. Each takes the stray cells that touch it.
 pub(crate) fn localise(evidence: &Evidence<'_>, lossy: &[(PortId, Direction)]) -> Vec<Lead> {
-    let mut leads = Vec::new();
-    let mut left = cover(evidence, candidates::all(evidence), &mut leads);
+    let (mut leads, mut left) = cover::cover(evidence, candidates::all(evidence));
     // A bad port's cells to other rails are bad for the same reason.
     let of_port = |(at, lead): (usize, &Lead)| {
         if let Suspect::Port(port) = lead.suspect { Some(((port, lead.direction), at)) } else { None }
@@ -199,8 +191,13 @@ pub(crate) fn localise(evidence: &Evidence<'_>, lossy: &[(PortId, Direction)]) -
     });
     left.retain(|cell| {
         let (source, destination) = evidence.run.cells.ports(*cell);
-        let mut ends = lossy.iter().filter(|(port, _)| *port == source || *port == destination);
-        let (Some(&(port, direction)), None) = (ends.next(), ends.next()) else { return true };
+        let mut ends: Vec<_> =
+            lossy.iter().filter(|(port, _)| *port == source || *port == destination).collect();
+        // A lossy port's peers count errors too.
+        if ends.len() > 1 {
+            ends.retain(|(port, _)| leads.iter().any(|lead| lead.suspect == Suspect::Port(*port)));
+        }
+        let [&(port, direction)] = ends[..] else { return true };
         let direction = leads
             .iter()
             .find(|lead| lead.suspect == Suspect::Port(port))
@@ -209,5 +206,9 @@ pub(crate) fn localise(evidence: &Evidence<'_>, lossy: &[(PortId, Direction)]) -
         false
     });
     leads.extend(leftovers::group(evidence, left));
-    join(leads)
+    let mut leads = join(leads);
+    for lead in &mut leads {
+        lead.ties.extend(evidence.unproven_ends(lead));
+    }
+    leads
 }

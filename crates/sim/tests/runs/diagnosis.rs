@@ -275,3 +275,38 @@ fn an_incast_does_not_blame_the_receiver_for_slow_senders() {
         (3, vec![])
     );
 }
+
+#[test]
+fn an_incast_adds_up_to_the_receivers_link() {
+    let recorder = run(Settings { incast: 3, ..settings("hosts = 'n[1-5]'") });
+    let totals: Vec<_> =
+        rdmatrix_diagnose::incasts(recorder.run()).iter().map(|incast| incast.total_gbps).collect();
+    assert!(totals.len() == 5 && totals.iter().all(|total| (190.0..200.0).contains(total)), "{totals:?}");
+}
+
+#[test]
+fn a_path_is_tied_with_an_end_that_has_no_other_cell() {
+    let faults = [
+        "kind = 'drop', hosts = 'n1', peers = 'n[3-6]'",
+        "kind = 'rate', hosts = 'n1', direction = 'out', gbps = 50",
+    ];
+    let recorder = run(settings(&scenario("hosts = 'n[1-6]'", &faults)));
+    let findings = judged(recorder.run()).findings;
+    assert_eq!(
+        (findings[1].ports.len(), findings[1].ties.as_slice()),
+        (2, ["n1/sim_0:1".to_owned()].as_slice())
+    );
+}
+
+#[test]
+fn a_port_whose_peers_are_all_at_fault_is_not_blamed() {
+    // Every cell into n3 is bad: by its neighbours' own faults, and by the uplink.
+    let faults = [
+        "kind = 'rate', switch = 'leaf1', gbps = 100",
+        "kind = 'rate', hosts = 'n[1-2]', direction = 'out', gbps = 120",
+    ];
+    let faulty = settings(&scenario("hosts = 'n[1-6]'\nhosts_per_switch = 3", &faults));
+    let topology = "SwitchName=a Nodes=n[1-3]\nSwitchName=b Nodes=n[4-6]".to_owned();
+    let lines = told(&judged(run(Settings { topology, ..faulty }).run()));
+    assert!(lines.iter().all(|line| !line.contains("port in n3")), "{lines:?}");
+}

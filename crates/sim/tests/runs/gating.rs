@@ -246,3 +246,30 @@ fn a_waiver_hides_neither_a_second_fault_nor_a_host_that_moved_no_data() {
     let unaddressed = run(settings("hosts = 'n[1-6]'\nhardware = [{ hosts = 'n3', state = 'down' }]"));
     assert_eq!(gate(unaddressed.run(), &waiver("link-down")).0, Verdict::Incomplete);
 }
+
+#[test]
+fn a_retest_cannot_be_judged_by_a_stricter_policy_than_its_own() {
+    let (top, policy) = ("hosts = 'n[1-6]'", "bandwidth.min_gbps = 150".to_owned());
+    let faults = ["kind = 'rate', hosts = 'n1', gbps = 170", "kind = 'drop', hosts = 'n4', peers = 'n5'"];
+    let first = run(settings(&scenario(top, &faults)));
+    let retest = follow_up::retest(&judged(first.run()), "first".to_owned());
+    let mended = run(Settings { retest, policy, ..settings(&scenario(top, &faults[..1])) });
+    let verdicts =
+        [100, 150, 180].map(|least| gate(mended.run(), &format!("bandwidth.min_gbps = {least}")).0);
+    assert_eq!(verdicts, [Verdict::Pass, Verdict::Pass, Verdict::Incomplete]);
+}
+
+#[test]
+fn a_verdict_says_what_it_leaves_out() {
+    let capped = run(admission(&[]));
+    let assessment = judged(capped.run());
+    assert_eq!(rdmatrix_report::summary::Summary::of(&assessment).headline(), "PASS (simulated, capped)");
+    assert!(
+        assessment.notes.iter().any(|note| note.starts_with("Capped at 10.0 Gb/s")),
+        "{:?}",
+        assessment.notes
+    );
+
+    let mistyped = run(Settings { devices: vec!["sim_0,sim_9".to_owned()], ..settings("hosts = 'n[1-3]'") });
+    assert!(gate(mistyped.run(), "").1.contains("no port matches 'sim_9'"));
+}

@@ -5,6 +5,7 @@ mod gating;
 mod harness;
 mod journals;
 mod random;
+mod splits;
 mod survival;
 
 use rdmatrix_core::{Run, policy::Policy};

@@ -143,3 +143,38 @@ fn a_host_that_is_away_when_the_rounds_begin_joins_them() {
     assert_eq!(judged(recorder.run()).grades.count(Status::Untested), 0);
     assert!(time.as_secs() < 39 * 4 + 30, "{time:?} of simulated time");
 }
+
+#[test]
+fn a_host_that_missed_its_soak_or_its_incast_is_not_good() {
+    for (hosts, fault, soak_us, incast, good) in [
+        ("n[1-5]", "hosts = 'n3', at = '3s'", 20_000_000, 0, 4),
+        ("n[1-5]", "hosts = 'n3', at = '3s', lasts = '50ms'", 20_000_000, 0, 4),
+        ("n[1-2]", "hosts = 'n2', at = '3s'", 20_000_000, 0, 0),
+        ("n[1-5]", "hosts = 'n3', at = '1s'", 0, 3, 4),
+        ("n[1-5]", "hosts = 'n[1-5]', at = '1s'", 0, 3, 0),
+    ] {
+        let crashing = scenario(&format!("hosts = '{hosts}'"), &[&format!("kind = 'crash', {fault}")]);
+        let recorder =
+            crate::harness::run(rdmatrix_proto::Settings { soak_us, incast, ..settings(&crashing) });
+        let assessment = judged(recorder.run());
+        assert_eq!(assessment.grades.count(Status::Untested), 0, "{fault}: the matrix is whole");
+        assert_eq!(
+            (assessment.verdict, assessment.hosts(Standing::Good).len()),
+            (Verdict::Incomplete, good),
+            "{fault}"
+        );
+    }
+}
+
+#[test]
+fn a_port_that_stops_during_the_run_is_named_alone() {
+    for (fault, soak_us, expected) in [
+        ("kind = 'cut', at = '700ms'", 0, "unreachable port both n2"),
+        ("kind = 'drop', direction = 'in', at = '700ms'", 0, "rdma-dropped port in n2"),
+        ("kind = 'cut', at = '3s'", 6_000_000, "unreachable port both n2"),
+    ] {
+        let dying = scenario("hosts = 'n[1-16]'", &[&format!("hosts = 'n2', {fault}")]);
+        let recorder = crate::harness::run(rdmatrix_proto::Settings { soak_us, ..settings(&dying) });
+        assert_eq!(told(&judged(recorder.run())), [expected], "{fault}");
+    }
+}
