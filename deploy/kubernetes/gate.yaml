@@ -1,5 +1,5 @@
 # The Job succeeds only if the run passes. The coordinator keeps the run's files.
-#   kubectl create secret generic rdmatrix-client --from-file=client.pem=pki/client-admin.pem
+#   kubectl create secret generic rdmatrix-client --from-file=client.pem=pki/client-ci.pem
 #   kubectl create configmap rdmatrix-gate --from-file=hosts --from-file=policy.toml
 apiVersion: batch/v1
 kind: Job

@@ -86,3 +86,35 @@ fn runs_that_share_a_host_take_turns_and_no_call_names_a_command_or_a_path() {
         "another rdmatrix",
     );
 }
+
+#[test]
+fn credentials_that_cannot_work_are_refused_at_the_start() {
+    let desk = Desk::new();
+    desk.expect(0, "rdmatrix certs --out pki --hosts a --lifetime 0s && sleep 1.1");
+    let serve = "rdmatrix serve --listen 127.0.0.1:0 --store store --credentials";
+    desk.expect_words(2, &format!("{serve} pki/coordinator.pem"), "the certificate expired");
+    desk.expect_words(2, &format!("{serve} pki/agent-a.pem"), "needs the role coordinator");
+}
+
+#[test]
+fn two_agents_of_one_name_are_told() {
+    let desk = Desk::new();
+    let (_server, address) = service(&desk);
+    let agent = format!("rdmatrix agent --server {address} --credentials pki/agent-a.pem");
+    let _agents = ["first.log", "second.log"].map(|log| desk.start(&agent, log));
+    desk.await_words("first.log", "another agent has joined under this name");
+}
+
+#[test]
+fn a_report_made_in_mid_run_does_not_end_a_stored_run() {
+    let desk = Desk::new();
+    let call = |address: &str, call: &str| {
+        grpcurl("pki/client-admin.pem", address, &format!("rdmatrix.v1.Runs/{call}"))
+    };
+    let (server, address) = service(&desk);
+    desk.expect(0, &call(&address, r#"SubmitRun {"settings": {"hosts": ["a", "b"]}}"#));
+    drop(server);
+    desk.expect(0, "rdmatrix report store/1 && rm serve.log");
+    let (_server, address) = service(&desk);
+    desk.expect_words(0, &call(&address, r#"GetRun {"id": 1}"#), "RUNNING");
+}

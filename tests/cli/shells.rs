@@ -56,3 +56,21 @@ fn each_way_of_not_starting_has_its_own_message() {
     }
     Desk::new().expect_words(3, "rdmatrix run --hosts a,b --rsh ./absent", "cannot run ./absent");
 }
+
+#[test]
+fn no_command_leaves_a_shell_behind_when_it_is_interrupted() {
+    for command in ["plan --hosts a,b", "inventory --hosts a,b", "pair a b", "run --hosts a,b"] {
+        let desk = with_shell("echo $$ >$1.pid; exec sleep 600");
+        let mut started =
+            desk.start(&format!("rdmatrix {command} --rsh 'bash rsh' --start-timeout 10m"), "log");
+        let shell = ["a.pid", "b.pid"].map(|file| desk.await_words(file, "\n"))[0].trim().to_owned();
+        desk.expect(0, &format!("kill -TERM {}", started.0.id()));
+        assert!(matches!(started.0.wait().unwrap().code(), Some(3 | 4)), "{command}");
+        desk.expect(
+            0,
+            &format!(
+                "while grep -qs '^State:.[RS]' /proc/{shell}/status; do ((SECONDS < 20)) || exit 1; done"
+            ),
+        );
+    }
+}

@@ -39,6 +39,7 @@ fn dispatch(command: Command) -> Outcome {
 
 fn main() -> ExitCode {
     let command = Arguments::parse().command;
+    signals::survive_size_limit();
     // A thousand remote shells, or a few thousand links, need more descriptors than the usual soft limit.
     let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
     let _ = rustix::process::setrlimit(

@@ -217,9 +217,15 @@ pub fn policy(path: &std::path::Path) -> Result<(String, Policy), InputError> {
 }
 
 /// The nodes of the Slurm allocation that this runs in.
-pub fn allocation() -> Result<Option<Vec<String>>, InputError> {
+fn allocation() -> Result<Option<Vec<String>>, InputError> {
     let nodes = std::env::var("SLURM_JOB_NODELIST").ok().filter(|nodes| !nodes.is_empty());
     nodes.map(|nodes| list("SLURM_JOB_NODELIST", &[nodes]).map(HostList::into_names)).transpose()
+}
+
+/// Whether this process is in a Slurm allocation that has all the run's hosts.
+pub fn is_allocated(settings: &Settings) -> Result<bool, InputError> {
+    let nodes: std::collections::HashSet<_> = allocation()?.into_iter().flatten().collect();
+    Ok(settings.hosts.iter().chain(&settings.reference_hosts).all(|name| nodes.contains(name)))
 }
 
 /// All that decides what a run measures.
@@ -278,11 +284,7 @@ impl Measurement {
         if settings.reference_hosts.is_empty() && !scope.reference.is_empty() {
             return Err(InputError::new("--reference names no host"));
         }
-        let is_allocated = |nodes: Vec<String>| {
-            let nodes: std::collections::HashSet<_> = nodes.into_iter().collect();
-            settings.hosts.iter().chain(&settings.reference_hosts).all(|name| nodes.contains(name))
-        };
-        settings.slurm = launch.rsh.is_none() && allocated.is_some_and(is_allocated);
+        settings.slurm = launch.rsh.is_none() && allocated.is_some() && is_allocated(&settings)?;
         Ok(settings)
     }
 }

@@ -1,25 +1,36 @@
 //! What ends a run early.
 
 use rdmatrix_coordinator::Error;
-use std::time::Duration;
-use tokio::signal::unix::{SignalKind, signal};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use std::{task::Poll, time::Duration};
+use tokio::signal::unix::signal;
+
+/// Past a file size limit, a write should fail as it does on a full disk, not end the process.
+pub fn survive_size_limit() {
+    let _ = signal_hook::flag::register(SIGXFSZ, Default::default());
+}
+
+/// As under `nohup`.
+fn ignores_hangup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (SIGHUP - 1) & 1 == 1)
+}
 
 /// Ends on Ctrl-C, SIGTERM, SIGHUP or the timeout. From this call on, those signals no longer end the
 /// process, so the run's files are written whole.
 pub fn stop(timeout: Option<Duration>) -> Result<impl Future<Output = ()> + use<>, Error> {
-    let listen =
-        |kind| signal(kind).map_err(|error| Error::Tool(format!("cannot listen for signals: {error}")));
-    let (mut interrupt, mut terminate, mut hangup) =
-        (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?, listen(SignalKind::hangup())?);
-    // Past a file size limit, a write should fail as it does on a full disk, not end the process.
-    drop(listen(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
-    let expired = tokio::time::sleep(timeout.unwrap_or(Duration::MAX));
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
-            () = expired => {}
+    let numbers = [SIGINT, SIGTERM].into_iter().chain((!ignores_hangup()).then_some(SIGHUP));
+    let signals: Result<Vec<_>, _> = numbers.map(|number| signal(number.into())).collect();
+    let mut signals = signals.map_err(|error| Error::Tool(format!("cannot listen for signals: {error}")))?;
+    let any = std::future::poll_fn(move |context| {
+        if signals.iter_mut().any(|signal| signal.poll_recv(context).is_ready()) {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
         }
-    })
+    });
+    let first = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), any);
+    Ok(async move { first.await.unwrap_or(()) })
 }

@@ -8,11 +8,13 @@ mod fleet;
 pub mod forecast;
 pub mod journal;
 pub mod launch;
+mod memory;
 mod phases;
 mod recorder;
 pub mod tls;
 
 pub use engine::Progress;
+pub use memory::memory;
 pub use phases::{Job, conduct, pair, survey};
 pub use recorder::Recorder;
 
@@ -31,16 +33,4 @@ pub enum Error {
 /// Milliseconds since 1970.
 pub fn now_ms() -> u64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
-}
-
-/// What the matrix may take: the machine's memory, or the control group's or address space's limit if that is less.
-pub fn memory() -> u64 {
-    let system = rustix::system::sysinfo();
-    let of_group =
-        std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|text| text.trim().parse().ok());
-    let of_process = rustix::process::getrlimit(rustix::process::Resource::As).current;
-    [of_group, of_process]
-        .into_iter()
-        .flatten()
-        .fold(system.totalram as u64 * u64::from(system.mem_unit), u64::min)
 }

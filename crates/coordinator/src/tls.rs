@@ -9,7 +9,7 @@ use std::{io, time::Duration};
 use time::OffsetDateTime;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity, Server, ServerTlsConfig};
 use tonic::{Request, Status};
-use x509_parser::prelude::{FromDer, X509Certificate};
+use x509_parser::prelude::{ASN1Time, FromDer, Pem, X509Certificate};
 
 /// In every coordinator's certificate. The authority is private, so no address has to be.
 pub const SERVER_NAME: &str = "rdmatrix-coordinator";
@@ -137,10 +137,33 @@ impl Credentials {
         Ok((Identity::from_pem(own, own), Certificate::from_pem(authority)))
     }
 
+    fn certificate(&self) -> Option<Pem> {
+        Pem::iter_from_buffer(self.0.as_bytes())
+            .map_while(Result::ok)
+            .find(|block| block.label == "CERTIFICATE")
+    }
+
     /// The name in the certificate.
     pub fn holder(&self) -> Option<String> {
-        let mut blocks = x509_parser::pem::Pem::iter_from_buffer(self.0.as_bytes()).map_while(Result::ok);
-        subject(&blocks.find(|block| block.label == "CERTIFICATE")?.contents).map(|(_, name)| name)
+        subject(&self.certificate()?.contents).map(|(_, name)| name)
+    }
+
+    /// That the certificate has this role, and has not expired.
+    pub fn check(&self, role: Role) -> Result<(), InputError> {
+        let block = self.certificate();
+        let unit = block.as_ref().and_then(|block| subject(&block.contents)).unwrap_or_default().0;
+        if unit != role.name() {
+            return Err(InputError::new(format!(
+                "this needs the role {}, and the certificate has the role {unit}",
+                role.name()
+            )));
+        }
+        match block.and_then(|block| Some(block.parse_x509().ok()?.validity().not_after)) {
+            Some(end) if end < ASN1Time::now() => {
+                Err(InputError::new(format!("the certificate expired on {end}")))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn server(&self) -> Result<Server, InputError> {

@@ -75,8 +75,22 @@ impl Client {
         }
     }
 
+    /// Waits for a service that is away, which would take the run up again when it is back.
     pub async fn cancel(&mut self) -> Result<(), Error> {
-        self.runs.cancel_run(RunReference { id: self.id }).await.map(drop).map_err(refused)
+        let began = Instant::now();
+        loop {
+            match self.runs.cancel_run(RunReference { id: self.id }).await {
+                Ok(_) => return Ok(()),
+                Err(status) if status.code() == Code::NotFound || began.elapsed() > ABSENCE => {
+                    return Err(Error::Tool(format!(
+                        "run {} was not cancelled: {}",
+                        self.id,
+                        refused(status)
+                    )));
+                }
+                Err(_) => sleep(Duration::from_secs(1)).await,
+            }
+        }
     }
 
     pub async fn fetch_journal(&mut self, folder: &Path) -> Result<(), Error> {

@@ -13,6 +13,10 @@ use std::sync::Arc;
 use tokio::sync::{Notify, watch};
 
 pub const SUMMARY: &str = "summary.json";
+/// In a run's folder, its verdict. A summary would not do, since `rdmatrix report` can make one in mid-run.
+const ENDED: &str = "ended";
+/// The last number that was given, so that none is given again once its folder is removed.
+const LAST: &str = "last";
 
 struct Entry {
     status: watch::Sender<RunStatus>,
@@ -49,11 +53,8 @@ fn ending(id: u64, outcome: Result<String, String>) -> RunStatus {
 }
 
 fn stored(id: u64, folder: &Path) -> Entry {
-    let summary = fs::read(folder.join(SUMMARY))
-        .ok()
-        .and_then(|bytes| serde_json::from_slice::<serde_json::Value>(&bytes).ok());
-    if let Some(verdict) = summary.as_ref().and_then(|summary| summary["verdict"].as_str()) {
-        return entry(ending(id, Ok(verdict.to_owned())), None);
+    if let Ok(verdict) = fs::read_to_string(folder.join(ENDED)) {
+        return entry(ending(id, Ok(verdict)), None);
     }
     match journal::read(folder) {
         Ok(run) => entry(status(id, RunState::Waiting), Some(&run.settings)),
@@ -88,10 +89,13 @@ impl Store {
 
     pub fn submit(self: &Arc<Self>, settings: Settings) -> Result<u64, Error> {
         let mut runs = self.runs();
-        let id = runs.keys().next_back().map_or(1, |last| last + 1);
+        let counter = self.folder.join(LAST);
+        let given = fs::read_to_string(&counter).ok().and_then(|text| text.parse().ok());
+        let id = given.max(runs.keys().next_back().copied()).map_or(1, |last| last + 1);
         let waiting = entry(status(id, RunState::Waiting), Some(&settings));
         Recorder::create(Some(&self.folder_of(id)), settings)?;
         runs.insert(id, waiting);
+        let _ = fs::write(counter, id.to_string());
         drop(runs);
         self.start_due();
         Ok(id)
@@ -133,6 +137,9 @@ impl Store {
                     let outcome = outcome.unwrap_or_else(|_| {
                         Err(Error::Tool("an internal error; see the service's log".to_owned()))
                     });
+                    if let Err(error) = &outcome {
+                        eprintln!("rdmatrix: run {id} broke off: {error}");
+                    }
                     store.runs().entry(id).and_modify(|run| run.hosts.clear());
                     status.send_replace(ending(
                         id,
@@ -177,6 +184,7 @@ impl Store {
         let policy = Policy::parse(&recorder.run().settings.policy)?;
         let assessment = assess(recorder.run(), &policy, now_ms() / 1000);
         rdmatrix_report::write_all(&assessment, &folder).map_err(failed)?;
+        fs::write(folder.join(ENDED), assessment.verdict.name()).map_err(failed)?;
         Ok(assessment.verdict)
     }
 }

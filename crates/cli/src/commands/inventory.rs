@@ -1,6 +1,6 @@
 use super::{runtime, with_agents};
 use crate::options::{Hosts, Launch};
-use crate::{Outcome, terminal};
+use crate::{Outcome, signals, terminal};
 use clap::Args;
 use rdmatrix_agent::{Fabric, VerbsFabric, facts};
 use rdmatrix_coordinator::{Error, Recorder, survey};
@@ -53,7 +53,9 @@ pub fn inventory(options: &Options) -> Outcome {
     let recorder = if options.hosts.are_given() || !simulated.is_empty() {
         let mut recorder =
             Recorder::create(None, Settings { hosts: options.hosts.names(&simulated)?, ..settings })?;
-        with_agents(&mut recorder, options.launch.fanout, async |job| survey(job).await)?;
+        with_agents(&mut recorder, options.launch.fanout, async |job| {
+            survey(job, signals::stop(None)?).await
+        })?;
         recorder
     } else {
         of_one_host(options, settings)?

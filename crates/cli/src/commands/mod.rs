@@ -15,7 +15,10 @@ pub mod topology;
 
 use crate::terminal::ProgressBar;
 use rdmatrix_coordinator::launch::{Launcher, shell::Shell, slurm::Slurm};
-use rdmatrix_coordinator::{Error, Job, Recorder, memory, now_ms, tls::Credentials};
+use rdmatrix_coordinator::{
+    Error, Job, Recorder, memory, now_ms,
+    tls::{Credentials, Role},
+};
 use rdmatrix_core::{InputError, input, words};
 use rdmatrix_proto::Settings;
 use rdmatrix_sim::{Simulator, World};
@@ -77,4 +80,10 @@ fn credentials(path: &Path) -> Result<Credentials, InputError> {
         .holder()
         .map(|_| credentials)
         .ok_or_else(|| InputError::new("these are not credentials from `rdmatrix certs`").in_file(path))
+}
+
+/// Credentials that the other side will take. It would refuse others with no more than a closed connection.
+fn credentials_of(role: Role, path: &Path) -> Result<Credentials, InputError> {
+    let credentials = credentials(path)?;
+    credentials.check(role).map(|()| credentials).map_err(|error| error.in_file(path))
 }

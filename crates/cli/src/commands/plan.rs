@@ -1,6 +1,6 @@
 use super::with_agents;
 use crate::options::{Launch, Measurement};
-use crate::{Outcome, terminal};
+use crate::{Outcome, signals, terminal};
 use clap::Args;
 use rdmatrix_coordinator::{Recorder, forecast::forecast, memory, survey};
 use rdmatrix_core::{limits, words};
@@ -37,7 +37,9 @@ pub fn plan(options: &Options) -> Outcome {
     let mut recorder = Recorder::create(None, settings)?;
     match options.assume_rails {
         Some(_) => recorder.plan(memory())?,
-        None => with_agents(&mut recorder, options.launch.fanout, async |job| survey(job).await)?,
+        None => with_agents(&mut recorder, options.launch.fanout, async |job| {
+            survey(job, signals::stop(None)?).await
+        })?,
     }
     let (run, mut forecast) = (recorder.run(), forecast(recorder.run()));
     let findings = check_inventory(run).into_iter().filter(|finding| finding.severity != Severity::Note);

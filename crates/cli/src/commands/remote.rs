@@ -1,10 +1,10 @@
 //! `run` as a client of `serve`.
 
-use super::{credentials, run::conclude, runtime};
+use super::{credentials_of, run::conclude, runtime};
 use crate::terminal::{self, ProgressBar};
 use crate::{Outcome, signals};
 use clap::Args;
-use rdmatrix_coordinator::{journal, now_ms};
+use rdmatrix_coordinator::{Error, journal, now_ms, tls::Role};
 use rdmatrix_core::InputError;
 use rdmatrix_proto::Settings;
 use rdmatrix_service::client::Client;
@@ -29,13 +29,14 @@ pub fn run(
     folder: &Path,
     timeout: Option<Duration>,
 ) -> Outcome {
-    let credentials = credentials(options.credentials.as_deref().unwrap_or(Path::new("")))?;
+    let credentials = credentials_of(Role::Client, options.credentials.as_deref().unwrap_or(Path::new("")))?;
     if folder.join(journal::FILE).exists() {
         return Err(InputError::new("this folder already holds a run; give another --out")
             .in_file(folder)
             .into());
     }
     std::fs::create_dir_all(folder).map_err(|error| InputError::new(error).in_file(folder))?;
+    rdmatrix_report::withdraw(folder);
     runtime()?.block_on(async {
         let (stop, mut bar) = (signals::stop(timeout)?, ProgressBar::new());
         let mut client =
@@ -43,14 +44,22 @@ pub fn run(
                 .await?;
         terminal::complain(&format!("submitted as run {}", client.id));
         let mut observer = |progress: rdmatrix_coordinator::Progress<'_>| bar.show(&progress);
-        tokio::select! {
-            ended = client.follow(&mut observer) => ended?,
-            () = stop => {
+        let is_cancelled = tokio::select! {
+            ended = client.follow(&mut observer) => ended.map(|()| false)?,
+            () = stop => true,
+        };
+        let id = client.id;
+        let finish = async {
+            if is_cancelled {
                 client.cancel().await?;
                 client.follow(&mut observer).await?;
             }
+            client.fetch_journal(folder).await
+        };
+        tokio::select! {
+            finished = finish => finished,
+            () = signals::stop(None)? => Err(Error::Tool(format!("interrupted again; the service keeps run {id}, which may go on"))),
         }
-        client.fetch_journal(folder).await
     })?;
     conclude(&journal::read(folder)?, folder, now_ms() / 1000)
 }

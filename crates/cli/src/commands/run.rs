@@ -4,7 +4,7 @@ use crate::{Outcome, signals, terminal};
 use clap::Args;
 use rdmatrix_coordinator::{Error, Recorder, conduct, journal, memory, now_ms};
 use rdmatrix_core::{InputError, Run, policy::Policy, settings};
-use rdmatrix_diagnose::{Verdict, assess, follow_up};
+use rdmatrix_diagnose::{Status, Verdict, assess, follow_up};
 use rdmatrix_proto::Settings;
 use std::path::{Path, PathBuf};
 use std::{fs::File, time::Duration};
@@ -58,7 +58,7 @@ fn retest_settings(folder: &Path, options: &Options) -> Result<Option<Settings>,
     }
     let Some(retest) = follow_up::retest(&assessment, folder.display().to_string()) else { return Ok(None) };
     let mut settings = Settings { retest: Some(retest), ..run.settings.clone() };
-    settings.slurm &= options::allocation()?.is_some();
+    settings.slurm &= options::is_allocated(&settings)?;
     options.launch.apply(&mut settings)?;
     Ok(Some(settings))
 }
@@ -94,14 +94,25 @@ fn nothing_to_retest(options: &Options) -> Outcome {
     conclude(&run, folder, now_ms() / 1000)
 }
 
+/// Then nothing is left to measure, and starting its agents again could only spoil it.
+fn has_passed(run: &Run) -> Result<bool, Error> {
+    let policy = Policy::parse(&run.settings.policy)?;
+    Ok(run.finished && {
+        let assessment = assess(run, &policy, now_ms() / 1000);
+        assessment.verdict == Verdict::Pass && assessment.grades.count(Status::Untested) == 0
+    })
+}
+
 pub fn run(options: Options) -> Outcome {
     let (folder, mut recorder) = if let Some(folder) = &options.resume {
         let mut recorder = Recorder::resume(folder)?;
+        if has_passed(recorder.run())? {
+            return conclude(recorder.run(), folder, now_ms() / 1000);
+        }
         let mut settings = recorder.run().settings.clone();
-        settings.slurm &= options::allocation()?.is_some();
+        settings.slurm &= options::is_allocated(&settings)?;
         options.launch.apply(&mut settings)?;
         recorder.launch_as(&settings);
-        rdmatrix_report::withdraw(folder);
         (folder.clone(), recorder)
     } else {
         let settings = match &options.retest {
@@ -122,6 +133,7 @@ pub fn run(options: Options) -> Outcome {
         let recorder = Recorder::create(Some(&folder), settings)?;
         (folder, recorder)
     };
+    rdmatrix_report::withdraw(&folder);
     let outcome = with_agents(&mut recorder, options.launch.fanout, async |job| {
         conduct(job, signals::stop(options.timeout)?).await
     });

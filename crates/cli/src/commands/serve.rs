@@ -1,4 +1,4 @@
-use super::{credentials, runtime, tool_error};
+use super::{credentials_of, runtime, tool_error};
 use crate::{Outcome, signals, terminal};
 use clap::Args;
 use rdmatrix_coordinator::tls;
@@ -21,7 +21,7 @@ pub struct Options {
 
 /// On a signal it just ends. A run in progress is in its journal, and goes on at the next start.
 pub fn serve(options: &Options) -> Outcome {
-    let credentials = credentials(&options.credentials)?;
+    let credentials = credentials_of(tls::Role::Coordinator, &options.credentials)?;
     runtime()?.block_on(async {
         let stop = signals::stop(None)?;
         let incoming = tls::listen(options.listen).await.map_err(|error| InputError::new(format!("cannot listen on {}: {error}", options.listen)))?;

@@ -34,19 +34,19 @@ async fn keep(mut link: AgentLink, mut claims: oneshot::Receiver<Claim>) {
     let mut unanswered = 0;
     while unanswered < 3 {
         tokio::select! {
-                   claim = &mut claims => {
-        if let Ok(claim) = claim { let _ = claim.send(link); }
-        return;
+            claim = &mut claims => return match claim {
+                Ok(claim) => drop(claim.send(link)),
+                Err(_) => drop(link.to.try_send(Err(Status::already_exists("another agent has joined under this name")))),
+            },
+            message = link.from.message() => match message {
+                Ok(Some(_)) => unanswered = 0,
+                _ => return,
+            },
+            () = sleep(PING) => {
+                unanswered += 1;
+                let _ = link.to.try_send(Ok(ToAgent { ping: true, ..ToAgent::default() }));
+            }
         }
-                   message = link.from.message() => match message {
-                       Ok(Some(_)) => unanswered = 0,
-                       _ => return,
-                   },
-                   () = sleep(PING) => {
-                       unanswered += 1;
-                       let _ = link.to.try_send(Ok(ToAgent { ping: true, ..ToAgent::default() }));
-                   }
-               }
     }
 }
 

@@ -12,8 +12,8 @@ pub struct Upload {
     pub command: String,
 }
 
-/// The script has no newline, `!` or single quote, so that it survives a csh login shell. It runs the
-/// binary through an open descriptor after removing it, so nothing is left even if the host crashes.
+/// The script has no newline, `!` or single quote, so that it survives a csh login shell. It removes
+/// the file before the bytes come, and runs it through a descriptor, so nothing is left even if the host crashes.
 fn script(size: usize, digest: &str) -> String {
     let architecture = rustix::system::uname().machine().to_string_lossy().into_owned();
     let steps = [
@@ -25,11 +25,13 @@ fn script(size: usize, digest: &str) -> String {
         "umask 077; d=; trap \"rm -rf \\\"\\$d\\\"\" EXIT; trap \"exit 1\" HUP INT TERM PIPE".to_owned(),
         "for base in \"$TMPDIR\" /tmp \"$XDG_RUNTIME_DIR\" /var/tmp /dev/shm \"$HOME\"".to_owned(),
         "do test -n \"$base\" && d=$(mktemp -d \"$base/rdmatrix.XXXXXXXX\" 2>/dev/null) || continue".to_owned(),
-        "f=$d/rdmatrix; echo exit >\"$f\" && chmod 700 \"$f\" && \"$f\" 2>/dev/null && break; rm -rf \"$d\"; d=; done".to_owned(),
-        "test -n \"$d\" || fail \"no folder here allows both writing and running a program. Install rdmatrix, and give --agent-path\"".to_owned(),
-        format!("echo; echo {MARKER}; head -c {size} >\"$f\""),
-        format!("test \"$(sha256sum <\"$f\")\" = \"{digest}  -\" || fail \"the binary did not arrive whole\""),
-        "exec 3<\"$f\"; rm -rf \"$d\"; exec /proc/self/fd/3 agent".to_owned(),
+        "f=$d/rdmatrix; echo exit >\"$f\" && chmod 700 \"$f\"".to_owned()
+            + &format!(" && (\"$f\" && head -c {size} /dev/zero >\"$f\") 2>/dev/null && break; rm -rf \"$d\"; d=; done"),
+        "test -n \"$d\" || fail \"no folder here has room for a program and allows running it. Install rdmatrix, and give --agent-path\"".to_owned(),
+        "exec 3<\"$f\" 4>\"$f\"; rm -rf \"$d\"".to_owned(),
+        format!("echo; echo {MARKER}; head -c {size} >&4; exec 4>&-"),
+        format!("test \"$(sha256sum <&3)\" = \"{digest}  -\" || fail \"the binary did not arrive whole\""),
+        "exec /proc/self/fd/3 agent".to_owned(),
     ];
     format!("exec sh -c '{}'", steps.join("; "))
 }

@@ -94,9 +94,15 @@ pub async fn conduct(
 }
 
 /// Only reads the hosts' facts, and makes the plan.
-pub async fn survey(Job { recorder, launcher, observer, memory }: Job<'_>) -> Result<(), Error> {
+pub async fn survey(
+    Job { recorder, launcher, observer, memory }: Job<'_>,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Error> {
     let mut engine = Engine::start(recorder, launcher, observer);
-    let result = engine.gather(memory, true).await;
+    let result = tokio::select! {
+        () = stop => Err(Error::Tool("interrupted".to_owned())),
+        result = engine.gather(memory, true) => result,
+    };
     engine.stop().await;
     result
 }

@@ -149,7 +149,11 @@ pub async fn study(
 ) -> Result<Study, Error> {
     let mut engine = Engine::start(recorder, launcher, observer);
     let study = async {
-        engine.gather(memory, true).await?;
+        let mut stop = std::pin::pin!(stop);
+        tokio::select! {
+            () = &mut stop => Err(Error::Tool("interrupted".to_owned())),
+            result = engine.gather(memory, true) => result,
+        }?;
         engine.begin(
             "pair",
             10 + engine.run().probes().count() * (2 + SIZES.len() + DEPTHS.len() + QUEUE_PAIRS.len()),
