@@ -113,3 +113,29 @@ fn the_repair_loop_runs_from_the_command_line() {
     desk.expect_words(0, "rdmatrix run --retest second --out third", "nothing to retest");
     assert_eq!(text(desk.path("third/good-hosts.txt")), "n[1-6]\n");
 }
+
+#[test]
+fn a_run_under_nohup_outlives_a_hangup_and_resuming_it_changes_nothing() {
+    let desk = Desk::new();
+    desk.write("s.toml", HEALTHY);
+    let mut run = desk.start("nohup rdmatrix run --simulate s.toml --duration 400ms --out run", "log");
+    desk.await_words("log", "write-bw");
+    desk.expect(0, &format!("kill -HUP {}", run.0.id()));
+    assert_eq!(run.0.wait().unwrap().code(), Some(0));
+    desk.expect(
+        0,
+        "cp run/journal before && rdmatrix run --resume run --timeout 1ms && cmp run/journal before",
+    );
+}
+
+#[test]
+fn a_run_in_which_no_agent_started_is_planned_again() {
+    let desk = Desk::new();
+    desk.write("s.toml", "hosts = 'n[1-5]'\nrails = 3");
+    desk.write(
+        "down.toml",
+        "hosts = 'n[1-5]'\nrails = 3\nfaults = [{ kind = 'no-start', hosts = 'n[1-5]' }]",
+    );
+    desk.expect(3, "rdmatrix run --simulate down.toml --out run");
+    desk.expect_words(0, "rdmatrix run --retest run --simulate s.toml --out again", "60 cells: 60 pass");
+}

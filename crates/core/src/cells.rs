@@ -32,7 +32,7 @@ pub fn count(plan: &Plan) -> u64 {
 
 impl Cells {
     /// The plan's ports are ordered by host, and its listed cells refer to them.
-    pub(crate) fn new(plan: &Plan, hosts: usize) -> Self {
+    pub fn new(plan: &Plan, hosts: usize) -> Self {
         let host_of: Vec<_> = plan.ports.iter().map(|port| HostId(port.host)).collect();
         let mut cells = Self { pairs: Vec::with_capacity(count(plan) as usize), rows: Vec::new(), host_of };
         let mut pairs = std::mem::take(&mut cells.pairs);

@@ -99,11 +99,16 @@ pub fn cells_per_rail(new: u64, old: u64, peers: u64) -> u64 {
 }
 
 pub fn make(run: &Run, memory: u64) -> Result<Plan, InputError> {
-    let settings = &run.settings;
-    if let Some(plan) = settings.retest.as_ref().and_then(|retest| retest.plan.as_ref()) {
+    if let Some(plan) = run.settings.retest.as_ref().and_then(|retest| retest.plan.as_ref()) {
         return Ok(filled(run, plan));
     }
-    let mut plan = Plan { ports: assign(run), cross_rail: settings.cross_rail, ..Plan::default() };
+    with_ports(run, assign(run), memory)
+}
+
+/// The cells that the run's settings ask for between these ports.
+pub fn with_ports(run: &Run, ports: Vec<PlannedPort>, memory: u64) -> Result<Plan, InputError> {
+    let settings = &run.settings;
+    let mut plan = Plan { ports, cross_rail: settings.cross_rail, ..Plan::default() };
     if settings.sample == 0 && settings.reference_hosts.is_empty() {
         return check_size(cells::count(&plan), settings, memory).map(|()| plan);
     }

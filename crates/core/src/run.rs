@@ -76,6 +76,11 @@ impl Run {
         self.settings.sample > 0 || self.settings.retest.as_ref().is_some_and(|retest| retest.sampled)
     }
 
+    /// No port had been seen when the plan was made, so its rails are a guess.
+    pub fn has_blank_plan(&self) -> bool {
+        self.plan.as_ref().is_some_and(|plan| plan.ports.iter().all(|port| port.device.is_empty()))
+    }
+
     pub fn host(&self, host: HostId) -> &Host {
         &self.hosts[host.index()]
     }
@@ -166,10 +171,10 @@ impl Run {
             && (probe != Probe::Rping || !(left_out(source) || left_out(destination)))
     }
 
-    /// Whether the cell lies on a rail, and every probe of it got through.
+    /// Whether the cell lies on a rail, and every probe of it got through. An incast does not need rping.
     pub fn can_carry_incast(&self, cell: CellId) -> bool {
         let works = |probe| !self.asks(probe, cell) || matches!(self.result(probe, cell), Some(Ok(_)));
-        self.rail_of(cell).is_some() && self.probes().all(works)
+        self.rail_of(cell).is_some() && self.probes().filter(|probe| *probe != Probe::Rping).all(works)
     }
 
     /// Whether the cell counts in the verdict.

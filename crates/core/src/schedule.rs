@@ -300,6 +300,14 @@ impl<'a> Schedule<'a> {
         self.set_state(id, State::Closed);
     }
 
+    /// No more batches are opened. Those that are open go on.
+    pub fn wind_down(&mut self) {
+        for seat in &mut self.seats {
+            seat.queue.clear();
+            seat.parked.clear();
+        }
+    }
+
     pub fn window(&self, host: HostId) -> usize {
         self.seats[host.index()].window
     }

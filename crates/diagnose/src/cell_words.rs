@@ -1,6 +1,6 @@
 //! Why a cell did not pass, in words.
 
-use crate::{Assessment, Grades, Status, Yardstick, trials::Trials};
+use crate::{Assessment, Grades, Status, Yardstick, late, trials::Trials};
 use rdmatrix_core::{CellId, Run, words};
 use rdmatrix_proto::{Pass, Probe};
 
@@ -50,6 +50,9 @@ pub(crate) fn probe_error(
                 words::timestamp(first.time_ms / 1000),
                 first.failure.unwrap_or_default()
             ),
+            _ if late::has_stopped(run, trials, pair) => {
+                "passed at first, and failed at the end of the run".to_owned()
+            }
             _ => yardstick.late(cell).unwrap_or_else(|| "not all of its flows were tried".to_owned()),
         },
         None => {

@@ -7,7 +7,7 @@ use crate::{Cause, Finding, Grades, Scope, Status, Yardstick, cause, late, trial
 use rdmatrix_core::{CellId, PortId, Run};
 use rdmatrix_proto::{Probe, Side};
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The share of a suspect's cells that must be slow or flaky. Readings near the floor fall on both sides of it.
 pub(crate) const DEGRADED_PURITY: f64 = 0.7;
@@ -33,10 +33,10 @@ impl Case<'_> {
         self.symptoms[cell.index()].or_else(|| self.low.get(&cell).copied())
     }
 
-    /// rdma_cm can be blocked on a link that is also slow. Such a cell shows both symptoms.
+    /// rdma_cm can be blocked on a link that is also slow or flaky. Such a cell shows both symptoms.
     fn shows(&self, cell: CellId, symptom: Symptom) -> bool {
         let is_degraded = |probe: Probe| {
-            probe.is_bandwidth() && self.grades.of_probe(probe, cell).is_some_and(Status::is_bad)
+            probe != Probe::Rping && self.grades.of_probe(probe, cell).is_some_and(Status::is_bad)
         };
         match self.symptoms[cell.index()] {
             Some(Symptom::Cm) if symptom == Symptom::Degraded => self.run.probes().any(is_degraded),
@@ -84,7 +84,7 @@ impl Case<'_> {
     }
 
     fn claim_by_stopped_ports(&mut self) {
-        for (port, direction) in late::stopped(self.run, self.grades, self.trials) {
+        for (port, direction) in late::stopped(self.run, self.trials) {
             let is_own = |cell: &mut CellId| {
                 self.grades.of(*cell).is_bad()
                     && <[PortId; 2]>::from(self.run.cells.ports(*cell)).contains(&port)
@@ -93,6 +93,30 @@ impl Case<'_> {
             if !cells.is_empty() {
                 let lead = Lead { suspect: Suspect::Port(port), direction, cells, ties: Vec::new() };
                 let why = "It passed `reach` earlier in the run, and at the end fails it with every peer that was tried.";
+                self.findings.push(cause::finding(self, Symptom::Lost, lead).because(why));
+            }
+        }
+    }
+
+    /// A soak repeats every cell, so there the good ones still count.
+    fn claim_by_stopped_paths(&mut self) {
+        let (run, trials) = (self.run, self.trials);
+        let has_stopped = |cell: CellId| late::has_stopped(run, trials, run.cells.ports(cell));
+        let stopped = self.open.iter().filter(|cell| run.settings.soak_us == 0 && has_stopped(**cell));
+        for rail in stopped.filter_map(|cell| run.rail_of(*cell)).collect::<BTreeSet<_>>() {
+            // Loss breaks cells now and then, and has the counters to show for it.
+            if self.lossy.iter().any(|(port, _)| run.port(*port).rail == rail) {
+                continue;
+            }
+            let is_own = |cell: &CellId| {
+                run.rail_of(*cell) == Some(rail)
+                    && (has_stopped(*cell) || late::broke_later(run, trials, *cell))
+            };
+            if let Some(lead) =
+                localise::gather_stopped(run, self.open.iter().copied().filter(is_own).collect())
+            {
+                self.open.retain(|cell| !is_own(cell));
+                let why = "These cells passed `reach` earlier in the run, and those that were tried at the end fail it.";
                 self.findings.push(cause::finding(self, Symptom::Lost, lead).because(why));
             }
         }
@@ -230,6 +254,7 @@ pub(crate) fn explain(
     };
     case.claim_by_facts();
     case.claim_by_stopped_ports();
+    case.claim_by_stopped_paths();
     for symptom in [
         Symptom::Lost,
         Symptom::Large,

@@ -2,11 +2,13 @@
 
 use crate::localise::{self, Evidence, Mark};
 use crate::symptom::{self, Symptom};
-use crate::{Assessment, Finding, Scope, Standing, Status, Verdict, late, trials::Pair};
+use crate::{Assessment, Finding, Scope, Status, late, trials::Pair};
 use rdmatrix_core::path::{GidClass, Wishes};
 use rdmatrix_core::{CellId, PortId};
-use rdmatrix_proto::{Plan, Probe, Question, Retest, Trial};
+use rdmatrix_proto::{Probe, Question, Trial};
 use std::collections::BTreeSet;
+
+pub use crate::retest::retest;
 
 /// Up to this many low cells are all measured alone.
 pub const MOST_ALONE: usize = 64;
@@ -214,11 +216,12 @@ pub fn trials(assessment: &Assessment<'_>) -> Vec<Trial> {
             .filter(|_| may_be_miscabled)
             .for_each(|port| wanted.other_rails(finding, *port));
     }
-    for (_, pairs) in late::suspects(run, grades, &assessment.trials) {
+    for (_, pairs) in late::suspects(run, &assessment.trials) {
         for pair in pairs.into_iter().flat_map(|(own, peer)| [(own, peer), (peer, own)]) {
             wanted.once(pair, Question::Again, 0);
         }
     }
+    late::failed_incasts(run).take(MOST_AGAIN).for_each(|pair| wanted.once(pair, Question::Again, 0));
     if wanted.trials.iter().any(|(_, question, ..)| *question == Question::Ip) {
         let passing = || run.cells.ids().filter(|cell| grades.of(*cell) == Status::Pass);
         [passing().next(), passing().next_back()]
@@ -235,46 +238,4 @@ pub fn trials(assessment: &Assessment<'_>) -> Vec<Trial> {
         ..Trial::default()
     };
     wanted.trials.into_iter().map(trial).collect()
-}
-
-/// What a retest takes over, or `None` if there is nothing to test again. It covers the cells that did
-/// not pass, their opposites, which carry their acknowledgements, and all cells of a port or host that
-/// is at fault or unproven although its cells passed.
-pub fn retest(assessment: &Assessment<'_>, origin: String) -> Option<Retest> {
-    let Assessment { run, grades, .. } = assessment;
-    let mut doubted = vec![false; run.ports.len()];
-    for finding in assessment.findings.iter().filter(|finding| finding.is_binding() || finding.unmeasured) {
-        match finding.scope {
-            Scope::Port => finding.port_ids.iter().for_each(|port| doubted[port.index()] = true),
-            _ if finding.scope == Scope::Host || finding.unmeasured => {
-                finding
-                    .host_ids
-                    .iter()
-                    .flat_map(|host| &run.host(*host).ports)
-                    .for_each(|port| doubted[port.index()] = true);
-            }
-            _ => {}
-        }
-    }
-    let mut pairs = Vec::new();
-    for (cell, (source, destination)) in run.cells.ids().map(|cell| (cell, run.cells.ports(cell))) {
-        if grades.of(cell) != Status::Pass || doubted[source.index()] || doubted[destination.index()] {
-            pairs.extend([(source.0, destination.0), (destination.0, source.0)]);
-        }
-    }
-    if pairs.is_empty() && assessment.verdict == Verdict::Pass {
-        return None;
-    }
-    pairs.sort_unstable();
-    pairs.dedup();
-    let (sources, destinations) = pairs.into_iter().unzip();
-    let good =
-        run.hosts.iter().zip(&assessment.standings).filter(|(_, standing)| **standing == Standing::Good);
-    Some(Retest {
-        origin,
-        plan: Some(Plan { listed: true, sources, destinations, ..run.plan.clone().unwrap_or_default() }),
-        baselines: assessment.yardstick.baselines(),
-        good_hosts: good.map(|(host, _)| host.name.clone()).collect(),
-        sampled: run.is_sampled(),
-    })
 }

@@ -1,7 +1,7 @@
 //! The status of each probe of each cell.
 
 use crate::finding::named;
-use crate::{Yardstick, trials::Trials};
+use crate::{Yardstick, late, trials::Trials};
 use rdmatrix_core::{CellId, Run, policy::Policy};
 use rdmatrix_proto::{Pass, Probe};
 
@@ -56,7 +56,11 @@ impl Grader<'_> {
         match self.trials.coverage(pair) {
             Some(coverage) if !coverage.broken.is_empty() => Status::Fail,
             Some(coverage) if coverage.unsteady > 0 => Status::Flaky,
-            _ if !self.trials.soak_failures(pair).is_empty() => Status::Flaky,
+            _ if !self.trials.soak_failures(pair).is_empty()
+                || late::has_stopped(self.run, self.trials, pair) =>
+            {
+                Status::Flaky
+            }
             coverage
                 if coverage.as_ref().map_or(0, |coverage| coverage.tried)
                     < self.run.settings.flows as usize =>

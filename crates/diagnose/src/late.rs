@@ -2,55 +2,72 @@
 //! so they are judged by `reach` as it is repeated at the end.
 
 use crate::trials::{Pair, Trials};
-use crate::{Direction, Grades};
+use crate::{Direction, follow_up::spread};
 use rdmatrix_core::{CellId, PortId, Run};
 use rdmatrix_proto::{Probe, Question, Trial};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 const MOST_PORTS: usize = 32;
-const PEERS: usize = 3;
+const PEERS: usize = 2;
 
 fn reached(run: &Run, cell: CellId) -> bool {
     matches!(run.result(Probe::Reach, cell), Some(Ok(_)))
 }
 
-/// The ports with the most cells that failed after `reach` had passed, each with some pairs that `reach` passed.
-pub(crate) fn suspects(run: &Run, grades: &Grades, trials: &Trials<'_>) -> Vec<(PortId, Vec<Pair>)> {
-    let failed_later = |cell: &CellId| {
-        let is_broken = |probe| {
-            probe != Probe::Rping
-                && run
-                    .result(probe, *cell)
-                    .is_some_and(|result| result.is_err_and(|fault| !fault.failure.is_untested()))
-        };
-        grades.of(*cell).is_bad()
-            && reached(run, *cell)
-            && (run.probes().any(is_broken) || !trials.soak_failures(run.cells.ports(*cell)).is_empty())
+pub(crate) fn failed_incasts(run: &Run) -> impl Iterator<Item = Pair> {
+    let has_failed = |trial: &&Trial| {
+        trial.question() == Question::Incast && trial.failure.is_some_and(|failure| !failure.is_untested())
     };
+    run.trials.iter().filter(has_failed).map(|trial| (PortId(trial.source), PortId(trial.destination)))
+}
+
+/// Whether the pair passed `reach` in the matrix, and failed it at the end.
+pub(crate) fn has_stopped(run: &Run, trials: &Trials<'_>, pair: Pair) -> bool {
+    trials.passed_again(pair, Probe::Reach) == Some(false)
+        && run.cells.find(pair.0, pair.1).is_some_and(|cell| reached(run, cell))
+}
+
+/// Whether the cell passed `reach`, and then failed a timed probe or the soak.
+pub(crate) fn broke_later(run: &Run, trials: &Trials<'_>, cell: CellId) -> bool {
+    let fails = |probe| matches!(run.result(probe, cell), Some(Err(fault)) if !fault.failure.is_untested());
+    let is_broken = [Probe::WriteBw, Probe::ReadBw, Probe::SendBw, Probe::Latency].into_iter().any(fails)
+        || !trials.soak_failures(run.cells.ports(cell)).is_empty();
+    is_broken && reached(run, cell)
+}
+
+/// The ports with the most cells that failed after `reach` had passed, each with some pairs that `reach` passed.
+pub(crate) fn suspects(run: &Run, trials: &Trials<'_>) -> Vec<(PortId, Vec<Pair>)> {
+    let is_broken = |cell: CellId| broke_later(run, trials, cell);
+    let broken = run.cells.ids().filter(|cell| is_broken(*cell)).map(|cell| run.cells.ports(cell));
     let mut counts = BTreeMap::<PortId, usize>::new();
-    for port in
-        run.cells.ids().filter(failed_later).flat_map(|cell| <[PortId; 2]>::from(run.cells.ports(cell)))
-    {
-        *counts.entry(port).or_default() += 1;
-    }
-    let mut ports: Vec<_> = counts.into_iter().collect();
-    ports.sort_by_key(|(_, count)| Reverse(*count));
-    let with_pairs = |(port, _): (PortId, usize)| {
+    broken
+        .chain(failed_incasts(run))
+        .flat_map(<[PortId; 2]>::from)
+        .for_each(|port| *counts.entry(port).or_default() += 1);
+    let mut ports: Vec<_> = counts.keys().copied().collect();
+    ports.sort_by_key(|port| Reverse(counts[port]));
+    let with_pairs = |port: PortId| {
         let own = run.cells.from(run.port(port).host).filter(|cell| run.cells.ports(*cell).0 == port);
-        let pairs: Vec<_> =
-            own.filter(|cell| reached(run, *cell)).map(|cell| run.cells.ports(cell)).collect();
-        (port, crate::follow_up::spread(&pairs, PEERS))
+        let mut own: Vec<_> = own.filter(|cell| reached(run, *cell)).collect();
+        let unbroken: Vec<_> = own.iter().copied().filter(|cell| !is_broken(*cell)).collect();
+        let mut chosen = [spread(&own, PEERS), spread(&unbroken, PEERS)].concat();
+        // If it was cut off together with others, those have failed most too, and it still reaches them.
+        own.sort_by_key(|cell| Reverse(counts.get(&run.cells.ports(*cell).1)));
+        chosen.extend(own.iter().take(PEERS));
+        chosen.sort_unstable();
+        chosen.dedup();
+        (port, chosen.into_iter().map(|cell| run.cells.ports(cell)).collect())
     };
     ports.into_iter().take(MOST_PORTS).map(with_pairs).collect()
 }
 
 /// The suspects that now reach none of several peers, while others still work.
-pub(crate) fn stopped(run: &Run, grades: &Grades, trials: &Trials<'_>) -> Vec<(PortId, Direction)> {
+pub(crate) fn stopped(run: &Run, trials: &Trials<'_>) -> Vec<(PortId, Direction)> {
     let repeat =
         |pair: Pair| trials.answers(pair, Question::Again).find(|trial| trial.probe() == Probe::Reach);
     let is_lost = |trial: &Trial| trial.failure.is_some() && trial.delivered != Some(true);
-    let suspects = suspects(run, grades, trials);
+    let suspects = suspects(run, trials);
     let passes = |pair: &Pair| repeat(*pair).is_some_and(|trial| trial.failure.is_none());
     let some_work = suspects.iter().any(|(_, pairs)| pairs.iter().any(passes));
     let judged = |(port, pairs): &(PortId, Vec<Pair>)| {

@@ -10,6 +10,7 @@ pub mod follow_up;
 mod grade;
 mod late;
 mod localise;
+mod retest;
 mod standing;
 mod symptom;
 mod trials;

@@ -176,6 +176,10 @@ pub(crate) fn judge(
     bench.settle(true, Standing::Bad, Status::is_bad);
     bench.drop_silent_references(findings);
     bench.require_proof(true);
+    // With few peers, a dead host has no more bad cells than a healthy one between two dead.
+    if run.is_sampled() {
+        bench.require_proof(false);
+    }
     bench.settle(false, Standing::Bad, Status::is_bad);
     bench.require_proof(false);
     bench.settle(false, Standing::Untested, |status| status == Status::Untested);

@@ -67,7 +67,7 @@ fn cut_off(run: &Run, lead: &Lead) -> Vec<HostId> {
     let rail = run.port(run.cells.ports(lead.cells[0]).0).rail;
     let ports = match (&lead.suspect, &run.topology) {
         (Suspect::Island(ports), _) => ports.clone(),
-        (Suspect::Between(from, to), _) if from.len().min(to.len()) > 1 => {
+        (Suspect::Between(from, to), _) if from.len().min(to.len()) > 2 => {
             std::cmp::min_by_key(from, to, |side| (side.len(), side[0])).clone()
         }
         (Suspect::Switch(Part::Uplink | Part::Whole, index), Some(topology)) => {

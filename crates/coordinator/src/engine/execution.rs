@@ -191,7 +191,11 @@ impl<W: Work> Execution<'_, '_, W> {
 
     async fn drive(&mut self) -> Result<(), Error> {
         self.act()?;
-        while !self.schedule.is_over() && self.pace.until.is_none_or(|until| self.engine.fleet.now < until) {
+        while !self.schedule.is_over() {
+            // Jobs in hand are seen to their end, since one of them may hang.
+            if self.pace.until.take_if(|until| self.engine.fleet.now >= *until).is_some() {
+                self.schedule.wind_down();
+            }
             // Acting after each event keeps the jobs in step with the schedule, which forgets a batch as it cancels it.
             for happening in self.engine.turn().await? {
                 match happening {
@@ -204,7 +208,6 @@ impl<W: Work> Execution<'_, '_, W> {
                 self.act()?;
             }
         }
-        std::mem::take(&mut self.jobs).into_keys().for_each(|id| self.close_ends(id));
         self.engine.fleet.flush_urgent();
         Ok(())
     }

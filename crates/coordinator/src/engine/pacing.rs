@@ -34,7 +34,7 @@ pub struct Pace {
     pub lateness: Duration,
     /// Failures during a host's stall are dropped, so that a later pass tries them again.
     pub is_wary: bool,
-    /// When to stop, on the fleet's clock.
+    /// When to begin no more jobs, on the fleet's clock.
     pub until: Option<Duration>,
 }
 

@@ -8,7 +8,7 @@ use crate::words::printable;
 use crate::{CellId, HostId, PortId, RailId, hosts, limits, path};
 use rdmatrix_proto::record::Entry;
 use rdmatrix_proto::{
-    Header, HostFacts, Inventory, Milestone, Pass, Plan, PlannedPort, Probe, Reading, Results,
+    Change, Header, HostFacts, Inventory, Milestone, Pass, Plan, PlannedPort, Probe, Reading, Results,
 };
 
 /// A record that cannot belong to this run.
@@ -121,11 +121,24 @@ impl Run {
                 if milestone == Milestone::Resumed as i32 {
                     self.columns.iter_mut().flatten().for_each(Column::forget_untried);
                     self.reopened.fill(true);
+                    if self.has_blank_plan() {
+                        self.forget_plan();
+                    }
+                    // A soak that was cut short starts again.
+                    if !self.soak.iter().any(|event| event.change() == Change::SoakEnded) {
+                        self.soak.retain(|event| event.change() != Change::HostAway);
+                    }
                     self.hosts.iter_mut().for_each(|host| host.losses.retain(|loss| !loss.at_start));
                 }
             }
         }
         Ok(())
+    }
+
+    fn forget_plan(&mut self) {
+        self.hosts.iter_mut().for_each(|host| host.ports.clear());
+        (self.plan, self.cells, self.columns) = Default::default();
+        (self.ports, self.without_ip, self.trials, self.soak) = Default::default();
     }
 
     fn add_facts(&mut self, Inventory { host, facts, closing }: Inventory) -> Result<(), Inconsistent> {

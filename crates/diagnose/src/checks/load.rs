@@ -1,7 +1,7 @@
 //! What came of many senders loading one port.
 
 use super::counters;
-use crate::{Cause, Direction, Finding, Severity};
+use crate::{Cause, Direction, Finding, Severity, late, trials::Trials};
 use rdmatrix_core::{PortId, Run, words};
 use rdmatrix_proto::{Question, Trial};
 use schemars::JsonSchema;
@@ -37,7 +37,13 @@ pub fn incasts(run: &Run) -> Vec<Incast> {
     let is_made = |trial: &&Trial| {
         trial.question() == Question::Incast && !trial.failure.is_some_and(|failure| failure.is_untested())
     };
-    for trial in run.trials.iter().filter(is_made) {
+    // A sender that then fails alone too says nothing of the load. Its cell has the finding.
+    let trials = Trials::new(run);
+    let is_of_load = |trial: &&Trial| {
+        trial.failure.is_none()
+            || !late::has_stopped(run, &trials, (PortId(trial.source), PortId(trial.destination)))
+    };
+    for trial in run.trials.iter().filter(is_made).filter(is_of_load) {
         by_port.entry(trial.destination).or_default().insert(trial.source, trial);
     }
     let incast = |(port, trials): (u32, BTreeMap<u32, &Trial>)| {

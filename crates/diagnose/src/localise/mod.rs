@@ -7,9 +7,9 @@
 mod candidates;
 mod cover;
 mod leftovers;
-mod partial;
+mod shared;
 
-pub(crate) use partial::gather_partial;
+pub(crate) use shared::{gather_partial, gather_stopped};
 
 use crate::Direction;
 use rdmatrix_core::{CellId, PortId, RailId, Run};

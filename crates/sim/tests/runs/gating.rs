@@ -273,3 +273,46 @@ fn a_verdict_says_what_it_leaves_out() {
     let mistyped = run(Settings { devices: vec!["sim_0,sim_9".to_owned()], ..settings("hosts = 'n[1-3]'") });
     assert!(gate(mistyped.run(), "").1.contains("no port matches 'sim_9'"));
 }
+
+fn retest_of(earlier: &Run, policy: &str, settings: Settings) -> rdmatrix_coordinator::Recorder {
+    let rules = Policy::parse(policy).unwrap();
+    let retest = follow_up::retest(&assess(earlier, &rules, 0), "earlier".to_owned());
+    run(Settings { retest, policy: policy.to_owned(), ..settings })
+}
+
+#[test]
+fn a_stricter_policy_makes_a_second_retest_cover_every_cell() {
+    let (top, strict) = ("hosts = 'n[1-4]'", "bandwidth.min_gbps = 180");
+    let faults = ["kind = 'rate', hosts = 'n1', peers = 'n2', gbps = 160", "kind = 'cut', hosts = 'n4'"];
+    let mended = settings(&scenario(top, &faults[..1]));
+    let second = retest_of(run(settings(&scenario(top, &faults))).run(), "", mended.clone());
+    let third = retest_of(second.run(), strict, mended);
+    assert_eq!((third.run().cells.len(), gate(third.run(), strict).0), (12, Verdict::Fail));
+}
+
+#[test]
+fn a_retest_of_an_admission_or_a_sample_finds_the_same_and_passes_after_the_repair() {
+    let sampled: fn(&[&str]) -> Settings =
+        |faults| Settings { sample: 4, ..settings(&scenario("hosts = 'new[1-12]'", faults)) };
+    for of in [admission, sampled] {
+        for fault in ["kind = 'cut', hosts = 'new1'", "kind = 'cut', hosts = 'new1', peers = 'new2'"] {
+            let first = run(of(&[fault]));
+            let again = retest_of(first.run(), "", of(&[fault]));
+            assert_eq!(told(&judged(again.run())), told(&judged(first.run())));
+            assert_eq!(judged(retest_of(again.run(), "", of(&[])).run()).verdict, Verdict::Pass, "{fault}");
+        }
+    }
+}
+
+#[test]
+fn a_waiver_for_rdma_cm_excuses_neither_the_soak_nor_the_incast() {
+    let waiver = "waivers = [{ hosts = 'n3', cause = 'cm-blocked', reason = 'known', expires = 1980-01-01 }]";
+    let faults = ["kind = 'drop-cm', hosts = 'n3'", "kind = 'cut', hosts = 'n3', at = '4s', lasts = '2s'"];
+    let soaked = run(Settings { soak_us: 8_000_000, ..settings(&scenario("hosts = 'n[1-5]'", &faults)) });
+    assert_eq!(gate(soaked.run(), waiver).0, Verdict::Fail);
+    let loaded = run(Settings { incast: 2, ..settings(&scenario("hosts = 'n[1-5]'", &faults[..1])) });
+    assert_eq!(
+        (gate(loaded.run(), waiver).0, rdmatrix_diagnose::incasts(loaded.run()).len()),
+        (Verdict::Pass, 5)
+    );
+}

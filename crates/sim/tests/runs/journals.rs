@@ -160,3 +160,12 @@ fn a_late_host_with_more_ports_than_the_plan_does_not_pass() {
     drive(&mut recorder, HOURS, |_| simulator(fleet));
     assert_eq!(judged(recorder.run()).verdict, Verdict::Incomplete);
 }
+
+#[test]
+fn a_resumed_run_in_which_no_agent_had_started_is_planned_again() {
+    let (folder, top) = (tempfile::tempdir().unwrap(), "hosts = 'n[1-5]'\nrails = 3");
+    stored(&scenario(top, &["kind = 'no-start', hosts = 'n[1-5]'"]), folder.path(), HOURS);
+    drive(&mut Recorder::resume(folder.path()).unwrap(), HOURS, |_| simulator(top));
+    let run = journal::read(folder.path()).unwrap();
+    assert_eq!((judged(&run).verdict, run.cells.len()), (Verdict::Pass, 60));
+}

@@ -88,3 +88,26 @@ fn swapped_cables_are_found_in_a_tie_and_again_in_a_retest() {
         assert_eq!(told(&judged(again.run())), lines);
     }
 }
+
+#[test]
+fn a_split_in_mid_run_is_blamed_on_no_port() {
+    for (at, soak_us) in [("900ms", 0), ("3s", 5_000_000)] {
+        let late = four_leaves(&format!("kind = 'cut', switch = 'leaf2', at = '{at}'"));
+        let recorder = run(Settings { soak_us, topology: TOPOLOGY.to_owned(), ..late });
+        let lines = told(&judged(recorder.run()));
+        assert!(matches!(&lines[..], [line] if line.ends_with("switch both leaf2")), "{at}: {lines:?}");
+    }
+}
+
+#[test]
+fn a_thin_sample_lists_the_dead_hosts_and_not_their_peers() {
+    let recorder = run(Settings { sample: 2, ..four_leaves("kind = 'cut', hosts = 'n[3,10]'") });
+    assert_eq!(judged(recorder.run()).hosts(Standing::Bad), ["n3", "n10"]);
+}
+
+#[test]
+fn two_ports_that_lose_flows_are_not_their_switch() {
+    let partial = four_leaves("kind = 'drop-flows', share = 0.4, hosts = 'n[2-3]'");
+    let recorder = run(Settings { topology: TOPOLOGY.to_owned(), ..partial });
+    assert_eq!(told(&judged(recorder.run())), ["partial-path port both n2", "partial-path port both n3"]);
+}

@@ -147,13 +147,14 @@ fn a_host_that_is_away_when_the_rounds_begin_joins_them() {
 #[test]
 fn a_host_that_missed_its_soak_or_its_incast_is_not_good() {
     for (hosts, fault, soak_us, incast, good) in [
-        ("n[1-5]", "hosts = 'n3', at = '3s'", 20_000_000, 0, 4),
-        ("n[1-5]", "hosts = 'n3', at = '3s', lasts = '50ms'", 20_000_000, 0, 4),
-        ("n[1-2]", "hosts = 'n2', at = '3s'", 20_000_000, 0, 0),
-        ("n[1-5]", "hosts = 'n3', at = '1s'", 0, 3, 4),
-        ("n[1-5]", "hosts = 'n[1-5]', at = '1s'", 0, 3, 0),
+        ("n[1-5]", "kind = 'hang', hosts = 'n3', at = '3s'", 20_000_000, 0, 4),
+        ("n[1-5]", "kind = 'crash', hosts = 'n3', at = '3s'", 20_000_000, 0, 4),
+        ("n[1-5]", "kind = 'crash', hosts = 'n3', at = '3s', lasts = '50ms'", 20_000_000, 0, 4),
+        ("n[1-2]", "kind = 'crash', hosts = 'n2', at = '3s'", 20_000_000, 0, 0),
+        ("n[1-5]", "kind = 'crash', hosts = 'n3', at = '1s'", 0, 3, 4),
+        ("n[1-5]", "kind = 'crash', hosts = 'n[1-5]', at = '1s'", 0, 3, 0),
     ] {
-        let crashing = scenario(&format!("hosts = '{hosts}'"), &[&format!("kind = 'crash', {fault}")]);
+        let crashing = scenario(&format!("hosts = '{hosts}'"), &[fault]);
         let recorder =
             crate::harness::run(rdmatrix_proto::Settings { soak_us, incast, ..settings(&crashing) });
         let assessment = judged(recorder.run());
@@ -177,4 +178,11 @@ fn a_port_that_stops_during_the_run_is_named_alone() {
         let recorder = crate::harness::run(rdmatrix_proto::Settings { soak_us, ..settings(&dying) });
         assert_eq!(told(&judged(recorder.run())), [expected], "{fault}");
     }
+}
+
+#[test]
+fn a_sender_that_stops_during_an_incast_condemns_no_receiver() {
+    let dying = scenario("hosts = 'n[1-5]'", &["kind = 'cut', hosts = 'n5', at = '1500ms'"]);
+    let recorder = crate::harness::run(rdmatrix_proto::Settings { incast: 4, ..settings(&dying) });
+    assert_eq!(told(&judged(recorder.run())), ["unreachable port both n5"]);
 }
