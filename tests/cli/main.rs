@@ -74,9 +74,9 @@ impl Desk {
         assert!(support::unwrapped(&printed).contains(words), "{line}: no '{words}' in\n{printed}");
     }
 
-    /// Its output goes to the file `log`.
+    /// Its output goes to the file `log`. It ignores no signal, even if the tests run under `nohup`.
     fn start(&self, line: &str, log: &str) -> Background {
-        Background(self.command(&format!("exec {line} >{log} 2>&1")).spawn().unwrap())
+        Background(self.command(&format!("exec env --default-signal {line} >{log} 2>&1")).spawn().unwrap())
     }
 
     /// Waits until the file holds the words, and gives its text.
