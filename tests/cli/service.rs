@@ -8,7 +8,8 @@ fn service(desk: &Desk) -> (Background, String) {
         "rdmatrix serve --listen 127.0.0.1:0 --credentials pki/coordinator.pem --store store",
         "serve.log",
     );
-    (server, desk.await_words("serve.log", "\n").split_whitespace().last().unwrap().to_owned())
+    let log = desk.await_words("serve.log", "\n");
+    (server, log.lines().next().unwrap().split_whitespace().last().unwrap().to_owned())
 }
 
 fn grpcurl(file: &str, address: &str, call: &str) -> String {
@@ -33,6 +34,11 @@ fn only_the_right_certificate_is_served() {
     for file in ["", "foreign/client-admin.pem", "pki/client-old.pem"] {
         desk.expect(1, &grpcurl(file, &address, list));
     }
+    desk.expect_words(
+        2,
+        &format!("rdmatrix run --server {address} --credentials foreign/client-admin.pem --hosts a,b"),
+        "not of one authority",
+    );
     desk.expect_words(
         71,
         &grpcurl("pki/agent-a.pem", &address, "rdmatrix.v1.Runs/SubmitRun"),
@@ -62,6 +68,11 @@ fn runs_that_share_a_host_take_turns_and_no_call_names_a_command_or_a_path() {
     );
     desk.expect(0, &call(r#"CancelRun {"id": 1}"#));
     desk.expect_words(0, &call(r#"WatchRun {"id": 1}"#), r#""verdict": "incomplete""#);
+    for line in
+        ["run 2: submitted by admin, for 2 hosts", "run 1: cancelled by admin", "run 1: ended, incomplete"]
+    {
+        desk.await_words("serve.log", line);
+    }
     desk.expect(
         0,
         &format!(

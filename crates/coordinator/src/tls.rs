@@ -129,6 +129,13 @@ pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
     causes.join(": ")
 }
 
+/// Whether a connection was made, and one end then refused the other's certificate.
+pub fn is_distrust(error: &(dyn std::error::Error + 'static)) -> bool {
+    std::iter::successors(Some(error), |error| error.source())
+        .filter_map(|error| error.downcast_ref::<io::Error>())
+        .any(|error| error.kind() == io::ErrorKind::InvalidData && error.to_string().contains("ertificate"))
+}
+
 impl Credentials {
     fn parts(&self) -> Result<(Identity, Certificate), InputError> {
         let parts = self.0.rfind(BEGIN).map(|at| self.0.split_at(at)).filter(|(own, _)| own.contains(BEGIN));

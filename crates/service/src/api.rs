@@ -57,6 +57,7 @@ impl Runs for Api {
     }
 
     async fn submit_run(&self, request: Request<SubmitRunRequest>) -> Answer<RunStatus> {
+        let client = tls::caller(&request, Role::Client)?;
         let mut settings = request.into_inner().settings.unwrap_or_default();
         if !(settings.rsh.is_empty() && settings.agent_path.is_empty() && settings.scenario.is_empty())
             || settings.slurm
@@ -75,7 +76,7 @@ impl Runs for Api {
         }
         let submitted = settings::check(&settings, memory())
             .map_err(Error::Input)
-            .and_then(|()| self.store.submit(settings));
+            .and_then(|()| self.store.submit(settings, &client));
         match submitted {
             Ok(id) => self.status(id).map(Response::new),
             Err(Error::Input(error)) => Err(Status::invalid_argument(error.to_string())),
@@ -111,7 +112,7 @@ impl Runs for Api {
     }
 
     async fn cancel_run(&self, request: Request<RunReference>) -> Answer<RunStatus> {
-        self.store.cancel(request.get_ref().id);
+        self.store.cancel(request.get_ref().id, &tls::caller(&request, Role::Client)?);
         self.status(request.get_ref().id).map(Response::new)
     }
 

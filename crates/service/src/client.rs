@@ -16,6 +16,10 @@ const PATIENCE: Duration = Duration::from_secs(30);
 fn refused(status: Status) -> Error {
     let cause = std::error::Error::source(&status).map_or(status.message().to_owned(), tls::with_causes);
     match status.code() {
+        _ if tls::is_distrust(&status) => InputError::new(format!(
+            "these credentials and the service's are not of one authority, or one has expired: {cause}"
+        ))
+        .into(),
         Code::InvalidArgument | Code::PermissionDenied | Code::Unauthenticated => {
             InputError::new(format!("the service refused: {cause}")).into()
         }

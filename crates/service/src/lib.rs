@@ -6,13 +6,20 @@ mod store;
 
 use rdmatrix_coordinator::launch::lobby::Lobby;
 use rdmatrix_coordinator::{Error, tls};
+use rdmatrix_core::words;
 use rdmatrix_proto::coordinator_server::CoordinatorServer;
 use rdmatrix_proto::{DESCRIPTORS, runs_server::RunsServer};
+use std::io::{self, Write};
 use std::path::Path;
 use tonic::transport::server::TcpIncoming;
 
 /// A run's settings hold its host list, topology and policy.
 const LARGEST_MESSAGE: usize = 128 << 20;
+
+/// A line of the service's log. It is lost if standard error is closed, and the run goes on.
+fn log(run: u64, event: &str) {
+    let _ = writeln!(io::stderr(), "rdmatrix: run {run}: {}", words::printable(event));
+}
 
 /// Serves for as long as the process lives. Runs in `folder` that had not ended go on.
 pub async fn serve(

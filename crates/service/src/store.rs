@@ -1,5 +1,6 @@
 //! The service's runs: a numbered folder each, and a queue in which runs that share a host take turns.
 
+use crate::{api::is_over, log};
 use parking_lot::{Mutex, MutexGuard};
 use rdmatrix_coordinator::launch::lobby::{Lobby, Standing};
 use rdmatrix_coordinator::{Error, Job, Progress, Recorder, conduct, journal, launch, memory, now_ms};
@@ -87,13 +88,14 @@ impl Store {
         self.folder.join(id.to_string())
     }
 
-    pub fn submit(self: &Arc<Self>, settings: Settings) -> Result<u64, Error> {
+    pub fn submit(self: &Arc<Self>, settings: Settings, client: &str) -> Result<u64, Error> {
         let mut runs = self.runs();
         let counter = self.folder.join(LAST);
         let given = fs::read_to_string(&counter).ok().and_then(|text| text.parse().ok());
         let id = given.max(runs.keys().next_back().copied()).map_or(1, |last| last + 1);
         let waiting = entry(status(id, RunState::Waiting), Some(&settings));
         Recorder::create(Some(&self.folder_of(id)), settings)?;
+        log(id, &format!("submitted by {client}, for {} hosts", waiting.hosts.len()));
         runs.insert(id, waiting);
         let _ = fs::write(counter, id.to_string());
         drop(runs);
@@ -110,8 +112,9 @@ impl Store {
     }
 
     /// A run that still waits needs no host in order to end.
-    pub fn cancel(self: &Arc<Self>, id: u64) {
-        if let Some(run) = self.runs().get_mut(&id) {
+    pub fn cancel(self: &Arc<Self>, id: u64, client: &str) {
+        if let Some(run) = self.runs().get_mut(&id).filter(|run| !is_over(&run.status.borrow())) {
+            log(id, &format!("cancelled by {client}"));
             run.cancel.notify_one();
             if run.status.borrow().state() == RunState::Waiting {
                 run.hosts.clear();
@@ -127,6 +130,7 @@ impl Store {
             if run.status.borrow().state() == RunState::Waiting
                 && !run.hosts.iter().any(|host| needed.contains(host))
             {
+                log(id, "started");
                 run.status.send_replace(status(id, RunState::Running));
                 let (store, status, cancel) = (Arc::clone(self), run.status.clone(), Arc::clone(&run.cancel));
                 // Diagnosis and reports take seconds of processor time, so each run has a thread of its own.
@@ -137,8 +141,9 @@ impl Store {
                     let outcome = outcome.unwrap_or_else(|_| {
                         Err(Error::Tool("an internal error; see the service's log".to_owned()))
                     });
-                    if let Err(error) = &outcome {
-                        eprintln!("rdmatrix: run {id} broke off: {error}");
+                    match &outcome {
+                        Ok(verdict) => log(id, &format!("ended, {}", verdict.name())),
+                        Err(error) => log(id, &format!("broke off: {error}")),
                     }
                     store.runs().entry(id).and_modify(|run| run.hosts.clear());
                     status.send_replace(ending(
@@ -164,8 +169,9 @@ impl Store {
             lobby: self.lobby.clone(),
             patience: launch::patience(&recorder.run().settings),
         });
-        let mut observer = |progress: Progress<'_>| {
-            if let Progress::Step { phase, done, total } = progress {
+        let mut observer = |progress: Progress<'_>| match progress {
+            Progress::Lost { host, message } => log(id, &format!("{host}: {message}")),
+            Progress::Step { phase, done, total } => {
                 let now = RunStatus {
                     phase: phase.to_owned(),
                     done: done as u64,
