@@ -114,4 +114,7 @@ fn pair_clears_or_convicts_the_fabric() {
         "falls short from a/sim_0:1 to c/sim_0:1",
     );
     desk.expect_words(2, "rdmatrix pair a/other c --simulate s.toml --out none", "no such ports");
+    desk.write("gone.toml", "hosts = 'a,b'\nfaults = [{ kind = 'no-start', hosts = 'b' }]");
+    let printed = unwrapped(&desk.expect(2, "rdmatrix pair a b --simulate gone.toml --out none"));
+    assert_eq!(printed.matches("no route to the simulated host").count(), 1, "{printed}");
 }

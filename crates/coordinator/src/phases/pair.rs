@@ -119,13 +119,10 @@ impl Bench<'_, '_> {
 fn ends(engine: &Engine<'_>, patterns: [&str; 2]) -> Result<[PortId; 2], InputError> {
     let run = engine.run();
     for host in &run.hosts {
-        if let Some(problem) = host
-            .losses
-            .first()
-            .map(|loss| &loss.message)
-            .or(host.facts.as_ref().map(|facts| &facts.problem))
-            .filter(|text| !text.is_empty())
-        {
+        // The observer has already been told why.
+        let loss = host.losses.first().map(|_| "a pair needs an agent on both hosts");
+        let problem = loss.or(host.facts.as_ref().map(|facts| facts.problem.as_str()));
+        if let Some(problem) = problem.filter(|text| !text.is_empty()) {
             return Err(InputError::new(format!("{}: {problem}", host.name)));
         }
     }
