@@ -31,9 +31,12 @@ for name in serial together; do
   echo "  $name: $(ratio "$(milliseconds $name)" 1000) s for $(grep -c '^ 65536' $name.out) pairs, $(ratio "$(milliseconds $name)" "$ours") times as long"
 done
 
-for n in {1..9}; do
+# Single readings spread widely, so a median of few would measure the noise.
+for n in {1..41}; do
   matrix "pair$n" n1,n2 --probes write-bw --bytes 64MiB
   awk -F, '$1 == "n1" { print $9 }' "pair$n/cells.csv" >>ours
-  perftest ib_write_bw n1 n2 -n 1024 | awk '$1 == 65536 { print $4 * 1048576 * 8e-9 }' >>theirs
+  # perftest prints 0 when it cannot calibrate its clock.
+  perftest ib_write_bw n1 n2 -n 1024 | awk '$1 == 65536 && $4 > 0 { print $4 * 1048576 * 8e-9 }' >>theirs
 done
 echo "One pair: rdmatrix $(median <ours) Gb/s, ib_write_bw $(median <theirs) Gb/s, ratio $(ratio "$(median <ours)" "$(median <theirs)")"
+for name in ours theirs; do echo "  $name: $(wc -l <$name) readings, from $(sort -g $name | sed -n '1p;$p' | xargs printf '%.3f to %.3f')"; done
