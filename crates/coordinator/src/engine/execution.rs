@@ -6,7 +6,7 @@ use super::{Engine, Happening};
 use crate::{Error, Recorder};
 use rdmatrix_core::matrix::Fault;
 use rdmatrix_core::path::Wishes;
-use rdmatrix_core::schedule::{Action, BatchId, Batches, Pacing, Presence, Schedule};
+use rdmatrix_core::schedule::{Action, BatchId, Batches, Pacing, Presence, Rules, Schedule};
 use rdmatrix_core::{HostId, PortId, Run};
 use rdmatrix_proto::order::Step as OrderStep;
 use rdmatrix_proto::{Order, Probe, Proceed, Reading, Reply, Side, Spec};
@@ -36,7 +36,6 @@ struct Execution<'a, 'e, W: Work> {
     batches: &'a Batches<W::Item>,
     schedule: Schedule<'a>,
     pace: Pace,
-    linger: Duration,
     probe: Probe,
     jobs: FxHashMap<BatchId, Job>,
     late: Vec<bool>,
@@ -51,8 +50,10 @@ impl<W: Work> Execution<'_, '_, W> {
     }
 
     fn send(&mut self, id: BatchId, side: Side, step: OrderStep) {
-        let is_urgent = matches!(step, OrderStep::Start(_)) && self.pace.rules.pacing != Pacing::Free;
-        let linger = if is_urgent { Duration::ZERO } else { self.linger };
+        let Rules { pacing, window, .. } = self.pace.rules;
+        let is_urgent = matches!(step, OrderStep::Start(_)) && pacing != Pacing::Free;
+        let busy_hosts = (self.jobs.len() / window).min(self.late.len());
+        let linger = if is_urgent { Duration::ZERO } else { pacing::linger(pacing, busy_hosts) };
         let order = Order { job: self.engine.epoch << 32 | u64::from(id), step: Some(step) };
         self.engine.fleet.order(self.host(id, side), order, linger);
     }
@@ -154,11 +155,12 @@ impl<W: Work> Execution<'_, '_, W> {
 
     fn check_times(&mut self) -> Result<(), Error> {
         let (now, mut late, mut hung) = (self.engine.fleet.now, vec![false; self.late.len()], Vec::new());
+        let lateness = self.pace.lateness + pacing::linger(self.pace.rules.pacing, late.len());
         for (id, job) in &self.jobs {
             let Some(host) = job.awaited().map(|side| self.host(*id, side)) else { continue };
             if now - job.since > job.deadline() {
                 hung.push((host, format!("a verbs call hung for over {} s", job.deadline().as_secs())));
-            } else if now - job.since > self.pace.lateness + self.linger {
+            } else if now - job.since > lateness {
                 late[host.index()] = true;
                 // A flow that goes on and on holds its destination too.
                 late[self.host(*id, Side::Destination).index()] |= job.step == Step::Start;
@@ -233,7 +235,6 @@ impl Engine<'_> {
             batches,
             schedule,
             pace,
-            linger: pacing::linger(pace.rules.pacing, hosts, &batches.batches),
             probe: spec.probe(),
             jobs,
             late: vec![false; hosts],

@@ -1,7 +1,7 @@
 //! How much runs at once.
 
 use rdmatrix_core::run::Host;
-use rdmatrix_core::schedule::{Batch, Pacing, Rules};
+use rdmatrix_core::schedule::{Pacing, Rules};
 use rdmatrix_core::{PortId, Run, specs};
 use rdmatrix_proto::{HostFacts, LinkLayer, Probe, Spec, limits};
 use std::time::Duration;
@@ -96,11 +96,8 @@ pub fn rules(run: &Run, crowd: Crowd, spec: &Spec) -> Pace {
 }
 
 /// How long an order that starts no timed flow may wait for others to share its message. Work that
-/// lies on a few hosts, such as those that came back, makes few messages, and waiting would only slow it.
-pub fn linger(pacing: Pacing, hosts: usize, batches: &[Batch]) -> Duration {
-    let mut sent = vec![0; hosts];
-    batches.iter().for_each(|batch| sent[batch.source.index()] += 1);
-    let busy_hosts = batches.len() / sent.into_iter().fold(1, usize::max);
+/// lies on a few hosts, such as those that fell behind, makes few messages, and waiting would only slow it.
+pub fn linger(pacing: Pacing, busy_hosts: usize) -> Duration {
     if matches!(pacing, Pacing::Rounds | Pacing::Free) && busy_hosts > LARGE_FLEET {
         Duration::from_micros(120 * busy_hosts.min(1000) as u64)
     } else {

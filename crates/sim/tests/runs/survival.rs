@@ -186,3 +186,17 @@ fn a_sender_that_stops_during_an_incast_condemns_no_receiver() {
     let recorder = crate::harness::run(rdmatrix_proto::Settings { incast: 4, ..settings(&dying) });
     assert_eq!(told(&judged(recorder.run())), ["unreachable port both n5"]);
 }
+
+#[test]
+fn a_host_that_fell_behind_in_a_large_fleet_ends_its_probe_without_waiting_for_company() {
+    let seconds = |faults: &[&str]| {
+        let fleet = scenario("hosts = 'n[1-200]'", faults);
+        let probes = vec![rdmatrix_proto::Probe::Reach.into()];
+        let recorder = crate::harness::run(rdmatrix_proto::Settings { probes, ..settings(&fleet) });
+        assert_eq!(judged(recorder.run()).verdict, Verdict::Pass);
+        recorder.run().phases.iter().map(|phase| phase.seconds).sum::<f64>()
+    };
+    let (healthy, behind) =
+        (seconds(&[]), seconds(&["kind = 'freeze', hosts = 'n5', at = '50ms', lasts = '5s'"]));
+    assert!(behind - 5.0 < healthy / 2.0, "{behind} s of simulated time, against {healthy} s");
+}
