@@ -76,6 +76,11 @@ impl Run {
         self.settings.sample > 0 || self.settings.retest.as_ref().is_some_and(|retest| retest.sampled)
     }
 
+    /// Whether it is a retest of all pairs, so that each pair that it does not list has passed before.
+    pub fn leaves_out_passed_cells(&self) -> bool {
+        self.settings.retest.is_some() && !self.is_sampled() && self.settings.reference_hosts.is_empty()
+    }
+
     /// No port had been seen when the plan was made, so its rails are a guess.
     pub fn has_blank_plan(&self) -> bool {
         self.plan.as_ref().is_some_and(|plan| plan.ports.iter().all(|port| port.device.is_empty()))

@@ -116,15 +116,19 @@ impl<'a> Inquiry<'a> {
         let trials = self.case.trials;
         // One path is cut if IP fails either way. Among many, a single cut one says nothing of the rest.
         let is_path = matches!(self.lead.suspect, Suspect::Path(..));
-        let (pair, forward) = self
-            .pairs()
-            .filter_map(|pair| Some((pair, trials.passed(pair, Question::Ip)?)))
-            .min_by_key(|(_, passed)| *passed == is_path)?;
-        let back = trials.passed((pair.1, pair.0), Question::Ip);
+        let tried = |pair: Pair| {
+            let (forward, back) =
+                (trials.passed(pair, Question::Ip)?, trials.passed((pair.1, pair.0), Question::Ip));
+            // A cut in one direction fails the cells of both, since neighbours cannot be resolved.
+            let is_cut_back = back == Some(false) && self.lead.direction == Direction::Both;
+            Some((pair, forward, back, forward && !is_cut_back))
+        };
+        let (pair, forward, back, passes) =
+            self.pairs().filter_map(tried).min_by_key(|(.., passes)| *passes == is_path)?;
         let word = |passed| if passed { "passes" } else { "fails" };
         let other_way = back.map(|back| format!(", and {} the other way", word(back))).unwrap_or_default();
         self.evidence.push(format!("Plain IP (UDP) {} {}{other_way}.", word(forward), self.arrow(pair)));
-        Some(forward)
+        Some(passes)
     }
 
     /// A firewall may drop the UDP probe everywhere. Then its failure shows nothing.

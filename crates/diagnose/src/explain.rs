@@ -1,13 +1,14 @@
 //! Gives every bad cell to a finding: first to those that the facts show, then symptom by symptom.
 
-use crate::checks::{self, Claim};
+mod claims;
+
 use crate::localise::{self, Evidence, Lead, Mark, Suspect};
 use crate::symptom::{self, Symptom};
-use crate::{Cause, Finding, Grades, Scope, Status, Yardstick, cause, late, trials::Trials};
+use crate::{Cause, Finding, Grades, Scope, Status, Yardstick, cause, checks, trials::Trials};
 use rdmatrix_core::{CellId, PortId, Run};
 use rdmatrix_proto::{Probe, Side};
 use rustc_hash::FxHashMap;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 /// The share of a suspect's cells that must be slow or flaky. Readings near the floor fall on both sides of it.
 pub(crate) const DEGRADED_PURITY: f64 = 0.7;
@@ -60,68 +61,6 @@ impl Case<'_> {
         self.open = open;
     }
 
-    fn claim_by_facts(&mut self) {
-        let mut claims: Vec<Vec<(usize, Claim)>> = vec![Vec::new(); self.run.ports.len()];
-        for (finding, claim) in checks::all(self.run) {
-            let of_hosts = finding.host_ids.iter().flat_map(|host| &self.run.host(*host).ports);
-            let ports: Vec<_> = if finding.scope == Scope::Port {
-                finding.port_ids.clone()
-            } else {
-                of_hosts.copied().collect()
-            };
-            ports
-                .iter()
-                .filter(|_| claim != Claim::Nothing)
-                .for_each(|port| claims[port.index()].push((self.findings.len(), claim)));
-            self.findings.push(finding);
-        }
-        self.attach(|case, cell| {
-            let (source, destination) = case.run.cells.ports(cell);
-            let symptom = case.symptom(cell);
-            let rivals = claims[source.index()].iter().chain(&claims[destination.index()]);
-            rivals.filter(|(_, claim)| claim.covers(symptom)).map(|(index, _)| *index).min()
-        });
-    }
-
-    fn claim_by_stopped_ports(&mut self) {
-        for (port, direction) in late::stopped(self.run, self.trials) {
-            let is_own = |cell: &mut CellId| {
-                self.grades.of(*cell).is_bad()
-                    && <[PortId; 2]>::from(self.run.cells.ports(*cell)).contains(&port)
-            };
-            let cells: Vec<_> = self.open.extract_if(.., is_own).collect();
-            if !cells.is_empty() {
-                let lead = Lead { suspect: Suspect::Port(port), direction, cells, ties: Vec::new() };
-                let why = "It passed `reach` earlier in the run, and at the end fails it with every peer that was tried.";
-                self.findings.push(cause::finding(self, Symptom::Lost, lead).because(why));
-            }
-        }
-    }
-
-    /// A soak repeats every cell, so there the good ones still count.
-    fn claim_by_stopped_paths(&mut self) {
-        let (run, trials) = (self.run, self.trials);
-        let has_stopped = |cell: CellId| late::has_stopped(run, trials, run.cells.ports(cell));
-        let stopped = self.open.iter().filter(|cell| run.settings.soak_us == 0 && has_stopped(**cell));
-        for rail in stopped.filter_map(|cell| run.rail_of(*cell)).collect::<BTreeSet<_>>() {
-            // Loss breaks cells now and then, and has the counters to show for it.
-            if self.lossy.iter().any(|(port, _)| run.port(*port).rail == rail) {
-                continue;
-            }
-            let is_own = |cell: &CellId| {
-                run.rail_of(*cell) == Some(rail)
-                    && (has_stopped(*cell) || late::broke_later(run, trials, *cell))
-            };
-            if let Some(lead) =
-                localise::gather_stopped(run, self.open.iter().copied().filter(is_own).collect())
-            {
-                self.open.retain(|cell| !is_own(cell));
-                let why = "These cells passed `reach` earlier in the run, and those that were tried at the end fail it.";
-                self.findings.push(cause::finding(self, Symptom::Lost, lead).because(why));
-            }
-        }
-    }
-
     fn marks(&self, symptom: Symptom) -> Vec<Mark> {
         let (run, grades) = (self.run, self.grades);
         let was_retaken = |cell| {
@@ -170,7 +109,7 @@ impl Case<'_> {
         if !self.open.iter().any(|cell| self.shows(*cell, symptom)) {
             return;
         }
-        let evidence = |purity| Evidence { run: self.run, marks: self.marks(symptom), purity };
+        let evidence = |purity| Evidence::new(self.run, self.marks(symptom), purity);
         let leads = match symptom {
             Symptom::Unprepared => self.unprepared(),
             Symptom::Degraded => localise::localise(&evidence(DEGRADED_PURITY), &self.lossy),

@@ -96,6 +96,9 @@ pub struct Finding {
     /// The hosts that the fault parts from the greater rest of their rail.
     #[serde(skip)]
     pub(crate) cut_off: Vec<HostId>,
+    /// The ends of a path whose ports may as well be at fault.
+    #[serde(skip)]
+    pub(crate) tied_hosts: Vec<HostId>,
     /// What the summary says of the suspect.
     #[serde(skip)]
     predicate: String,
@@ -141,6 +144,7 @@ impl Finding {
             host_ids: Vec::new(),
             port_ids: Vec::new(),
             cut_off: Vec::new(),
+            tied_hosts: Vec::new(),
             symptom: None,
             unmeasured: false,
         }

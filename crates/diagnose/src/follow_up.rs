@@ -41,8 +41,7 @@ pub fn sample_of_low(assessment: &Assessment<'_>, probe: Probe, low: &[CellId]) 
     };
     let mut marks: Vec<_> = run.cells.ids().map(mark).collect();
     low.iter().for_each(|cell| marks[cell.index()] = Mark::Bad);
-    let mut leads =
-        localise::localise(&Evidence { run, marks, purity: crate::explain::DEGRADED_PURITY }, &[]);
+    let mut leads = localise::localise(&Evidence::new(run, marks, crate::explain::DEGRADED_PURITY), &[]);
     leads.sort_by_key(|lead| std::cmp::Reverse(lead.cells.len()));
     let each = (MOST_ALONE / leads.len().max(1)).clamp(4, 8);
     let sample: BTreeSet<_> =

@@ -1,10 +1,10 @@
-//! Ports that stopped working during the run. The cells that they passed before would contradict them,
-//! so they are judged by `reach` as it is repeated at the end.
+//! Ports that stopped working during the run, or since the run that it retests. The cells that they
+//! passed before would contradict them, so they are judged by `reach` as it is repeated at the end.
 
 use crate::trials::{Pair, Trials};
 use crate::{Direction, follow_up::spread};
 use rdmatrix_core::{CellId, PortId, Run};
-use rdmatrix_proto::{Probe, Question, Trial};
+use rdmatrix_proto::{PortFacts, Probe, Question, Trial};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -36,6 +36,36 @@ pub(crate) fn broke_later(run: &Run, trials: &Trials<'_>, cell: CellId) -> bool 
     is_broken && reached(run, cell)
 }
 
+/// In a retest, the ports that failed `reach` and passed it nowhere, each with some pairs that passed last time.
+fn silent_since(run: &Run) -> Vec<(PortId, Vec<Pair>)> {
+    if !run.leaves_out_passed_cells() {
+        return Vec::new();
+    }
+    let (mut failures, mut works) = (vec![0usize; run.ports.len()], vec![false; run.ports.len()]);
+    for cell in run.cells.ids() {
+        let has_failed =
+            matches!(run.result(Probe::Reach, cell), Some(Err(fault)) if !fault.failure.is_untested());
+        for port in <[PortId; 2]>::from(run.cells.ports(cell)) {
+            failures[port.index()] += usize::from(has_failed);
+            works[port.index()] |= reached(run, cell);
+        }
+    }
+    let mut ports: Vec<_> =
+        run.port_ids().filter(|port| failures[port.index()] > 0 && !works[port.index()]).collect();
+    ports.sort_by_key(|port| Reverse(failures[port.index()]));
+    let with_pairs = |port: PortId| {
+        let passed_before = |peer: &PortId| {
+            run.port(*peer).host != run.port(port).host
+                && run.cells.find(port, *peer).is_none()
+                && run.facts(*peer).is_some_and(PortFacts::is_active)
+                && run.host_of(*peer).losses.is_empty()
+        };
+        let peers: Vec<_> = run.ports_on(run.port(port).rail).filter(passed_before).collect();
+        (port, spread(&peers, PEERS + 1).into_iter().map(|peer| (port, peer)).collect())
+    };
+    ports.into_iter().take(MOST_PORTS).map(with_pairs).collect()
+}
+
 /// The ports with the most cells that failed after `reach` had passed, each with some pairs that `reach` passed.
 pub(crate) fn suspects(run: &Run, trials: &Trials<'_>) -> Vec<(PortId, Vec<Pair>)> {
     let is_broken = |cell: CellId| broke_later(run, trials, cell);
@@ -59,7 +89,7 @@ pub(crate) fn suspects(run: &Run, trials: &Trials<'_>) -> Vec<(PortId, Vec<Pair>
         chosen.dedup();
         (port, chosen.into_iter().map(|cell| run.cells.ports(cell)).collect())
     };
-    ports.into_iter().take(MOST_PORTS).map(with_pairs).collect()
+    ports.into_iter().take(MOST_PORTS).map(with_pairs).chain(silent_since(run)).collect()
 }
 
 /// The suspects that now reach none of several peers, while others still work.
@@ -82,7 +112,15 @@ pub(crate) fn stopped(run: &Run, trials: &Trials<'_>) -> Vec<(PortId, Direction)
             (false, true) => Direction::In,
             (false, false) => return None,
         };
-        (some_work && pairs.len() >= 2).then_some((*port, direction))
+        // The peers of a retest's silent port may have shown in their own cells that they work.
+        let works_now = |(own, peer): &Pair| {
+            run.cells.find(*own, *peer).is_none()
+                && run
+                    .cells
+                    .from(run.port(*peer).host)
+                    .any(|cell| run.cells.ports(cell).0 == *peer && reached(run, cell))
+        };
+        ((some_work || pairs.iter().any(works_now)) && pairs.len() >= 2).then_some((*port, direction))
     };
     suspects.iter().filter_map(judged).collect()
 }

@@ -1,11 +1,12 @@
 //! Which hosts are good, and the verdict.
 
+mod conflicts;
+
 use crate::finding::named;
 use crate::{Finding, Grades, Scope, Status, coverage};
-use petgraph::graphmap::UnGraphMap;
-use rdmatrix_core::{HostId, Run};
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use conflicts::{Conflicts, cover};
+use rdmatrix_core::{CellId, HostId, Run};
+use rdmatrix_proto::Probe;
 
 named! {
     /// Every required cell between good hosts passes.
@@ -15,36 +16,6 @@ named! {
 named! {
     /// As the exit statuses 0, 1 and 3.
     Verdict { Pass = "pass", Fail = "fail", Incomplete = "incomplete", }
-}
-
-type Conflicts = UnGraphMap<HostId, (), rustc_hash::FxBuildHasher>;
-
-/// Few hosts without which no conflict is left. The least such set is a vertex cover, which is too hard
-/// to find in general, so this is greedy: the host with the most conflicts goes first.
-fn cover(run: &Run, conflicts: &Conflicts) -> Vec<HostId> {
-    let mut degrees = vec![0; run.hosts.len()];
-    conflicts.nodes().for_each(|host| degrees[host.index()] = conflicts.neighbors(host).count());
-    let entry = |degree: usize, host: HostId| (degree, Reverse(&run.host(host).name), host);
-    let mut heap: BinaryHeap<_> = conflicts.nodes().map(|host| entry(degrees[host.index()], host)).collect();
-    let (mut removed, mut is_removed) = (Vec::new(), vec![false; run.hosts.len()]);
-    while let Some((degree, _, host)) = heap.pop() {
-        match degrees[host.index()] {
-            0 => {}
-            now if now != degree => heap.push(entry(now, host)),
-            _ => {
-                conflicts
-                    .neighbors(host)
-                    .for_each(|other| degrees[other.index()] = degrees[other.index()].saturating_sub(1));
-                is_removed[host.index()] = true;
-                removed.push(host);
-            }
-        }
-    }
-    // A host whose every conflict went with later removals can come back.
-    for host in removed.iter().rev() {
-        is_removed[host.index()] = !conflicts.neighbors(*host).all(|other| is_removed[other.index()]);
-    }
-    removed.into_iter().filter(|host| is_removed[host.index()]).collect()
 }
 
 struct Bench<'a> {
@@ -58,6 +29,24 @@ struct Bench<'a> {
 }
 
 impl Bench<'_> {
+    /// A waiver excuses a cell's fault, and the probes that it kept from running. It stands in for no other.
+    fn status(&self, cell: CellId) -> Status {
+        let (run, own) = (self.run, self.grades.of(cell));
+        if !self.waived[cell.index()] {
+            return own;
+        }
+        let was_refused = |probe| matches!(run.result(probe, cell), Some(Err(_)));
+        let is_lacking = |probe| {
+            self.grades.of_probe(probe, cell) == Some(Status::Untested)
+                && (own.is_bad() || !was_refused(probe))
+        };
+        if !was_refused(Probe::Reach) && run.probes().any(is_lacking) {
+            Status::Untested
+        } else {
+            Status::Pass
+        }
+    }
+
     fn is_good(&self, host: HostId) -> bool {
         self.standings[host.index()] == Standing::Good
     }
@@ -76,9 +65,7 @@ impl Bench<'_> {
     /// Settles the cells that `conflicts` picks, among the reference hosts or else for the others.
     fn settle(&mut self, of_reference: bool, standing: Standing, conflicts: impl Fn(Status) -> bool) {
         let (run, mut graph, mut losers) = (self.run, Conflicts::default(), Vec::new());
-        for cell in
-            run.cells.ids().filter(|cell| conflicts(self.grades.of(*cell)) && !self.waived[cell.index()])
-        {
+        for cell in run.cells.ids().filter(|cell| conflicts(self.status(*cell))) {
             let (a, b) = run.cells.hosts(cell);
             if self.is_good(a) && self.is_good(b) && run.is_required(cell) != of_reference {
                 match (run.host(a).reference, run.host(b).reference) {
@@ -102,7 +89,7 @@ impl Bench<'_> {
         let (mut has_carried, mut has_failed) = (vec![false; run.hosts.len()], vec![false; run.hosts.len()]);
         for cell in run.cells.ids() {
             let ((source, destination), (a, b)) = (run.cells.ports(cell), run.cells.hosts(cell));
-            let passes = self.grades.of(cell) == Status::Pass || self.waived[cell.index()];
+            let passes = self.status(cell) == Status::Pass;
             let vouches = |peer: HostId| {
                 of_reference || !is_admission || (run.host(peer).reference && self.is_good(peer))
             };
@@ -113,9 +100,15 @@ impl Bench<'_> {
                 // A waiver excuses a port, but not a host that never moved any data.
                 has_carried[host.index()] |= self.grades.of(cell) == Status::Pass
                     || (passes && run.probes().any(|probe| matches!(run.result(probe, cell), Some(Ok(_)))));
+                let is_excused = !of_reference && run.host(peer).reference && !self.is_good(peer);
                 has_failed[host.index()] |=
-                    !passes && self.grades.of(cell).is_bad() && !self.is_at_fault[peer.index()];
+                    self.status(cell).is_bad() && !self.is_at_fault[peer.index()] && !is_excused;
             }
+        }
+        // A host that was not measured with a working peer might have passed there.
+        for cell in run.cells.ids().filter(|cell| self.status(*cell) == Status::Untested) {
+            let (a, b) = run.cells.hosts(cell);
+            has_failed[a.index()] &= !(has_carried[b.index()] && self.is_good(b));
         }
         for id in run.host_ids().filter(|host| run.host(*host).reference == of_reference) {
             let (host, earlier) = (run.host(id), run.settings.retest.as_ref());
@@ -156,6 +149,9 @@ pub(crate) fn judge(
     let is_of_reference = |finding: &Finding| {
         !finding.host_ids.is_empty() && finding.host_ids.iter().all(|host| run.host(*host).reference)
     };
+    let names_new_hosts_only = |finding: &Finding| {
+        !finding.host_ids.is_empty() && finding.host_ids.iter().all(|host| !run.host(*host).reference)
+    };
     for finding in findings {
         finding.cells.iter().for_each(|cell| bench.waived[cell.index()] |= finding.waived.is_some());
         let is_personal = matches!(finding.scope, Scope::Port | Scope::Host)
@@ -172,6 +168,10 @@ pub(crate) fn judge(
     // A sample leaves out most cells across a split, so its bad cells alone would leave hosts of both sides.
     for finding in findings.iter().filter(|finding| run.is_sampled() && finding.is_binding()) {
         finding.cut_off.iter().for_each(|host| bench.blame(*host));
+    }
+    // Against a reference host, that host's standing decides.
+    for finding in findings.iter().filter(|finding| finding.is_binding() && names_new_hosts_only(finding)) {
+        finding.tied_hosts.iter().for_each(|host| bench.demote(*host, Standing::Bad));
     }
     bench.settle(true, Standing::Bad, Status::is_bad);
     bench.drop_silent_references(findings);
@@ -193,22 +193,19 @@ pub(crate) fn judge(
         .for_each(|host| bench.demote(*host, Standing::Untested));
 
     let is_excused = |host: HostId| run.host(host).reference && !bench.is_good(host);
-    let counts = |cell: &rdmatrix_core::CellId| {
+    let counts = |cell: &CellId| {
         let (a, b) = run.cells.hosts(*cell);
-        run.is_required(*cell) && !is_excused(a) && !is_excused(b) && !bench.waived[cell.index()]
+        run.is_required(*cell) && !is_excused(a) && !is_excused(b)
     };
     let worst = run
         .cells
         .ids()
-        .filter(|cell| grades.of(*cell) != Status::Pass)
+        .filter(|cell| bench.status(*cell) != Status::Pass)
         .filter(counts)
-        .map(|cell| grades.of(cell))
+        .map(|cell| bench.status(cell))
         .max();
     // An error that names new hosts and reference hosts counts through its cells.
-    let names_new_hosts_only = |finding: &&Finding| {
-        !finding.host_ids.is_empty() && finding.host_ids.iter().all(|host| !run.host(*host).reference)
-    };
-    let has_error = findings.iter().filter(names_new_hosts_only).any(Finding::is_binding);
+    let has_error = findings.iter().any(|finding| finding.is_binding() && names_new_hosts_only(finding));
     let no_reference = !run.settings.reference_hosts.is_empty()
         && !run.host_ids().any(|host| run.host(host).reference && bench.is_good(host));
     let doubts = [

@@ -261,6 +261,11 @@ pub(crate) fn finding(
     };
     finding.switches = [&lead.suspect].into_iter().chain(&lead.ties).filter_map(switch).collect();
     finding.cut_off = cut_off(run, &lead);
+    let tied_end = |tie: &Suspect| match (&lead.suspect, tie) {
+        (Suspect::Path(..), Suspect::Port(port)) => Some(run.port(*port).host),
+        _ => None,
+    };
+    finding.tied_hosts = lead.ties.iter().filter_map(tied_end).collect();
     finding.evidence = [observations(case, symptom, &lead), proof].concat();
     finding.next_steps = next_steps(cause, &lead.suspect).into_iter().map(str::to_owned).collect();
     (finding.direction, finding.ties, finding.symptom, finding.cells) =

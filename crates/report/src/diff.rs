@@ -1,4 +1,4 @@
-//! What changed between two runs. Cells are matched by their ports' names, and only those measured in both are compared.
+//! What changed between two runs. Cells are matched by their ports' names, or by host and rail where a port was not seen.
 
 use crate::inventory::{self, Named};
 use crate::reading;
@@ -24,9 +24,9 @@ pub struct CellChange {
 
 #[derive(Default, Serialize)]
 pub struct Diff {
-    /// Cells that were bad, and pass.
+    /// Cells that were bad, or that a fault left untested, and pass.
     pub fixed: Vec<CellChange>,
-    /// Cells that are bad, and were not.
+    /// Cells that are bad and were not, or that passed and that a fault now leaves untested.
     pub broke: Vec<CellChange>,
     /// Cells that pass in both, and whose reading fell by more than the readings' own spread.
     pub slower: Vec<CellChange>,
@@ -102,11 +102,33 @@ fn is_same(a: &Finding, b: &Finding) -> bool {
     (a.cause, &a.hosts, &a.ports) == (b.cause, &b.hosts, &b.ports)
 }
 
+/// For each port of the first run, that of the second.
+fn same_ports(old: &Run, new: &Run) -> Vec<Option<PortId>> {
+    let hosts: FxHashMap<_, _> = new.hosts.iter().map(|host| (&host.name, host)).collect();
+    let same = |port: PortId| {
+        let mut others = hosts.get(&old.host_of(port).name)?.ports.iter().copied();
+        let is_named_alike = |other: &PortId| new.port(*other).name == old.port(port).name;
+        let stands_in = |other: &PortId| {
+            new.port(*other).rail == old.port(port).rail
+                && (old.facts(port).is_none() || new.facts(*other).is_none())
+        };
+        others.clone().find(is_named_alike).or_else(|| others.find(stands_in))
+    };
+    old.port_ids().map(same).collect()
+}
+
+/// For each cell, whether a finding such as a dead link or a lost agent is why it is untested.
+fn prevented(assessment: &Assessment<'_>) -> Vec<bool> {
+    let mut prevented = vec![false; assessment.run.cells.len()];
+    for cell in assessment.findings.iter().flat_map(|finding| &finding.cells) {
+        prevented[cell.index()] = assessment.grades.of(*cell) == Status::Untested;
+    }
+    prevented
+}
+
 pub fn compare(before: &Assessment<'_>, after: &Assessment<'_>) -> Diff {
     let (old, new) = (before.run, after.run);
-    let ids: FxHashMap<_, _> = new.port_ids().map(|port| (new.full_name(port), port)).collect();
-    let same: Vec<Option<PortId>> =
-        old.port_ids().map(|port| ids.get(&old.full_name(port)).copied()).collect();
+    let (same, was_prevented, is_prevented) = (same_ports(old, new), prevented(before), prevented(after));
     let twin = |cell: CellId| {
         let (source, destination) = old.cells.ports(cell);
         new.cells.find(same[source.index()]?, same[destination.index()]?)
@@ -141,7 +163,18 @@ pub fn compare(before: &Assessment<'_>, after: &Assessment<'_>) -> Diff {
             }
             (true, _) => diff.not_retested += 1,
             (false, Some((twin, true))) => diff.broke.push(change(Probe::WriteBw, cell, twin)),
-            (false, _) => {}
+            (false, Some((twin, false))) => match (was_prevented[cell.index()], is_prevented[twin.index()]) {
+                (true, true) => diff.still_bad += 1,
+                (true, false) if is_cleared(cell, twin) => {
+                    diff.fixed.push(change(Probe::WriteBw, cell, twin))
+                }
+                (true, false) => diff.not_retested += 1,
+                (false, true) if before.grades.of(cell) == Status::Pass => {
+                    diff.broke.push(change(Probe::WriteBw, cell, twin))
+                }
+                (false, _) => {}
+            },
+            (false, None) => diff.not_retested += usize::from(was_prevented[cell.index()]),
         }
     }
     for probe in old.probes().filter(|probe| probe.is_bandwidth()) {

@@ -71,7 +71,7 @@ fn memlock(run: &Run, id: HostId) -> Option<Finding> {
 
 pub fn check(run: &Run) -> Vec<(Finding, Claim)> {
     let of_host = |id| {
-        let claims = [Claim::Unmeasured, Claim::Only(&[Symptom::Unprepared]), Claim::Unmeasured];
+        let claims = [Claim::Unmeasured, Claim::Only(Symptom::Unprepared), Claim::Unmeasured];
         [no_verbs(run, id), memlock(run, id), lost(run, id)]
             .into_iter()
             .zip(claims)

@@ -13,24 +13,28 @@ mod untested;
 use crate::{Finding, symptom::Symptom};
 use rdmatrix_core::Run;
 
-/// Which of its suspects' cells a finding explains.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Which of its suspects' cells a finding explains. One that took more would hide a second fault, and its
+/// waiver would excuse that too.
+#[derive(Clone, Copy, PartialEq)]
 pub enum Claim {
     Nothing,
-    /// All that did not pass.
-    All,
+    /// Those that failed or have no result.
+    Broken,
+    /// Those that are only slow, and reach this share of their floor.
+    Slow(f64),
     /// Those that have no result.
     Unmeasured,
-    Only(&'static [Symptom]),
+    Only(Symptom),
 }
 
 impl Claim {
-    pub fn covers(self, symptom: Option<Symptom>) -> bool {
+    pub fn covers(self, symptom: Option<Symptom>, share_of_floor: Option<f64>) -> bool {
         match self {
             Self::Nothing => false,
-            Self::All => true,
+            Self::Broken => share_of_floor.is_none(),
+            Self::Slow(least) => share_of_floor.is_some_and(|share| share >= least),
             Self::Unmeasured => matches!(symptom, None | Some(Symptom::Unprepared)),
-            Self::Only(symptoms) => symptom.is_some_and(|symptom| symptoms.contains(&symptom)),
+            Self::Only(own) => symptom == Some(own),
         }
     }
 }

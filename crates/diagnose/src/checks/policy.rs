@@ -40,7 +40,7 @@ impl Outcome {
         }
     }
 
-    fn port(&mut self, run: &Run, policy: &Policy, id: PortId, port: &PortFacts) {
+    fn settings(&mut self, run: &Run, policy: &Policy, id: PortId, port: &PortFacts) {
         let rules = &policy.ports;
         if let Some(least) = rules.rate_gbps {
             let fault = |rate: f64| (rate < least).then(|| format!("its rate is {rate} Gb/s, below {least}"));
@@ -61,6 +61,13 @@ impl Outcome {
                 (!is_allowed(release)).then(|| format!("its firmware {release} is not allowed"))
             };
             self.judge(run, id, "ports.firmware", port.firmware.as_ref().map(fault));
+        }
+    }
+
+    fn port(&mut self, run: &Run, policy: &Policy, id: PortId, port: &PortFacts) {
+        // A reference host of an older kind is still a good witness.
+        if !run.host_of(id).reference {
+            self.settings(run, policy, id, port);
         }
         for name in &policy.counters.must_not_rise {
             let before = run.opening_facts(id).and_then(|port| port.counters.get(name));
@@ -104,7 +111,9 @@ pub fn check(run: &Run, policy: &Policy) -> Vec<Finding> {
     run.port_ids()
         .filter_map(|id| Some((id, active(id)?)))
         .for_each(|(id, port)| outcome.port(run, policy, id, port));
-    for (id, host) in run.host_ids().zip(&run.hosts).filter(|(_, host)| host.facts.is_some()) {
+    for (id, host) in
+        run.host_ids().zip(&run.hosts).filter(|(_, host)| host.facts.is_some() && !host.reference)
+    {
         let count = host.ports.iter().filter_map(|port| active(*port)).count();
         if let Some(least) = policy.ports.per_host.filter(|least| count < *least) {
             let predicate = format!(

@@ -2,7 +2,7 @@
 
 use super::Claim;
 use super::links::{card, down, missing};
-use super::untested::{sparse_rail, unmatched, unplanned};
+use super::untested::{off_reference_rail, sparse_rail, unmatched, unmatched_rate, unplanned};
 use crate::symptom::Symptom;
 use crate::yardstick::percentile;
 use crate::{Cause, Finding, Severity};
@@ -12,7 +12,8 @@ use rdmatrix_core::{PortId, Run, words};
 use rdmatrix_proto::{LinkLayer, PortFacts};
 use std::collections::BTreeMap;
 
-const SLOWNESS: Claim = Claim::Only(&[Symptom::Degraded, Symptom::Fetch]);
+/// About what a packet takes on the wire besides its payload.
+const OVERHEAD_BYTES: f64 = 100.0;
 
 type Seen<'a> = (PortId, &'a PortFacts);
 
@@ -42,7 +43,7 @@ fn gids(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
         let finding = Finding::of_port(run, *id, Cause::Gid, severity, format!("no {} GID, which its rail uses", usual.name()))
             .because(best(port).map_or("Its GID table is empty.".to_owned(), |class| format!("Its best GID is {}.", class.name())))
             .then(format!("Give {interface} an address in the rail's network. In a pod, check that the interface is in its namespace."));
-        found.push((finding, if is_routable { Claim::Only(&[Symptom::Unprepared]) } else { Claim::All }));
+        found.push((finding, if is_routable { Claim::Only(Symptom::Unprepared) } else { Claim::Broken }));
     }
 }
 
@@ -61,7 +62,12 @@ fn mtus(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
         finding.evidence.extend(
             port.netdev.as_ref().zip(port.netdev_mtu).map(|(name, mtu)| format!("{name} has the MTU {mtu}.")),
         );
-        found.push((finding, Claim::Only(&[Symptom::Large, Symptom::Degraded, Symptom::Fetch])));
+        // A small MTU costs a card its headers, and a software provider its work for each packet.
+        let speed =
+            |mtu: u32| f64::from(mtu) / if port.software { 1.0 } else { f64::from(mtu) + OVERHEAD_BYTES };
+        let claim =
+            if mtu > usual { Claim::Only(Symptom::Large) } else { Claim::Slow(speed(mtu) / speed(usual)) };
+        found.push((finding, claim));
     }
 }
 
@@ -140,11 +146,9 @@ fn rates(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
         let (rate, carries) = (usual(PortFacts::nominal_gbps), usual(|port| port.pcie?.gbps()));
         let findings =
             like.iter().flat_map(|seen| [link_rate(run, *seen, rate), slot(run, *seen, carries)]).flatten();
-        found.extend(
-            findings.map(|finding| {
-                (finding.clone(), if finding.is_binding() { SLOWNESS } else { Claim::Nothing })
-            }),
-        );
+        found.extend(findings.map(|finding| {
+            (finding.clone(), if finding.is_binding() { Claim::Slow(0.0) } else { Claim::Nothing })
+        }));
     }
 }
 
@@ -159,11 +163,15 @@ pub fn check(run: &Run) -> Vec<(Finding, Claim)> {
         let usual_layer =
             most_common(active.iter().map(|(_, port)| port.link_layer())).map(|(layer, _)| layer);
         let dead = ports.iter().filter_map(|id| down(run, *id, usual_layer).or_else(|| missing(run, *id)));
-        found.extend(dead.map(|finding| (finding, Claim::All)));
+        found.extend(dead.map(|finding| (finding, Claim::Broken)));
         gids(run, &active, &mut found);
         mtus(run, &active, &mut found);
         rates(run, &active, &mut found);
-        found.extend(sparse_rail(run, &ports).map(|finding| (finding, Claim::Nothing)));
+        let left_out = [
+            off_reference_rail(run, &ports).or_else(|| sparse_rail(run, &ports)),
+            unmatched_rate(run, &active),
+        ];
+        found.extend(left_out.into_iter().flatten().map(|finding| (finding, Claim::Nothing)));
     }
     found.extend(unplanned(run).into_iter().chain(unmatched(run)).map(|finding| (finding, Claim::Nothing)));
     found

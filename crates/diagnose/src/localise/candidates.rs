@@ -1,6 +1,6 @@
 //! The suspects that the good cells do not contradict, each with its bad cells in order.
 
-use super::{Evidence, Lead, Mark, Part, Suspect};
+use super::{Evidence, Lead, Mark, Outpaced, Part, Suspect};
 use crate::Direction;
 use petgraph::unionfind::UnionFind;
 use rdmatrix_core::topology::Topology;
@@ -50,7 +50,7 @@ fn each_pair(evidence: &Evidence<'_>, mut visit: impl FnMut(PortId, PortId, Mark
         let (source, destination) = run.cells.ports(cell);
         visit(source, destination, evidence.mark(cell), Some(cell));
     }
-    for rail in run.rails().filter(|_| evidence.unlisted_are_good()) {
+    for rail in run.rails().filter(|_| run.leaves_out_passed_cells()) {
         let ports: Vec<_> = run.ports_on(rail).collect();
         for (a, b) in ports.iter().flat_map(|a| ports.iter().map(move |b| (*a, *b))) {
             if a != b && run.cells.find(a, b).is_none() {
@@ -75,7 +75,8 @@ pub fn complexity(run: &Run, suspect: &Suspect) -> (u8, usize, usize) {
     }
 }
 
-/// A suspect needs two confirmed cells, and one that is wider than a port needs two ports at each end.
+/// A suspect needs two confirmed cells, and one that is wider than a port needs cells that no
+/// one port is part of.
 pub fn is_supported(evidence: &Evidence<'_>, lead: &Lead) -> bool {
     let mut pairs = lead
         .cells
@@ -93,7 +94,9 @@ pub fn is_supported(evidence: &Evidence<'_>, lead: &Lead) -> bool {
         }
         Suspect::Port(_) => pairs.next().is_some(),
         Suspect::Rail(_) if lead.cells.len() <= 2 => false,
-        _ => pairs.clone().any(|pair| pair.0 != first.0) && pairs.any(|pair| pair.1 != first.1),
+        _ => [first.0, first.1]
+            .into_iter()
+            .all(|port| pairs.clone().any(|pair| pair.0 != port && pair.1 != port)),
     }
 }
 
@@ -206,8 +209,12 @@ pub fn all(evidence: &Evidence<'_>) -> Vec<Lead> {
         if a.rail != b.rail {
             return;
         }
-        ports[source.index()][0].add(mark, cell);
-        ports[destination.index()][1].add(mark, cell);
+        let ends = [(source, Direction::Out, destination), (destination, Direction::In, source)];
+        for (way, (port, direction, peer)) in ends.into_iter().enumerate() {
+            if matches!(mark, Mark::Bad | Mark::Low) || !evidence.outpaced.hides(port, direction, peer) {
+                ports[port.index()][way].add(mark, cell);
+            }
+        }
         let (whole, pairs) = &mut rails[a.rail.index()];
         whole.add(mark, cell);
         if run.topology.is_some() {
@@ -231,7 +238,12 @@ pub fn all(evidence: &Evidence<'_>) -> Vec<Lead> {
         RailId::all(rails.len()).zip(&rails).filter(|(_, (whole, _))| !whole.cells.is_empty())
     {
         // Many bad ports make most of a rail's cells bad, so a rail is allowed hardly any good ones.
-        let strict = Evidence { run, marks: Vec::new(), purity: evidence.purity.max(0.97) };
+        let strict = Evidence {
+            run,
+            marks: Vec::new(),
+            purity: evidence.purity.max(0.97),
+            outpaced: Outpaced::default(),
+        };
         found.extend(candidate(&strict, Suspect::Rail(rail), Direction::Both, [whole].into_iter()));
         islands(evidence, &whole.cells, &one_way, connected.clone(), &mut found);
         if let Some(topology) = &run.topology {

@@ -7,11 +7,13 @@
 mod candidates;
 mod cover;
 mod leftovers;
+mod outpaced;
 mod shared;
 
 pub(crate) use shared::{gather_partial, gather_stopped};
 
 use crate::Direction;
+use outpaced::Outpaced;
 use rdmatrix_core::{CellId, PortId, RailId, Run};
 use rustc_hash::FxHashMap;
 
@@ -75,13 +77,19 @@ impl Lead {
 }
 
 pub(crate) struct Evidence<'a> {
-    pub run: &'a Run,
-    pub marks: Vec<Mark>,
+    run: &'a Run,
+    marks: Vec<Mark>,
     /// The least share of a suspect's cells that must be bad. Below 1 for symptoms that come and go.
-    pub purity: f64,
+    purity: f64,
+    outpaced: Outpaced,
 }
 
-impl Evidence<'_> {
+impl<'a> Evidence<'a> {
+    pub fn new(run: &'a Run, marks: Vec<Mark>, purity: f64) -> Self {
+        let outpaced = if purity < 1.0 { Outpaced::new(run, &marks) } else { Outpaced::default() };
+        Self { run, marks, purity, outpaced }
+    }
+
     fn mark(&self, cell: CellId) -> Mark {
         self.marks[cell.index()]
     }
@@ -94,7 +102,7 @@ impl Evidence<'_> {
             } else {
                 self.mark_between(peer, port)
             };
-            matches!(mark, Mark::Good | Mark::Recovered)
+            matches!(mark, Mark::Good | Mark::Recovered) && !self.outpaced.hides(port, direction, peer)
         })
     }
 
@@ -103,13 +111,6 @@ impl Evidence<'_> {
         let is_own = |cell: &CellId| self.run.cells.ports(*cell).0 == port;
         let mut own = self.run.cells.from(self.run.port(port).host).filter(is_own);
         own.any(|cell| matches!(self.mark(cell), Mark::Good | Mark::Recovered))
-    }
-
-    /// A retest leaves out the cells that passed.
-    fn unlisted_are_good(&self) -> bool {
-        self.run.settings.retest.is_some()
-            && !self.run.is_sampled()
-            && self.run.settings.reference_hosts.is_empty()
     }
 
     /// Other faults may hide all but one cell of a port. That path's fault may then as well be the port's.
@@ -123,7 +124,7 @@ impl Evidence<'_> {
 
     fn mark_between(&self, source: PortId, destination: PortId) -> Mark {
         let (a, b) = (self.run.port(source), self.run.port(destination));
-        let implied = if self.unlisted_are_good() && a.rail == b.rail && a.host != b.host {
+        let implied = if self.run.leaves_out_passed_cells() && a.rail == b.rail && a.host != b.host {
             Mark::Good
         } else {
             Mark::Silent

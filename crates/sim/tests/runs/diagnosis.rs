@@ -310,3 +310,29 @@ fn a_port_whose_peers_are_all_at_fault_is_not_blamed() {
     let lines = told(&judged(run(Settings { topology, ..faulty }).run()));
     assert!(lines.iter().all(|line| !line.contains("port in n3")), "{lines:?}");
 }
+
+#[test]
+fn slower_peers_do_not_clear_a_fast_port() {
+    let of = |old: &str, fault: &str| {
+        let top =
+            format!("hosts = 'n[1-8]'\nhardware = [{{ hosts = '{old}', board = 'old', rate_gbps = 100 }}]");
+        run(settings(&scenario(&top, &[&format!("kind = 'rate', hosts = 'n8', {fault}")])))
+    };
+    for (old, fault, finding, ties, bad) in [
+        ("n[1-5]", "gbps = 100", "slow port both n8", 0, vec!["n8"]),
+        ("n[1-6]", "gbps = 100", "slow path both n7,n8", 2, vec!["n7", "n8"]),
+        ("n[1-6]", "gbps = 20, peers = 'n7'", "slow path both n7,n8", 0, vec!["n7"]),
+    ] {
+        let recorder = of(old, fault);
+        let assessment = judged(recorder.run());
+        assert_eq!(
+            (told(&assessment), assessment.findings[0].ties.len(), assessment.hosts(Standing::Bad)),
+            (vec![finding.to_owned()], ties, bad),
+            "{old}, {fault}"
+        );
+    }
+    assert_eq!(
+        judged(of("n[1-7]", "gbps = 100").run()).findings[0].summary,
+        "n8/sim_0:1: its link of 200 Gb/s was tested only with peers of 100 Gb/s or less"
+    );
+}

@@ -1,3 +1,4 @@
+mod admission;
 mod agents;
 mod diagnosis;
 mod fuzz;
@@ -5,6 +6,7 @@ mod gating;
 mod harness;
 mod journals;
 mod random;
+mod repair;
 mod splits;
 mod survival;
 

@@ -111,3 +111,27 @@ fn two_ports_that_lose_flows_are_not_their_switch() {
     let recorder = run(Settings { topology: TOPOLOGY.to_owned(), ..partial });
     assert_eq!(told(&judged(recorder.run())), ["partial-path port both n2", "partial-path port both n3"]);
 }
+
+#[test]
+fn a_switch_is_neither_blamed_for_its_one_live_host_nor_makes_a_crashed_one_bad() {
+    for (faults, error, bad) in [
+        (
+            ["kind = 'cut', hosts = 'n8'", "kind = 'no-start', hosts = 'n[5-7]'"],
+            "unreachable port both n8",
+            1,
+        ),
+        (
+            ["kind = 'cut', switch = 'leaf2'", "kind = 'crash', hosts = 'n9', probe = 'write-bw'"],
+            "unreachable switch both leaf2",
+            4,
+        ),
+    ] {
+        let fleet = settings(&scenario("hosts = 'n[1-16]'\nhosts_per_switch = 4", &faults));
+        let recorder = run(Settings { topology: TOPOLOGY.to_owned(), ..fleet });
+        let assessment = judged(recorder.run());
+        assert_eq!(
+            (told(&assessment).last().unwrap().as_str(), assessment.hosts(Standing::Bad).len()),
+            (error, bad)
+        );
+    }
+}

@@ -171,6 +171,8 @@ fn a_host_that_missed_its_soak_or_its_incast_is_not_good() {
 fn a_port_that_stops_during_the_run_is_named_alone() {
     for (fault, soak_us, expected) in [
         ("kind = 'cut', at = '700ms'", 0, "unreachable port both n2"),
+        ("kind = 'cut', direction = 'out', at = '700ms'", 0, "unreachable port both n2"),
+        ("kind = 'cut', direction = 'in'", 0, "unreachable port both n2"),
         ("kind = 'drop', direction = 'in', at = '700ms'", 0, "rdma-dropped port in n2"),
         ("kind = 'cut', at = '3s'", 6_000_000, "unreachable port both n2"),
     ] {
