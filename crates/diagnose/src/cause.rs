@@ -201,7 +201,7 @@ impl<'a> Inquiry<'a> {
     }
 
     fn degraded(&mut self) -> Cause {
-        let Case { run, grades, lossy, .. } = self.case;
+        let Case { run, grades, lossy, trials, .. } = self.case;
         let is_end = |port: PortId| match self.lead.suspect {
             Suspect::Port(suspect) => suspect == port,
             Suspect::Path(a, b) => a == port || b == port,
@@ -212,15 +212,14 @@ impl<'a> Inquiry<'a> {
             .filter(|(port, _)| is_end(*port))
             .map(|(port, _)| checks::counters::rises(run, *port))
             .collect();
-        // A cell whose rping fails for good has a finding of its own for that.
+        // A cell whose rping fails for good, or some of whose flows do, has a finding of its own for that.
         let own = |cell: CellId| {
-            run.probes()
-                .filter_map(|probe| {
-                    grades
-                        .of_probe(probe, cell)
-                        .filter(|status| (probe, *status) != (Probe::Rping, Status::Fail))
-                })
-                .max()
+            let is_partial = trials.coverage(run.cells.ports(cell)).is_some_and(|flows| flows.is_partial());
+            let is_apart = |probe| probe == Probe::Rping || (probe == Probe::Reach && is_partial);
+            let status = |probe| {
+                grades.of_probe(probe, cell).filter(|status| *status != Status::Fail || !is_apart(probe))
+            };
+            run.probes().filter_map(status).max()
         };
         let count = |status| self.lead.cells.iter().filter(|cell| own(**cell) == Some(status)).count();
         let (slow, flaky, failed) = (count(Status::Slow), count(Status::Flaky), count(Status::Fail));

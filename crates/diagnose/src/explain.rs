@@ -45,6 +45,28 @@ impl Case<'_> {
         }
     }
 
+    /// What a cell has besides, that its own symptom cannot cause: lost flows slow no other flow, and rping is small.
+    fn hidden_symptom(&self, cell: CellId) -> Option<Symptom> {
+        let has = |probe, status| self.grades.of_probe(probe, cell) == Some(status);
+        match self.symptoms[cell.index()]? {
+            Symptom::Lost | Symptom::Echo if self.run.probes().any(|probe| has(probe, Status::Slow)) => {
+                Some(Symptom::Degraded)
+            }
+            Symptom::Large if has(Probe::Rping, Status::Fail) => Some(Symptom::Cm),
+            _ => None,
+        }
+    }
+
+    /// Opens again those of the cells that have a finding and a hidden symptom, with that symptom.
+    fn reopen(&mut self, cells: Vec<(CellId, Symptom)>) {
+        for (cell, symptom) in cells {
+            if self.owners.remove(&cell).is_some() {
+                self.symptoms[cell.index()] = Some(symptom);
+                self.open.push(cell);
+            }
+        }
+    }
+
     /// Gives open cells to the findings that `owner` names.
     fn attach(&mut self, owner: impl Fn(&Self, CellId) -> Option<usize>) {
         let mut open = std::mem::take(&mut self.open);
@@ -204,8 +226,11 @@ pub(crate) fn explain(
         Symptom::NoPath,
         Symptom::Unprepared,
     ] {
+        let hiding = case.open.iter().filter(|_| symptom < Symptom::Degraded);
+        let hiding = hiding.filter_map(|cell| Some((*cell, case.hidden_symptom(*cell)?))).collect();
         case.explain(symptom);
         case.attach_reflections();
+        case.reopen(hiding);
         case.attach_to_lossy_ports();
     }
     let Case { mut findings, lossy, .. } = case;

@@ -19,8 +19,6 @@ struct Score {
     planted: u32,
     located: u32,
     right_cause: u32,
-    /// Found only as the alternative to a path.
-    tied: u32,
     /// Findings that name a fault of this kind where there is none.
     stray: u32,
 }
@@ -68,7 +66,6 @@ fn score(seed: u64, is_alone: bool, scores: &Mutex<Scores>) {
         let score = scores.kinds.entry(fault.kind).or_default();
         score.planted += 1;
         score.located += u32::from(located.peek().is_some());
-        score.tied += u32::from(findings.iter().any(|finding| fault.is_tied_in(finding)));
         if located.any(|finding| fault.has_cause_of(finding)) {
             score.right_cause += 1;
         } else {
@@ -97,15 +94,15 @@ fn main() -> ExitCode {
     });
     let scores: Scores = scores.into_inner().unwrap();
     println!(
-        "Simulated: {count} fabrics, {} cells\n{:18} planted precision recall right cause tied with a path",
+        "Simulated: {count} fabrics, {} cells\n{:18} planted precision recall right cause",
         scores.cells, "fault"
     );
     let mut met = scores.healthy_faulted == 0;
-    for (kind, Score { planted, located, right_cause, tied, stray }) in scores.kinds {
+    for (kind, Score { planted, located, right_cause, stray }) in scores.kinds {
         let [precision, recall, cause] =
             [(located, located + stray), (located, planted), (right_cause, planted)]
                 .map(|(a, b)| f64::from(a) / f64::from(b));
-        println!("{kind:18} {planted:7} {precision:9.3} {recall:6.3} {cause:11.3} {tied:16}");
+        println!("{kind:18} {planted:7} {precision:9.3} {recall:6.3} {cause:11.3}");
         met &= precision >= 0.99 && recall >= 0.97;
     }
     println!(

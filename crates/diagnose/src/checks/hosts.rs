@@ -1,7 +1,6 @@
 //! Each host by itself.
 
 use super::Claim;
-use crate::symptom::Symptom;
 use crate::{Cause, Finding, Severity};
 use rdmatrix_core::{HostId, Run, words};
 use rdmatrix_proto::Loss;
@@ -71,7 +70,7 @@ fn memlock(run: &Run, id: HostId) -> Option<Finding> {
 
 pub fn check(run: &Run) -> Vec<(Finding, Claim)> {
     let of_host = |id| {
-        let claims = [Claim::Unmeasured, Claim::Only(Symptom::Unprepared), Claim::Unmeasured];
+        let claims = [Claim::Unmeasured, Claim::Unprepared, Claim::Unmeasured];
         [no_verbs(run, id), memlock(run, id), lost(run, id)]
             .into_iter()
             .zip(claims)

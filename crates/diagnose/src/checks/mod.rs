@@ -21,20 +21,36 @@ pub enum Claim {
     /// Those that failed or have no result.
     Broken,
     /// Those that are only slow, and reach this share of their floor.
-    Slow(f64),
+    SlowByShare(f64),
+    /// Those that are only slow, and reach this many Gb/s.
+    SlowToRate(f64),
+    /// Those that lose packets of more than this MTU.
+    LargerThan(u32),
     /// Those that have no result.
     Unmeasured,
-    Only(Symptom),
+    /// Those that could not be set up.
+    Unprepared,
+}
+
+/// How a cell fell short.
+pub struct Sign {
+    pub symptom: Option<Symptom>,
+    /// If it is slow and no worse, its lowest reading and that reading's floor. High latency reads as 0.
+    pub slowness: Option<(f64, f64)>,
+    /// The smaller of its ends'.
+    pub mtu: Option<u32>,
 }
 
 impl Claim {
-    pub fn covers(self, symptom: Option<Symptom>, share_of_floor: Option<f64>) -> bool {
+    pub fn covers(self, Sign { symptom, slowness, mtu }: &Sign) -> bool {
         match self {
             Self::Nothing => false,
-            Self::Broken => share_of_floor.is_none(),
-            Self::Slow(least) => share_of_floor.is_some_and(|share| share >= least),
+            Self::Broken => slowness.is_none(),
+            Self::SlowByShare(least) => slowness.is_some_and(|(gbps, floor)| gbps >= least * floor),
+            Self::SlowToRate(least) => slowness.is_some_and(|(gbps, _)| gbps >= least),
+            Self::LargerThan(usual) => *symptom == Some(Symptom::Large) && *mtu > Some(usual),
             Self::Unmeasured => matches!(symptom, None | Some(Symptom::Unprepared)),
-            Self::Only(own) => symptom == Some(own),
+            Self::Unprepared => *symptom == Some(Symptom::Unprepared),
         }
     }
 }

@@ -3,7 +3,6 @@
 use super::Claim;
 use super::links::{card, down, missing};
 use super::untested::{off_reference_rail, sparse_rail, unmatched, unmatched_rate, unplanned};
-use crate::symptom::Symptom;
 use crate::yardstick::percentile;
 use crate::{Cause, Finding, Severity};
 use rdmatrix_core::path::GidClass;
@@ -43,7 +42,7 @@ fn gids(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
         let finding = Finding::of_port(run, *id, Cause::Gid, severity, format!("no {} GID, which its rail uses", usual.name()))
             .because(best(port).map_or("Its GID table is empty.".to_owned(), |class| format!("Its best GID is {}.", class.name())))
             .then(format!("Give {interface} an address in the rail's network. In a pod, check that the interface is in its namespace."));
-        found.push((finding, if is_routable { Claim::Only(Symptom::Unprepared) } else { Claim::Broken }));
+        found.push((finding, if is_routable { Claim::Unprepared } else { Claim::Broken }));
     }
 }
 
@@ -65,8 +64,11 @@ fn mtus(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
         // A small MTU costs a card its headers, and a software provider its work for each packet.
         let speed =
             |mtu: u32| f64::from(mtu) / if port.software { 1.0 } else { f64::from(mtu) + OVERHEAD_BYTES };
-        let claim =
-            if mtu > usual { Claim::Only(Symptom::Large) } else { Claim::Slow(speed(mtu) / speed(usual)) };
+        let claim = if mtu > usual {
+            Claim::LargerThan(usual)
+        } else {
+            Claim::SlowByShare(speed(mtu) / speed(usual))
+        };
         found.push((finding, claim));
     }
 }
@@ -144,11 +146,14 @@ fn rates(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
             )
         };
         let (rate, carries) = (usual(PortFacts::nominal_gbps), usual(|port| port.pcie?.gbps()));
-        let findings =
-            like.iter().flat_map(|seen| [link_rate(run, *seen, rate), slot(run, *seen, carries)]).flatten();
-        found.extend(findings.map(|finding| {
-            (finding.clone(), if finding.is_binding() { Claim::Slow(0.0) } else { Claim::Nothing })
-        }));
+        for seen in like {
+            // Far below what the link and the slot carry, something else is wrong as well.
+            let slowness = Claim::SlowToRate(seen.1.ceiling_gbps().unwrap_or_default() / 2.0);
+            for finding in [link_rate(run, *seen, rate), slot(run, *seen, carries)].into_iter().flatten() {
+                let claim = if finding.is_binding() { slowness } else { Claim::Nothing };
+                found.push((finding, claim));
+            }
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The cells that need no search for a suspect: a fact explains them, or they stopped during the run.
 
 use super::Case;
-use crate::checks::{self, Claim};
+use crate::checks::{self, Claim, Sign};
 use crate::localise::{self, Lead, Suspect};
 use crate::symptom::Symptom;
 use crate::{Scope, Status, cause, late};
@@ -10,15 +10,20 @@ use rdmatrix_proto::Probe;
 use std::collections::BTreeSet;
 
 impl Case<'_> {
-    /// For a cell that is slow and no worse, its lowest reading as a share of the floor. High latency counts as 0.
-    fn share_of_floor(&self, cell: CellId) -> Option<f64> {
-        let status = self.grades.of(cell);
-        let share = |probe: Probe| match self.run.column(probe)?.latest(cell)?.ok()? {
-            gbps if probe.is_bandwidth() => Some(f64::from(gbps) / self.yardstick.floor(probe, cell).gbps),
-            _ => (self.grades.of_probe(probe, cell) == Some(Status::Slow)).then_some(0.0),
+    fn sign(&self, cell: CellId) -> Sign {
+        let (run, status) = (self.run, self.grades.of(cell));
+        let reading = |probe: Probe| match run.column(probe)?.latest(cell)?.ok()? {
+            gbps if probe.is_bandwidth() => Some((f64::from(gbps), self.yardstick.floor(probe, cell).gbps)),
+            _ => (self.grades.of_probe(probe, cell) == Some(Status::Slow)).then_some((0.0, f64::INFINITY)),
         };
         let is_slow = status == Status::Slow || (status == Status::Untested && self.low.contains_key(&cell));
-        is_slow.then(|| self.run.probes().filter_map(share).fold(1.0, f64::min))
+        let readings = run.probes().filter(|_| is_slow).filter_map(reading);
+        let mtus = <[PortId; 2]>::from(run.cells.ports(cell)).map(|port| run.facts(port)?.mtu);
+        Sign {
+            symptom: self.symptom(cell),
+            slowness: readings.filter(|(gbps, floor)| gbps < floor).min_by(|a, b| a.0.total_cmp(&b.0)),
+            mtu: mtus[0].min(mtus[1]),
+        }
     }
 
     pub(super) fn claim_by_facts(&mut self) {
@@ -38,7 +43,7 @@ impl Case<'_> {
         }
         self.attach(|case, cell| {
             let (source, destination) = case.run.cells.ports(cell);
-            let covers = |claim: &Claim| claim.covers(case.symptom(cell), case.share_of_floor(cell));
+            let covers = |claim: &Claim| claim.covers(&case.sign(cell));
             let rivals = claims[source.index()].iter().chain(&claims[destination.index()]);
             rivals.filter(|(_, claim)| covers(claim)).map(|(index, _)| *index).min()
         });

@@ -122,6 +122,25 @@ impl<'a> Evidence<'a> {
         ends.filter(|(port, way)| !self.clears(*port, *way)).map(|(port, _)| Suspect::Port(port)).collect()
     }
 
+    /// Other faults may hide all but one port of a switch. That port's fault may then as well be the uplinks'.
+    fn unproven_uplink(&self, lead: &Lead) -> Option<Suspect> {
+        let (run, &Suspect::Port(port)) = (self.run, &lead.suspect) else { return None };
+        let (leaf, rail) = (run.port(port).leaf?, run.port(port).rail);
+        let (near, far): (Vec<_>, Vec<_>) =
+            run.ports_on(rail).partition(|id| run.port(*id).leaf == Some(leaf));
+        let stays_inside =
+            |cell: &CellId| <[PortId; 2]>::from(run.cells.ports(*cell)).iter().all(|end| near.contains(end));
+        let passes = |from, to| matches!(self.mark_between(from, to), Mark::Good | Mark::Recovered);
+        let clears = |own: PortId, peer: PortId| {
+            (lead.direction != Direction::In && passes(own, peer))
+                || (lead.direction != Direction::Out && passes(peer, own))
+        };
+        let is_unproven = near.len() > 1
+            && !near.iter().any(|own| far.iter().any(|peer| clears(*own, *peer)))
+            && !lead.cells.iter().any(stays_inside);
+        is_unproven.then_some(Suspect::Switch(Part::Uplink, leaf))
+    }
+
     fn mark_between(&self, source: PortId, destination: PortId) -> Mark {
         let (a, b) = (self.run.port(source), self.run.port(destination));
         let implied = if self.run.leaves_out_passed_cells() && a.rail == b.rail && a.host != b.host {
@@ -210,6 +229,7 @@ pub(crate) fn localise(evidence: &Evidence<'_>, lossy: &[(PortId, Direction)]) -
     let mut leads = join(leads);
     for lead in &mut leads {
         lead.ties.extend(evidence.unproven_ends(lead));
+        lead.ties.extend(evidence.unproven_uplink(lead).filter(|uplink| !lead.ties.contains(uplink)));
     }
     leads
 }

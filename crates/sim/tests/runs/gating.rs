@@ -170,3 +170,28 @@ fn a_fact_about_a_port_hides_no_fault_that_it_cannot_cause() {
         assert_eq!(found, verdict, "{fact}, {fault}: {said}");
     }
 }
+
+#[test]
+fn a_waiver_leaves_a_second_fault_of_the_same_cells_its_own_error() {
+    let (flows, small) = ("kind = 'drop-flows', share = 0.125", "kind = 'switch-mtu', bytes = 600");
+    for (hardware, faults, cause, expected) in [
+        ("", vec![flows, "kind = 'rate', gbps = 20"], "partial-path", "n3/sim_0:1: slow, both ways"),
+        ("", vec![small, "kind = 'drop-cm', peers = 'n5'"], "path-mtu", "rdma_cm cannot connect"),
+        ("{ mtu = 1024 }, { hosts = 'n3', mtu = 4096 }", vec![small], "mtu-mismatch", "packets are dropped"),
+        (
+            "{ hosts = 'n3', rate_gbps = 100 }",
+            vec!["kind = 'rate', peers = 'n5', gbps = 2"],
+            "slow",
+            "n3/sim_0:1 <-> n5/sim_0:1: slow",
+        ),
+    ] {
+        let faults: Vec<_> = faults.iter().map(|fault| format!("hosts = 'n3', {fault}")).collect();
+        let top = format!("hosts = 'n[1-6]'\nhardware = [{hardware}]");
+        let fleet = settings(&scenario(&top, &faults.iter().map(String::as_str).collect::<Vec<_>>()));
+        let waiver = format!(
+            "waivers = [{{ hosts = 'n3', cause = '{cause}', reason = 'known', expires = 1980-01-01 }}]"
+        );
+        let (verdict, said) = gate(run(Settings { flows: 16, ..fleet }).run(), &waiver);
+        assert!(verdict == Verdict::Fail && said.contains(expected), "{cause}: {verdict:?}: {said}");
+    }
+}

@@ -19,22 +19,11 @@ pub struct Fabric {
 
 impl Planted {
     pub fn is_located_by(&self, finding: &Finding) -> bool {
-        self.is_named_by(finding) || self.is_tied_in(finding)
-    }
-
-    /// A path that the finding cannot tell from the faulty port at its end.
-    pub fn is_tied_in(&self, finding: &Finding) -> bool {
-        let (Scope::Path, [port]) = (finding.scope, &self.suspects[..]) else { return false };
-        let way = match finding.direction.name() {
-            "out" if finding.ports[1] == *port => "in",
-            way => way,
-        };
-        finding.ties.contains(port) && way == self.direction
-    }
-
-    fn is_named_by(&self, finding: &Finding) -> bool {
+        if finding.switches.contains(&self.suspects[0]) {
+            return self.is_way_of(finding);
+        }
         let mut named = match finding.scope {
-            Scope::Switch => return finding.switches.contains(&self.suspects[0]) && self.is_way_of(finding),
+            Scope::Switch => return false,
             Scope::Host if finding.ports.is_empty() => finding.hosts.clone(),
             _ => finding.ports.clone(),
         };

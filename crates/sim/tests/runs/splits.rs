@@ -113,16 +113,16 @@ fn two_ports_that_lose_flows_are_not_their_switch() {
 }
 
 #[test]
-fn a_switch_is_neither_blamed_for_its_one_live_host_nor_makes_a_crashed_one_bad() {
+fn a_switch_is_tied_with_its_one_live_host_and_makes_no_crashed_one_bad() {
     for (faults, error, bad) in [
         (
             ["kind = 'cut', hosts = 'n8'", "kind = 'no-start', hosts = 'n[5-7]'"],
-            "unreachable port both n8",
+            "n8/sim_0:1 (or, as likely, the uplinks of switch leaf2)",
             1,
         ),
         (
             ["kind = 'cut', switch = 'leaf2'", "kind = 'crash', hosts = 'n9', probe = 'write-bw'"],
-            "unreachable switch both leaf2",
+            "the uplinks of switch leaf2",
             4,
         ),
     ] {
@@ -130,7 +130,10 @@ fn a_switch_is_neither_blamed_for_its_one_live_host_nor_makes_a_crashed_one_bad(
         let recorder = run(Settings { topology: TOPOLOGY.to_owned(), ..fleet });
         let assessment = judged(recorder.run());
         assert_eq!(
-            (told(&assessment).last().unwrap().as_str(), assessment.hosts(Standing::Bad).len()),
+            (
+                assessment.findings[0].summary.rsplit_once(": ").unwrap().0,
+                assessment.hosts(Standing::Bad).len()
+            ),
             (error, bad)
         );
     }
