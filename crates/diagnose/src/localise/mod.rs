@@ -9,6 +9,7 @@ mod cover;
 mod leftovers;
 mod outpaced;
 mod shared;
+mod ties;
 
 pub(crate) use shared::{gather_partial, gather_stopped};
 
@@ -113,34 +114,6 @@ impl<'a> Evidence<'a> {
         own.any(|cell| matches!(self.mark(cell), Mark::Good | Mark::Recovered))
     }
 
-    /// Other faults may hide all but one cell of a port. That path's fault may then as well be the port's.
-    fn unproven_ends(&self, lead: &Lead) -> Vec<Suspect> {
-        let Suspect::Path(from, to) = lead.suspect else { return Vec::new() };
-        // On a rail of two ports that goes without saying.
-        let has_others = self.run.ports_on(self.run.port(from).rail).nth(2).is_some();
-        let ends = [(from, Direction::Out), (to, Direction::In)].into_iter().filter(|_| has_others);
-        ends.filter(|(port, way)| !self.clears(*port, *way)).map(|(port, _)| Suspect::Port(port)).collect()
-    }
-
-    /// Other faults may hide all but one port of a switch. That port's fault may then as well be the uplinks'.
-    fn unproven_uplink(&self, lead: &Lead) -> Option<Suspect> {
-        let (run, &Suspect::Port(port)) = (self.run, &lead.suspect) else { return None };
-        let (leaf, rail) = (run.port(port).leaf?, run.port(port).rail);
-        let (near, far): (Vec<_>, Vec<_>) =
-            run.ports_on(rail).partition(|id| run.port(*id).leaf == Some(leaf));
-        let stays_inside =
-            |cell: &CellId| <[PortId; 2]>::from(run.cells.ports(*cell)).iter().all(|end| near.contains(end));
-        let passes = |from, to| matches!(self.mark_between(from, to), Mark::Good | Mark::Recovered);
-        let clears = |own: PortId, peer: PortId| {
-            (lead.direction != Direction::In && passes(own, peer))
-                || (lead.direction != Direction::Out && passes(peer, own))
-        };
-        let is_unproven = near.len() > 1
-            && !near.iter().any(|own| far.iter().any(|peer| clears(*own, *peer)))
-            && !lead.cells.iter().any(stays_inside);
-        is_unproven.then_some(Suspect::Switch(Part::Uplink, leaf))
-    }
-
     fn mark_between(&self, source: PortId, destination: PortId) -> Mark {
         let (a, b) = (self.run.port(source), self.run.port(destination));
         let implied = if self.run.leaves_out_passed_cells() && a.rail == b.rail && a.host != b.host {
@@ -227,9 +200,6 @@ pub(crate) fn localise(evidence: &Evidence<'_>, lossy: &[(PortId, Direction)]) -
     });
     leads.extend(leftovers::group(evidence, left));
     let mut leads = join(leads);
-    for lead in &mut leads {
-        lead.ties.extend(evidence.unproven_ends(lead));
-        lead.ties.extend(evidence.unproven_uplink(lead).filter(|uplink| !lead.ties.contains(uplink)));
-    }
+    leads.iter_mut().for_each(|lead| evidence.add_ties(lead));
     leads
 }
