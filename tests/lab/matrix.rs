@@ -69,7 +69,7 @@ fn a_retest_fails_until_the_repair() {
     let diff: serde_json::Value = serde_json::from_str(&LAB.case("diff", 0).output).unwrap();
     assert_eq!(
         (diff["fixed"].as_array().unwrap().len(), &diff["repaired_findings"][0]),
-        (4, &"C2/C2_0:1: slow, inbound".into())
+        (20 - LAB.case("rate-in", 1).with("status", "pass").len(), &"C2/C2_0:1: slow, inbound".into())
     );
 }
 

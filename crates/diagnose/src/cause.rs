@@ -207,9 +207,16 @@ impl<'a> Inquiry<'a> {
             Suspect::Path(a, b) => a == port || b == port,
             _ => false,
         };
+        // What a port loses on the way out does not make it slow on the way in.
+        let is_way = |way: Direction| {
+            let ways = [way, self.lead.direction];
+            !matches!(self.lead.suspect, Suspect::Port(_))
+                || ways[0] == ways[1]
+                || ways.contains(&Direction::Both)
+        };
         let counted: Vec<_> = lossy
             .iter()
-            .filter(|(port, _)| is_end(*port))
+            .filter(|(port, way)| is_end(*port) && is_way(*way))
             .map(|(port, _)| checks::counters::rises(run, *port))
             .collect();
         // A cell whose rping fails for good, or some of whose flows do, has a finding of its own for that.

@@ -127,6 +127,31 @@ impl Case<'_> {
         by_port.into_iter().map(lead).collect()
     }
 
+    /// Under load, acknowledgements queue at a port that is slow their way. A transfer that broke off once
+    /// for that, and passed on the next try, is part of the port's fault.
+    fn join_starved(&self, leads: Vec<Lead>) -> Vec<Lead> {
+        let (mut ports, mut others): (Vec<_>, Vec<_>) =
+            leads.into_iter().partition(|lead| matches!(lead.suspect, Suspect::Port(_)));
+        let slow_way_back = |cell: &CellId| {
+            let is_flaky = |probe: Probe| self.grades.of_probe(probe, *cell) == Some(Status::Flaky);
+            let broke_once = self.grades.of(*cell) == Status::Flaky
+                && self.run.probes().filter(|probe| is_flaky(*probe)).all(Probe::is_bandwidth);
+            self.run
+                .cells
+                .reverse(*cell)
+                .filter(|reverse| broke_once && self.grades.of(*reverse) == Status::Slow)
+        };
+        others.retain(|lead| {
+            let holds_all = |port: &&mut Lead| {
+                lead.cells
+                    .iter()
+                    .all(|cell| slow_way_back(cell).is_some_and(|back| port.cells.contains(&back)))
+            };
+            ports.iter_mut().find(holds_all).map(|port| port.cells.extend(&lead.cells)).is_none()
+        });
+        [ports, others].concat()
+    }
+
     fn explain(&mut self, symptom: Symptom) {
         if !self.open.iter().any(|cell| self.shows(*cell, symptom)) {
             return;
@@ -134,7 +159,9 @@ impl Case<'_> {
         let evidence = |purity| Evidence::new(self.run, self.marks(symptom), purity);
         let leads = match symptom {
             Symptom::Unprepared => self.unprepared(),
-            Symptom::Degraded => localise::localise(&evidence(DEGRADED_PURITY), &self.lossy),
+            Symptom::Degraded => {
+                self.join_starved(localise::localise(&evidence(DEGRADED_PURITY), &self.lossy))
+            }
             Symptom::Fetch => {
                 localise::localise(&evidence(DEGRADED_PURITY), &[]).into_iter().map(Lead::reversed).collect()
             }

@@ -336,3 +336,20 @@ fn slower_peers_do_not_clear_a_fast_port() {
         "n8/sim_0:1: its link of 200 Gb/s was tested only with peers of 100 Gb/s or less"
     );
 }
+
+#[test]
+fn a_slow_way_in_is_not_renamed_or_doubled_by_what_happens_on_the_way_out() {
+    let slow = "kind = 'rate', hosts = 'n2', direction = 'in', gbps = 20";
+    for (other, flaky) in [
+        ("kind = 'loss', hosts = 'n2', direction = 'out', share = 0.0005", 0),
+        ("kind = 'drop', hosts = 'n2', peers = 'n4', direction = 'out', at = '80ms', lasts = '200ms'", 1),
+    ] {
+        let recorder = run(settings(&scenario("hosts = 'n[1-8]'", &[slow, other])));
+        let assessment = judged(recorder.run());
+        assert_eq!(
+            (told(&assessment), assessment.grades.count(Status::Flaky)),
+            (vec!["slow port in n2".to_owned()], flaky),
+            "{other}"
+        );
+    }
+}
