@@ -202,21 +202,18 @@ impl<'a> Inquiry<'a> {
 
     fn degraded(&mut self) -> Cause {
         let Case { run, grades, lossy, trials, .. } = self.case;
-        let is_end = |port: PortId| match self.lead.suspect {
-            Suspect::Port(suspect) => suspect == port,
-            Suspect::Path(a, b) => a == port || b == port,
+        // What is lost one way does not make a port or a path slow the other way.
+        let is_both = self.lead.direction == Direction::Both;
+        let is_on_the_way = |port: PortId, way: Direction| match self.lead.suspect {
+            Suspect::Port(suspect) => {
+                suspect == port && (is_both || way == Direction::Both || way == self.lead.direction)
+            }
+            Suspect::Path(a, b) => way.carries(port, (a, b)) || (is_both && way.carries(port, (b, a))),
             _ => false,
-        };
-        // What a port loses on the way out does not make it slow on the way in.
-        let is_way = |way: Direction| {
-            let ways = [way, self.lead.direction];
-            !matches!(self.lead.suspect, Suspect::Port(_))
-                || ways[0] == ways[1]
-                || ways.contains(&Direction::Both)
         };
         let counted: Vec<_> = lossy
             .iter()
-            .filter(|(port, way)| is_end(*port) && is_way(*way))
+            .filter(|(port, way)| is_on_the_way(*port, *way))
             .map(|(port, _)| checks::counters::rises(run, *port))
             .collect();
         // A cell whose rping fails for good, or some of whose flows do, has a finding of its own for that.

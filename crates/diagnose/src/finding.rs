@@ -32,6 +32,13 @@ named! {
     Direction { In = "in", Out = "out", Both = "both", }
 }
 
+impl Direction {
+    /// Whether a payload from one port to another passes `port` in this direction.
+    pub(crate) fn carries(self, port: PortId, (from, to): (PortId, PortId)) -> bool {
+        (port == from && self != Self::In) || (port == to && self != Self::Out)
+    }
+}
+
 named! {
     /// An error fails the run.
     Severity { Error = "error", Warning = "warning", Note = "note", }

@@ -154,7 +154,8 @@ fn join(mut leads: Vec<Lead>) -> Vec<Lead> {
     leads
 }
 
-/// `lossy` are ports whose counters show loss. Each takes the stray cells that touch it.
+/// `lossy` are ports whose counters show loss. Each takes the stray cells that touch it, unless all its cells
+/// pass in the direction of the loss.
 pub(crate) fn localise(evidence: &Evidence<'_>, lossy: &[(PortId, Direction)]) -> Vec<Lead> {
     let (mut leads, mut left) = cover::cover(evidence, candidates::all(evidence));
     // A bad port's cells to other rails are bad for the same reason.
@@ -182,6 +183,11 @@ pub(crate) fn localise(evidence: &Evidence<'_>, lossy: &[(PortId, Direction)]) -
         }));
         owner.is_none()
     });
+    let does_harm = |&&(port, way): &&(PortId, Direction)| {
+        leads.iter().any(|lead| lead.suspect == Suspect::Port(port))
+            || left.iter().any(|cell| way.carries(port, evidence.run.cells.ports(*cell)))
+    };
+    let harmful: Vec<_> = lossy.iter().filter(does_harm).collect();
     left.retain(|cell| {
         let (source, destination) = evidence.run.cells.ports(*cell);
         let mut ends: Vec<_> =
@@ -190,6 +196,7 @@ pub(crate) fn localise(evidence: &Evidence<'_>, lossy: &[(PortId, Direction)]) -
         if ends.len() > 1 {
             ends.retain(|(port, _)| leads.iter().any(|lead| lead.suspect == Suspect::Port(*port)));
         }
+        ends.retain(|end| harmful.contains(end));
         let [&(port, direction)] = ends[..] else { return true };
         let direction = leads
             .iter()

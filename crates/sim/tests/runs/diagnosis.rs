@@ -353,3 +353,17 @@ fn a_slow_way_in_is_not_renamed_or_doubled_by_what_happens_on_the_way_out() {
         );
     }
 }
+
+#[test]
+fn a_slow_path_is_not_blamed_on_loss_the_other_way() {
+    let slow = "kind = 'rate', hosts = 'n1', peers = 'n2', direction = 'out', gbps = 20";
+    for back in [
+        "kind = 'loss', hosts = 'n2', peers = 'n1', direction = 'out', share = 0.0008",
+        "kind = 'loss', hosts = 'n1', direction = 'in', share = 0.0002",
+        "kind = 'loss', hosts = 'n2', direction = 'out', share = 0.0002",
+    ] {
+        assert_eq!(findings("hosts = 'n[1-8]'", &[slow, back]), ["slow path out n1,n2"], "{back}");
+    }
+    let lossy = "kind = 'loss', hosts = 'n1', peers = 'n2', direction = 'out', share = 0.05";
+    assert_eq!(findings("hosts = 'n[1-8]'", &[lossy]), ["loss path out n1,n2"]);
+}
