@@ -101,5 +101,6 @@ fn iwarp_passes_with_bandwidth_and_a_cut_is_found() {
 
 #[test]
 fn sends_on_iwarp_wait_for_a_receiver_that_stands_still() {
+    IWARP.case("pause", 0);
     IWARP.case("pausing", 0).assert_all_pass(2);
 }

@@ -30,16 +30,18 @@ await() {
   done
 }
 
-# The processes that are agents, on the hosts that match a pattern.
-agents() {
+agents() { pgrep -f '^[^ ]*(rdmatrix|/fd/3) agent'; }
+
+# A host's agent, known by the device that it sees. Beside traffic, each process takes so long to start
+# that with one for each agent, the run could be over before the answer.
+agent_of() {
   local pid
-  for pid in $(pgrep -f '^[^ ]*(rdmatrix|/fd/3) agent'); do
-    [[ $(nsenter -u -t "$pid" hostname 2>/dev/null) =~ ^$1$ ]] && echo "$pid"
+  for pid in $(agents); do
+    [[ ! -e /proc/$pid/root/sys/class/infiniband/$1_0 ]] || echo "$pid"
   done
-  return 0
 }
 
-no_agents() { [[ -z $(agents '.*') ]]; }
+no_agents() { [[ -z $(agents) ]]; }
 
 # Whether a run that writes its messages to NAME.out has come to a phase.
 in_phase() { grep -qs "^$2\.\.\.$" "$1.out"; }

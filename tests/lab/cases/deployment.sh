@@ -70,7 +70,7 @@ EOT
 
   salloc --nodes 3 rdmatrix run --out slurm-loss --probes write-bw --duration 1s >slurm-loss.out 2>&1 &
   await 60 in_phase slurm-loss write-bw
-  kill -KILL "$(agents n2)"
+  kill -KILL "$(agent_of n2)"
   try slurm-loss-end wait $!
 
   fault host-mtu n2 1500

@@ -8,8 +8,8 @@ matrix healthy 'n[1-3]' --probes reach,rping,write-bw,read-bw,send-bw,latency
 # A receiver that stands still for a moment runs out of receives.
 matrix pausing 'n[1-2]' --probes send-bw --size 64 --duration 3s &
 await 60 in_phase pausing send-bw
-receiver=$(agents n2)
-kill -STOP "$receiver"
+receiver=$(agent_of n2)
+try pause kill -STOP "$receiver"
 sleep 1
 kill -CONT "$receiver"
 wait

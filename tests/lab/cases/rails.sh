@@ -4,7 +4,7 @@
 . "$(dirname "$0")/common.sh"
 all='n[1-4]'
 # Slow enough to be caught in the middle.
-long=(--rsh on --hosts "$all" --devices '*_0' --probes 'reach,write-bw' --duration 300ms)
+long=(--rsh on --hosts "$all" --devices '*_0' --probes 'reach,write-bw' --duration 500ms)
 
 matrix two-rails "$all"
 fault swap n3
@@ -24,16 +24,16 @@ set -m # without job control, bash starts background commands with SIGINT ignore
 begin interrupted
 kill -INT $coordinator
 try interrupted-end wait $coordinator
-agents '.*' >interrupted.agents
+agents >interrupted.agents
 
 begin agent-killed
-kill -KILL "$(agents n2)"
+kill -KILL "$(agent_of n2)"
 try agent-killed-end wait $coordinator
 
 begin agent-stopped
-kill -STOP "$(agents n2)"
+kill -STOP "$(agent_of n2)"
 try agent-stopped-end wait $coordinator
-agents '.*' >agent-stopped.agents
+agents >agent-stopped.agents
 
 begin resumed
 try second-writer rdmatrix run --resume resumed
