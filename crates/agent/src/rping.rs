@@ -39,6 +39,8 @@ pub struct Talk<'a> {
     size: usize,
     /// The length of a message that came while a send was awaited.
     early: Option<u32>,
+    /// The client has disconnected. That is told only once, so a later wait would be in vain.
+    has_left: bool,
 }
 
 impl<'a> Talk<'a> {
@@ -49,7 +51,7 @@ impl<'a> Talk<'a> {
         id.prefer_ack_timeout(ACK_TIMEOUT);
         let pair = id.into_queue_pair(&completions, QueueShape { sends: 4, receives: 2 })?;
         pair.post_receive(buffer.local(INBOX), 0, Stage::CreateQueue)?;
-        Ok(Self { pair, buffer, cancel, size, early: None })
+        Ok(Self { pair, buffer, cancel, size, early: None, has_left: false })
     }
 
     /// Connects as the client, for pings of `size` bytes. `domain` is one to share, on the id's context.
@@ -84,11 +86,22 @@ impl<'a> Talk<'a> {
         Ok(())
     }
 
+    /// Gives its length. The completion of one of this end's own requests is no message.
+    fn await_message(&mut self) -> Outcome<u32> {
+        loop {
+            match self.early.take() {
+                Some(length) => return Ok(length),
+                None => self.early = self.next()?,
+            }
+        }
+    }
+
     /// The peer's next message, read as a descriptor: address, key and length, big-endian.
     fn receive(&mut self) -> Outcome<(Remote, usize)> {
-        let length = self.early.take().map_or_else(|| self.next(), |length| Ok(Some(length)))?;
-        let bytes = self.buffer.read(INBOX).try_into().ok().filter(|_| length == Some(16));
-        let message = u128::from_be_bytes(bytes.ok_or(Failure::new(Stage::Ping, Reason::WrongData))?);
+        let length = self.await_message()?;
+        let bytes = self.buffer.read(INBOX.start..(length as usize).min(INBOX.end)).try_into();
+        let malformed = Failure { code: length as i32, ..Failure::new(Stage::Ping, Reason::MalformedMessage) };
+        let message = u128::from_be_bytes(bytes.map_err(|_| malformed)?);
         self.pair.post_receive(self.buffer.local(INBOX), 0, Stage::Ping)?;
         Ok((Remote { address: (message >> 64) as u64, key: (message >> 32) as u32 }, message as u32 as usize))
     }
@@ -113,6 +126,9 @@ impl<'a> Talk<'a> {
 
     /// As the server, shows one ping's text to `heard` and echoes it. False if the client has left between pings.
     pub fn echo(&mut self, heard: impl FnOnce(&[u8])) -> Outcome<bool> {
+        if self.has_left {
+            return Ok(false);
+        }
         let (source, length) = match self.receive() {
             Err(failure) if is_departure(&failure) => return Ok(false),
             other => other?,
@@ -129,9 +145,10 @@ impl<'a> Talk<'a> {
         self.perform(Operation::Write(sink), DATA..DATA + text.len().min(room))?;
         match self.perform(Operation::Send, OUTBOX) {
             // The client may leave on this message, before its acknowledgement is seen.
-            Err(failure) if !is_departure(&failure) => Err(failure),
-            _ => Ok(true),
+            Err(failure) if is_departure(&failure) => self.has_left = true,
+            other => other?,
         }
+        Ok(true)
     }
 }
 

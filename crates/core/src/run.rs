@@ -9,7 +9,7 @@ use crate::specs::Flavour;
 use crate::topology::Topology;
 use crate::{CellId, HostId, PortId, RailId};
 use rdmatrix_proto::{
-    Failure, HostFacts, Loss, Phase, PortFacts, Probe, Reason, Route, Settings, Side, SoakEvent, Stage, Trial,
+    Failure, HostFacts, Loss, PerProbe, Phase, PortFacts, Probe, Reason, Route, Settings, Side, SoakEvent, Stage, Trial,
 };
 
 pub use apply::Inconsistent;
@@ -55,7 +55,7 @@ pub struct Run {
     pub phases: Vec<Phase>,
     /// It went through all its phases.
     pub finished: bool,
-    columns: [Option<Column>; Probe::OF_CELLS.len()],
+    columns: PerProbe<Column>,
     /// For each rail, whether rping is left out since no port has an IP address.
     without_ip: Vec<bool>,
     /// Hosts whose next facts open a new stretch of traffic.
@@ -152,7 +152,7 @@ impl Run {
     }
 
     pub fn column(&self, probe: Probe) -> Option<&Column> {
-        self.columns.get(probe as usize)?.as_ref()
+        self.columns.get(probe)
     }
 
     /// The result of the first pass.

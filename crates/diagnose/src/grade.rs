@@ -3,7 +3,7 @@
 use crate::finding::named;
 use crate::{Yardstick, late, trials::Trials};
 use rdmatrix_core::{CellId, Run, policy::Policy};
-use rdmatrix_proto::{Pass, Probe};
+use rdmatrix_proto::{Pass, PerProbe, Probe};
 
 named! {
     /// From best to worst.
@@ -17,8 +17,8 @@ impl Status {
 }
 
 pub struct Grades {
-    /// Indexed by probe. `None` where the probe was not asked of the cell.
-    probes: [Vec<Option<Status>>; Probe::OF_CELLS.len()],
+    /// `None` where the probe was not asked of the cell.
+    probes: PerProbe<Vec<Option<Status>>>,
     worst: Vec<Status>,
     /// Readings below their floor that have not been taken alone. They are untested until a finding explains them.
     pub(crate) low: Vec<(Probe, CellId)>,
@@ -101,20 +101,22 @@ impl Grades {
                     Status::Untested
                 })
             };
-            grades.probes[probe as usize] =
-                run.cells.ids().map(|cell| run.asks(probe, cell).then(|| grade(cell))).collect();
+            let column = run.cells.ids().map(|cell| run.asks(probe, cell).then(|| grade(cell))).collect();
+            *grades.probes.slot(probe) = Some(column);
         }
         grades.worst = run.cells.ids().map(|cell| grades.worst_of(cell)).collect();
         grades
     }
 
     fn worst_of(&self, cell: CellId) -> Status {
-        self.probes.iter().filter_map(|column| *column.get(cell.index())?).max().unwrap_or(Status::Untested)
+        self.probes.values().filter_map(|column| *column.get(cell.index())?).max().unwrap_or(Status::Untested)
     }
 
     /// Marks a low reading that a confirmed finding explains.
     pub(crate) fn convict(&mut self, probe: Probe, cell: CellId) {
-        self.probes[probe as usize][cell.index()] = Some(Status::Slow);
+        if let Some(column) = self.probes.slot(probe) {
+            column[cell.index()] = Some(Status::Slow);
+        }
         self.worst[cell.index()] = self.worst_of(cell);
     }
 
@@ -124,7 +126,7 @@ impl Grades {
 
     /// `None` if the probe was not asked of the cell.
     pub fn of_probe(&self, probe: Probe, cell: CellId) -> Option<Status> {
-        *self.probes.get(probe as usize)?.get(cell.index())?
+        *self.probes.get(probe)?.get(cell.index())?
     }
 
     pub fn count(&self, status: Status) -> usize {

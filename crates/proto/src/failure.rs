@@ -27,11 +27,50 @@ impl Failure {
 
     /// The probe never reached the fabric, so this says nothing about the cell.
     pub fn is_untested(&self) -> bool {
-        self.stage <= Stage::Listen as i32 || self.reason() == Reason::Cancelled
+        self.progress() == Some(Progress::SettingUp) || self.reason() == Reason::Cancelled
+    }
+
+    /// The probe had connected, and had given the card a payload to send.
+    pub fn was_posted(&self) -> bool {
+        self.progress() == Some(Progress::Sending)
+    }
+
+    /// `None` for a stage that only a newer release knows.
+    fn progress(&self) -> Option<Progress> {
+        Stage::try_from(self.stage).ok().map(Stage::progress)
     }
 }
 
+/// How far a probe has come in a stage.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    SettingUp,
+    Connecting,
+    Sending,
+}
+
 impl Stage {
+    fn progress(self) -> Progress {
+        match self {
+            Self::Unknown
+            | Self::Path
+            | Self::OpenDevice
+            | Self::RegisterMemory
+            | Self::CreateQueue
+            | Self::Listen => Progress::SettingUp,
+            Self::ConnectQueue | Self::ResolveAddress | Self::ResolveRoute | Self::CmConnect => {
+                Progress::Connecting
+            }
+            Self::SmallWrite
+            | Self::ReadBack
+            | Self::LargeWrite
+            | Self::Ping
+            | Self::Stream
+            | Self::Verify
+            | Self::Datagram => Progress::Sending,
+        }
+    }
+
     fn words(self) -> &'static str {
         match self {
             Self::Unknown => "the probe failed",
@@ -128,6 +167,8 @@ impl fmt::Display for Failure {
             Reason::NoLibrary => f.write_str(
                 "libibverbs or librdmacm is missing (install libibverbs1 and librdmacm1, or rdma-core)",
             ),
+            Reason::MalformedMessage => write!(f, "the peer sent {code} bytes, where rping sends 16"),
+            Reason::NothingArrived => f.write_str("nothing arrived"),
             Reason::Cancelled => f.write_str("cancelled"),
         }
     }
@@ -153,6 +194,6 @@ mod tests {
         assert!(Failure::errno(Stage::RegisterMemory, 12).is_untested());
         assert!(!Failure::errno(Stage::ConnectQueue, 110).is_untested());
         let from_a_newer_agent = Failure { stage: 99, ..Failure::default() };
-        assert!(!from_a_newer_agent.is_untested());
+        assert!(!from_a_newer_agent.is_untested() && !from_a_newer_agent.was_posted());
     }
 }

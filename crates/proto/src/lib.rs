@@ -12,7 +12,7 @@ mod generated {
 
 pub use generated::*;
 pub use port::{CounterKind, pcie_gbps};
-pub use probe::limits;
+pub use probe::{PerProbe, limits};
 
 /// The encoded descriptors of every message and service, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");

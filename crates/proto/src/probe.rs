@@ -36,7 +36,52 @@ impl Probe {
     }
 
     pub fn is_bandwidth(self) -> bool {
-        matches!(self, Self::WriteBw | Self::ReadBw | Self::SendBw)
+        match self {
+            Self::WriteBw | Self::ReadBw | Self::SendBw => true,
+            Self::Reach | Self::Rping | Self::Latency | Self::Ip => false,
+        }
+    }
+}
+
+/// A value for some of the probes, found without a search.
+pub struct PerProbe<T>([Option<T>; PROBES]);
+
+const PROBES: usize = 7;
+
+impl<T> Default for PerProbe<T> {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| None))
+    }
+}
+
+impl<T> PerProbe<T> {
+    pub fn get(&self, probe: Probe) -> Option<&T> {
+        Self::pick(probe, self.0.each_ref()).as_ref()
+    }
+
+    pub fn slot(&mut self, probe: Probe) -> &mut Option<T> {
+        Self::pick(probe, self.0.each_mut())
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.0.iter().flatten()
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.iter_mut().flatten()
+    }
+
+    /// A new probe does not compile until it has a place here.
+    fn pick<S>(probe: Probe, [reach, rping, write_bw, read_bw, send_bw, latency, ip]: [S; PROBES]) -> S {
+        match probe {
+            Probe::Reach => reach,
+            Probe::Rping => rping,
+            Probe::WriteBw => write_bw,
+            Probe::ReadBw => read_bw,
+            Probe::SendBw => send_bw,
+            Probe::Latency => latency,
+            Probe::Ip => ip,
+        }
     }
 }
 
@@ -92,5 +137,20 @@ impl Reading {
     /// A value that is not a number would compare as neither too low nor too high, and so pass.
     pub fn is_sound(&self) -> bool {
         [self.value, self.p99_us, self.max_us].iter().all(|value| (0.0..1e12).contains(value))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_probe_has_a_place_of_its_own() {
+        let probes: Vec<_> = (0..100).filter_map(|number| Probe::try_from(number).ok()).collect();
+        let mut names = PerProbe::default();
+        for probe in &probes {
+            *names.slot(*probe) = Some(probe.name());
+        }
+        assert!(probes.iter().all(|probe| names.get(*probe) == Some(&probe.name())));
     }
 }

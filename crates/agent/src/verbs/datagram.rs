@@ -1,7 +1,7 @@
 //! Plain UDP between two ports' addresses.
 
 use crate::Outcome;
-use rdmatrix_proto::{Failure, Reason, Route, Stage};
+use rdmatrix_proto::{Failure, Route, Stage};
 use rdmatrix_verbs::Cancel;
 use std::net::{SocketAddr, UdpSocket};
 use std::{os::fd::AsFd, time::Duration};
@@ -51,7 +51,7 @@ pub fn receive(socket: &UdpSocket, nonce: u64) -> Outcome<()> {
     let mut bytes = [0; 8];
     while u64::from_be_bytes(bytes) != nonce {
         wait.any_readable(&[socket.as_fd()])?;
-        socket.recv(&mut bytes).map_err(|_| Failure::new(Stage::Datagram, Reason::WrongData))?;
+        socket.recv(&mut bytes).map_err(|error| Failure::io(Stage::Datagram, &error))?;
     }
     Ok(())
 }

@@ -203,8 +203,11 @@ impl End {
             (Some(trouble), ..) => Err(trouble),
             (_, Some(queues), _) => return queues.inspect(),
             (_, _, Some(socket)) => datagram::receive(socket, self.spec.nonce),
-            _ if self.heard == Some(self.ping_text()) => Ok(()),
-            _ => Err(Failure::new(Stage::Verify, Reason::WrongData)),
+            _ => match &self.heard {
+                Some(text) if *text == self.ping_text() => Ok(()),
+                Some(_) => Err(Failure::new(Stage::Verify, Reason::WrongData)),
+                None => Err(Failure::new(Stage::Verify, Reason::NothingArrived)),
+            },
         };
         Ok(Arrival { small: whole.is_ok(), whole })
     }

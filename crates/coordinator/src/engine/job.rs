@@ -118,7 +118,7 @@ impl Job {
                     *fault = failure.into();
                 }
                 (Err(fault), _) if !fault.failure.is_untested() => {
-                    fault.delivered = report.delivered.filter(|_| was_posted(&fault.failure))
+                    fault.delivered = report.delivered.filter(|_| fault.failure.was_posted())
                 }
                 (Err(_), _) => {}
                 (Ok(_), Some(failure)) => *result = Err(Fault { failure, delivered: report.delivered }),
@@ -161,7 +161,7 @@ impl Job {
             Step::Connect => (Step::Connected, Next::Connected),
             Step::Start => {
                 // A stream that failed has nothing to check, and its destination would wait for its end.
-                let skip = self.mask(|fault| self.spec.probe().is_bandwidth() && was_posted(&fault.failure));
+                let skip = self.mask(|fault| self.spec.probe().is_bandwidth() && fault.failure.was_posted());
                 (Step::Inspect, Next::Send(Side::Destination, Order::Inspect(Proceed { skip })))
             }
             Step::Inspect | Step::Connected => return Ok(Next::Finished),
@@ -169,8 +169,4 @@ impl Job {
         self.step = step;
         Ok(next)
     }
-}
-
-fn was_posted(failure: &Failure) -> bool {
-    failure.stage >= rdmatrix_proto::Stage::SmallWrite as i32
 }

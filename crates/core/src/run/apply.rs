@@ -119,7 +119,7 @@ impl Run {
             Entry::Milestone(milestone) => {
                 self.finished = milestone == Milestone::Finished as i32;
                 if milestone == Milestone::Resumed as i32 {
-                    self.columns.iter_mut().flatten().for_each(Column::forget_untried);
+                    self.columns.values_mut().for_each(Column::forget_untried);
                     self.reopened.fill(true);
                     if self.has_blank_plan() {
                         self.forget_plan();
@@ -194,7 +194,7 @@ impl Run {
             ensure(cells::count(&plan) <= limits::CELLS, "a plan with too many cells")?;
             self.cells = Cells::new(&plan, self.hosts.len());
             for probe in self.probes().collect::<Vec<_>>() {
-                self.columns[probe as usize] = Some(Column::new(self.cells.len(), probe == Probe::Latency));
+                *self.columns.slot(probe) = Some(Column::new(self.cells.len(), probe == Probe::Latency));
             }
             for (id, port) in PortId::all(plan.ports.len()).zip(&plan.ports) {
                 self.hosts[port.host as usize].ports.push(id);
@@ -230,7 +230,7 @@ impl Run {
         )?;
         let pass = Pass::try_from(results.pass)
             .map_err(|_| Inconsistent("results of an unknown pass".to_owned()))?;
-        let column = self.columns.get_mut(results.probe as usize).and_then(Option::as_mut);
+        let column = Probe::try_from(results.probe).ok().and_then(|probe| self.columns.slot(probe).as_mut());
         let column =
             column.ok_or_else(|| Inconsistent("results of a probe that was not planned".to_owned()))?;
         let (mut failed, mut cell) = (results.failed.iter().peekable(), CellId(0));
