@@ -91,6 +91,53 @@ fn one_host_is_checked_by_itself() {
 }
 
 #[test]
+fn a_slot_that_is_narrow_by_design_is_only_a_note() {
+    let severity = |bridge_speed| {
+        let slower = ("current_link_speed", "5.0 GT/s");
+        let bridge = [
+            ("../current_link_speed", "5 GT/s"),
+            ("../max_link_speed", bridge_speed),
+            ("../max_link_width", "8"),
+        ];
+        inventory(&tree(&[[slower].as_slice(), &bridge].concat()))["findings"][0]["severity"].clone()
+    };
+    assert_eq!([severity("5 GT/s"), severity("8 GT/s")], ["note", "warning"]);
+}
+
+#[test]
+fn counters_are_read_by_each_drivers_names_and_full_ones_are_a_warning() {
+    let desk = tree(&[
+        ("ib/ports/1/hw_counters/resp_rx_outouf_seq", "4"),
+        ("ib/ports/1/counters/link_downed", "255"),
+    ]);
+    assert_eq!(inventory(&desk)["ports"][0]["counters"]["resp_rx_outouf_seq"], 4);
+    desk.expect_words(
+        0,
+        "rdmatrix inventory --sysfs sys",
+        "[warning, counters] host/mlx4_0:1: the link has gone down",
+    );
+    // This counter is wider, so 255 is only a number.
+    assert!(
+        !tree(&[("ib/ports/1/counters/symbol_error", "255")])
+            .expect(0, "rdmatrix inventory --sysfs sys")
+            .contains("warning")
+    );
+}
+
+#[test]
+fn inventory_gives_nccls_settings_or_says_why_none_fits() {
+    tree(&[]).expect_words(0, "rdmatrix inventory --sysfs sys", "NCCL_IB_HCA='=mlx4_0:1' # for rail 0");
+    let desk = Desk::new();
+    desk.write("s.toml", "hosts = 'n[1-3]'\nhardware = [{ hosts = 'n3', device = 'other' }]");
+    desk.expect_words(
+        0,
+        "rdmatrix inventory --simulate s.toml",
+        "NCCL_IB_HCA: none fits: the hosts have 2 lists",
+    );
+    desk.expect_words(0, "rdmatrix inventory --simulate s.toml", "NCCL_IB_GID_INDEX=1");
+}
+
+#[test]
 fn a_folder_that_is_no_sysfs_is_refused() {
     tree(&[]).expect_words(2, "rdmatrix inventory --sysfs sys/devices", "not a root of sysfs");
 }

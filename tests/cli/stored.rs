@@ -7,7 +7,10 @@ const HEALTHY: &str = "hosts = 'n[1-6]'";
 fn report_makes_every_file_again_from_the_journal() {
     let desk = Desk::new();
     desk.expect(1, "rdmatrix run --simulate examples/slow-link.toml --out run");
-    desk.expect(0, "mkdir again && cp run/journal again && rdmatrix report again && diff -r run again");
+    desk.expect(
+        0,
+        "mkdir again && cp run/journal again && rdmatrix report again && diff -r -x run.log run again",
+    );
 }
 
 /// Each folder holds the journal of a run in the lab, and the cells.csv that its release wrote.
@@ -138,4 +141,37 @@ fn a_run_in_which_no_agent_started_is_planned_again() {
     );
     desk.expect(3, "rdmatrix run --simulate down.toml --out run");
     desk.expect_words(0, "rdmatrix run --retest run --simulate s.toml --out again", "60 cells: 60 pass");
+}
+
+#[test]
+fn a_run_keeps_a_log_and_shows_it_on_request() {
+    let desk = Desk::new();
+    desk.write("s.toml", "hosts = 'n[1-3]'\nfaults = [{ kind = 'no-start', hosts = 'n3' }]");
+    let quiet = desk.expect(3, "rdmatrix run --simulate s.toml --out run");
+    let log = text(desk.path("run/run.log"));
+    for words in ["n3: the agent is lost", "rail 0: sim_0", "write-bw ends after", "the run ends: Finished"] {
+        assert!(log.contains(words) && !quiet.contains(words), "{words}:\n{log}");
+    }
+    assert!(
+        log.lines().all(|line| humantime::parse_rfc3339(line.split(' ').next().unwrap()).is_ok()),
+        "{log}"
+    );
+    desk.expect_words(3, "rdmatrix run --resume run -v", "n1: the agent is ready");
+    assert!(
+        text(desk.path("run/run.log")).strip_prefix(&log).is_some_and(|added| added.contains("start begins"))
+    );
+}
+
+#[test]
+fn a_journal_keeps_the_first_format_until_a_record_needs_another() {
+    let desk = Desk::new();
+    let format = |name: &str, faults: &str| {
+        desk.write("s.toml", format!("hosts = 'n[1-3]'\nfaults = [{faults}]"));
+        desk.expect(
+            i32::from(!faults.is_empty()),
+            &format!("rdmatrix run --simulate s.toml --probes reach --out {name}"),
+        );
+        std::fs::read(desk.path(&format!("{name}/journal"))).unwrap()["rdmatrix journal\n".len()]
+    };
+    assert_eq!([format("healthy", ""), format("dropped", "{ kind = 'drop', hosts = 'n1' }")], [1, 2]);
 }

@@ -14,22 +14,27 @@ unpack() {
 
 release() { ls "$cache/kernel/lib/modules"; }
 
+modules=(9pnet_virtio 9p overlay crc32_generic rdma_rxe rdma_ucm veth bridge 8021q bonding vrf sch_netem nft_meta_bridge)
+
 unpack_kernel() {
-  [[ -d $cache/modules ]] && return
+  [[ -d $cache/modules && $(cat "$cache/modules.list" 2>/dev/null) == "${modules[*]}" ]] && return
   local image name file n=100
+  # Soft-iWARP was built for the kernel that is replaced here.
+  rm -rf "$cache/modules" "$cache/modules.new" "$cache/siw.ko"
   apt-cache show linux-image-6.12-amd64 >/dev/null 2>&1 || as_root apt-get update -qq
   echo "softlab: unpacking Debian 12's kernel into $cache"
   image=$(apt-cache depends linux-image-6.12-amd64 | awk '/Depends: linux-image/ && !seen++ {print $2}')
   unpack "$cache/kernel" "$image"
   depmod -b "$cache/kernel" "$(release)"
   mkdir -p "$cache/modules.new"
-  for name in 9pnet_virtio 9p overlay crc32_generic rdma_rxe rdma_ucm veth bridge 8021q sch_netem nft_meta_bridge; do
+  for name in "${modules[@]}"; do
     modprobe -d "$cache/kernel" -S "$(release)" --show-depends "$name"
   done | awk '$1 == "insmod" && !seen[$2]++ {print $2}' | while read -r file; do
     n=$((n + 1))
     xz -dc "$file" >"$cache/modules.new/$n-$(basename "$file" .xz)"
   done
   mv "$cache/modules.new" "$cache/modules"
+  echo "${modules[*]}" >"$cache/modules.list"
 }
 
 # Debian's kernel leaves Soft-iWARP out, so it is built from Debian's kernel source package.

@@ -1,10 +1,13 @@
 //! Real verbs, in the lab. Each file of cases/ is one boot, made when a test first needs its results.
 //! Those stay in target/tmp/lab, to be read after a failure.
 
+mod cards;
 mod deployment;
 mod depth;
 mod faults;
 mod matrix;
+mod sites;
+mod standin;
 #[path = "../support.rs"]
 mod support;
 mod survival;
@@ -61,6 +64,9 @@ impl Boot {
             &format!("RDMATRIX={RDMATRIX}"),
             &format!("LAB_FULL={}", u8::from(is_full())),
         ]);
+        if self.name == "infiniband" {
+            lab.arg(format!("STANDIN={}", standin::build().display()));
+        }
         lab.arg(format!(
             "PATH={}:/usr/sbin:/sbin",
             [root().join("tests/lab/guest").display().to_string(), std::env::var("PATH").unwrap()].join(":")

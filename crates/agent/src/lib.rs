@@ -3,6 +3,7 @@
 mod fabric;
 pub mod facts;
 mod job;
+pub mod log;
 pub mod rping;
 mod session;
 pub mod transport;

@@ -100,7 +100,8 @@ impl<'a> Talk<'a> {
     fn receive(&mut self) -> Outcome<(Remote, usize)> {
         let length = self.await_message()?;
         let bytes = self.buffer.read(INBOX.start..(length as usize).min(INBOX.end)).try_into();
-        let malformed = Failure { code: length as i32, ..Failure::new(Stage::Ping, Reason::MalformedMessage) };
+        let malformed =
+            Failure { code: length as i32, ..Failure::new(Stage::Ping, Reason::MalformedMessage) };
         let message = u128::from_be_bytes(bytes.map_err(|_| malformed)?);
         self.pair.post_receive(self.buffer.local(INBOX), 0, Stage::Ping)?;
         Ok((Remote { address: (message >> 64) as u64, key: (message >> 32) as u32 }, message as u32 as usize))

@@ -173,6 +173,7 @@ pub async fn serve<F: Fabric>(fabric: &F, channel: Channel, host: &str) -> Resul
             done.into_iter().for_each(|done| jobs.finish(done));
         }
         if must_answer || !jobs.out.replies.is_empty() || jobs.out.facts.is_some() {
+            jobs.out.log = crate::log::take();
             // If the stream is gone, the next read says why.
             let _ = up.send(std::mem::take(&mut jobs.out));
         }

@@ -1,6 +1,6 @@
 //! Options that several commands share, and the settings that they make.
 
-use crate::values::{cell_duration, duration, message_size, number, probe, rate};
+use crate::values::{cell_duration, duration, message_size, network, number, probe, rate};
 use clap::Args;
 use rdmatrix_core::hosts::{self, HostList};
 use rdmatrix_core::input::{self, InputError, quoted};
@@ -14,10 +14,10 @@ pub struct Hosts {
     /// The hosts, such as 'gpu[01-08],login1'
     #[arg(long, value_name = "EXPR")]
     pub hosts: Vec<String>,
-    /// A plain, Open MPI or MPICH host file, an Ansible INI inventory, or a slurm.conf
+    /// A list of hosts, an MPI or LSF host file, an Ansible inventory, a genders file, ClusterShell's groups, or a slurm.conf
     #[arg(long, value_name = "FILE")]
     pub hostfile: Option<PathBuf>,
-    /// Take only this Ansible group or Slurm partition of the host file
+    /// Take only this group, genders attribute or Slurm partition of the host file
     #[arg(long, value_name = "NAME", requires = "hostfile")]
     pub group: Option<String>,
     /// Hosts to leave out
@@ -73,6 +73,9 @@ pub struct Launch {
     /// Use a simulated fabric, described in this file
     #[arg(long, value_name = "SCENARIO", conflicts_with_all = ["rsh", "agent_path"])]
     pub simulate: Option<PathBuf>,
+    /// Log each step, and each call that fails on a host, to standard error
+    #[arg(long, short)]
+    pub verbose: bool,
 }
 
 impl Launch {
@@ -99,13 +102,16 @@ impl Launch {
 #[derive(Args)]
 #[command(next_help_heading = "Paths and traffic")]
 pub struct Traffic {
+    /// Use the addresses in this subnet or on this interface, such as 10.1.0.0/16 or 'eth*.100'
+    #[arg(long, value_name = "NETWORKS", value_delimiter = ',', value_parser = network)]
+    pub network: Vec<String>,
     /// Use this GID slot on every port, instead of choosing by content
     #[arg(long, value_name = "N", value_parser = number::<255>)]
     pub gid_index: Option<u32>,
-    /// The InfiniBand partition, by value, such as 0x8001
+    /// The InfiniBand partition, by value, such as 0x8001 [default: the one in the first slot, as for NCCL]
     #[arg(long, value_name = "KEY", value_parser = number::<0xffff>)]
     pub pkey: Option<u32>,
-    /// The IP traffic class: four times the DSCP, plus the ECN bits
+    /// The IP traffic class: four times the DSCP, plus the ECN bits [default: the device's own, or 0]
     #[arg(long, visible_alias = "tclass", value_name = "N", value_parser = number::<255>)]
     pub traffic_class: Option<u32>,
     /// The service level
@@ -120,7 +126,7 @@ pub struct Traffic {
     /// The most messages in flight on a queue pair [default: 128]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::DEPTH)))]
     pub depth: Option<u32>,
-    /// Queue pairs for each bandwidth cell [default: 4 on RoCE cards, else 1]
+    /// Queue pairs for each bandwidth cell [default: 16 on a bond, 4 on RoCE cards and from 400 Gb/s, else 1]
     #[arg(long, visible_alias = "queue-pairs", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::QUEUE_PAIRS)))]
     pub qps: Option<u32>,
     /// How long each bandwidth cell sends [default: 100ms]
@@ -135,6 +141,8 @@ impl Traffic {
             gid_index: self.gid_index,
             pkey: self.pkey,
             traffic_class: self.traffic_class.unwrap_or_default(),
+            traffic_class_named: self.traffic_class.is_some(),
+            networks: self.network.clone(),
             service_level: self.service_level.unwrap_or_default(),
             flow_label: self.flow_label,
             size: self.size.unwrap_or_default(),
@@ -161,7 +169,10 @@ pub struct Scope {
     /// Leave these ports out
     #[arg(long, value_name = "PATTERNS")]
     pub exclude_devices: Vec<String>,
-    /// The ports of one rail. Give it once for each rail [default: by place in the host]
+    /// Test these ports too, although their facts say that they are no part of the fabric
+    #[arg(long, value_name = "PATTERNS")]
+    pub include_devices: Vec<String>,
+    /// The ports of one rail. Give it once for each rail [default: by kind of card, and place in the host]
     #[arg(long, value_name = "PATTERNS")]
     pub rail: Vec<String>,
     /// Also test between rails
@@ -194,7 +205,7 @@ pub struct Scope {
     /// A cell that reads less is slow
     #[arg(long, value_name = "X", value_parser = rate)]
     pub min_gbps: Option<f64>,
-    /// The output of ibnetdiscover, or Slurm's topology.conf, so that a finding can name a switch
+    /// The fabric's switches, in a file that `rdmatrix topology` reads, so that a finding can name one
     #[arg(long, value_name = "FILE")]
     pub topology: Option<PathBuf>,
 }
@@ -253,6 +264,7 @@ impl Measurement {
             bytes: scope.bytes.unwrap_or_default(),
             devices: scope.devices.clone(),
             excluded_devices: scope.exclude_devices.clone(),
+            included_devices: scope.include_devices.clone(),
             rails: scope.rail.clone(),
             cross_rail: scope.cross_rail,
             half_duplex: scope.half_duplex,

@@ -39,6 +39,10 @@ pub fn number<const MOST: u32>(text: &str) -> Result<u32, String> {
     parsed.ok().filter(|value| *value <= MOST).ok_or(format!("expected a number from 0 to {MOST}"))
 }
 
+pub fn network(text: &str) -> Result<String, InputError> {
+    rdmatrix_core::network::Choice::parse(text).map(|_| text.trim().to_owned())
+}
+
 pub fn probe(text: &str) -> Result<Probe, String> {
     let names = Probe::OF_CELLS.map(Probe::name);
     let found = Probe::OF_CELLS

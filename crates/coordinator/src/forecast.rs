@@ -40,7 +40,7 @@ pub fn forecast(run: &Run) -> Forecast {
     let (mut time, mut locked_bytes, mut limits) = (Duration::from_micros(settings.soak_us), 0, Vec::new());
     let ports = run.hosts.iter().map(|host| host.ports.len()).max().unwrap_or(0) as u64;
     for probe in run.probes() {
-        let spec = specs::spec(settings, probe, run.first_flavour());
+        let spec = run.largest_spec(probe);
         let each = match (probe, spec.bytes) {
             (Probe::Latency, _) => 2 * SETUP,
             (_, 0) => spec.posting_time(),

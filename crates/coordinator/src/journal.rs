@@ -7,13 +7,17 @@
 use crate::Error;
 use prost::Message;
 use rdmatrix_core::{InputError, Run};
-use rdmatrix_proto::{Header, Record, record::Entry};
+use rdmatrix_proto::{Header, Question, Record, record::Entry};
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 pub const FILE: &str = "journal";
-pub const FORMAT: u32 = 1;
+/// The newest format. A journal begins as format 1, and is raised only by a record that needs it, so that
+/// the release before can still read most runs.
+pub const FORMAT: u32 = 2;
+const FIRST_FORMAT: u32 = 1;
 const MAGIC: &[u8; 17] = b"rdmatrix journal\n";
 
 fn frame(record: &Record, into: &mut Vec<u8>) {
@@ -67,7 +71,7 @@ pub fn parse(mut input: impl BufRead) -> Result<(Run, u64), InputError> {
         return Err(InputError::new("this is not a journal of rdmatrix"));
     }
     match is_whole.then(|| word(&bytes, MAGIC.len())).ok_or_else(incomplete)? {
-        FORMAT => {}
+        FIRST_FORMAT..=FORMAT => {}
         0 => return Err(InputError::new("damaged in its header")),
         newer => {
             return Err(InputError::new(format!(
@@ -113,6 +117,25 @@ pub struct Journal {
     path: PathBuf,
     length: u64,
     buffer: Vec<u8>,
+    /// The file says at least this.
+    format: u32,
+}
+
+/// The first format whose readers do not misread the record.
+fn format_for(record: &Record) -> u32 {
+    let Some(Entry::Trial(trial)) = &record.entry else { return FIRST_FORMAT };
+    match trial.question() {
+        // They would take a question that they do not know for "again", and a pass for a flaky cell.
+        Question::Class | Question::OtherFlows => 2,
+        Question::Again
+        | Question::Ip
+        | Question::Size
+        | Question::Mtu
+        | Question::Gid
+        | Question::OtherRail
+        | Question::Flow
+        | Question::Incast => FIRST_FORMAT,
+    }
 }
 
 fn lock(file: &File, folder: &Path) -> Result<(), InputError> {
@@ -142,8 +165,13 @@ impl Journal {
             _ => InputError::new(format!("cannot be the run's folder: {error}")).in_file(folder).into(),
         })?;
         lock(&file, folder)?;
-        let mut journal =
-            Self { file, path, length: 0, buffer: [MAGIC.as_slice(), &FORMAT.to_le_bytes()].concat() };
+        let mut journal = Self {
+            file,
+            path,
+            length: 0,
+            buffer: [MAGIC.as_slice(), &FIRST_FORMAT.to_le_bytes()].concat(),
+            format: FIRST_FORMAT,
+        };
         let begun = journal
             .append(&Record { entry: Some(Entry::Header(header.clone())) })
             .and_then(|()| journal.sync());
@@ -160,7 +188,7 @@ impl Journal {
         lock(&file, folder)?;
         let (run, length) =
             parse(BufReader::with_capacity(1 << 20, &file)).map_err(|error| error.in_file(&path))?;
-        let journal = Self { file, path, length, buffer: Vec::new() };
+        let journal = Self { file, path, length, buffer: Vec::new(), format: FIRST_FORMAT };
         journal.file.set_len(length).map_err(|error| journal.failed(&error))?;
         Ok((journal, run))
     }
@@ -181,7 +209,18 @@ impl Journal {
         Ok(())
     }
 
+    /// The one write that is not at the end, for which the file has to be opened another way.
+    fn raise_to(&mut self, format: u32) -> io::Result<()> {
+        if format > self.format {
+            let file = OpenOptions::new().write(true).open(&self.path)?;
+            file.write_all_at(&format.to_le_bytes(), MAGIC.len() as u64)?;
+            self.format = format;
+        }
+        Ok(())
+    }
+
     pub fn append(&mut self, record: &Record) -> Result<(), Error> {
+        self.raise_to(format_for(record)).map_err(|error| self.failed(&error))?;
         frame(record, &mut self.buffer);
         let written = self.write();
         self.buffer.clear();

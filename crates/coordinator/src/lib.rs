@@ -8,6 +8,7 @@ mod fleet;
 pub mod forecast;
 pub mod journal;
 pub mod launch;
+pub mod log;
 mod memory;
 mod phases;
 mod recorder;

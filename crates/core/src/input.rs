@@ -119,6 +119,16 @@ pub fn toml<T: DeserializeOwned>(text: &str) -> Result<T, InputError> {
     })
 }
 
+/// `what` says what the file should be, such as "an Ansible inventory".
+pub fn yaml<T: DeserializeOwned>(text: &str, what: &str) -> Result<T, InputError> {
+    serde_yaml_ng::from_str(text).map_err(|error| {
+        let line = error.location().map_or(1, |place| place.line());
+        let message = error.to_string();
+        let cause: String = message.split(" at line ").next().unwrap_or_default().chars().take(200).collect();
+        InputError::new(format!("this YAML is not {what}: {cause}")).on_line(line)
+    })
+}
+
 /// A size such as `64K` or `1MiB`. As in perftest, every unit is a power of 1,024.
 pub fn size(text: &str) -> Result<u64, InputError> {
     let text = text.trim();

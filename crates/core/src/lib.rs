@@ -6,6 +6,7 @@ mod ids;
 pub mod input;
 pub mod limits;
 pub mod matrix;
+pub mod network;
 pub mod path;
 pub mod plan;
 pub mod policy;

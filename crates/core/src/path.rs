@@ -1,6 +1,7 @@
 //! Chooses a pair's path from both ports' facts.
 
-use rdmatrix_proto::{Address, Failure, Gid, LinkLayer, PortFacts, Reason, Route, Side, Stage};
+use rdmatrix_proto::{Address, Failure, Gid, LinkLayer, PartitionKey, PortFacts, Reason, Route, Side, Stage};
+use std::cmp::Reverse;
 
 /// Kinds of RoCE GID, the most useful last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -67,9 +68,17 @@ fn on_link(port: &PortFacts, own: Address, other: Address) -> bool {
             .any(|known| known.address == Some(own) && own.shares_prefix(other, known.prefix))
 }
 
-/// Among addresses of one kind, a shared subnet is best, and then the longest shared prefix.
-fn closeness(port: &PortFacts, own: Address, other: Address) -> (bool, u32) {
-    (on_link(port, own, other), (own.bits() ^ other.bits()).leading_zeros())
+/// Orders the pairs of addresses of one kind, the best last. It is the same from either end, and rests on
+/// no host's own number, so that all cells of a rail choose the same network.
+fn closeness(ports: [&PortFacts; 2], [own, other]: [Address; 2]) -> impl Ord + Copy + use<> {
+    let shares_subnet = on_link(ports[0], own, other) && on_link(ports[1], other, own);
+    let vlans = [ports[0].vlan_of(own), ports[1].vlan_of(other)];
+    // On a routed fabric each port has a subnet of its own, out of a block such as a /16 or a /48.
+    let block = if own.is_ipv4() { 96 + 16 } else { 48 };
+    let shared_bits = if shares_subnet { 0 } else { (own.bits() ^ other.bits()).leading_zeros().min(block) };
+    let (low, high) = (own.bits().min(other.bits()), own.bits().max(other.bits()));
+    let addresses = if own.is_link_local() { (0, 0) } else { (low, high) };
+    (shares_subnet, vlans[0] == vlans[1], shared_bits, Reverse((vlans[0].max(vlans[1]), addresses)))
 }
 
 fn usable_gids<'a>(port: &'a PortFacts, wishes: &'a Wishes) -> impl DoubleEndedIterator<Item = &'a Gid> {
@@ -89,7 +98,7 @@ fn best_gids(a: &PortFacts, b: &PortFacts, wishes: &Wishes) -> Result<[Gid; 2], 
                 && from.is_ipv4() == to.is_ipv4()
                 && best.is_none_or(|((known, _), _)| class >= known)
             {
-                let rank = (class, closeness(a, from, to));
+                let rank = (class, closeness([a, b], [from, to]));
                 best = best.filter(|(known, _)| *known > rank).or(Some((rank, [*own, *other])));
             }
         }
@@ -102,45 +111,113 @@ pub fn ip_addresses(port: &PortFacts) -> impl Iterator<Item = Address> {
     port.addresses.iter().filter_map(|known| known.address).filter(|address| !address.is_link_local())
 }
 
-fn partition(pkey: u32) -> u32 {
+/// A P_Key without its membership bit.
+pub fn partition(pkey: u32) -> u32 {
     pkey & !FULL_MEMBER
 }
 
-/// On InfiniBand, rdma_cm takes the partition of the interface that has the address.
+fn no_address(source_has_one: bool) -> Failure {
+    obstacle(Reason::NoAddress).at(if source_has_one { Side::Destination } else { Side::Source })
+}
+
+/// For ports whose GIDs are not their addresses. On InfiniBand, rdma_cm takes the partition of the
+/// interface that has the address, so one in the partition of the other probes is best.
 fn best_addresses(a: &PortFacts, b: &PortFacts, wishes: &Wishes) -> Result<[Address; 2], Failure> {
-    let partition_of = |port: &PortFacts, address: Address| {
-        port.addresses.iter().find(|known| known.address == Some(address))?.pkey.map(partition)
-    };
+    let partition_of = |port: &PortFacts, address: Address| port.about(address)?.pkey.map(partition);
     let agree = |one: Option<u32>, other: Option<u32>| one.zip(other).is_none_or(|(one, other)| one == other);
-    let wished = |port: &PortFacts, address: &Address| {
-        let is_gid = || usable_gids(port, wishes).any(|gid| gid.address == Some(*address));
-        (wishes.gid_index.is_none() || port.iwarp || port.link_layer() != LinkLayer::Ethernet || is_gid())
-            && agree(wishes.pkey.map(partition), partition_of(port, *address))
+    let of = |port| {
+        ip_addresses(port)
+            .filter(move |address| agree(wishes.pkey.map(partition), partition_of(port, *address)))
     };
-    let of = |port| ip_addresses(port).filter(move |address| wished(port, address));
+    let of_verbs = shared_keys(a, b, wishes.pkey).map(|[own, _]| partition(own.value));
     let pairs = of(a).flat_map(|own| of(b).map(move |other| [own, other]));
     let usable = pairs.filter(|[own, other]| {
         own.is_ipv4() == other.is_ipv4() && agree(partition_of(a, *own), partition_of(b, *other))
     });
-    usable.max_by_key(|[own, other]| (own.is_ipv4(), closeness(a, *own, *other))).ok_or_else(|| {
-        obstacle(Reason::NoAddress).at(if of(a).next().is_none() { Side::Source } else { Side::Destination })
-    })
+    let rank = |pair: &[Address; 2]| {
+        (agree(of_verbs, partition_of(a, pair[0])), pair[0].is_ipv4(), closeness([a, b], *pair))
+    };
+    usable.max_by_key(rank).ok_or_else(|| no_address(of(a).next().is_some()))
 }
 
-/// The slots of a partition that both ports are in, and at least one of them fully.
+/// The keys of a partition that both ports are in, and at least one of them fully. Jobs use the first
+/// slot, as NCCL does, so that is best, and then the default partition.
+pub fn shared_keys(a: &PortFacts, b: &PortFacts, wished: Option<u32>) -> Option<[PartitionKey; 2]> {
+    let pairs = a.pkeys.iter().flat_map(|own| b.pkeys.iter().map(move |other| [*own, *other]));
+    pairs
+        .filter(|[own, other]| {
+            partition(own.value) == partition(other.value) && (own.value | other.value) & FULL_MEMBER != 0
+        })
+        .filter(|[own, _]| wished.is_none_or(|wished| partition(wished) == partition(own.value)))
+        .min_by_key(|[own, other]| {
+            (own.index + other.index != 0, partition(own.value) != DEFAULT_PARTITION, partition(own.value))
+        })
+}
+
 fn pkey_slots(a: &PortFacts, b: &PortFacts, wished: Option<u32>) -> Result<[u32; 2], Failure> {
     if wished.is_none() && (a.pkeys.is_empty() || b.pkeys.is_empty()) {
         return Ok([0, 0]);
     }
-    let pairs = a.pkeys.iter().flat_map(|own| b.pkeys.iter().map(move |other| (own, other)));
-    pairs
-        .filter(|(own, other)| {
-            partition(own.value) == partition(other.value) && (own.value | other.value) & FULL_MEMBER != 0
-        })
-        .filter(|(own, _)| wished.is_none_or(|wished| partition(wished) == partition(own.value)))
-        .min_by_key(|(own, _)| (partition(own.value) != DEFAULT_PARTITION, partition(own.value)))
-        .map(|(own, other)| [own.index, other.index])
-        .ok_or(obstacle(Reason::NoCommonPkey))
+    shared_keys(a, b, wished).map(|keys| keys.map(|key| key.index)).ok_or(obstacle(Reason::NoCommonPkey))
+}
+
+/// The LID by which other subnets reach a port through a router. The subnet manager gives the port a
+/// further GID, which has it in bytes 4 and 5.
+fn floating_lid(gid: &Gid) -> Option<u32> {
+    Some((gid.address?.high >> 16) as u32 & 0xffff).filter(|lid| *lid != 0 && gid.index != 0)
+}
+
+/// Fills in the routes, and gives the two GIDs.
+fn over_infiniband(
+    ports: [&PortFacts; 2],
+    wishes: &Wishes,
+    routes: &mut [Route; 2],
+) -> Result<[Address; 2], Failure> {
+    let [a, b] = ports;
+    let subnet = |port: &PortFacts| Some(port.gids.first()?.address?.high);
+    let is_routed = subnet(a) != subnet(b);
+    let gids = ports.map(|port| {
+        let routable = usable_gids(port, wishes).find(|gid| is_routed && floating_lid(gid).is_some());
+        routable.or_else(|| usable_gids(port, wishes).next()).copied()
+    });
+    if wishes.gid_index.is_some() && gids.contains(&None) {
+        return Err(obstacle(Reason::NoCommonGid));
+    }
+    let (gids, pkeys) = (gids.map(Option::unwrap_or_default), pkey_slots(a, b, wishes.pkey)?);
+    // Each LID of a port's range may be routed another way.
+    let bits = |port: &PortFacts| wishes.flow_label & ((1 << port.lmc.unwrap_or(0).min(7)) - 1);
+    for (own, other) in [(0, 1), (1, 0)] {
+        let route = &mut routes[own];
+        let lid = ports[other].lid.unwrap_or(0).saturating_add(bits(ports[other]));
+        route.remote_lid = floating_lid(&gids[other]).filter(|_| is_routed).unwrap_or(lid);
+        (route.pkey_index, route.gid_index, route.path_bits) =
+            (pkeys[own], gids[own].index, bits(ports[own]));
+        route.global = wishes.gid_index.is_some() || a.grh_required || b.grh_required || is_routed;
+    }
+    Ok(gids.map(|gid| gid.address.unwrap_or_default()))
+}
+
+/// Fills in the routes, and gives the two addresses. rdma_cm and UDP get those of the same GIDs as the
+/// other probes, or a cell would pass on one network and say nothing of the other.
+fn over_roce(
+    ports: [&PortFacts; 2],
+    wishes: &Wishes,
+    routes: &mut [Route; 2],
+) -> Result<[Address; 2], Failure> {
+    let gids = best_gids(ports[0], ports[1], wishes);
+    let addresses = gids.map(|gids| gids.map(|gid| gid.address.unwrap_or_default()));
+    if wishes.by_ip {
+        let is_bindable =
+            |pair: &[Address; 2]| (0..2).all(|end| ip_addresses(ports[end]).any(|own| own == pair[end]));
+        return addresses
+            .ok()
+            .filter(is_bindable)
+            .ok_or_else(|| no_address(ip_addresses(ports[0]).next().is_some()));
+    }
+    for (route, gid) in routes.iter_mut().zip(gids?) {
+        (route.gid_index, route.global, route.flow_label) = (gid.index, true, wishes.flow_label);
+    }
+    addresses
 }
 
 /// The source's route and the destination's, or why the cell cannot be tried.
@@ -150,6 +227,9 @@ pub fn choose(source: End<'_>, destination: End<'_>, wishes: &Wishes) -> Result<
         if !port.is_active() {
             return Err(obstacle(Reason::PortDown).at(side));
         }
+        if port.is_out_of_reach() {
+            return Err(obstacle(Reason::NoAccess).at(side));
+        }
     }
     if (a.link_layer, a.iwarp) != (b.link_layer, b.iwarp) {
         return Err(obstacle(Reason::LinkLayersDiffer));
@@ -157,36 +237,11 @@ pub fn choose(source: End<'_>, destination: End<'_>, wishes: &Wishes) -> Result<
     // Every card can do 1,024 bytes.
     let mtu = a.mtu.unwrap_or(1024).min(b.mtu.unwrap_or(1024)).min(wishes.mtu.unwrap_or(u32::MAX));
     let mut routes = [source.0, destination.0].map(|port| Route { port, mtu, ..Default::default() });
-    let addresses = if wishes.by_ip || a.iwarp {
-        best_addresses(a, b, wishes)?
-    } else if a.link_layer() == LinkLayer::Infiniband {
-        let first_gid = |port| usable_gids(port, wishes).next().copied();
-        let gids = [first_gid(a), first_gid(b)];
-        if wishes.gid_index.is_some() && gids.contains(&None) {
-            return Err(obstacle(Reason::NoCommonGid));
-        }
-        let gids = gids.map(Option::unwrap_or_default);
-        let addresses = gids.map(|gid| gid.address.unwrap_or_default());
-        let pkeys = pkey_slots(a, b, wishes.pkey)?;
-        // Each LID of a port's range may be routed another way.
-        let bits = |port: &PortFacts| wishes.flow_label & ((1 << port.lmc.unwrap_or(0).min(7)) - 1);
-        for (end, (own, other)) in [(a, b), (b, a)].into_iter().enumerate() {
-            let route = &mut routes[end];
-            (route.pkey_index, route.gid_index) = (pkeys[end], gids[end].index);
-            (route.remote_lid, route.path_bits) =
-                (other.lid.unwrap_or(0).saturating_add(bits(other)), bits(own));
-            route.global = wishes.gid_index.is_some()
-                || a.grh_required
-                || b.grh_required
-                || addresses[0].high != addresses[1].high;
-        }
-        addresses
-    } else {
-        let gids = best_gids(a, b, wishes)?;
-        for (route, gid) in routes.iter_mut().zip(gids) {
-            (route.gid_index, route.global, route.flow_label) = (gid.index, true, wishes.flow_label);
-        }
-        gids.map(|gid| gid.address.unwrap_or_default())
+    let addresses = match a.link_layer() {
+        _ if a.iwarp => best_addresses(a, b, wishes)?,
+        LinkLayer::Infiniband if wishes.by_ip => best_addresses(a, b, wishes)?,
+        LinkLayer::Infiniband => over_infiniband([a, b], wishes, &mut routes)?,
+        LinkLayer::Ethernet | LinkLayer::Unknown => over_roce([a, b], wishes, &mut routes)?,
     };
     let is_neighbour =
         (wishes.by_ip || a.link_layer() == LinkLayer::Ethernet) && on_link(a, addresses[0], addresses[1]);

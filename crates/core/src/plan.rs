@@ -1,7 +1,7 @@
 //! Decides which ports and cells a run covers.
 
 use crate::{InputError, Run, cells, limits, rails, words};
-use rdmatrix_proto::{Plan, PlannedPort, Settings};
+use rdmatrix_proto::{HostFacts, Plan, PlannedPort, Settings};
 use std::collections::BTreeMap;
 
 /// Reference hosts that each reference host is also tested with, to tell whose fault something is.
@@ -9,8 +9,16 @@ const WITNESSES: usize = 2;
 
 /// The ports that a plan would have, by all that is known now.
 pub fn assign(run: &Run) -> Vec<PlannedPort> {
-    let hosts: Vec<_> = run.hosts.iter().map(|host| (host.name.as_str(), host.facts.as_ref())).collect();
-    rails::assign(&hosts, &run.settings)
+    rails::assign(&named_facts(run), &run.settings)
+}
+
+/// For each port in each host's facts, why a plan would leave it out.
+pub fn exclusions(run: &Run) -> Vec<Vec<Option<rails::Exclusion>>> {
+    rails::exclusions(&named_facts(run), &run.settings)
+}
+
+fn named_facts(run: &Run) -> Vec<(&str, Option<&HostFacts>)> {
+    run.hosts.iter().map(|host| (host.name.as_str(), host.facts.as_ref())).collect()
 }
 
 /// The plan with names for those of its nameless ports that have since been seen.

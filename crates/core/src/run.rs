@@ -4,12 +4,14 @@ mod apply;
 
 use crate::cells::Cells;
 use crate::matrix::{Column, Measured};
+use crate::network::Choice;
 use crate::path::{self, Wishes};
-use crate::specs::Flavour;
+use crate::specs::{Flavour, Tuning};
 use crate::topology::Topology;
 use crate::{CellId, HostId, PortId, RailId};
 use rdmatrix_proto::{
-    Failure, HostFacts, Loss, PerProbe, Phase, PortFacts, Probe, Reason, Route, Settings, Side, SoakEvent, Stage, Trial,
+    Failure, HostFacts, Loss, PerProbe, Phase, PortFacts, Probe, Reason, Route, Settings, Side, SoakEvent,
+    Spec, Stage, Trial,
 };
 
 pub use apply::Inconsistent;
@@ -37,6 +39,9 @@ pub struct Port {
     pub place: Option<u32>,
     /// The switch that it is plugged into.
     pub leaf: Option<usize>,
+    tuning: Tuning,
+    /// Its facts with only the addresses that --network chooses, if that applies to its rail.
+    narrowed: Option<Box<PortFacts>>,
 }
 
 pub struct Run {
@@ -58,6 +63,9 @@ pub struct Run {
     columns: PerProbe<Column>,
     /// For each rail, whether rping is left out since no port has an IP address.
     without_ip: Vec<bool>,
+    networks: Vec<Choice>,
+    /// For each rail, whether some port has an address that --network chooses.
+    on_network: Vec<bool>,
     /// Hosts whose next facts open a new stretch of traffic.
     reopened: Vec<bool>,
 }
@@ -113,6 +121,31 @@ impl Run {
 
     pub fn facts(&self, port: PortId) -> Option<&PortFacts> {
         self.host_of(port).facts.as_ref()?.ports.get(self.port(port).place? as usize)
+    }
+
+    /// The facts that the port's paths are chosen from.
+    pub fn path_facts(&self, port: PortId) -> Option<&PortFacts> {
+        self.port(port).narrowed.as_deref().or_else(|| self.facts(port))
+    }
+
+    /// Whether --network has chosen the rail's addresses.
+    pub fn is_on_chosen_network(&self, rail: RailId) -> bool {
+        self.on_network[rail.index()]
+    }
+
+    pub fn tuning(&self, source: PortId, destination: PortId) -> Tuning {
+        self.port(source).tuning.towards(self.port(destination).tuning)
+    }
+
+    /// What the probe asks of the agents between these ports.
+    pub fn spec(&self, probe: Probe, source: PortId, destination: PortId) -> Spec {
+        self.tuning(source, destination).spec(&self.settings, probe)
+    }
+
+    /// That of the ports with the most queue pairs, for bounds and for describing a run as a whole.
+    pub fn largest_spec(&self, probe: Probe) -> Spec {
+        let tuning = self.ports.iter().map(|port| port.tuning).reduce(Tuning::towards);
+        tuning.unwrap_or_default().spec(&self.settings, probe)
     }
 
     pub fn flavour(&self, port: PortId) -> Flavour {
@@ -197,10 +230,19 @@ impl Run {
         Wishes { gid_index, pkey, flow_label: flow_label.unwrap_or(spread), ..Wishes::default() }
     }
 
+    /// The same with flow labels that the pair has not had, unless the user has given one. Each `draw`, from 1, has others.
+    pub fn fresh_wishes(&self, source: PortId, destination: PortId, draw: u32) -> Wishes {
+        // More than a link's queue pairs take, and odd, so that the low bits change too.
+        const STRIDE: u32 = 101;
+        let wishes = self.wishes(source, destination);
+        let step = if self.settings.flow_label.is_some() { 0 } else { draw * STRIDE };
+        Wishes { flow_label: wishes.flow_label + step, ..wishes }
+    }
+
     pub fn route(&self, source: PortId, destination: PortId, wishes: &Wishes) -> Result<[Route; 2], Failure> {
         let end = |port, side| {
             let missing = Failure::new(Stage::Path, Reason::PortMissing).at(side);
-            self.port(port).place.zip(self.facts(port)).ok_or(missing)
+            self.port(port).place.zip(self.path_facts(port)).ok_or(missing)
         };
         path::choose(end(source, Side::Source)?, end(destination, Side::Destination)?, wishes)
     }

@@ -2,7 +2,7 @@
 
 use crate::hosts::HostList;
 use crate::specs::{self, Flavour};
-use crate::{InputError, limits, plan, policy::Policy, topology::Topology};
+use crate::{InputError, limits, network, plan, policy::Policy, rails, topology::Topology};
 use rdmatrix_proto::{Probe, Settings};
 
 pub fn default_probes() -> Vec<i32> {
@@ -33,6 +33,13 @@ pub fn check(settings: &Settings, memory: u64) -> Result<(), InputError> {
         .into_iter()
         .find(|(is_broken, _)| *is_broken)
         .map_or(Ok(()), |(_, rule)| Err(InputError::new(rule)))?;
+    for text in &settings.networks {
+        network::Choice::parse(text).map_err(|error| InputError::new(format!("--network: {error}")))?;
+    }
+    let Settings { devices, excluded_devices, included_devices, rails, .. } = settings;
+    for patterns in [devices, excluded_devices, included_devices, rails].into_iter().flatten() {
+        rails::check_patterns(patterns)?;
+    }
     Policy::parse(&settings.policy).map_err(|error| InputError::new(format!("the policy: {error}")))?;
     if !settings.topology.is_empty() {
         Topology::parse(&settings.topology)

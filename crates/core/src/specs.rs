@@ -27,6 +27,64 @@ impl Flavour {
     }
 }
 
+/// One queue pair moves about 300 Gb/s at most, so a faster link needs several.
+const MOST_GBPS_FOR_ONE: f64 = 250.0;
+const SEVERAL_QUEUE_PAIRS: u32 = 4;
+/// A bond hashes each flow to one member. Of two members, 4 flows all take the same one in a cell of
+/// eight, and 16 in one of 32,768.
+const BOND_QUEUE_PAIRS: u32 = 16;
+
+/// All about a port, or a pair of them, that shapes a probe's traffic. Cells that differ in it cannot share a job.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tuning {
+    by_cm: bool,
+    queue_pairs: u32,
+    /// The site's own default, or 0.
+    traffic_class: u32,
+    out_of_order: bool,
+    /// Which flows a cell happens to have decides how much of the bond it gets.
+    pub shares_load: bool,
+}
+
+impl Tuning {
+    pub fn of(port: &PortFacts) -> Self {
+        let shares_load = !port.software && port.bond.as_ref().is_some_and(|bond| bond.shares_load);
+        let queue_pairs = if shares_load {
+            BOND_QUEUE_PAIRS
+        } else if Flavour::of(port) == Flavour::HardwareRoce || port.link_gbps() > Some(MOST_GBPS_FOR_ONE) {
+            SEVERAL_QUEUE_PAIRS
+        } else {
+            1
+        };
+        let traffic_class = port.traffic_class.filter(|class| *class < 256).unwrap_or(0);
+        Self { by_cm: port.iwarp, queue_pairs, traffic_class, out_of_order: port.out_of_order, shares_load }
+    }
+
+    /// For traffic from this port to another.
+    #[must_use]
+    pub fn towards(self, other: Self) -> Self {
+        Self {
+            queue_pairs: self.queue_pairs.max(other.queue_pairs),
+            out_of_order: self.out_of_order && other.out_of_order,
+            shares_load: self.shares_load || other.shares_load,
+            ..self
+        }
+    }
+
+    pub fn spec(self, settings: &Settings, probe: Probe) -> Spec {
+        let mut spec = Spec { by_cm: self.by_cm, ..spec(settings, probe, Flavour::Plain) };
+        if !settings.traffic_class_named {
+            spec.traffic_class = or(settings.traffic_class, self.traffic_class);
+        }
+        if probe.is_bandwidth() {
+            spec.queue_pairs = or(settings.queue_pairs, self.queue_pairs.max(1));
+            // With it, a queue pair holds few receives, and send-bw needs many.
+            spec.out_of_order = self.out_of_order && probe != Probe::SendBw;
+        }
+        spec
+    }
+}
+
 fn or<T: Default + PartialEq>(given: T, default: T) -> T {
     if given == T::default() { default } else { given }
 }
@@ -55,7 +113,10 @@ pub fn spec(settings: &Settings, probe: Probe, flavour: Flavour) -> Spec {
         Probe::WriteBw | Probe::ReadBw | Probe::SendBw => Spec {
             size: or(settings.size, SIZE),
             depth: or(settings.depth, DEPTH),
-            queue_pairs: or(settings.queue_pairs, if flavour == Flavour::HardwareRoce { 4 } else { 1 }),
+            queue_pairs: or(
+                settings.queue_pairs,
+                if flavour == Flavour::HardwareRoce { SEVERAL_QUEUE_PAIRS } else { 1 },
+            ),
             bytes: settings.bytes,
             duration_us: or(settings.duration_us, DURATION_US),
             cap_gbps: settings.cap_gbps,

@@ -8,11 +8,12 @@ use crate::{Cause, Direction, Finding, Severity, Status, checks, wording};
 use rdmatrix_core::path::{self, GidClass};
 use rdmatrix_core::{CellId, PortId, Run, words};
 use rdmatrix_proto::{Probe, Question, Reason, Trial};
+use std::collections::BTreeSet;
 
 const ENOMEM: i32 = 12;
 
 /// The port of another rail that this one reached.
-fn other_rail_peer(run: &Run, port: PortId) -> Option<PortId> {
+pub(crate) fn other_rail_peer(run: &Run, port: PortId) -> Option<PortId> {
     let is_proof = |trial: &&Trial| {
         trial.question() == Question::OtherRail && trial.source == port.0 && trial.failure.is_none()
     };
@@ -86,10 +87,39 @@ impl<'a> Inquiry<'a> {
         Some(Cause::Miscabled)
     }
 
-    fn other_gid(&mut self) -> Option<Cause> {
-        let class = GidClass::ALL.get(self.passing(Question::Gid).max()? as usize)?;
-        self.evidence.push(format!("The same ports pass with their {} GIDs.", class.name()));
-        Some(Cause::Gid)
+    fn passes_with_other_gid(&mut self) -> bool {
+        let class = self.passing(Question::Gid).max().and_then(|number| GidClass::ALL.get(number as usize));
+        self.evidence
+            .extend(class.map(|class| format!("The same ports pass with their {} GIDs.", class.name())));
+        class.is_some()
+    }
+
+    /// A fault that has ended lets every class pass, so the cell's own must have failed again too.
+    fn other_class(&mut self) -> Option<Cause> {
+        let trials = self.case.trials;
+        let still_fails = |pair: &Pair| trials.passed(*pair, Question::Again) == Some(false);
+        let answers = self.pairs().filter(still_fails).flat_map(|pair| trials.answers(pair, Question::Class));
+        let passing: BTreeSet<_> =
+            answers.filter(|trial| trial.failure.is_none()).map(|trial| trial.parameter).collect();
+        let class = passing.first()?;
+        self.evidence
+            .push(format!("The same addresses pass with --traffic-class {class} (DSCP {}).", class / 4));
+        Some(Cause::TrafficClass)
+    }
+
+    /// What a slow cell reads with other flows, if that is enough.
+    fn other_flows(&self) -> Option<String> {
+        let Case { run, yardstick, trials, .. } = self.case;
+        self.lead.cells.iter().find_map(|cell| {
+            let trial = trials.answers(run.cells.ports(*cell), Question::OtherFlows).next()?;
+            let gbps = Some(f64::from(trial.value))
+                .filter(|gbps| *gbps >= yardstick.floor(trial.probe(), *cell).gbps)?;
+            Some(format!(
+                "With other flow labels it reads {} {}, so one of several paths may be slow.",
+                words::rate(gbps),
+                self.arrow(run.cells.ports(*cell))
+            ))
+        })
     }
 
     fn some_flows(&mut self) -> Option<Cause> {
@@ -143,7 +173,7 @@ impl<'a> Inquiry<'a> {
     }
 
     fn lost(&mut self) -> Cause {
-        if let Some(cause) = self.other_rail().or_else(|| self.some_flows()).or_else(|| self.other_gid()) {
+        if let Some(cause) = self.other_rail().or_else(|| self.some_flows()).or_else(|| self.other_class()) {
             return cause;
         }
         let (run, trials) = (self.case.run, self.case.trials);
@@ -159,12 +189,15 @@ impl<'a> Inquiry<'a> {
                 _ => return Cause::Unknown,
             }
         }
-        if self.pairs().any(|pair| trials.passed(pair, Question::Gid) == Some(false)) {
+        let has_better_gid = self.passes_with_other_gid();
+        if !has_better_gid && self.pairs().any(|pair| trials.passed(pair, Question::Gid) == Some(false)) {
             self.evidence.push("The ports' other kinds of GID fail too.".to_owned());
         }
         let lacks_ip = |port| run.facts(port).is_some_and(|facts| path::ip_addresses(facts).next().is_none());
         match self.ip() {
+            // If plain IP passes between the same addresses, they and their routes are right.
             Some(true) => Cause::RdmaDropped,
+            _ if has_better_gid => Cause::Gid,
             Some(false) if self.udp_is_filtered() => {
                 self.evidence.push("UDP fails between healthy ports too, so that says nothing.".to_owned());
                 Cause::Unknown
@@ -233,7 +266,7 @@ impl<'a> Inquiry<'a> {
             () if flaky >= failed => Cause::Flaky,
             () => Cause::Unknown,
         };
-        self.evidence.extend(counted);
+        self.evidence.extend(counted.into_iter().chain(self.other_flows()));
         cause
     }
 
@@ -245,7 +278,7 @@ impl<'a> Inquiry<'a> {
             Reason::NoCommonGid => (Cause::Gid, Severity::Error),
             Reason::NoCommonPkey => (Cause::Pkey, Severity::Error),
             Reason::NoAddress => (Cause::Gid, Severity::Warning),
-            Reason::NoLibrary => (Cause::NoVerbs, Severity::Warning),
+            Reason::NoLibrary | Reason::NoAccess => (Cause::NoVerbs, Severity::Warning),
             Reason::PortDown => (Cause::LinkDown, Severity::Error),
             Reason::WrongDevice | Reason::LinkLayersDiffer => (Cause::Configuration, Severity::Warning),
             Reason::Errno if failure.code == ENOMEM => (Cause::Memlock, Severity::Error),

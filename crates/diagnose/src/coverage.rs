@@ -1,4 +1,4 @@
-//! What a verdict does not cover.
+//! What a verdict covers, and what it does not.
 
 use rdmatrix_core::{Run, words};
 
@@ -6,6 +6,14 @@ pub(crate) fn notes(run: &Run) -> Vec<String> {
     let mut notes = Vec::new();
     if run.is_simulated() {
         notes.push("Simulated: no real fabric was measured.".to_owned());
+    }
+    notes.extend(crate::networks::sentences(run));
+    let on_trial = run.plan.iter().flat_map(|plan| &plan.ports).filter(|port| port.by_trial);
+    if on_trial.clone().next().is_some() {
+        let rails = crate::networks::rail_words(
+            on_trial.map(|port| port.rail).collect::<std::collections::BTreeSet<_>>(),
+        );
+        notes.push(format!("The virtual functions of {rails} were paired by trying which reach each other."));
     }
     if run.is_sampled() {
         notes.push("Sampled: each port was tested with some of its peers, so a fault of a single path may be missed.".to_owned());
@@ -31,6 +39,7 @@ pub(crate) fn notes(run: &Run) -> Vec<String> {
         ));
     }
     if let Some(topology) = &run.topology {
+        notes.extend(topology.warnings.iter().cloned());
         let unplaced = run.ports.iter().filter(|port| port.leaf.is_none()).map(|port| port.host);
         if unplaced.clone().next().is_some() && !topology.switches.is_empty() {
             notes.push(format!(

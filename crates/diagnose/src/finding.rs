@@ -70,6 +70,9 @@ named! {
         Incast = "incast",
         Policy = "policy",
         Unknown = "unknown",
+        TrafficClass = "traffic-class",
+        DuplicateAddress = "duplicate-address",
+        Neighbour = "neighbour",
     }
 }
 
@@ -180,6 +183,32 @@ impl Finding {
         Self { host_ids: ids, ..Self::new(scope, cause, severity, &subject, predicate) }
     }
 
+    /// A warning or a note that holds for these ports, of however many hosts.
+    pub(crate) fn of_ports(
+        run: &Run,
+        ports: impl IntoIterator<Item = PortId>,
+        cause: Cause,
+        severity: Severity,
+        predicate: String,
+    ) -> Self {
+        let mut ports: Vec<_> = ports.into_iter().collect();
+        ports.sort_unstable();
+        ports.dedup();
+        if let [port] = ports[..] {
+            return Self::of_port(run, port, cause, severity, predicate);
+        }
+        let mut hosts: Vec<_> = ports.iter().map(|port| run.port(*port).host).collect();
+        hosts.dedup();
+        Self::of_hosts(run, hosts, cause, severity, predicate).with_ports(run, ports)
+    }
+
+    /// An error that is the own fault of each of these ports.
+    pub(crate) fn of_each_port(run: &Run, ports: Vec<PortId>, cause: Cause, predicate: String) -> Self {
+        let names: Vec<_> = ports.iter().map(|port| run.full_name(*port)).collect();
+        let subject = if names.len() == 2 { names.join(" and ") } else { words::some_of(&names, 4) };
+        Self::new(Scope::Port, cause, Severity::Error, &subject, predicate).with_ports(run, ports)
+    }
+
     pub(crate) fn with_ports(mut self, run: &Run, ports: Vec<PortId>) -> Self {
         let mut seen = rustc_hash::FxHashSet::default();
         self.host_ids =
@@ -227,10 +256,29 @@ fn merge_by_host(run: &Run, mut group: Vec<Finding>) -> Vec<Finding> {
     vec![merged]
 }
 
+/// What is built so on a thousand hosts is said once.
+fn merge_notes(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
+    let is_of_port = |finding: &Finding| finding.scope == Scope::Port && finding.severity == Severity::Note;
+    let (notes, mut findings): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_of_port);
+    let mut groups = std::collections::BTreeMap::<_, Vec<PortId>>::new();
+    for Finding { cause, predicate, evidence, next_steps, port_ids, .. } in notes {
+        groups.entry((cause, predicate, evidence, next_steps)).or_default().extend(port_ids);
+    }
+    for ((cause, predicate, evidence, next_steps), ports) in groups {
+        findings.push(Finding {
+            evidence,
+            next_steps,
+            ..Finding::of_ports(run, ports, cause, Severity::Note, predicate)
+        });
+    }
+    findings
+}
+
 /// Merges, names and orders findings.
 pub(crate) fn tidy(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
+    let is_of_one_host = |finding: &Finding| finding.scope == Scope::Port && finding.host_ids.len() == 1;
     let (of_ports, mut findings): (Vec<_>, Vec<_>) =
-        findings.into_iter().partition(|finding| finding.scope == Scope::Port);
+        merge_notes(run, findings).into_iter().partition(is_of_one_host);
     let mut groups = std::collections::BTreeMap::<_, Vec<_>>::new();
     for finding in of_ports {
         groups

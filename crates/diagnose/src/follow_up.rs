@@ -2,7 +2,7 @@
 
 use crate::localise::{self, Evidence, Mark};
 use crate::symptom::{self, Symptom};
-use crate::{Assessment, Finding, Scope, Status, late, trials::Pair};
+use crate::{Assessment, Cause, Finding, Scope, Status, late, trials::Pair};
 use rdmatrix_core::path::{GidClass, Wishes};
 use rdmatrix_core::{CellId, PortId};
 use rdmatrix_proto::{Probe, Question, Trial};
@@ -18,6 +18,10 @@ const MOST_MISCABLED: usize = 64;
 const MOST_FINDINGS: usize = 256;
 /// Flows tried on a failed path, to tell a partly broken one.
 const FLOWS: u32 = 8;
+/// The default, and the classes that sites give RoCE: DSCP 26, 34, 40 and 24, each with ECN.
+const CLASSES: [u32; 5] = [0, 106, 138, 162, 98];
+/// Slow cells that are measured again with other flows, each alone.
+const MOST_OTHER_FLOWS: usize = 8;
 
 /// At most `count` of the items, spread evenly. The stride is uneven, so that it does not follow a row's period.
 pub(crate) fn spread<T: Copy>(items: &[T], count: usize) -> Vec<T> {
@@ -100,7 +104,7 @@ impl Wanted<'_> {
                 cells.any(|cell| run.cells.ports(cell).0 == *peer && grades.of(cell) == Status::Pass)
             };
             let is_outside = |peer: &PortId| match run.port(*peer).host {
-                host if finding.scope == Scope::Path => host != run.port(port).host,
+                host if run.hosts.len() == 2 => host != run.port(port).host,
                 host => !finding.host_ids.contains(&host),
             };
             // A retest, or a pair of hosts, may have no passing cell there.
@@ -112,6 +116,22 @@ impl Wanted<'_> {
             for peer in [peers.first(), peers.last()].into_iter().flatten().copied() {
                 self.once((port, peer), Question::OtherRail, 0);
             }
+        }
+    }
+
+    /// A slow cell's flows may have met one bad link among several.
+    fn other_flows(&mut self, finding: &Finding) {
+        let Assessment { run, grades, .. } = self.assessment;
+        let slow = |cell: &CellId| {
+            let is_slow =
+                |probe: &Probe| probe.is_bandwidth() && grades.of_probe(*probe, *cell) == Some(Status::Slow);
+            Some((run.probes().find(is_slow)?, run.cells.ports(*cell)))
+        };
+        let Some((probe, (source, destination))) = finding.cells.iter().find_map(slow) else { return };
+        let has_flows = run.facts(source).is_some_and(|port| port.is_roce() || port.lmc > Some(0));
+        if has_flows && run.settings.flow_label.is_none() {
+            let label = run.fresh_wishes(source, destination, 1).flow_label;
+            self.up_to(1, (source, destination), Question::OtherFlows, probe, label);
         }
     }
 
@@ -142,6 +162,12 @@ impl Wanted<'_> {
                 run.route(source, destination, &Wishes { gid_class: Some(class), gid_index: None, ..wishes });
             if other.is_ok_and(|[other, _]| other.gid_index != route.gid_index) {
                 self.once(pair, Question::Gid, number);
+            }
+        }
+        let own_class = run.spec(Probe::Reach, source, destination).traffic_class;
+        if run.facts(source).is_some_and(|port| port.is_roce() && !port.traffic_class_is_forced) {
+            for class in CLASSES.into_iter().filter(|class| class / 4 != own_class / 4) {
+                self.once(pair, Question::Class, class);
             }
         }
         let has_flows = is_roce || run.facts(source).is_some_and(|port| port.lmc > Some(0));
@@ -191,16 +217,19 @@ pub fn trials(assessment: &Assessment<'_>) -> Vec<Trial> {
                 .into_iter()
                 .for_each(|cell| wanted.of_cell(finding, Symptom::Lost, cell));
         }
-        let from = |port: &PortId| {
-            typical.iter().copied().find(|cell| <[PortId; 2]>::from(run.cells.ports(*cell)).contains(port))
-        };
         // A finding of several ports of a host is made of one for each, and each needs its own proof.
         let own_ports = if matches!(finding.scope, Scope::Port | Scope::Host) {
             finding.port_ids.as_slice()
         } else {
             &[]
         };
-        for cell in spread(&typical, 2).into_iter().chain(own_ports.iter().filter_map(from)) {
+        // Rails that carry nothing are one finding, and each may have its own cause.
+        typical.sort_by_key(|cell| run.rail_of(*cell));
+        let from = |port: &PortId| {
+            typical.iter().copied().find(|cell| <[PortId; 2]>::from(run.cells.ports(*cell)).contains(port))
+        };
+        let by_rail = typical.chunk_by(|a, b| run.rail_of(*a) == run.rail_of(*b));
+        for cell in by_rail.flat_map(|cells| spread(cells, 2)).chain(own_ports.iter().filter_map(from)) {
             wanted.again(cell);
             finding.symptom.into_iter().for_each(|symptom| wanted.of_cell(finding, symptom, cell));
         }
@@ -214,6 +243,10 @@ pub fn trials(assessment: &Assessment<'_>) -> Vec<Trial> {
             .iter()
             .filter(|_| may_be_miscabled)
             .for_each(|port| wanted.other_rails(finding, *port));
+    }
+    let is_slow = |finding: &&Finding| finding.cause == Cause::Slow && finding.symptom.is_some();
+    for finding in assessment.findings.iter().filter(is_slow).take(MOST_OTHER_FLOWS) {
+        wanted.other_flows(finding);
     }
     for (_, pairs) in late::suspects(run, &assessment.trials) {
         for pair in pairs.into_iter().flat_map(|(own, peer)| [(own, peer), (peer, own)]) {

@@ -7,7 +7,7 @@ use crate::localise::{Lead, Part, Suspect};
 use crate::symptom::{self, Symptom};
 use crate::{Cause, Direction, Finding, Scope, Severity, Status};
 use rdmatrix_core::{CellId, HostId, PortId, Run, rails, words};
-use rdmatrix_proto::Probe;
+use rdmatrix_proto::{Probe, Route};
 
 fn ports_words(run: &Run, ports: &[PortId]) -> String {
     match ports {
@@ -87,7 +87,7 @@ fn cut_off(run: &Run, lead: &Lead) -> Vec<HostId> {
         .collect()
 }
 
-fn predicate(cause: Cause, symptom: Symptom) -> &'static str {
+pub(crate) fn predicate(cause: Cause, symptom: Symptom) -> &'static str {
     match (cause, symptom) {
         (Cause::RdmaDropped, _) => "RDMA is dropped while IP passes",
         (Cause::Unreachable, Symptom::Cm) => "IP fails, so rdma_cm cannot connect",
@@ -95,6 +95,7 @@ fn predicate(cause: Cause, symptom: Symptom) -> &'static str {
         (Cause::PartialPath, _) => "some flows are always lost",
         (Cause::PathMtu, _) => "full-sized packets are dropped",
         (Cause::CmBlocked, _) => "rdma_cm cannot connect, though RDMA itself passes",
+        (Cause::TrafficClass, _) => "this traffic class is dropped, while another passes",
         (Cause::Miscabled, _) => "cabled to another rail",
         (Cause::Gid, Symptom::Lost) => "the preferred GIDs do not reach each other",
         (Cause::Gid, _) => "no usable address",
@@ -129,11 +130,12 @@ fn next_steps(cause: Cause, suspect: &Suspect) -> Vec<&'static str> {
         Cause::CmBlocked => {
             "Connection requests travel as management datagrams on queue pair 1. Look for a filter on them, and check both hosts' routes."
         }
-        Cause::Miscabled => {
-            "Move the cable to its own rail's switch. If the cabling is as meant, give the rails with --rail."
-        }
+        Cause::Miscabled => "Move the cable to its own rail's switch.",
         Cause::Gid => {
             "Compare the ports' addresses and GID tables with `rdmatrix inventory`, and fix the address or its route."
+        }
+        Cause::TrafficClass => {
+            "If jobs use the class that passes, give it with --traffic-class. If not, compare the DSCP maps and ACLs of the hosts and the switches."
         }
         Cause::Pkey => {
             "Add the ports to one partition in the subnet manager, at least one of each pair as a full member."
@@ -160,6 +162,7 @@ fn next_steps(cause: Cause, suspect: &Suspect) -> Vec<&'static str> {
             | Cause::NoVerbs
             | Cause::Configuration
             | Cause::PathMtu
+            | Cause::TrafficClass
     );
     let of_suspect = match suspect {
         Suspect::Port(_) | Suspect::Path(..) | Suspect::Between(..) => {
@@ -207,6 +210,11 @@ fn observations(case: &Case<'_>, symptom: Symptom, lead: &Lead) -> Vec<String> {
     let error = slowness.unwrap_or_else(|| worst_error(run, yardstick, trials, grades, example));
     let mut lines =
         vec![format!("{which}{} -> {}: {error}.", run.full_name(source), run.full_name(destination))];
+    let route = run.route(source, destination, &run.wishes(source, destination)).ok();
+    if let Some([Route { local: Some(from), remote: Some(to), remote_lid: 0, .. }, _]) = route {
+        let class = run.spec(Probe::Reach, source, destination).traffic_class;
+        lines.push(format!("That cell goes from {from} to {to}, in traffic class {class}."));
+    }
     if let Some((Probe::Reach, _)) = symptom::failure(run, example) {
         match grades.of_probe(Probe::Rping, example) {
             Some(Status::Fail) => lines.push("It fails with rdma_cm (rping) as well as without.".to_owned()),

@@ -48,7 +48,17 @@ impl IpAddress {
             address: Some(address.into()),
             prefix: u32::from(prefix) + if address.is_ipv4() { 96 } else { 0 },
             pkey: None,
+            interface: None,
         }
+    }
+
+    /// The same with the host's bits cleared.
+    #[must_use]
+    pub fn subnet(&self) -> Self {
+        let host_bits = u128::MAX.checked_shr(self.prefix).unwrap_or(0);
+        let bits = self.address.unwrap_or_default().bits() & !host_bits;
+        let address = Address { high: (bits >> 64) as u64, low: bits as u64 };
+        Self { address: Some(address), prefix: self.prefix, ..Self::default() }
     }
 }
 

@@ -169,6 +169,7 @@ impl fmt::Display for Failure {
             ),
             Reason::MalformedMessage => write!(f, "the peer sent {code} bytes, where rping sends 16"),
             Reason::NothingArrived => f.write_str("nothing arrived"),
+            Reason::NoAccess => write!(f, "{end}'s device cannot be opened"),
             Reason::Cancelled => f.write_str("cancelled"),
         }
     }

@@ -1,6 +1,6 @@
 //! What follows from a port's facts.
 
-use crate::{LinkLayer, PcieLink, PortFacts, PortState};
+use crate::{Access, Address, Bond, Interface, IpAddress, LinkLayer, PcieLink, PortFacts, PortState};
 
 impl PortState {
     pub fn name(self) -> &'static str {
@@ -34,6 +34,36 @@ impl PortFacts {
         self.state() == PortState::Active
     }
 
+    /// The agent has found that it cannot use the device.
+    pub fn is_out_of_reach(&self) -> bool {
+        match self.access() {
+            Access::Unknown | Access::Open => false,
+            Access::Denied | Access::NoProvider | Access::NoVerbs | Access::Failed => true,
+        }
+    }
+
+    pub fn is_roce(&self) -> bool {
+        self.link_layer() == LinkLayer::Ethernet && !self.iwarp
+    }
+
+    /// The PCI address without the function's number, which all ports of a card share.
+    pub fn card(&self) -> Option<&str> {
+        card(self.pci_address.as_deref()?)
+    }
+
+    pub fn interface_of(&self, address: &IpAddress) -> Option<&Interface> {
+        self.interfaces.get(address.interface? as usize)
+    }
+
+    /// What is known of one of the port's addresses, or of the address in one of its RoCE GIDs.
+    pub fn about(&self, address: Address) -> Option<&IpAddress> {
+        self.addresses.iter().find(|known| known.address == Some(address))
+    }
+
+    pub fn vlan_of(&self, address: Address) -> Option<u32> {
+        self.interface_of(self.about(address)?)?.vlan
+    }
+
     /// The link's nominal rate. Before Linux 6.6, most Ethernet drivers give verbs 100 Gb/s for any speed above 40.
     pub fn nominal_gbps(&self) -> Option<f64> {
         self.netdev_gbps.or(self.rate_gbps)
@@ -57,9 +87,25 @@ impl PortFacts {
     }
 }
 
-/// A PCIe link's rate less its line coding, which is 8b/10b below 8 GT/s.
+fn card(pci_address: &str) -> Option<&str> {
+    Some(pci_address.rsplit_once('.')?.0)
+}
+
+impl Bond {
+    pub fn spans_cards(&self) -> bool {
+        let mut cards = self.members.iter().filter_map(|member| card(member.pci_address.as_deref()?));
+        cards.next().is_some_and(|first| cards.any(|other| other != first))
+    }
+}
+
+/// A PCIe link's rate less its line coding: 8b/10b below 8 GT/s, then 128b/130b, and flits from 64 GT/s.
 pub fn pcie_gbps(speed: f64, width: u32) -> f64 {
-    speed * f64::from(width) * if speed < 8.0 { 0.8 } else { 128.0 / 130.0 }
+    let coding = match speed {
+        ..8.0 => 0.8,
+        ..64.0 => 128.0 / 130.0,
+        _ => 242.0 / 256.0,
+    };
+    speed * f64::from(width) * coding
 }
 
 impl PcieLink {
@@ -85,10 +131,13 @@ pub enum CounterKind {
     Retry,
     /// Packets were held back, marked or discarded.
     Congestion,
+    /// Packets arrived that a switch had marked as damaged on another cable.
+    DamageUpstream,
 }
 
 impl CounterKind {
-    /// `None` for counters of ordinary traffic, and for files that are no counters.
+    /// `None` for counters of ordinary traffic, and for files that are no counters. The names are
+    /// the drivers' own, with their spelling.
     pub fn of(name: &str) -> Option<Self> {
         Some(match name {
             "link_downed" | "link_error_recovery" => Self::Flap,
@@ -96,15 +145,23 @@ impl CounterKind {
             | "port_rcv_errors"
             | "local_link_integrity_errors"
             | "rx_icrc_encapsulated"
-            | "port_rcv_remote_physical_errors"
             | "excessive_buffer_overrun_errors" => Self::Damage,
-            "out_of_sequence" | "out_of_seq_request" | "oos_drop_count" => Self::Gap,
-            "packet_seq_err" | "rcvd_seq_err" | "seq_err_naks_rcvd" | "implied_nak_seq_err" => Self::Nak,
+            "out_of_sequence" | "out_of_seq_request" | "oos_drop_count" | "resp_rx_outouf_seq" => Self::Gap,
+            "port_rcv_remote_physical_errors" => Self::DamageUpstream,
+            "packet_seq_err"
+            | "rcvd_seq_err"
+            | "seq_err_naks_rcvd"
+            | "implied_nak_seq_err"
+            | "req_rx_pkt_seq_err"
+            | "req_rx_impl_nak_seq_err" => Self::Nak,
             "local_ack_timeout_err"
             | "to_retransmits"
             | "RetransSegs"
             | "completer_retry_err"
             | "roce_adp_retrans"
+            | "tx_rdma_ack_timeout"
+            | "tx_rdma_retx_pkts"
+            | "req_tx_retry_excd_err"
             | "retry_exceeded_err" => Self::Retry,
             "port_xmit_wait"
             | "port_xmit_discards"
@@ -116,6 +173,9 @@ impl CounterKind {
             | "cnpHandled"
             | "rx_cnp_pkts"
             | "tx_cnp_pkts"
+            | "rx_rdma_cnp_pkts"
+            | "tx_rdma_cnp_pkts"
+            | "rx_rdma_ecn_pkts"
             | "VL15_dropped" => Self::Congestion,
             _ if name.contains("pause") => Self::Congestion,
             _ => return None,

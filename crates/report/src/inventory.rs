@@ -1,9 +1,18 @@
 //! Hosts' facts as JSON, and as named values that can be compared.
 
 use rdmatrix_core::{Run, words};
-use rdmatrix_diagnose::Finding;
-use rdmatrix_proto::{HostFacts, PortFacts};
+use rdmatrix_diagnose::{Finding, left_out, nccl_settings};
+use rdmatrix_proto::{Access, Bond, BondMember, HostFacts, Interface, PortFacts};
 use serde_json::{Value, json};
+
+fn bond_json(bond: &Bond) -> Value {
+    let member = |member: &BondMember| json!({"name": member.name, "is_down": member.is_down});
+    json!({"name": bond.name, "members": bond.members.iter().map(member).collect::<Vec<_>>()})
+}
+
+fn interface_json(Interface { name, vlan, master, arp_ignore, arp_filter }: &Interface) -> Value {
+    json!({"name": name, "vlan": vlan, "master": master, "arp_ignore": arp_ignore, "arp_filter": arp_filter})
+}
 
 fn port_json(host: &str, port: &PortFacts) -> Value {
     let gid = |gid: &rdmatrix_proto::Gid| json!({"index": gid.index, "gid": gid.address.unwrap_or_default().to_string(), "roce_v2": gid.roce_v2});
@@ -18,6 +27,9 @@ fn port_json(host: &str, port: &PortFacts) -> Value {
         "pkeys": port.pkeys.iter().map(|key| json!({"index": key.index, "pkey": format!("{:#06x}", key.value)})).collect::<Vec<_>>(),
         "lid": port.lid, "lmc": port.lmc, "firmware": port.firmware, "board": port.board, "driver": port.driver,
         "pci_address": port.pci_address, "pcie": port.pcie.map(pcie), "numa_node": port.numa_node, "counters": port.counters,
+        "virtual_function": port.virtual_function, "can_be_opened": (port.access() != Access::Unknown).then(|| !port.is_out_of_reach()),
+        "out_of_order": port.out_of_order, "traffic_class": port.traffic_class, "qos": port.qos,
+        "bond": port.bond.as_ref().map(bond_json), "interfaces": port.interfaces.iter().map(interface_json).collect::<Vec<_>>(),
     })
 }
 
@@ -39,7 +51,10 @@ pub fn json(run: &Run, findings: &[Finding]) -> Value {
     };
     let ports: Vec<_> =
         known().flat_map(|(name, facts)| facts.ports.iter().map(move |port| port_json(name, port))).collect();
-    json!({"fabric": run.fabric(), "hosts": known().map(host).collect::<Vec<_>>(), "ports": ports, "findings": findings})
+    json!({
+        "fabric": run.fabric(), "hosts": known().map(host).collect::<Vec<_>>(), "ports": ports, "findings": findings,
+        "left_out": left_out(run), "nccl": nccl_settings(run),
+    })
 }
 
 /// A fact's title, and its value if it is known.

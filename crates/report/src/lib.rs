@@ -44,13 +44,14 @@ pub fn reading(assessment: &Assessment<'_>, probe: Probe, cell: CellId) -> Optio
 }
 
 /// The files that a pipeline acts on.
-const VERDICT_FILES: [&str; 7] = [
+const VERDICT_FILES: [&str; 8] = [
     "summary.json",
     "summary.md",
     "junit.xml",
     "metrics.prom",
     "good-hosts.txt",
     "bad-hosts.txt",
+    "repair-hosts.txt",
     "report.html",
 ];
 
@@ -68,8 +69,12 @@ pub fn write_all(assessment: &Assessment<'_>, folder: &Path) -> io::Result<()> {
         write_file(folder, "report.html", |output| html::write(assessment, output))?;
         cells.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })?;
-    for (name, standing) in [("good-hosts.txt", Standing::Good), ("bad-hosts.txt", Standing::Bad)] {
-        let folded = hosts::fold(assessment.hosts(standing));
+    for (name, names) in [
+        ("good-hosts.txt", assessment.hosts(Standing::Good)),
+        ("bad-hosts.txt", assessment.hosts(Standing::Bad)),
+        ("repair-hosts.txt", assessment.repair_hosts()),
+    ] {
+        let folded = hosts::fold(names);
         write_file(
             folder,
             name,

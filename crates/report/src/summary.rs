@@ -1,7 +1,7 @@
 //! summary.json.
 
 use rdmatrix_core::{PortId, Run, words};
-use rdmatrix_diagnose::{Assessment, Finding, Incast, Standing, Status, Verdict};
+use rdmatrix_diagnose::{Assessment, Finding, Incast, LeftOut, Network, Standing, Status, Verdict};
 use rdmatrix_proto::{Change, SoakEvent};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -24,7 +24,7 @@ pub struct Summary<'a> {
     pub cap_gbps: Option<f64>,
     /// False if the run was interrupted.
     pub finished: bool,
-    /// What the verdict does not cover, and why it is incomplete if it is.
+    /// What the verdict covers and does not, and why it is incomplete if it is.
     pub notes: &'a [String],
     /// The release that began the run.
     pub version: &'a str,
@@ -32,11 +32,17 @@ pub struct Summary<'a> {
     pub started: String,
     pub probes: Vec<&'static str>,
     pub rails: usize,
+    /// The subnets, VLANs, partitions and classes that were tested.
+    pub networks: Vec<Network>,
+    /// The ports that are on no rail.
+    pub left_out: Vec<LeftOut>,
     /// Cells, by status.
     pub counts: BTreeMap<&'static str, usize>,
     /// Every required cell between these hosts passes. Reference hosts are in none of the three lists.
     pub good_hosts: Vec<&'a str>,
     pub bad_hosts: Vec<&'a str>,
+    /// The bad hosts that have a fault of their own. The others are held back by a fault of the fabric.
+    pub repair_hosts: Vec<&'a str>,
     pub untested_hosts: Vec<&'a str>,
     /// Each host's own verdict.
     pub hosts: BTreeMap<&'a str, Verdict>,
@@ -148,12 +154,15 @@ impl<'a> Summary<'a> {
             started: words::timestamp(run.started),
             probes: run.probes().map(|probe| probe.name()).collect(),
             rails: run.rail_count(),
+            networks: rdmatrix_diagnose::networks(run),
+            left_out: rdmatrix_diagnose::left_out(run),
             counts: Status::ALL
                 .iter()
                 .map(|status| (status.name(), assessment.grades.count(*status)))
                 .collect(),
             good_hosts: assessment.hosts(Standing::Good),
             bad_hosts: assessment.hosts(Standing::Bad),
+            repair_hosts: assessment.repair_hosts(),
             untested_hosts: assessment.hosts(Standing::Untested),
             hosts: standings(false).map(|(name, standing)| (name, verdict(standing))).collect(),
             reference_hosts: standings(true).collect(),

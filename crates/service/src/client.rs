@@ -1,13 +1,15 @@
-//! Has the service make a run, and brings its journal here.
+//! Has the service make a run, and brings its journal and its log here.
 
 use crate::api::is_over;
-use rdmatrix_coordinator::{Error, Progress, journal, tls};
+use rdmatrix_coordinator::{Error, Progress, journal, log, tls};
 use rdmatrix_core::InputError;
 use rdmatrix_proto::runs_client::RunsClient;
-use rdmatrix_proto::{FetchFileRequest, RunReference, RunState, RunStatus, Settings, SubmitRunRequest};
-use std::{fs::File, io::Write, path::Path, time::Duration};
+use rdmatrix_proto::{
+    FetchFileRequest, FileChunk, RunReference, RunState, RunStatus, Settings, SubmitRunRequest,
+};
+use std::{fs::OpenOptions, io::Write, path::Path, time::Duration};
 use tokio::time::{Instant, sleep, timeout};
-use tonic::{Code, Status, transport::Channel};
+use tonic::{Code, Status, Streaming, transport::Channel};
 
 /// How long the service may be away, as for a restart.
 const ABSENCE: Duration = Duration::from_secs(120);
@@ -98,7 +100,31 @@ impl Client {
     }
 
     pub async fn fetch_journal(&mut self, folder: &Path) -> Result<(), Error> {
-        let path = folder.join(journal::FILE);
+        let chunks = self.request(journal::FILE).await.map_err(refused)?;
+        self.save(chunks, &folder.join(journal::FILE), OpenOptions::new().write(true).create_new(true)).await
+    }
+
+    /// A service of an earlier release keeps none.
+    pub async fn fetch_log(&mut self, folder: &Path) -> Result<(), Error> {
+        match self.request(log::FILE).await {
+            Ok(chunks) => {
+                self.save(chunks, &folder.join(log::FILE), OpenOptions::new().append(true).create(true)).await
+            }
+            Err(status) if status.code() == Code::NotFound => Ok(()),
+            Err(status) => Err(refused(status)),
+        }
+    }
+
+    async fn request(&mut self, name: &str) -> Result<Streaming<FileChunk>, Status> {
+        Ok(self.runs.fetch_file(FetchFileRequest { id: self.id, name: name.to_owned() }).await?.into_inner())
+    }
+
+    async fn save(
+        &self,
+        mut chunks: Streaming<FileChunk>,
+        path: &Path,
+        how: &OpenOptions,
+    ) -> Result<(), Error> {
         let unwritable = |error| {
             Error::Tool(format!(
                 "cannot write {}: {error}. The service keeps it as run {}",
@@ -106,9 +132,7 @@ impl Client {
                 self.id
             ))
         };
-        let request = FetchFileRequest { id: self.id, name: journal::FILE.to_owned() };
-        let mut chunks = self.runs.clone().fetch_file(request).await.map_err(refused)?.into_inner();
-        let mut file = File::create_new(&path).map_err(unwritable)?;
+        let mut file = how.open(path).map_err(unwritable)?;
         while let Some(chunk) = chunks.message().await.map_err(refused)? {
             file.write_all(&chunk.data).map_err(unwritable)?;
         }

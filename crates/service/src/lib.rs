@@ -18,7 +18,8 @@ const LARGEST_MESSAGE: usize = 128 << 20;
 
 /// A line of the service's log. It is lost if standard error is closed, and the run goes on.
 fn log(run: u64, event: &str) {
-    let _ = writeln!(io::stderr(), "rdmatrix: run {run}: {}", words::printable(event));
+    let now = words::timestamp(rdmatrix_coordinator::now_ms() / 1000);
+    let _ = writeln!(io::stderr(), "{now} rdmatrix: run {run}: {}", words::printable(event));
 }
 
 /// Serves for as long as the process lives. Runs in `folder` that had not ended go on.

@@ -3,7 +3,9 @@
 use crate::{api::is_over, log};
 use parking_lot::{Mutex, MutexGuard};
 use rdmatrix_coordinator::launch::lobby::{Lobby, Standing};
-use rdmatrix_coordinator::{Error, Job, Progress, Recorder, conduct, journal, launch, memory, now_ms};
+use rdmatrix_coordinator::{
+    Error, Job, Progress, Recorder, conduct, journal, launch, log::Log, memory, now_ms,
+};
 use rdmatrix_core::{InputError, policy::Policy};
 use rdmatrix_diagnose::{Verdict, assess};
 use rdmatrix_proto::{RunState, RunStatus, Settings};
@@ -182,11 +184,9 @@ impl Store {
             }
         };
         let job = Job { recorder: &mut recorder, launcher, observer: &mut observer, memory: memory() };
-        tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .map_err(failed)?
-            .block_on(conduct(job, cancel.notified()))?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
+        Log { folder: Some(&folder), to_stderr: false }
+            .during(|| runtime.block_on(conduct(job, cancel.notified())))?;
         let policy = Policy::parse(&recorder.run().settings.policy)?;
         let assessment = assess(recorder.run(), &policy, now_ms() / 1000);
         rdmatrix_report::write_all(&assessment, &folder).map_err(failed)?;

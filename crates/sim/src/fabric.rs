@@ -17,6 +17,8 @@ const ENOMEM: i32 = 12;
 /// A packet's headers, in bytes.
 const HEADERS: u32 = 60;
 const ROUND_TRIP_US: f64 = 4.0;
+/// The most that one queue pair moves on a card.
+const QUEUE_PAIR_GBPS: f64 = 300.0;
 
 pub struct SimFabric {
     pub world: Arc<World>,
@@ -76,14 +78,24 @@ impl Link {
         if self.spec.probe() == Probe::ReadBw { (self.peer, self.own) } else { (self.own, self.peer) }
     }
 
+    fn is_ipv4(&self) -> bool {
+        self.route.remote.is_some_and(|address| address.is_ipv4())
+    }
+
+    fn is_cut(&self, effect: &Effect) -> bool {
+        effect.cut || (effect.cut_ipv4 && self.is_ipv4())
+    }
+
+    fn is_among_flows(&self, share: f64) -> bool {
+        f64::from(self.route.flow_label % 16) < share * 16.0 && self.route.global
+    }
+
     fn passes(&self, effect: &Effect, bytes: u32) -> bool {
-        let is_ipv4 = self.route.remote.is_some_and(|address| address.is_ipv4());
-        let is_bad_flow =
-            f64::from(self.route.flow_label % 16) < effect.bad_flows * 16.0 && self.route.global;
-        !(effect.cut
+        !(self.is_cut(effect)
             || effect.drop
-            || (effect.drop_ipv4 && is_ipv4)
-            || is_bad_flow
+            || (effect.drop_ipv4 && self.is_ipv4())
+            || effect.dropped_dscps >> (self.spec.traffic_class / 4) & 1 == 1
+            || self.is_among_flows(effect.bad_flows)
             || bytes.min(self.route.mtu) + HEADERS > effect.largest)
     }
 }
@@ -106,8 +118,13 @@ impl SimFabric {
         let ((from, to), spec) = (link.payload_ends(), &link.spec);
         let (effect, size) = (self.world.effect(from, to), f64::from(spec.size));
         let packet = f64::from(spec.size.min(link.route.mtu));
-        let carried =
-            shares.iter().map(Share::gbps).fold(self.world.port(from).gbps.min(effect.gbps), f64::min);
+        let of_flow =
+            if link.is_among_flows(effect.slow_flows.0) { effect.slow_flows.1 } else { f64::INFINITY };
+        let carried = shares
+            .iter()
+            .map(Share::gbps)
+            .fold(self.world.port(from).gbps.min(effect.gbps).min(of_flow), f64::min);
+        let carried = carried.min(QUEUE_PAIR_GBPS * f64::from(spec.queue_pairs));
         let in_flight =
             size * 8e-3 * f64::from(spec.depth * spec.queue_pairs) / (ROUND_TRIP_US + size * 8e-3 / carried);
         // Each lost packet has a window's worth sent again.
@@ -148,7 +165,7 @@ impl SimFabric {
         }
         let (stage, bytes, answer) = match what {
             Transfer::Datagram => {
-                self.deliver(link, !out.cut, !out.cut);
+                self.deliver(link, !link.is_cut(&out), !link.is_cut(&out));
                 return Ok(Reading::default());
             }
             Transfer::SmallWrites => (Stage::SmallWrite, 64, 0),
@@ -203,7 +220,9 @@ impl Fabric for SimFabric {
                 ("out_of_sequence", port.gaps.load(Relaxed)),
                 ("symbol_error", 0),
             ];
-            seen.counters.extend(counters.map(|(name, value)| (name.to_owned(), value)));
+            for (name, rise) in counters {
+                *seen.counters.entry(name.to_owned()).or_default() += rise;
+            }
         }
         facts
     }
@@ -237,8 +256,11 @@ impl Fabric for SimFabric {
         let connect = |(link, peer): (&mut Link, Endpoint)| {
             link.peer = (peer.number as usize, peer.rkey as usize);
             // RoCE resolves the peer's address, which takes a packet each way.
-            let resolves =
-                || !self.world.effect(link.own, link.peer).cut && !self.world.effect(link.peer, link.own).cut;
+            let resolves = || {
+                [(link.own, link.peer), (link.peer, link.own)]
+                    .iter()
+                    .all(|(from, to)| !link.is_cut(&self.world.effect(*from, *to)))
+            };
             if !link.route.global || resolves() {
                 Ok(())
             } else {

@@ -60,6 +60,8 @@ fn port(host: usize, rail: usize, network: usize, layers: &[&Hardware]) -> Optio
         lmc: is_infiniband.then_some(0),
         firmware: Some(last!(firmware).unwrap_or_else(|| "1.0".to_owned())),
         board: Some(last!(board).unwrap_or_else(|| "SIM-1".to_owned())),
+        virtual_function: last!(virtual_function).unwrap_or(false),
+        traffic_class: last!(traffic_class).map(u32::from),
         driver: Some("simulated".to_owned()),
         pci_address: Some(format!("0000:{:02x}:00.0", 16 + rail)),
         pcie: Some(PcieLink {

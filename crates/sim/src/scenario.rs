@@ -74,6 +74,9 @@ pub struct Hardware {
     pub device: Option<String>,
     pub board: Option<String>,
     pub firmware: Option<String>,
+    pub virtual_function: Option<bool>,
+    /// The default that the site has set on the device.
+    pub traffic_class: Option<u8>,
     pub pcie_speed: Option<f64>,
     pub pcie_width: Option<u32>,
     pub model: Option<String>,
@@ -93,6 +96,10 @@ pub enum Kind {
     DropCm,
     DropFlows,
     DropIpv4,
+    CutIpv4,
+    DropClass,
+    OnlyClass,
+    SlowFlows,
     SwitchMtu,
     Rate,
     Loss,
@@ -128,6 +135,7 @@ pub struct Fault {
     pub gbps: Option<f64>,
     pub bytes: Option<u32>,
     pub share: Option<f64>,
+    pub class: Option<u8>,
     /// The probe that brings a crash, freeze or hang about, each time that it runs.
     pub probe: Option<String>,
     /// Or when it happens, once. For the other kinds, when they begin.

@@ -66,7 +66,12 @@ pub(crate) struct Effect {
     pub drop: bool,
     pub drop_cm: bool,
     pub drop_ipv4: bool,
+    pub cut_ipv4: bool,
+    /// A bit for each DSCP that is dropped.
+    pub dropped_dscps: u64,
     pub bad_flows: f64,
+    /// The share of the flows that are slow, and their rate.
+    pub slow_flows: (f64, f64),
     pub largest: u32,
     pub gbps: f64,
     pub loss: f64,
@@ -187,13 +192,16 @@ impl Reader<'_> {
             _ if fault.rail.is_some_and(|rail| rail >= rails) => {
                 Some("there is no such rail; they count from 0")
             }
-            Kind::Rate if !fault.gbps.is_some_and(|gbps| gbps >= 1e-4) => {
+            Kind::Rate | Kind::SlowFlows if !fault.gbps.is_some_and(|gbps| gbps >= 1e-4) => {
                 Some("this fault needs `gbps`, above 0")
             }
             Kind::SwitchMtu if fault.bytes.is_none() => Some("this fault needs `bytes`"),
-            Kind::Loss | Kind::DropFlows if !fault.share.is_some_and(|share| (0.0..1.0).contains(&share)) => {
+            Kind::Loss | Kind::DropFlows | Kind::SlowFlows
+                if !fault.share.is_some_and(|share| (0.0..1.0).contains(&share)) =>
+            {
                 Some("this fault needs `share`, from 0 to below 1")
             }
+            Kind::DropClass | Kind::OnlyClass if fault.class.is_none() => Some("this fault needs `class`"),
             Kind::Swap if rails < 2 => Some("swapping cables needs two rails"),
             Kind::Crash | Kind::Freeze | Kind::Hang if fault.probe.is_some() == fault.at.is_some() => {
                 Some("this fault needs either `probe` or `at`")
@@ -264,6 +272,16 @@ impl World {
         })
     }
 
+    /// Gives a host these facts in place of the scenario's. `rails` has, for each of its ports, the
+    /// scenario's rail that its cable leads to, and so its faults.
+    pub fn set_facts(&mut self, host: usize, facts: HostFacts, rails: Vec<usize>) {
+        let host = &mut self.hosts[host];
+        for (seen, rail) in facts.ports.iter().zip(&rails) {
+            host.ports[*rail].gbps = seen.ceiling_gbps().unwrap_or_default();
+        }
+        (host.facts, host.rails) = (facts, rails);
+    }
+
     pub fn host_names(&self) -> &[String] {
         &self.names
     }
@@ -289,7 +307,10 @@ impl World {
             drop: false,
             drop_cm: false,
             drop_ipv4: false,
+            cut_ipv4: false,
+            dropped_dscps: 0,
             bad_flows: 0.0,
+            slow_flows: (0.0, f64::INFINITY),
             largest: u32::MAX,
             gbps: f64::INFINITY,
             loss: 0.0,
@@ -307,6 +328,13 @@ impl World {
                     Kind::Cut => effect.cut = true,
                     Kind::DropCm => effect.drop_cm = true,
                     Kind::DropIpv4 => effect.drop_ipv4 = true,
+                    Kind::CutIpv4 => effect.cut_ipv4 = true,
+                    Kind::DropClass => effect.dropped_dscps |= 1 << (fault.class.unwrap_or_default() / 4),
+                    Kind::OnlyClass => effect.dropped_dscps |= !(1 << (fault.class.unwrap_or_default() / 4)),
+                    Kind::SlowFlows => {
+                        effect.slow_flows =
+                            (fault.share.unwrap_or_default(), fault.gbps.unwrap_or(f64::INFINITY));
+                    }
                     Kind::DropFlows => effect.bad_flows = fault.share.unwrap_or_default(),
                     Kind::SwitchMtu => effect.largest = effect.largest.min(fault.bytes.unwrap_or(u32::MAX)),
                     Kind::Rate => effect.gbps = effect.gbps.min(fault.gbps.unwrap_or(f64::INFINITY)),

@@ -2,6 +2,7 @@
 
 use rdmatrix_proto::{Route, Spec};
 use rdmatrix_sys as sys;
+use std::{fmt, net::Ipv6Addr};
 
 pub(crate) type Transition = (sys::ibv_qp_attr, sys::ibv_qp_attr_mask);
 
@@ -14,6 +15,42 @@ pub(crate) fn init(port: u8, pkey_index: u16) -> Transition {
         ..Default::default()
     };
     (attributes, sys::IBV_QP_STATE | sys::IBV_QP_PKEY_INDEX | sys::IBV_QP_PORT | sys::IBV_QP_ACCESS_FLAGS)
+}
+
+/// A transition's attributes under their names in verbs, for the log.
+pub(crate) struct Described<'a>(pub &'a Transition);
+
+impl fmt::Display for Described<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (attributes, mask) = self.0;
+        let sys::ibv_qp_attr { port_num, pkey_index, path_mtu, dest_qp_num, rq_psn, sq_psn, .. } = attributes;
+        let sys::ibv_qp_attr { max_dest_rd_atomic, max_rd_atomic, timeout, retry_cnt, .. } = attributes;
+        let sys::ibv_ah_attr { dlid, sl, src_path_bits, is_global, grh, .. } = attributes.ah_attr;
+        match attributes.qp_state {
+            sys::IBV_QPS_INIT => write!(f, "INIT, port_num={port_num}, pkey_index={pkey_index}")?,
+            sys::IBV_QPS_RTR => write!(
+                f,
+                "RTR, path_mtu={}, dest_qp_num={dest_qp_num}, rq_psn={rq_psn}, \
+                 max_dest_rd_atomic={max_dest_rd_atomic}, dlid={dlid}, sl={sl}, src_path_bits={src_path_bits}",
+                128 << path_mtu
+            )?,
+            _ => write!(
+                f,
+                "RTS, sq_psn={sq_psn}, timeout={timeout}, retry_cnt={retry_cnt}, max_rd_atomic={max_rd_atomic}"
+            )?,
+        }
+        if is_global != 0 {
+            let sys::ibv_global_route { dgid, flow_label, sgid_index, hop_limit, traffic_class } = grh;
+            // SAFETY: every view of the union is plain bytes.
+            let dgid = Ipv6Addr::from(unsafe { dgid.raw });
+            write!(
+                f,
+                ", dgid={dgid}, sgid_index={sgid_index}, flow_label={flow_label}, hop_limit={hop_limit}, \
+                 traffic_class={traffic_class}"
+            )?;
+        }
+        write!(f, ", attr_mask={mask:#x}")
+    }
 }
 
 /// All that connects one queue pair to another.

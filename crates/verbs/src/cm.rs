@@ -6,7 +6,7 @@ use rdmatrix_proto::{Failure, Reason, Stage, limits};
 use rdmatrix_sys as sys;
 use rustix::io::ioctl_fionbio;
 use socket2::{SockAddr, SockAddrStorage};
-use std::{net::SocketAddr, os::fd::BorrowedFd, ptr, ptr::NonNull, sync::Arc, time::Duration};
+use std::{io, net::SocketAddr, os::fd::BorrowedFd, ptr, ptr::NonNull, sync::Arc, time::Duration};
 
 struct Channel {
     api: &'static sys::Cm,
@@ -17,7 +17,14 @@ impl Channel {
     fn new() -> Result<Self, Failure> {
         let api = cm()?;
         // SAFETY: the call takes nothing.
-        let channel = Self { api, raw: made(unsafe { api.rdma_create_event_channel() }, Stage::OpenDevice)? };
+        let channel = Self {
+            api,
+            raw: made(
+                unsafe { api.rdma_create_event_channel() },
+                Stage::OpenDevice,
+                format_args!("rdma_create_event_channel()"),
+            )?,
+        };
         // The library swallows some events and reads again, which would wait without a deadline.
         ioctl_fionbio(channel.events(), true)
             .map_err(|error| Failure::errno(Stage::OpenDevice, error.raw_os_error()))?;
@@ -61,8 +68,9 @@ impl CmId {
         let result = unsafe {
             channel.api.rdma_create_id(channel.raw.as_ptr(), &raw mut raw, ptr::null_mut(), sys::RDMA_PS_TCP)
         };
-        done(result, Stage::OpenDevice)?;
-        Ok(Self { raw: made(raw, Stage::OpenDevice)?, channel, asked_reads: (0, 0) })
+        let call = format_args!("rdma_create_id(RDMA_PS_TCP)");
+        done(result, Stage::OpenDevice, call)?;
+        Ok(Self { raw: made(raw, Stage::OpenDevice, call)?, channel, asked_reads: (0, 0) })
     }
 
     /// Finds the device and the route to a peer.
@@ -78,27 +86,31 @@ impl CmId {
             id.set_option(sys::RDMA_OPTION_ID_TOS, traffic_class)?;
         }
         let (api, raw, ms) = (id.channel.api, id.raw.as_ptr(), time.as_millis() as i32 / 2);
-        let (from, to) = (from.map(SockAddr::from), SockAddr::from(to));
-        let source = from.as_ref().map_or(ptr::null(), SockAddr::as_ptr);
+        let (own, peer) = (from.map(SockAddr::from), SockAddr::from(to));
+        let source = own.as_ref().map_or(ptr::null(), SockAddr::as_ptr);
         // SAFETY: the id is live, and the call only reads the addresses.
         let result = unsafe {
-            api.rdma_resolve_addr(raw, source.cast_mut().cast(), to.as_ptr().cast_mut().cast(), ms)
+            api.rdma_resolve_addr(raw, source.cast_mut().cast(), peer.as_ptr().cast_mut().cast(), ms)
         };
-        done(result, Stage::ResolveAddress)?;
+        done(
+            result,
+            Stage::ResolveAddress,
+            format_args!("rdma_resolve_addr(src={from:?}, dst={to}, timeout_ms={ms})"),
+        )?;
         id.expect(sys::RDMA_CM_EVENT_ADDR_RESOLVED, cancel.within(time, Stage::ResolveAddress))?;
         // SAFETY: the id is live.
-        done(unsafe { api.rdma_resolve_route(raw, ms) }, Stage::ResolveRoute)?;
+        let result = unsafe { api.rdma_resolve_route(raw, ms) };
+        done(result, Stage::ResolveRoute, format_args!("rdma_resolve_route(dst={to}, timeout_ms={ms})"))?;
         id.expect(sys::RDMA_CM_EVENT_ROUTE_RESOLVED, cancel.within(time, Stage::ResolveRoute))?;
         Ok(id)
     }
 
     fn set_option(&self, name: u32, mut value: u8) -> Result<(), Failure> {
-        let (level, value) = (sys::RDMA_OPTION_ID as i32, (&raw mut value).cast());
+        let (level, pointer) = (sys::RDMA_OPTION_ID as i32, (&raw mut value).cast());
         // SAFETY: the id is live, and both options that are used take one byte.
-        done(
-            unsafe { self.channel.api.rdma_set_option(self.raw.as_ptr(), level, name as i32, value, 1) },
-            Stage::Listen,
-        )
+        let result =
+            unsafe { self.channel.api.rdma_set_option(self.raw.as_ptr(), level, name as i32, pointer, 1) };
+        done(result, Stage::Listen, format_args!("rdma_set_option(optname={name}, value={value})"))
     }
 
     /// Kernels before 5.1 lack the option, and keep the timeout that they derive from the path.
@@ -107,12 +119,11 @@ impl CmId {
     }
 
     fn bind(&self, address: SocketAddr) -> Result<(), Failure> {
-        let address = SockAddr::from(address);
+        let raw = SockAddr::from(address);
         // SAFETY: the id is live, and the call only reads the address.
-        done(
-            unsafe { self.channel.api.rdma_bind_addr(self.raw.as_ptr(), address.as_ptr().cast_mut().cast()) },
-            Stage::Listen,
-        )
+        let result =
+            unsafe { self.channel.api.rdma_bind_addr(self.raw.as_ptr(), raw.as_ptr().cast_mut().cast()) };
+        done(result, Stage::Listen, format_args!("rdma_bind_addr({address})"))
     }
 
     fn local_address(&self) -> Option<SocketAddr> {
@@ -163,9 +174,9 @@ impl CmId {
         loop {
             wait.any_readable(&[self.events()])?;
             // SAFETY: the channel is live.
-            match done(unsafe { api.rdma_get_cm_event(channel, &raw mut event) }, wait.stage) {
-                Err(failure) if failure.code == libc::EAGAIN => {}
-                other => break other?,
+            let result = unsafe { api.rdma_get_cm_event(channel, &raw mut event) };
+            if result == 0 || io::Error::last_os_error().kind() != io::ErrorKind::WouldBlock {
+                break done(result, wait.stage, format_args!("rdma_get_cm_event()"))?;
             }
         }
         // SAFETY: the event is copied before it is given back.
@@ -194,13 +205,14 @@ impl CmId {
     ) -> Result<QueuePair, Failure> {
         let mut wanted = shape.attributes(completions);
         let (id, domain) = (self.raw.as_ptr(), completions.domain().raw.as_ptr());
+        let call = format_args!("rdma_create_qp({shape})");
         // SAFETY: the id and the domain are live, and the library checks that they share a context.
         let raw = unsafe {
-            done(self.channel.api.rdma_create_qp(id, domain, &raw mut wanted), Stage::CreateQueue)?;
+            done(self.channel.api.rdma_create_qp(id, domain, &raw mut wanted), Stage::CreateQueue, call)?;
             (*id).qp
         };
         Ok(QueuePair {
-            raw: made(raw, Stage::CreateQueue)?,
+            raw: made(raw, Stage::CreateQueue, call)?,
             id: Some(self),
             completions: Arc::clone(completions),
         })
@@ -225,18 +237,27 @@ impl Drop for CmId {
 impl QueuePair {
     fn establish(
         &self,
+        name: &str,
         wait: Wait<'_>,
         call: impl FnOnce(&CmId, &mut sys::rdma_conn_param) -> i32,
     ) -> Result<(), Failure> {
         let id = self.id.as_ref().ok_or(Failure::errno(wait.stage, libc::EINVAL))?;
         let mut parameters = sys::rdma_conn_param { rnr_retry_count: 7, ..Default::default() };
-        done(call(id, &mut parameters), wait.stage)?;
+        let result = call(id, &mut parameters);
+        let sys::rdma_conn_param { responder_resources, initiator_depth, retry_count, .. } = parameters;
+        done(
+            result,
+            wait.stage,
+            format_args!(
+                "{name}(responder_resources={responder_resources}, initiator_depth={initiator_depth}, retry_count={retry_count})"
+            ),
+        )?;
         id.expect(sys::RDMA_CM_EVENT_ESTABLISHED, wait).map(drop)
     }
 
     /// Connects a queue pair that came from `CmId::resolve`.
     pub fn dial(&self, reads: u8, retries: u8, wait: Wait<'_>) -> Result<(), Failure> {
-        self.establish(wait, |id, parameters| {
+        self.establish("rdma_connect", wait, |id, parameters| {
             (parameters.responder_resources, parameters.initiator_depth) = (reads, reads);
             parameters.retry_count = retries;
             // SAFETY: the id is live.
@@ -247,7 +268,7 @@ impl QueuePair {
     /// Connects a queue pair that came from `Listener::request`.
     pub fn answer(&self, wait: Wait<'_>) -> Result<(), Failure> {
         let most = self.completions.domain().limits.reads;
-        self.establish(wait, |id, parameters| {
+        self.establish("rdma_accept", wait, |id, parameters| {
             parameters.responder_resources = id.asked_reads.0.min(most);
             parameters.initiator_depth = id.asked_reads.1.min(most);
             // SAFETY: the id is live.
@@ -268,7 +289,7 @@ impl Listener {
         id.bind(address)?;
         // SAFETY: the id is live.
         let listening = unsafe { id.channel.api.rdma_listen(id.raw.as_ptr(), limits::QUEUE_PAIRS as i32) };
-        done(listening, Stage::Listen)?;
+        done(listening, Stage::Listen, format_args!("rdma_listen({address})"))?;
         Ok(Self(id))
     }
 
@@ -288,10 +309,14 @@ impl Listener {
         // SAFETY: a connection request of RDMA_PS_TCP carries connection parameters.
         let asked = unsafe { event.param.conn.as_ref() };
         let asked_reads = (asked.responder_resources, asked.initiator_depth);
-        let id = CmId { raw: made(event.id, wait.stage)?, channel, asked_reads };
+        let id = CmId {
+            raw: made(event.id, wait.stage, format_args!("rdma_get_cm_event()"))?,
+            channel,
+            asked_reads,
+        };
         // SAFETY: the new id is ours, and its one event has been acknowledged.
         let moved = unsafe { id.channel.api.rdma_migrate_id(id.raw.as_ptr(), id.channel.raw.as_ptr()) };
-        done(moved, wait.stage)?;
+        done(moved, wait.stage, format_args!("rdma_migrate_id()"))?;
         Ok(id)
     }
 }

@@ -44,11 +44,16 @@ impl CompletionQueue {
     pub fn new(domain: &Arc<Domain>, entries: u32, spin: Duration) -> Result<Arc<Self>, Failure> {
         let (api, context) = (domain.context.api, domain.context.raw.as_ptr());
         // SAFETY: the context is live.
-        let raw = made(unsafe { api.ibv_create_comp_channel(context) }, Stage::CreateQueue)?;
+        let raw = made(
+            unsafe { api.ibv_create_comp_channel(context) },
+            Stage::CreateQueue,
+            format_args!("ibv_create_comp_channel()"),
+        )?;
         let channel = Channel { raw, domain: Arc::clone(domain) };
         // SAFETY: the context and the channel are live, and the channel is dropped after the queue.
         let raw = unsafe { api.ibv_create_cq(context, entries as i32, ptr::null_mut(), raw.as_ptr(), 0) };
-        Ok(Arc::new(Self { raw: made(raw, Stage::CreateQueue)?, channel, spin }))
+        let raw = made(raw, Stage::CreateQueue, format_args!("ibv_create_cq(cqe={entries})"))?;
+        Ok(Arc::new(Self { raw, channel, spin }))
     }
 
     pub(crate) fn domain(&self) -> &Arc<Domain> {
@@ -58,9 +63,18 @@ impl CompletionQueue {
     fn poll(&self, into: &mut [sys::ibv_wc], stage: Stage) -> Result<usize, Failure> {
         // SAFETY: the queue is live.
         let count = unsafe { sys::ibv_poll_cq(self.raw.as_ptr(), into) };
-        let count = usize::try_from(count).map_err(|_| Failure::errno(stage, libc::EIO))?;
+        done(if count < 0 { libc::EIO } else { 0 }, stage, format_args!("ibv_poll_cq() = {count}"))?;
+        let count = count as usize;
         match into[..count].iter().find(|entry| entry.status != sys::IBV_WC_SUCCESS) {
-            Some(failed) => Err(Failure::completion(stage, failed.status, failed.vendor_err)),
+            Some(&sys::ibv_wc { status, vendor_err, qp_num, .. }) => {
+                // Every connection's end flushes its receives.
+                if status != sys::IBV_WC_WR_FLUSH_ERR {
+                    tracing::warn!(
+                        "ibv_poll_cq() gave status={status}, vendor_err={vendor_err:#x}, qp_num={qp_num}"
+                    );
+                }
+                Err(Failure::completion(stage, status, vendor_err))
+            }
             None => Ok(count),
         }
     }
@@ -79,7 +93,8 @@ impl CompletionQueue {
                 // A completion that came before the request for an event raises none, so poll once more.
                 0 if !armed => {
                     // SAFETY: the queue is live.
-                    done(unsafe { sys::ibv_req_notify_cq(self.raw.as_ptr()) }, wait.stage)?;
+                    let result = unsafe { sys::ibv_req_notify_cq(self.raw.as_ptr()) };
+                    done(result, wait.stage, format_args!("ibv_req_notify_cq()"))?;
                     armed = true;
                 }
                 0 if self.sleep(wait, other)? => armed = false,
@@ -99,7 +114,8 @@ impl CompletionQueue {
         let (mut queue, mut tag) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: the channel has an event to read, which can only be this queue's.
         unsafe {
-            done(api.ibv_get_cq_event(self.channel.raw.as_ptr(), &raw mut queue, &raw mut tag), wait.stage)?;
+            let result = api.ibv_get_cq_event(self.channel.raw.as_ptr(), &raw mut queue, &raw mut tag);
+            done(result, wait.stage, format_args!("ibv_get_cq_event()"))?;
             api.ibv_ack_cq_events(queue, 1);
         }
         Ok(true)

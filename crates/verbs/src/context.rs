@@ -12,7 +12,11 @@ fn with_devices<T>(visit: impl FnOnce(Vec<(String, *mut ibv_device)>) -> T) -> R
     let mut count = 0;
     // SAFETY: the list holds `count` devices, which stay valid until it is freed, after `visit`.
     unsafe {
-        let list = made(api.ibv_get_device_list(&raw mut count), Stage::OpenDevice)?;
+        let list = made(
+            api.ibv_get_device_list(&raw mut count),
+            Stage::OpenDevice,
+            format_args!("ibv_get_device_list()"),
+        )?;
         let devices = slice::from_raw_parts(list.as_ptr(), count as usize);
         let result = visit(devices.iter().map(|device| (name_of(api, *device), *device)).collect());
         api.ibv_free_device_list(list.as_ptr());
@@ -67,7 +71,8 @@ impl Context {
             let found = devices.into_iter().find(|(other, _)| other == name);
             let (_, device) = found.ok_or(Failure::errno(Stage::OpenDevice, libc::ENODEV))?;
             // SAFETY: the device is live while its list is.
-            made(unsafe { api.ibv_open_device(device) }, Stage::OpenDevice)
+            let context = unsafe { api.ibv_open_device(device) };
+            made(context, Stage::OpenDevice, format_args!("ibv_open_device({name})"))
         })??;
         Ok(Self { api, raw, anchor: None })
     }
@@ -89,9 +94,11 @@ impl Context {
         // SAFETY: the exported call fills a prefix of today's structure.
         let result =
             unsafe { self.api.ibv_query_port(self.raw.as_ptr(), port, (&raw mut attributes).cast()) };
-        done(result, Stage::OpenDevice).map(|()| PortAttributes {
-            mtu: 128 << attributes.active_mtu.min(5),
-            grh_required: attributes.flags & GRH_REQUIRED != 0,
+        done(result, Stage::OpenDevice, format_args!("ibv_query_port(port_num={port})")).map(|()| {
+            PortAttributes {
+                mtu: 128 << attributes.active_mtu.min(5),
+                grh_required: attributes.flags & GRH_REQUIRED != 0,
+            }
         })
     }
 }
@@ -122,13 +129,14 @@ impl Domain {
         let mut device = ibv_device_attr::default();
         // SAFETY: the context is live, and the structure is the call's own.
         let queried = unsafe { context.api.ibv_query_device(context.raw.as_ptr(), &raw mut device) };
-        done(queried, Stage::OpenDevice)?;
+        done(queried, Stage::OpenDevice, format_args!("ibv_query_device()"))?;
         let limits = DeviceLimits {
             depth: device.max_qp_wr.max(1) as u32,
             reads: device.max_qp_rd_atom.min(device.max_qp_init_rd_atom).clamp(1, 128) as u8,
         };
         // SAFETY: the context is live.
-        let raw = made(unsafe { context.api.ibv_alloc_pd(context.raw.as_ptr()) }, Stage::OpenDevice)?;
+        let raw = unsafe { context.api.ibv_alloc_pd(context.raw.as_ptr()) };
+        let raw = made(raw, Stage::OpenDevice, format_args!("ibv_alloc_pd()"))?;
         Ok(Arc::new(Self { raw, context, limits }))
     }
 

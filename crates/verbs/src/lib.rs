@@ -11,6 +11,7 @@ mod library;
 mod memory;
 pub mod pump;
 mod queue_pair;
+mod vlan;
 mod wait;
 
 pub use attributes::Connection;
@@ -20,4 +21,5 @@ pub use context::{Context, DeviceLimits, Domain, PortAttributes, device_names};
 pub use library::missing_library;
 pub use memory::{Buffer, Local, Remote};
 pub use queue_pair::{Operation, QueuePair, QueueShape};
+pub use vlan::vlan_id;
 pub use wait::{Cancel, Wait};

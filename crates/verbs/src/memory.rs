@@ -76,7 +76,8 @@ impl Buffer {
                 api.ibv_reg_mr(pd, start, len, access as i32)
             }
         };
-        Ok(Self { region: made(region, Stage::RegisterMemory)?, mapping, domain: Arc::clone(domain) })
+        let call = format_args!("ibv_reg_mr(length={len}, access={access:#x}, relaxed_ordering={relaxed})");
+        Ok(Self { region: made(region, Stage::RegisterMemory, call)?, mapping, domain: Arc::clone(domain) })
     }
 
     pub fn size(&self) -> usize {

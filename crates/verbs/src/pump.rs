@@ -40,7 +40,8 @@ impl Wire for Lanes<'_> {
 
     unsafe fn post(&mut self, lane: usize, first: *mut sys::ibv_send_wr) -> Result<(), Failure> {
         // SAFETY: the queue pair is live, and the chain is the caller's promise.
-        done(unsafe { sys::ibv_post_send(self.pairs[lane].raw.as_ptr(), first) }, Stage::Stream)
+        let result = unsafe { sys::ibv_post_send(self.pairs[lane].raw.as_ptr(), first) };
+        done(result, Stage::Stream, format_args!("ibv_post_send(a chain, on queue pair {lane} of the link)"))
     }
 
     fn reap(&mut self, into: &mut [sys::ibv_wc]) -> Result<usize, Failure> {

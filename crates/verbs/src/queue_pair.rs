@@ -1,11 +1,11 @@
 //! Reliable connected queue pairs.
 
-use crate::attributes::{self, Connection, Transition};
-use crate::library::{done, made};
+use crate::attributes::{self, Connection, Described, Transition};
+use crate::library::{done, made, mlx5};
 use crate::{CmId, Completion, CompletionQueue, Local, Remote, Wait};
 use rdmatrix_proto::{Failure, Stage};
 use rdmatrix_sys as sys;
-use std::{ptr::NonNull, sync::Arc};
+use std::{fmt, ptr::NonNull, sync::Arc};
 
 #[derive(Clone, Copy)]
 pub enum Operation {
@@ -37,6 +37,12 @@ impl Operation {
 pub struct QueueShape {
     pub sends: u32,
     pub receives: u32,
+}
+
+impl fmt::Display for QueueShape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "IBV_QPT_RC, max_send_wr={}, max_recv_wr={}", self.sends, self.receives)
+    }
 }
 
 impl QueueShape {
@@ -79,16 +85,44 @@ impl QueuePair {
         let mut wanted = shape.attributes(completions);
         // SAFETY: the domain and the completion queue are live, and are held from here on.
         let raw = unsafe { domain.context.api.ibv_create_qp(domain.raw.as_ptr(), &raw mut wanted) };
-        let pair =
-            Self { raw: made(raw, Stage::CreateQueue)?, id: None, completions: Arc::clone(completions) };
+        let raw = made(raw, Stage::CreateQueue, format_args!("ibv_create_qp({shape})"))?;
+        Self::initialised(raw, completions, port, pkey_index)
+    }
+
+    /// As `new`, for a device of mlx5, which then places data in the order that it arrives. A fabric of
+    /// several planes needs that for its full rate. Both ends must be made so.
+    pub fn out_of_order(
+        completions: &Arc<CompletionQueue>,
+        shape: QueueShape,
+        port: u8,
+        pkey_index: u16,
+    ) -> Result<Self, Failure> {
+        let (domain, create) = (completions.domain(), mlx5()?.mlx5dv_create_qp);
+        let mut wanted = sys::ibv_qp_init_attr_ex::new(shape.attributes(completions), domain.raw.as_ptr());
+        let mut flags = sys::mlx5dv_qp_init_attr::with_flags(sys::MLX5DV_QP_CREATE_OOO_DP);
+        // SAFETY: as in `new`. The library refuses a context that is not its own.
+        let raw = unsafe { create(domain.context.raw.as_ptr(), &raw mut wanted, &raw mut flags) };
+        let call = format_args!("mlx5dv_create_qp({shape}, MLX5DV_QP_CREATE_OOO_DP)");
+        Self::initialised(made(raw, Stage::CreateQueue, call)?, completions, port, pkey_index)
+    }
+
+    fn initialised(
+        raw: NonNull<sys::ibv_qp>,
+        completions: &Arc<CompletionQueue>,
+        port: u8,
+        pkey_index: u16,
+    ) -> Result<Self, Failure> {
+        let pair = Self { raw, id: None, completions: Arc::clone(completions) };
         pair.modify(attributes::init(port, pkey_index), Stage::CreateQueue)?;
         Ok(pair)
     }
 
-    fn modify(&self, (mut attributes, mask): Transition, stage: Stage) -> Result<(), Failure> {
+    fn modify(&self, transition: Transition, stage: Stage) -> Result<(), Failure> {
+        let (mut attributes, mask) = transition;
         let api = self.completions.domain().context.api;
         // SAFETY: the queue pair is live.
-        done(unsafe { api.ibv_modify_qp(self.raw.as_ptr(), &raw mut attributes, mask as i32) }, stage)
+        let result = unsafe { api.ibv_modify_qp(self.raw.as_ptr(), &raw mut attributes, mask as i32) };
+        done(result, stage, format_args!("ibv_modify_qp({})", Described(&transition)))
     }
 
     /// On RoCE this resolves the peer's address, which blocks for a second if it does not answer.
@@ -107,7 +141,12 @@ impl QueuePair {
         let mut request = operation.request(&mut part);
         request.send_flags = sys::IBV_SEND_SIGNALED;
         // SAFETY: the queue pair is live, and the provider copies the request.
-        done(unsafe { sys::ibv_post_send(self.raw.as_ptr(), &raw mut request) }, stage)
+        let result = unsafe { sys::ibv_post_send(self.raw.as_ptr(), &raw mut request) };
+        done(
+            result,
+            stage,
+            format_args!("ibv_post_send(opcode={}, length={})", request.opcode, part.0.length),
+        )
     }
 
     pub fn post_receive(&self, mut part: Local, id: u64, stage: Stage) -> Result<(), Failure> {
@@ -115,7 +154,8 @@ impl QueuePair {
         let mut request =
             sys::ibv_recv_wr { wr_id: id, sg_list: &raw mut part.0, num_sge, ..Default::default() };
         // SAFETY: the queue pair is live, and the provider copies the request.
-        done(unsafe { sys::ibv_post_recv(self.raw.as_ptr(), &raw mut request) }, stage)
+        let result = unsafe { sys::ibv_post_recv(self.raw.as_ptr(), &raw mut request) };
+        done(result, stage, format_args!("ibv_post_recv(length={})", part.0.length))
     }
 
     /// The next completion. On a connection of rdma_cm, the peer's leaving is a failure too.

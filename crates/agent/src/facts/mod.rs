@@ -1,10 +1,14 @@
 //! Reads what a host knows about itself. A file that cannot be read or understood is an absent fact.
 
+mod device;
 mod host;
+mod interfaces;
 mod pcie;
 mod port;
+mod purpose;
+mod qos;
 
-use rdmatrix_proto::{HostFacts, IpAddress, PortFacts, VERSION};
+use rdmatrix_proto::{HostFacts, IpAddress, VERSION};
 use std::{fs, path::Path, str::FromStr};
 
 fn text(path: impl AsRef<Path>) -> Option<String> {
@@ -28,7 +32,40 @@ fn names(folder: impl AsRef<Path>) -> Vec<String> {
     names
 }
 
-fn whole(host: HostFacts, mut ports: Vec<PortFacts>) -> HostFacts {
+fn last_part(path: &Path) -> Option<String> {
+    Some(path.file_name()?.to_str()?.to_owned())
+}
+
+/// The name of what a symbolic link points to.
+fn link_name(path: impl AsRef<Path>) -> Option<String> {
+    last_part(&fs::read_link(path).ok()?)
+}
+
+/// One address of a network interface.
+pub struct InterfaceAddress {
+    pub interface: String,
+    pub address: IpAddress,
+}
+
+/// Where a host's facts are read. A copy of sysfs has only the first.
+pub struct Sources<'a> {
+    pub sysfs: &'a Path,
+    pub procfs: Option<&'a Path>,
+    /// The folder of the verbs devices' files, normally /dev/infiniband.
+    pub device_files: Option<&'a Path>,
+    pub addresses: &'a [InterfaceAddress],
+    /// Gives the id of an interface that is a VLAN.
+    pub vlan_id: fn(&str) -> Option<u32>,
+}
+
+/// All that files show of a host.
+pub fn read(sources: &Sources<'_>) -> HostFacts {
+    whole(host::from_sysfs(sources.sysfs), sources)
+}
+
+fn whole(host: HostFacts, sources: &Sources<'_>) -> HostFacts {
+    let mut ports = port::read_all(sources);
+    purpose::mark(sources.sysfs, &mut ports);
     // A hypervisor's bridges are made up, and some claim one slow lane.
     for pcie in ports.iter_mut().filter_map(|port| port.pcie.as_mut()).filter(|_| host.hypervisor.is_some()) {
         pcie.bridge_gbps = None;
@@ -38,26 +75,27 @@ fn whole(host: HostFacts, mut ports: Vec<PortFacts>) -> HostFacts {
 
 /// The facts in a sysfs tree, which may be a copy from another host.
 pub fn from_sysfs(root: &Path) -> HostFacts {
-    whole(host::from_sysfs(root), port::read_all(root).into_iter().map(|(port, _)| port).collect())
+    read(&Sources { sysfs: root, procfs: None, device_files: None, addresses: &[], vlan_id: |_| None })
 }
 
 /// This host's facts, but for those that only an open device gives.
 pub(crate) fn of_this_host() -> HostFacts {
-    let root = Path::new("/sys");
-    let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
-    let with_addresses = |(mut port, netdevs): (PortFacts, Vec<String>)| {
-        let address = |own: &if_addrs::Interface| {
-            // An alias such as eth0:1 is an address of eth0.
-            let name = netdevs.iter().find(|name| own.name.split(':').next() == Some(name))?;
-            let address = match &own.addr {
-                if_addrs::IfAddr::V4(v4) => IpAddress::new(v4.ip.into(), v4.prefixlen),
-                if_addrs::IfAddr::V6(v6) => IpAddress::new(v6.ip.into(), v6.prefixlen),
-            };
-            Some(IpAddress { pkey: hexadecimal(root.join("class/net").join(name).join("pkey")), ..address })
+    let mut addresses = Vec::new();
+    for own in if_addrs::get_if_addrs().unwrap_or_default() {
+        let address = match &own.addr {
+            if_addrs::IfAddr::V4(v4) => IpAddress::new(v4.ip.into(), v4.prefixlen),
+            if_addrs::IfAddr::V6(v6) => IpAddress::new(v6.ip.into(), v6.prefixlen),
         };
-        port.addresses = interfaces.iter().filter_map(address).collect();
-        port
+        // An alias such as eth0:1 is an address of eth0.
+        let interface = own.name.split(':').next().unwrap_or_default().to_owned();
+        addresses.push(InterfaceAddress { interface, address });
+    }
+    let sources = Sources {
+        sysfs: Path::new("/sys"),
+        procfs: Some(Path::new("/proc")),
+        device_files: Some(Path::new("/dev/infiniband")),
+        addresses: &addresses,
+        vlan_id: rdmatrix_verbs::vlan_id,
     };
-    let ports = port::read_all(root).into_iter().map(with_addresses).collect();
-    whole(host::with_running_kernel(host::from_sysfs(root)), ports)
+    whole(host::with_running_kernel(host::from_sysfs(sources.sysfs)), &sources)
 }

@@ -1,10 +1,12 @@
 //! Plain UDP between two ports' addresses.
 
+use super::port::Port;
 use crate::Outcome;
 use rdmatrix_proto::{Failure, Route, Stage};
 use rdmatrix_verbs::Cancel;
+use socket2::{Domain, Socket, Type};
 use std::net::{SocketAddr, UdpSocket};
-use std::{os::fd::AsFd, time::Duration};
+use std::{io, os::fd::AsFd, time::Duration};
 
 const DISCARD_PORT: u16 = 9;
 
@@ -16,22 +18,29 @@ pub fn remote(route: &Route, port: u32) -> SocketAddr {
     (route.remote.unwrap_or_default().ip(), port as u16).into()
 }
 
-pub fn bind(route: &Route) -> Outcome<(UdpSocket, u16)> {
-    let bound = UdpSocket::bind(local(route)).and_then(|socket| Ok((socket.local_addr()?.port(), socket)));
-    let (port, socket) = bound.map_err(|error| Failure::io(Stage::Listen, &error))?;
-    // An address does not choose the way out, and the probe must take the port's own. Before
-    // Linux 5.7 this needs a privilege; there, the routing table decides.
-    let own =
-        if_addrs::get_if_addrs().unwrap_or_default().into_iter().find(|own| own.ip() == local(route).ip());
-    let _ = socket2::SockRef::from(&socket)
-        .bind_device(own.as_ref().and_then(|own| own.name.split(':').next()).map(str::as_bytes));
-    Ok((socket, port))
+fn socket(port: &Port, route: &Route) -> io::Result<UdpSocket> {
+    let address = local(route);
+    let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
+    // An address does not choose the way out, and the probe must take the port's own. In a VRF, the
+    // address cannot even be bound before this. Until Linux 5.7 it needs a privilege; there, the
+    // routing table decides.
+    if let Some(interface) = route.local.and_then(|address| port.interface_with(address)) {
+        let _ = socket.bind_device(Some(interface.as_bytes()));
+    }
+    socket.bind(&address.into())?;
+    Ok(socket.into())
+}
+
+pub fn bind(port: &Port, route: &Route) -> Outcome<(UdpSocket, u16)> {
+    let bound = socket(port, route).and_then(|socket| Ok((socket.local_addr()?.port(), socket)));
+    let (number, socket) = bound.map_err(|error| Failure::io(Stage::Listen, &error))?;
+    Ok((socket, number))
 }
 
 /// Starts resolving the peer's address. Without this, connecting a queue pair takes a second even
 /// when it succeeds. If it fails, so does the connection, with the reason.
-pub fn prime(route: &Route) {
-    if let Ok(socket) = UdpSocket::bind(local(route)) {
+pub fn prime(port: &Port, route: &Route) {
+    if let Ok(socket) = socket(port, route) {
         let _ = socket.send_to(&[], remote(route, DISCARD_PORT.into()));
     }
 }

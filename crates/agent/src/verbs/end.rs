@@ -1,7 +1,7 @@
 //! One end of one link, through the steps of its job.
 
 use super::sending::{Sender, microseconds};
-use super::{datagram, port::Port, queues::Queues};
+use super::{datagram, log_failure, port::Port, queues::Queues};
 use crate::rping::{self, PATIENCE, Talk};
 use crate::{Arrival, Outcome, Transfer};
 use rdmatrix_proto::{Endpoint, Failure, Probe, Reading, Reason, Route, Side, Spec, Stage};
@@ -47,8 +47,8 @@ impl End {
             route,
             peer,
         };
-        if route.global && spec.probe() != Probe::Ip {
-            datagram::prime(&route);
+        if route.global && route.remote_lid == 0 && spec.probe() != Probe::Ip {
+            datagram::prime(&end.port, &route);
         }
         let endpoint = end.make_resources()?;
         Ok((end, endpoint))
@@ -60,7 +60,7 @@ impl End {
 
     fn make_resources(&mut self) -> Outcome<Endpoint> {
         if self.spec.probe() == Probe::Ip {
-            let (socket, port) = datagram::bind(&self.route)?;
+            let (socket, port) = datagram::bind(&self.port, &self.route)?;
             self.socket = Some(socket);
             return Ok(Endpoint { number: port.into(), ..Default::default() });
         }
@@ -99,6 +99,7 @@ impl End {
         // The source sees and reports a failure of the fabric. One of this host's own, only this end can tell.
         let is_own = |failure: &Failure| failure.is_untested() && failure.reason() != Reason::Cancelled;
         self.trouble = self.serve(cancel).err().filter(is_own);
+        self.trouble.inspect(log_failure);
         Ok(())
     }
 

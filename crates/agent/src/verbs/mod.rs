@@ -7,6 +7,7 @@ mod payload;
 mod port;
 mod queues;
 mod sending;
+mod survey;
 
 use crate::{Arrival, Fabric, Outcome, Transfer, facts};
 use end::End;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use tokio::task::spawn_blocking;
+use tracing::Span;
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Outcome<T> + Send + 'static) -> Outcome<T> {
     spawn_blocking(work).await.unwrap_or(Err(Failure::new(Stage::Unknown, Reason::Unknown)))
@@ -39,6 +41,7 @@ pub struct Link {
     listens: bool,
     connect_patience: Duration,
     dialling: Arc<AtomicBool>,
+    span: Span,
 }
 
 impl Link {
@@ -60,12 +63,13 @@ impl Link {
     where
         W: FnOnce(&mut End, &Cancel) -> Outcome<T> + Send + 'static,
     {
-        let (end, cancel) = (self.end.clone(), Arc::clone(&self.cancel));
+        let (end, cancel, span) = (self.end.clone(), Arc::clone(&self.cancel), self.span.clone());
         blocking(move || {
+            let _span = span.entered();
             let end = end.ok_or(Failure::new(Stage::Unknown, Reason::Cancelled))?;
             let mut end = end.lock();
             end.port.move_near();
-            work(&mut end, &cancel)
+            work(&mut end, &cancel).inspect_err(log_failure)
         })
     }
 }
@@ -78,19 +82,29 @@ impl Drop for Link {
     }
 }
 
-fn problem(facts: &HostFacts) -> String {
-    if let Some(missing) = rdmatrix_verbs::missing_library() {
-        missing.to_owned()
-    } else if facts.ports.is_empty() {
-        "no RDMA device: check `rdma link`, and that the card's driver is loaded (package rdma-core)"
-            .to_owned()
-    } else if rdmatrix_verbs::device_names().unwrap_or_default().is_empty() {
-        "libibverbs finds no device: install ibverbs-providers (Debian, Ubuntu) or libibverbs (RHEL, SUSE), \
-         load ib_uverbs, and check that /dev/infiniband can be read"
-            .to_owned()
-    } else {
-        String::new()
+fn log_failure(failure: &Failure) {
+    if failure.reason() != Reason::Cancelled {
+        tracing::warn!("{failure}");
     }
+}
+
+/// What each line of the log says of the link that it is about.
+fn link_span(port: &Port, spec: &Spec, side: Side, route: &Route) -> Span {
+    tracing::warn_span!(
+        "link",
+        probe = %spec.probe().name(),
+        ?side,
+        port = %format_args!("{}:{}", port.device, port.number),
+        local = %route.local.unwrap_or_default(),
+        remote = %route.remote.unwrap_or_default(),
+        gid_index = route.gid_index,
+        pkey_index = route.pkey_index,
+        dlid = route.remote_lid,
+        mtu = route.mtu,
+        class = spec.traffic_class,
+        flow_label = route.flow_label,
+        qps = spec.queue_pairs,
+    )
 }
 
 impl Fabric for VerbsFabric {
@@ -100,19 +114,18 @@ impl Fabric for VerbsFabric {
         let (ports, neighbours) = (Arc::clone(&self.ports), Arc::clone(&self.neighbours));
         let read = blocking(move || {
             let mut facts = facts::of_this_host();
-            facts.problem = problem(&facts);
+            let listed = rdmatrix_verbs::device_names().unwrap_or_default();
             neighbours.set_limit(facts.neighbour_limit);
             let known = ports.lock().clone();
             let mut current = Vec::new();
             for seen in &mut facts.ports {
                 let port =
                     known.iter().find(|port| port.is(seen)).cloned().unwrap_or_else(|| Port::new(seen));
-                if let Ok(attributes) = port.attributes() {
-                    (seen.mtu, seen.grh_required) = (Some(attributes.mtu), attributes.grh_required);
-                }
+                survey::add_to_port(seen, &port, &listed);
                 current.push(port);
             }
             *ports.lock() = current;
+            facts.problem = survey::problem(&facts, &listed);
             Ok(facts)
         });
         read.await.unwrap_or_else(|failure| HostFacts { problem: failure.to_string(), ..Default::default() })
@@ -126,7 +139,9 @@ impl Fabric for VerbsFabric {
             blocking(move || {
                 port.move_near();
                 let cancel = Arc::new(Cancel::new()?);
-                let (end, endpoint) = End::open(port, spec, side, route)?;
+                let span = link_span(&port, &spec, side, &route);
+                let (end, endpoint) =
+                    span.in_scope(|| End::open(port, spec, side, route).inspect_err(log_failure))?;
                 Ok((
                     Link {
                         listens: end.listens(),
@@ -134,6 +149,7 @@ impl Fabric for VerbsFabric {
                         dialling: Arc::clone(&end.dialling),
                         end: Some(Arc::new(Mutex::new(end))),
                         cancel,
+                        span,
                     },
                     endpoint,
                 ))

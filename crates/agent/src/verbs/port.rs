@@ -2,10 +2,10 @@
 
 use crate::{Outcome, rping::PATIENCE};
 use parking_lot::Mutex;
-use rdmatrix_proto::{Failure, PortFacts, Reason, Stage};
-use rdmatrix_verbs::{Buffer, CmId, Context, Domain, PortAttributes};
+use rdmatrix_proto::{Address, Failure, PortFacts, Reason, Stage};
+use rdmatrix_verbs::{Buffer, CmId, CompletionQueue, Context, Domain, PortAttributes, QueuePair, QueueShape};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 /// The processors that the agent was given. Read on first use, before any thread has moved.
@@ -62,7 +62,7 @@ impl Drop for Lease {
 }
 
 pub struct Port {
-    device: String,
+    pub device: String,
     pub number: u8,
     pub software: bool,
     pub iwarp: bool,
@@ -70,6 +70,9 @@ pub struct Port {
     own: Mutex<Option<Arc<Pool>>>,
     /// librdmacm has a context of its own.
     of_cm: Mutex<Option<Arc<Pool>>>,
+    /// Each address with its interface, as last read.
+    interfaces: Mutex<Vec<(String, Address)>>,
+    places_out_of_order: OnceLock<bool>,
 }
 
 /// The allowed processors in a list such as `0-15,32-47`, or all the allowed if it has none of them.
@@ -110,11 +113,34 @@ impl Port {
             near: facts.local_cpus.as_deref().and_then(near),
             own: Mutex::default(),
             of_cm: Mutex::default(),
+            interfaces: Mutex::default(),
+            places_out_of_order: OnceLock::new(),
         })
     }
 
     pub fn is(&self, facts: &PortFacts) -> bool {
         self.device == facts.device && u32::from(self.number) == facts.port
+    }
+
+    pub fn note_addresses(&self, facts: &PortFacts) {
+        let named = |known: &rdmatrix_proto::IpAddress| {
+            Some((facts.interface_of(known)?.name.clone(), known.address?))
+        };
+        *self.interfaces.lock() = facts.addresses.iter().filter_map(named).collect();
+    }
+
+    pub fn interface_with(&self, address: Address) -> Option<String> {
+        self.interfaces.lock().iter().find(|(_, own)| *own == address).map(|(name, _)| name.clone())
+    }
+
+    /// For a device of mlx5. A library or a card that cannot do it refuses such a queue pair.
+    pub fn places_out_of_order(&self) -> bool {
+        let try_one = || {
+            let _span = tracing::warn_span!("asking whether data may be placed out of order").entered();
+            let completions = CompletionQueue::new(&self.pool()?.domain, 2, Duration::ZERO)?;
+            QueuePair::out_of_order(&completions, QueueShape { sends: 1, receives: 1 }, self.number, 0)
+        };
+        *self.places_out_of_order.get_or_init(|| try_one().is_ok())
     }
 
     /// Moves the calling thread to the card's NUMA node. Where that is refused, it only costs speed.

@@ -64,8 +64,8 @@ impl Queues {
     }
 
     pub fn add_own(&mut self, port: &Port, route: &Route) -> Outcome<()> {
-        self.add(QueuePair::new(&self.completions, self.shape, port.number, route.pkey_index as u16)?)
-            .map(drop)
+        let create = if self.spec.out_of_order { QueuePair::out_of_order } else { QueuePair::new };
+        self.add(create(&self.completions, self.shape, port.number, route.pkey_index as u16)?).map(drop)
     }
 
     pub fn add_of_cm(&mut self, id: CmId) -> Outcome<&QueuePair> {

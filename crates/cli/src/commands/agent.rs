@@ -74,7 +74,7 @@ async fn standing(address: &str, file: &std::path::Path, name: Option<&String>) 
         let ended = serve(&VerbsFabric::default(), credentials.channel(address)?, &name).await;
         let trouble = ended.as_ref().err().map(explained).unwrap_or_default();
         if std::mem::replace(&mut last_trouble, trouble.clone()) != trouble && !trouble.is_empty() {
-            terminal::complain(&format!("{trouble}; trying again"));
+            terminal::log(&format!("{trouble}; trying again"));
         }
         let has_worked = ended.is_ok() || began.elapsed() > LONGEST_PAUSE;
         pause = if has_worked {
@@ -89,6 +89,7 @@ async fn standing(address: &str, file: &std::path::Path, name: Option<&String>) 
 pub fn agent(options: &Options) -> Outcome {
     // A binary that was sent here runs under its descriptor's number.
     let _ = rustix::thread::set_name(c"rdmatrix");
+    rdmatrix_agent::log::keep_for_coordinator();
     let runtime = runtime()?;
     let ended = match (options.server.as_ref().zip(options.credentials.as_ref()), options.slurm_port) {
         (Some((address, file)), _) => runtime.block_on(standing(address, file, options.name.as_ref())),

@@ -35,7 +35,14 @@ fn of_one_host(options: &Options, settings: Settings) -> Result<Recorder, Error>
                 .into());
         }
         Some(root) => facts::from_sysfs(root),
-        None => runtime()?.block_on(VerbsFabric::default().facts()),
+        None => {
+            rdmatrix_agent::log::keep_for_coordinator();
+            let facts = runtime()?.block_on(VerbsFabric::default().facts());
+            for line in rdmatrix_agent::log::take().iter().filter(|_| options.launch.verbose) {
+                terminal::log(line);
+            }
+            facts
+        }
     };
     let name = Some(facts.hostname.clone())
         .filter(|name| hosts::check_name(name).is_ok())
@@ -53,7 +60,7 @@ pub fn inventory(options: &Options) -> Outcome {
     let recorder = if options.hosts.are_given() || !simulated.is_empty() {
         let mut recorder =
             Recorder::create(None, Settings { hosts: options.hosts.names(&simulated)?, ..settings })?;
-        with_agents(&mut recorder, options.launch.fanout, async |job| {
+        with_agents(&mut recorder, &options.launch, None, async |job| {
             survey(job, signals::stop(None)?).await
         })?;
         recorder

@@ -13,10 +13,13 @@ pub mod serve;
 pub mod stored;
 pub mod topology;
 
+use crate::options::Launch;
 use crate::terminal::ProgressBar;
 use rdmatrix_coordinator::launch::{Launcher, shell::Shell, slurm::Slurm};
 use rdmatrix_coordinator::{
-    Error, Job, Recorder, memory, now_ms,
+    Error, Job, Progress, Recorder,
+    log::Log,
+    memory, now_ms,
     tls::{Credentials, Role},
 };
 use rdmatrix_core::{InputError, input, words};
@@ -50,17 +53,26 @@ async fn launcher(settings: &Settings, fanout: u16) -> Result<Arc<dyn Launcher>,
     Ok(Arc::new(simulator))
 }
 
-/// Starts the run's agents, and gives them to `work` under a progress bar.
+/// Starts the run's agents, and gives them to `work` under a progress bar. The log goes to `folder`.
 fn with_agents<T>(
     recorder: &mut Recorder,
-    fanout: u16,
+    launch: &Launch,
+    folder: Option<&Path>,
     work: impl AsyncFnOnce(Job<'_>) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let mut bar = ProgressBar::new();
-    runtime()?.block_on(async {
-        let launcher = launcher(&recorder.run().settings, fanout).await?;
-        work(Job { recorder, launcher, observer: &mut |progress| bar.show(&progress), memory: memory() })
-            .await
+    let (runtime, log) = (runtime()?, Log { folder, to_stderr: launch.verbose });
+    // The log has all that the bar would show, and would tear it.
+    let mut observer = |progress: Progress<'_>| {
+        if !launch.verbose {
+            bar.show(&progress);
+        }
+    };
+    log.during(|| {
+        runtime.block_on(async {
+            let launcher = launcher(&recorder.run().settings, launch.fanout).await?;
+            work(Job { recorder, launcher, observer: &mut observer, memory: memory() }).await
+        })
     })
 }
 

@@ -2,7 +2,7 @@ use super::{tool_error, with_agents};
 use crate::options::{Launch, Traffic};
 use crate::{Outcome, signals, terminal};
 use clap::Args;
-use rdmatrix_coordinator::{Recorder, pair::study};
+use rdmatrix_coordinator::{Recorder, log, pair::study};
 use rdmatrix_core::{InputError, hosts};
 use rdmatrix_proto::{Probe, Settings};
 use rdmatrix_report::pair as report;
@@ -48,13 +48,18 @@ pub fn pair(options: &Options) -> Outcome {
         ..options.traffic.settings()
     };
     options.launch.apply(&mut settings)?;
+    let is_new = !folder.join(log::FILE).exists();
     std::fs::create_dir_all(&folder).map_err(|error| InputError::new(error).in_file(&folder))?;
     let mut recorder = Recorder::create(None, settings)?;
-    let study = with_agents(&mut recorder, options.launch.fanout, async |job| {
+    let study = with_agents(&mut recorder, &options.launch, Some(&folder), async |job| {
         study(job, ends.map(|(_, port)| port), signals::stop(None)?).await
     });
-    // This removes only a folder that is empty.
-    let (run, study) = (recorder.run(), study.inspect_err(|_| drop(std::fs::remove_dir(&folder)))?);
+    if study.is_err() && is_new {
+        // Nothing was measured. The folder goes only if it holds nothing else.
+        let _ = std::fs::remove_file(folder.join(log::FILE));
+        let _ = std::fs::remove_dir(&folder);
+    }
+    let (run, study) = (recorder.run(), study?);
 
     let mut text: String = report::tables(run, &study)
         .into_iter()

@@ -37,7 +37,7 @@ pub fn plan(options: &Options) -> Outcome {
     let mut recorder = Recorder::create(None, settings)?;
     match options.assume_rails {
         Some(_) => recorder.plan(memory())?,
-        None => with_agents(&mut recorder, options.launch.fanout, async |job| {
+        None => with_agents(&mut recorder, &options.launch, None, async |job| {
             survey(job, signals::stop(None)?).await
         })?,
     }

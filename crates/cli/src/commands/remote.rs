@@ -54,7 +54,8 @@ pub fn run(
                 client.cancel().await?;
                 client.follow(&mut observer).await?;
             }
-            client.fetch_journal(folder).await
+            client.fetch_journal(folder).await?;
+            client.fetch_log(folder).await
         };
         tokio::select! {
             finished = finish => finished,

@@ -2,7 +2,7 @@ use super::{default_folder, remote, tool_error, with_agents};
 use crate::options::{self, Launch, Measurement};
 use crate::{Outcome, signals, terminal};
 use clap::Args;
-use rdmatrix_coordinator::{Error, Recorder, conduct, journal, memory, now_ms};
+use rdmatrix_coordinator::{Error, Recorder, conduct, journal, log, memory, now_ms};
 use rdmatrix_core::{InputError, Run, policy::Policy, settings};
 use rdmatrix_diagnose::{Status, Verdict, assess, follow_up};
 use rdmatrix_proto::Settings;
@@ -134,12 +134,13 @@ pub fn run(options: Options) -> Outcome {
         (folder, recorder)
     };
     rdmatrix_report::withdraw(&folder);
-    let outcome = with_agents(&mut recorder, options.launch.fanout, async |job| {
+    let outcome = with_agents(&mut recorder, &options.launch, Some(&folder), async |job| {
         conduct(job, signals::stop(options.timeout)?).await
     });
     if matches!(outcome, Err(Error::Input(_))) && options.resume.is_none() {
         // The plan was refused. Nothing was measured, and the journal would only block the folder.
         let _ = std::fs::remove_file(folder.join(journal::FILE));
+        let _ = std::fs::remove_file(folder.join(log::FILE));
     }
     outcome?;
     conclude(recorder.run(), &folder, now_ms() / 1000)

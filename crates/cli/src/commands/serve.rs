@@ -25,7 +25,7 @@ pub fn serve(options: &Options) -> Outcome {
     runtime()?.block_on(async {
         let stop = signals::stop(None)?;
         let incoming = tls::listen(options.listen).await.map_err(|error| InputError::new(format!("cannot listen on {}: {error}", options.listen)))?;
-        terminal::complain(&format!("listening on {}", incoming.local_addr().map_err(tool_error)?));
+        terminal::log(&format!("listening on {}", incoming.local_addr().map_err(tool_error)?));
         tokio::select! {
             ended = rdmatrix_service::serve(incoming, &credentials, &options.store) => ended.map(|()| Verdict::Pass),
             () = stop => Ok(Verdict::Pass),

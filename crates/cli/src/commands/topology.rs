@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 #[derive(Args)]
 pub struct Options {
-    /// The output of ibnetdiscover, with or without -p, or Slurm's topology.conf
+    /// The output of ibnetdiscover or iblinkinfo, ibdiagnet2.net_dump, or Slurm's topology.conf or topology.yaml
     file: PathBuf,
     /// Print JSON
     #[arg(long)]
@@ -26,7 +26,7 @@ pub fn topology(options: &Options) -> Outcome {
             json!({"name": switch.name, "guid": guid, "level": switch.level, "switches": below(switch), "hosts": switch.hosts})
         };
         terminal::print_json(
-            &json!({"format": topology.format, "switches": topology.switches.iter().map(entry).collect::<Vec<_>>()}),
+            &json!({"format": topology.format, "warnings": topology.warnings, "switches": topology.switches.iter().map(entry).collect::<Vec<_>>()}),
         );
         return Ok(Verdict::Pass);
     }
@@ -44,6 +44,9 @@ pub fn topology(options: &Options) -> Outcome {
             "",
             "    ",
         );
+    }
+    for warning in &topology.warnings {
+        text += &terminal::wrapped(warning, "Warning: ", "    ");
     }
     terminal::print(&text);
     Ok(Verdict::Pass)

@@ -10,6 +10,7 @@ use std::collections::HashMap;
 /// Findings that are shown with their evidence, and at all.
 const MOST_IN_FULL: usize = 8;
 const MOST: usize = 30;
+const LONGEST_OPTIONS: usize = 2000;
 
 /// Each kind of failure once, with how many cells have it.
 pub fn failures(assessment: &Assessment<'_>) -> String {
@@ -47,9 +48,20 @@ pub fn list(findings: &[Finding]) -> String {
         let title = style(wrapped(&title, &format!("{number:>2}. "), "    "));
         text += &if finding.is_binding() { title.bold() } else { title }.to_string();
         text.extend(finding.waived.iter().map(|reason| wrapped(reason, "    Waived: ", "      ")));
-        if number <= MOST_IN_FULL && finding.severity != Severity::Note {
+        let is_in_full = number <= MOST_IN_FULL && finding.severity != Severity::Note;
+        if is_in_full {
             text.extend(finding.evidence.iter().take(8).map(|line| wrapped(line, "    - ", "      ")));
-            text.extend(finding.next_steps.iter().map(|step| wrapped(step, "    Next: ", "      ")));
+        }
+        for step in &finding.next_steps {
+            match step.split_once(" give --") {
+                // Options stand on a line of their own, whole, so that they can be copied.
+                Some((before, options)) if options.len() <= LONGEST_OPTIONS => {
+                    text += &wrapped(&format!("{before} give"), "    Next: ", "      ");
+                    text += &format!("      --{options}\n");
+                }
+                _ if is_in_full => text += &wrapped(step, "    Next: ", "      "),
+                _ => {}
+            }
         }
     }
     text.extend(

@@ -1,6 +1,6 @@
 use super::{findings, table, wrapped};
 use rdmatrix_core::Run;
-use rdmatrix_diagnose::Finding;
+use rdmatrix_diagnose::{Finding, NcclSetting, nccl_settings};
 use rdmatrix_proto::PortFacts;
 use rdmatrix_report::inventory::{self, Named};
 
@@ -62,6 +62,17 @@ pub fn inventory(run: &Run, found: &[Finding]) -> String {
                 .filter(|(_, about)| !about.is_empty())
                 .map(|(name, about)| wrapped(&format!("{name}  {about}"), "", "    ")),
         );
+    }
+    let settings = nccl_settings(run);
+    if !settings.is_empty() {
+        text += "\nFor NCCL\n";
+    }
+    // Not wrapped, so that a line can be copied.
+    for NcclSetting { name, value, remark } in settings {
+        text += &match value {
+            Some(value) => format!("  {name}={}  # {remark}\n", shell_words::quote(&value)),
+            None => wrapped(&format!("{name}: {remark}"), "  ", "    "),
+        };
     }
     text + &findings::list(found)
 }

@@ -32,6 +32,12 @@ pub fn complain(message: &str) {
     let _ = writeln!(io::stderr(), "rdmatrix: {}", words::printable(message));
 }
 
+/// As `complain`, after the time, for a process that runs for days.
+pub fn log(message: &str) {
+    let now = words::timestamp(rdmatrix_coordinator::now_ms() / 1000);
+    let _ = writeln!(io::stderr(), "{now} rdmatrix: {}", words::printable(message));
+}
+
 /// A paragraph, with what its first and its other lines begin with.
 pub fn wrapped(text: &str, first: &str, others: &str) -> String {
     let options = textwrap::Options::new(WIDTH)

@@ -226,7 +226,9 @@ impl Engine<'_> {
         let Some(first) = batches.batches.first() else { return Ok(()) };
         let spec = work.spec(self.run(), &batches.items_of(first)[0]);
         let hosts = self.run().hosts.len();
-        let widest = self.run().hosts.iter().map(|host| pacing::widest_window(host, &spec)).collect();
+        let queue_pairs = spec.queue_pairs.max(self.run().largest_spec(spec.probe()).queue_pairs);
+        let largest = Spec { queue_pairs, ..spec };
+        let widest = self.run().hosts.iter().map(|host| pacing::widest_window(host, &largest)).collect();
         (self.epoch, self.probe) = (self.epoch + 1, Some(spec.probe()));
         let (schedule, jobs) = (Schedule::new(hosts, &batches.batches, pace.rules), FxHashMap::default());
         let mut execution = Execution {

@@ -2,6 +2,7 @@
 
 mod execution;
 mod job;
+pub(crate) mod logging;
 mod pacing;
 mod tasks;
 mod watch;
@@ -65,6 +66,7 @@ pub struct Engine<'a> {
     pub closing: bool,
     /// Set during a soak.
     pub watch: Option<Watch>,
+    log_allowance: logging::Allowance,
 }
 
 impl<'a> Engine<'a> {
@@ -75,6 +77,8 @@ impl<'a> Engine<'a> {
     ) -> Self {
         let names: Vec<_> = recorder.run.hosts.iter().map(|host| host.name.clone()).collect();
         let lost_in = vec![Vec::new(); names.len()];
+        logging::beginning(&recorder.run);
+        let log_allowance = logging::Allowance::new(names.len());
         let (fleet, events) = Fleet::start(launcher, names);
         let mut ticks = interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -97,6 +101,7 @@ impl<'a> Engine<'a> {
             arrivals: 0,
             closing: false,
             watch: None,
+            log_allowance,
         }
     }
 
@@ -127,6 +132,7 @@ impl<'a> Engine<'a> {
         let probe = self.probe.filter(|_| !at_start);
         self.lost_in[host.index()].extend(probe);
         let message: String = rdmatrix_core::words::printable(&message).chars().take(600).collect();
+        tracing::warn!("{}: the agent is lost: {message}", self.run().host(host).name);
         (self.observer)(Progress::Lost { host: &self.recorder.run.host(host).name, message: &message });
         self.recorder.record(Entry::Loss(Loss {
             host: host.0,
@@ -161,6 +167,7 @@ impl<'a> Engine<'a> {
             if planned.filter(|port| port.host == host.0).any(|port| port.device.is_empty()) {
                 self.fill_plan()?;
             }
+            logging::arrival(self.run(), host);
             self.fleet.admit(host);
             self.arrivals += 1;
             self.happenings.push(Happening::Presence(host));
@@ -173,6 +180,7 @@ impl<'a> Engine<'a> {
             None => Ok(()),
             Some((host, Err(problem))) => self.lose(host, problem),
             Some((host, Ok(message))) => {
+                self.log_allowance.relay(&self.recorder.run, host, &message.log);
                 self.happenings.push(Happening::Replies(host, message.replies));
                 message.facts.map_or(Ok(()), |facts| self.take_facts(host, *facts))
             }

@@ -5,7 +5,7 @@ use crate::{Error, Recorder};
 use rdmatrix_core::matrix::Fault;
 use rdmatrix_core::path::Wishes;
 use rdmatrix_core::schedule::Batches;
-use rdmatrix_core::{PortId, Run, specs};
+use rdmatrix_core::{PortId, Run};
 use rdmatrix_proto::{Probe, Reading, Spec};
 
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ pub struct Task {
 impl Task {
     /// The probe as the run makes it.
     pub fn new(run: &Run, source: PortId, destination: PortId, probe: Probe) -> Self {
-        let spec = specs::spec(&run.settings, probe, run.flavour(source));
+        let spec = run.spec(probe, source, destination);
         Self { source, destination, spec, wishes: run.wishes(source, destination) }
     }
 }

@@ -3,13 +3,14 @@
 mod confirm;
 mod incast;
 pub mod pair;
+mod rails;
 mod soak;
 mod sweep;
 mod trials;
 
 pub(crate) use sweep::{SmallRails, is_timed};
 
-use crate::engine::{Engine, Progress};
+use crate::engine::{Engine, Progress, logging};
 use crate::launch::Launcher;
 use crate::{Error, Recorder};
 use rdmatrix_core::policy::Policy;
@@ -30,14 +31,14 @@ pub struct Job<'a> {
 impl Engine<'_> {
     fn begin(&mut self, phase: &'static str, total: usize) -> Instant {
         (self.phase, self.done, self.total) = (phase, 0, total);
+        tracing::info!("{phase} begins");
         Instant::now()
     }
 
     fn end(&mut self, began: Instant) -> Result<(), Error> {
-        self.recorder.record(Entry::Phase(Phase {
-            name: self.phase.to_owned(),
-            seconds: began.elapsed().as_secs_f64(),
-        }))
+        let seconds = began.elapsed().as_secs_f64();
+        tracing::info!("{} ends after {seconds:.2} s, with {} done", self.phase, self.done);
+        self.recorder.record(Entry::Phase(Phase { name: self.phase.to_owned(), seconds }))
     }
 
     /// Starts the agents and makes the plan. Unless `waits_for_all`, hosts that are far slower than most join later.
@@ -50,11 +51,13 @@ impl Engine<'_> {
             if engine.done >= 2 && 2 * engine.done > hosts && !waits_for_all {
                 quorum.get_or_insert(now);
             }
-            fleet.starting_count() == 0
-                || quorum.is_some_and(|quorum| now > (3 * quorum).max(Duration::from_secs(5)))
+            let is_late = quorum.is_some_and(|quorum| now > (3 * quorum).max(Duration::from_secs(5)));
+            // A host that came later would miss the trial of its rails.
+            fleet.starting_count() == 0 || (is_late && !rails::needs_trial(engine.run()))
         })
         .await?;
         self.recorder.plan(memory)?;
+        logging::plan(self.run());
         self.end(began)
     }
 
@@ -64,6 +67,7 @@ impl Engine<'_> {
             self.recorder.milestone(Milestone::Resumed)?;
         }
         self.gather(memory, false).await?;
+        self.find_rails().await?;
         self.sweep_all().await?;
         self.confirm(&policy).await?;
         self.cover_paths().await?;
@@ -88,6 +92,10 @@ pub async fn conduct(
         () = stop => Ok(Milestone::Interrupted),
         result = engine.measure(memory) => result.map(|()| Milestone::Finished),
     };
+    match &ending {
+        Ok(milestone) => tracing::info!("the run ends: {milestone:?}"),
+        Err(error) => tracing::warn!("the run breaks off: {error}"),
+    }
     let result = ending.and_then(|milestone| engine.recorder.milestone(milestone));
     engine.stop().await;
     result

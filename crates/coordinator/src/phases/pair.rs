@@ -96,7 +96,10 @@ impl Bench<'_, '_> {
                 self.measure(Series::Basic, &[reverse], probe, |_| ()).await?;
             }
             if has_ip && !always_by_cm {
-                self.measure(Series::ByCm, &[reverse], Probe::WriteBw, |spec| spec.by_cm = true).await?;
+                self.measure(Series::ByCm, &[reverse], Probe::WriteBw, |spec| {
+                    (spec.by_cm, spec.out_of_order) = (true, false)
+                })
+                .await?;
             }
         }
         if reaches == [true; 2] {

@@ -5,7 +5,7 @@ use crate::{Error, Recorder};
 use rdmatrix_core::matrix::Fault;
 use rdmatrix_core::path::Wishes;
 use rdmatrix_core::schedule::Batches;
-use rdmatrix_core::specs::{self, Flavour};
+use rdmatrix_core::specs::{self, Flavour, Tuning};
 use rdmatrix_core::{CellId, PortId, Run};
 use rdmatrix_proto::{Pass, Probe, Reading, Spec};
 
@@ -21,21 +21,30 @@ pub struct Cells {
     pub pass: Pass,
 }
 
-fn flavour(run: &Run, cell: CellId) -> Flavour {
-    run.flavour(run.cells.ports(cell).0)
+fn tuning(run: &Run, cell: CellId) -> Tuning {
+    let (source, destination) = run.cells.ports(cell);
+    run.tuning(source, destination)
 }
 
 impl Work for Cells {
     type Item = CellId;
 
     fn spec(&self, run: &Run, cell: &CellId) -> Spec {
-        let spec = specs::spec(&run.settings, self.probe, flavour(run, *cell));
+        let spec = tuning(run, *cell).spec(&run.settings, self.probe);
         if self.pass == Pass::First { spec } else { specs::retake(spec) }
     }
 
     fn path(&self, run: &Run, cell: &CellId) -> (PortId, PortId, Wishes) {
         let (source, destination) = run.cells.ports(*cell);
-        (source, destination, run.wishes(source, destination))
+        // On a bond, a low reading may be the luck of the hash. Anywhere else, other flows might only avoid a
+        // bad link, so there a cell keeps its flows, and a follow-up tries others.
+        let draw = match self.pass {
+            Pass::First => 0,
+            _ if !tuning(run, *cell).shares_load => 0,
+            Pass::Thinned => 1,
+            Pass::Alone => 2,
+        };
+        (source, destination, run.fresh_wishes(source, destination, draw))
     }
 
     fn deliver(
@@ -51,11 +60,20 @@ impl Work for Cells {
 /// With `whole_hosts`, all the rails between two hosts go at once. Without, each cell goes by itself.
 pub fn batch(run: &Run, cells: impl Iterator<Item = CellId>, whole_hosts: bool) -> Batches<CellId> {
     let mut batches = Batches::new(run.hosts.len(), run.settings.half_duplex);
-    for cell in cells {
-        let ((source, destination), (from, to)) = (run.cells.ports(cell), run.cells.hosts(cell));
-        batches.push(cell, (from, source), (to, destination), |last| {
-            whole_hosts && flavour(run, *last) == flavour(run, cell)
-        });
+    let (mut cells, mut of_pair) = (cells.peekable(), Vec::new());
+    while let Some(first) = cells.next() {
+        let (from, to) = run.cells.hosts(first);
+        of_pair.push(first);
+        while let Some(cell) = cells.next_if(|cell| run.cells.hosts(*cell) == (from, to)) {
+            of_pair.push(cell);
+        }
+        // Storage ports lie between the others in PCI order, and each change of tuning would take a turn of its own.
+        of_pair.sort_by_key(|cell| tuning(run, *cell));
+        for cell in of_pair.drain(..) {
+            let (source, destination) = run.cells.ports(cell);
+            let joins = |last: &CellId| whole_hosts && tuning(run, *last) == tuning(run, cell);
+            batches.push(cell, (from, source), (to, destination), joins);
+        }
     }
     batches
 }

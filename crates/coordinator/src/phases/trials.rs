@@ -3,7 +3,7 @@
 use crate::Error;
 use crate::engine::{Crowd, Engine, Task};
 use rdmatrix_core::path::GidClass;
-use rdmatrix_core::{PortId, Run, policy::Policy};
+use rdmatrix_core::{PortId, Run, policy::Policy, specs};
 use rdmatrix_diagnose::{assess, follow_up};
 use rdmatrix_proto::record::Entry;
 use rdmatrix_proto::{Probe, Question, Trial};
@@ -27,6 +27,10 @@ fn task(run: &Run, trial: &Trial) -> Task {
         Question::Incast => {
             (task.spec.bytes, task.spec.duration_us) = (0, task.spec.duration_us.max(2_000_000))
         }
+        Question::Class => task.spec.traffic_class = trial.parameter,
+        Question::OtherFlows => {
+            (task.wishes.flow_label, task.spec) = (trial.parameter, specs::retake(task.spec))
+        }
         Question::Again | Question::Ip | Question::OtherRail => {}
     }
     task
@@ -37,6 +41,9 @@ impl Engine<'_> {
     pub(super) async fn try_out(&mut self, trials: &[Trial], crowd: Crowd) -> Result<usize, Error> {
         let mut made = 0;
         self.total += trials.len();
+        if !trials.is_empty() {
+            tracing::info!("{}: {} more probes", self.phase, trials.len());
+        }
         for trials in trials.chunks(CHUNK) {
             let tasks: Vec<_> = trials.iter().map(|trial| task(self.run(), trial)).collect();
             for (trial, result) in trials.iter().zip(self.perform(&tasks, crowd).await?) {
@@ -60,10 +67,15 @@ impl Engine<'_> {
             let trials = follow_up::trials(&assess(self.run(), policy, 0));
             let (heavy, light): (Vec<_>, Vec<_>) =
                 trials.into_iter().partition(|trial| trial.probe().is_bandwidth());
-            if self.try_out(&light, Crowd::Any).await?
-                + self.try_out(&heavy, Crowd::AtMost(usize::MAX)).await?
-                == 0
+            let (alone, heavy): (Vec<_>, Vec<_>) =
+                heavy.into_iter().partition(|trial| trial.question() == Question::OtherFlows);
+            let mut made = 0;
+            for (trials, crowd) in
+                [(light, Crowd::Any), (heavy, Crowd::AtMost(usize::MAX)), (alone, Crowd::Alone)]
             {
+                made += self.try_out(&trials, crowd).await?;
+            }
+            if made == 0 {
                 break;
             }
         }

@@ -1,14 +1,19 @@
-//! Ansible inventories in INI form.
+//! Ansible inventories, in INI form and in YAML.
 
-use super::{HostList, expression, file::without_suffix};
-use crate::input::{self, InputError, quoted, suggestion};
-use rustc_hash::{FxHashMap, FxHashSet};
+use super::{HostList, expression, groups::Groups, plain::without_suffix};
+use crate::input::{self, InputError, quoted};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use std::collections::BTreeMap;
+
+/// The group of the hosts that stand before any section.
+const UNGROUPED: &str = "ungrouped";
 
 fn section(line: &str) -> Option<&str> {
     line.strip_prefix('[')?.strip_suffix(']').filter(|name| !name.contains(['[', ']'])).map(str::trim)
 }
 
-pub fn is_inventory(text: &str) -> bool {
+pub fn is_ini(text: &str) -> bool {
     let has_range = |line: &str| line.split(['[', ']']).skip(1).step_by(2).any(|inside| inside.contains(':'));
     input::lines(text).any(|(_, line)| section(line).is_some() || has_range(line) || line.starts_with(';'))
 }
@@ -32,45 +37,70 @@ fn range(inside: &str) -> Result<Vec<String>, InputError> {
     Ok(values)
 }
 
-pub fn parse(text: &str, group: Option<&str>) -> Result<HostList, InputError> {
-    let mut members = Vec::new();
-    let mut children: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
-    let (mut name, mut kind) = ("ungrouped", "");
+/// Ansible puts every host in `all`.
+fn hosts<'a>(groups: &Groups<'a>, group: Option<&'a str>) -> Result<HostList, InputError> {
+    groups.hosts(group.filter(|group| *group != "all"), range)
+}
+
+pub fn parse_ini(text: &str, group: Option<&str>) -> Result<HostList, InputError> {
+    let mut groups = Groups::default();
+    groups.declare(UNGROUPED);
+    let (mut name, mut kind) = (UNGROUPED, "");
     for (number, line) in input::lines(text).filter(|(_, line)| !line.starts_with(';')) {
-        let word = line.split_whitespace().next().unwrap_or_default();
+        let mut words = line.split_whitespace();
+        let word = words.next().unwrap_or_default();
         if let Some(heading) = section(line) {
             (name, kind) = heading.split_once(':').unwrap_or((heading, ""));
-            children.entry(name).or_default();
+            groups.declare(name);
             if !["", "children", "vars"].iter().any(|known| kind.eq_ignore_ascii_case(known)) {
-                return Err(
-                    InputError::new(format!("{} is no kind of section", quoted(kind))).on_line(number)
-                );
+                let message = format!("{} is no kind of section", quoted(kind));
+                return Err(InputError::new(message).on_line(number));
             }
         } else if kind.eq_ignore_ascii_case("children") {
-            children.entry(name).or_default().push(word);
+            groups.add_child(name, word);
         } else if kind.is_empty() {
-            members.push((name, number, without_suffix(word)));
+            if words.next().is_some_and(|second| second.starts_with('=')) {
+                let message = format!("{} is a setting, so this is no Ansible inventory", quoted(line));
+                return Err(InputError::new(message).on_line(number));
+            }
+            groups.add_hosts(name, Some(number), without_suffix(word));
         }
     }
+    hosts(&groups, group)
+}
 
-    let mut wanted = FxHashSet::default();
-    let mut pending = Vec::from_iter(group.filter(|group| *group != "all"));
-    if let Some(unknown) =
-        pending.first().filter(|group| !children.contains_key(*group) && **group != "ungrouped")
-    {
-        let hint = suggestion(unknown, children.keys().copied());
-        return Err(InputError::new(format!("there is no group named {}{hint}", quoted(unknown))));
-    }
-    while let Some(group) = pending.pop() {
-        if wanted.insert(group) {
-            pending.extend(children.get(group).into_iter().flatten());
+type YamlGroups = BTreeMap<String, Option<YamlGroup>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a group with hosts, children or vars")]
+struct YamlGroup {
+    hosts: Option<BTreeMap<String, IgnoredAny>>,
+    children: Option<YamlGroups>,
+    #[serde(rename = "vars")]
+    _vars: Option<IgnoredAny>,
+}
+
+pub fn is_yaml(text: &str) -> bool {
+    let opens_block = |line: &str| line.ends_with(':') && !line.ends_with("::");
+    input::lines(text).next().is_some_and(|(_, line)| line == "---" || opens_block(line))
+}
+
+/// The keys of a YAML mapping have no order, so the hosts are sorted by name.
+pub fn parse_yaml(text: &str, group: Option<&str>) -> Result<HostList, InputError> {
+    let top: YamlGroups = input::yaml(text, "an Ansible inventory")?;
+    let (mut groups, mut pending) = (Groups::default(), Vec::from_iter(&top));
+    while let Some((name, content)) = pending.pop() {
+        groups.declare(name);
+        let Some(content) = content else { continue };
+        for pattern in content.hosts.iter().flat_map(BTreeMap::keys) {
+            groups.add_hosts(name, None, without_suffix(pattern));
+        }
+        for child in content.children.iter().flatten() {
+            groups.add_child(name, child.0);
+            pending.push(child);
         }
     }
-    let mut list = HostList::default();
-    for (_, number, pattern) in
-        members.iter().filter(|(group, ..)| wanted.is_empty() || wanted.contains(group))
-    {
-        expression::expand(pattern, range, &mut list).map_err(|error| error.on_line(*number))?;
-    }
+    let mut list = hosts(&groups, group)?;
+    list.names.sort_by(|a, b| natord::compare(a, b));
     Ok(list)
 }

@@ -4,6 +4,9 @@ use super::{HostList, too_many};
 use crate::input::{InputError, quoted};
 use crate::limits;
 
+/// Gives the values of what stands between a pair of brackets.
+pub type Range = fn(&str) -> Result<Vec<String>, InputError>;
+
 /// Splits at commas and spaces that are outside brackets.
 pub fn items(text: &str) -> Result<Vec<&str>, InputError> {
     let (mut items, mut start, mut open) = (Vec::new(), 0, false);
@@ -57,11 +60,7 @@ pub fn slurm_range(inside: &str) -> Result<Vec<String>, InputError> {
 }
 
 /// Adds every name that `item` stands for. The last bracket runs fastest.
-pub fn expand(
-    item: &str,
-    range: fn(&str) -> Result<Vec<String>, InputError>,
-    list: &mut HostList,
-) -> Result<(), InputError> {
+pub fn expand(item: &str, range: Range, list: &mut HostList) -> Result<(), InputError> {
     let (mut names, mut rest) = (vec![String::new()], item);
     while let Some((text, after)) = rest.split_once('[') {
         let (inside, after) = after

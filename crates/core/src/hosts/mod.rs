@@ -1,9 +1,14 @@
 //! Host lists: expressions, files, and folding names back into an expression.
 
 mod ansible;
+mod clustershell;
 mod expression;
 mod file;
 mod fold;
+mod genders;
+mod groups;
+mod plain;
+mod slurm;
 
 pub use file::{parse_file, read_file};
 pub use fold::fold;

@@ -3,6 +3,8 @@
 use super::{Host, Port, Run};
 use crate::cells::{self, Cells};
 use crate::matrix::{Column, Fault};
+use crate::network::{self, Choice};
+use crate::specs::Tuning;
 use crate::topology::Topology;
 use crate::words::printable;
 use crate::{CellId, HostId, PortId, RailId, hosts, limits, path};
@@ -27,7 +29,14 @@ fn clean(facts: &mut HostFacts) {
     texts.extend([model, kernel, hypervisor, cpu_governor].into_iter().flatten());
     for port in &mut facts.ports {
         port.counters.retain(|name, _| printable(name) == *name);
-        texts.push(&mut port.device);
+        port.qos.retain(|name, _| printable(name) == *name);
+        texts.extend(port.qos.values_mut().chain([&mut port.device]));
+        for interface in &mut port.interfaces {
+            texts.extend(interface.master.iter_mut().chain([&mut interface.name]));
+        }
+        if let Some(bond) = &mut port.bond {
+            texts.extend(bond.members.iter_mut().map(|member| &mut member.name).chain([&mut bond.name]));
+        }
         let (a, b) = (
             [&mut port.physical_state, &mut port.speed, &mut port.netdev],
             [&mut port.firmware, &mut port.board],
@@ -72,7 +81,10 @@ impl Run {
         };
         let hosts: Vec<_> = names.enumerate().map(host).collect();
         let topology = (!settings.topology.is_empty()).then(|| Topology::parse(&settings.topology));
+        let networks: Result<_, _> = settings.networks.iter().map(|text| Choice::parse(text)).collect();
         Ok(Self {
+            networks: networks.map_err(|error| Inconsistent(error.to_string()))?,
+            on_network: Vec::new(),
             version: printable(&header.version),
             started: header.started,
             topology: topology.transpose().map_err(|error| Inconsistent(format!("its topology: {error}")))?,
@@ -138,7 +150,7 @@ impl Run {
     fn forget_plan(&mut self) {
         self.hosts.iter_mut().for_each(|host| host.ports.clear());
         (self.plan, self.cells, self.columns) = Default::default();
-        (self.ports, self.without_ip, self.trials, self.soak) = Default::default();
+        (self.ports, self.without_ip, self.on_network, self.trials, self.soak) = Default::default();
     }
 
     fn add_facts(&mut self, Inventory { host, facts, closing }: Inventory) -> Result<(), Inconsistent> {
@@ -162,6 +174,10 @@ impl Run {
                 .zip(host.facts.iter().flat_map(|facts| &facts.ports))
                 .find(|(_, seen)| seen.name() == port.name);
             port.place = seen.map(|(place, _)| place);
+            port.tuning = seen.map(|(_, seen)| Tuning::of(seen)).unwrap_or_default();
+            let is_chosen = self.on_network.get(port.rail.index()) == Some(&true);
+            port.narrowed =
+                seen.filter(|_| is_chosen).map(|(_, seen)| network::narrowed(&self.networks, seen).into());
             port.leaf = self
                 .topology
                 .as_ref()
@@ -206,10 +222,21 @@ impl Run {
             name: port_name(port),
             place: None,
             leaf: None,
+            tuning: Tuning::default(),
+            narrowed: None,
         };
         self.ports = plan.ports.iter().map(port).collect();
         self.host_ids().for_each(|host| self.place_ports(host));
         let rails = plan.ports.iter().map(|port| port.rail as usize + 1).max().unwrap_or(0);
+        let is_on_network = |rail| {
+            self.ports_on(rail)
+                .filter_map(|port| self.facts(port))
+                .any(|port| network::has_any(&self.networks, port))
+        };
+        self.on_network = RailId::all(rails).map(is_on_network).collect();
+        if self.on_network.contains(&true) {
+            self.host_ids().for_each(|host| self.place_ports(host));
+        }
         let without_ip = |rail| {
             let mut seen = self.ports_on(rail).filter_map(|port| self.facts(port)).peekable();
             !self.settings.probes_named

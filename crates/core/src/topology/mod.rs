@@ -1,9 +1,15 @@
 //! Which switch each port is plugged into, and how the switches are stacked.
 
+mod capture;
+mod fabric;
+mod iblinkinfo;
 mod ibnetdiscover;
+mod net_dump;
 mod slurm;
+mod slurm_yaml;
 
-use crate::input::{self, InputError, quoted};
+use crate::input::{InputError, quoted};
+use capture::Capture;
 use rdmatrix_proto::PortFacts;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -15,6 +21,8 @@ pub enum Format {
     IbnetdiscoverPorts,
     SlurmTree,
     SlurmBlock,
+    Iblinkinfo,
+    IbdiagnetNetDump,
 }
 
 #[derive(Debug, Default)]
@@ -33,6 +41,8 @@ pub struct Switch {
 pub struct Topology {
     pub format: Format,
     pub switches: Vec<Switch>,
+    /// Why the file may not show the whole fabric.
+    pub warnings: Vec<String>,
     by_guid: FxHashMap<u64, usize>,
     /// Keyed by `host` or `host device`, in lower case. `None` where the file gives several switches.
     by_name: FxHashMap<String, Option<usize>>,
@@ -40,29 +50,38 @@ pub struct Topology {
 
 impl Topology {
     fn new(format: Format) -> Self {
-        Self { format, switches: Vec::new(), by_guid: FxHashMap::default(), by_name: FxHashMap::default() }
+        Self {
+            format,
+            switches: Vec::new(),
+            warnings: Vec::new(),
+            by_guid: FxHashMap::default(),
+            by_name: FxHashMap::default(),
+        }
     }
 
     pub fn parse(text: &str) -> Result<Self, InputError> {
-        let (number, line) =
-            input::lines(text).next().ok_or_else(|| InputError::new("the file is empty").on_line(1))?;
-        let word = line
-            .split(|c: char| c.is_whitespace() || c == '=')
-            .next()
-            .unwrap_or_default()
-            .to_ascii_lowercase();
-        match word.as_str() {
-            "switchname" | "blockname" | "blocksizes" => slurm::parse(text),
-            "ca" | "sw" | "rt" if !line.contains('"') => ibnetdiscover::parse_ports(text),
-            "vendid" | "switch" | "ca" | "non-chassis" | "chassis" | "ibwarn:" => {
-                ibnetdiscover::parse_full(text)
-            }
+        let capture = Capture::new(text);
+        let Some(&(number, line)) = capture.lines.first() else {
+            return Err(InputError::new("the file is empty").on_line(1));
+        };
+        let mut topology = match ibnetdiscover::keyword(line).as_str() {
+            "switchname" | "blockname" | "blocksizes" | "ringname" => return slurm::parse(text),
+            "-" | "---" => return slurm_yaml::parse(text),
+            _ if line.ends_with(':') || line.contains("==(") => iblinkinfo::parse(&capture)?,
+            "ca" | "sw" | "rt" if !line.contains('"') => ibnetdiscover::parse_ports(&capture)?,
+            "vendid" | "switch" | "ca" | "non-chassis" | "chassis" => ibnetdiscover::parse_full(&capture)?,
+            "" if line.starts_with('"') => net_dump::parse(&capture)?,
             _ => {
-                let message =
-                    format!("{} is neither ibnetdiscover's output nor Slurm's topology.conf", quoted(line));
-                Err(InputError::new(message).on_line(number))
+                let message = format!(
+                    "{} is not from ibnetdiscover, iblinkinfo, ibdiagnet's net_dump, or Slurm's topology.conf \
+                     or topology.yaml",
+                    quoted(line)
+                );
+                return Err(InputError::new(message).on_line(number));
             }
-        }
+        };
+        topology.warnings.extend(capture.warning());
+        Ok(topology)
     }
 
     fn name_leaf(&mut self, key: &str, switch: usize) {
@@ -79,7 +98,8 @@ impl Topology {
             let with_device = port
                 .and_then(|port| self.by_name.get(&format!("{host} {}", port.device.to_ascii_lowercase())));
             // An InfiniBand listing says nothing about a host's Ethernet ports.
-            let applies = self.by_guid.is_empty() || port.is_none_or(|port| port.lid.is_some());
+            let applies = matches!(self.format, Format::SlurmTree | Format::SlurmBlock)
+                || port.is_none_or(|port| port.lid.is_some());
             *with_device.or_else(|| self.by_name.get(host).filter(|_| applies))?
         };
         guid.and_then(|guid| self.by_guid.get(&guid).copied())

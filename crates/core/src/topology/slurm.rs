@@ -8,27 +8,56 @@ use rustc_hash::FxHashMap;
 /// Names in all the lists together.
 const MENTIONS: usize = 16 * limits::HOSTS;
 
+pub const NO_RINGS: &str = "a ring says which hosts are neighbours, and names no switch, so it is not read. \
+    Give a tree or blocks, or leave the topology out";
+
+/// A switch or a block, as Slurm's files define it.
+pub struct Definition {
+    pub line: usize,
+    pub name: String,
+    pub is_block: bool,
+    /// Expressions of the hosts on it, and of the switches below it.
+    pub nodes: String,
+    pub switches: String,
+}
+
 pub fn parse(text: &str) -> Result<Topology, InputError> {
-    let mut topology = Topology::new(Format::SlurmTree);
-    let (mut places, mut below, mut mentions) = (FxHashMap::default(), Vec::new(), 0);
+    let mut definitions = Vec::new();
     for (number, line) in input::joined_lines(text) {
-        let error = |message: String| InputError::new(message).on_line(number);
-        let list = |key| {
-            hosts::expand(slurm_value(&line, key).unwrap_or_default()).map_err(|error| error.on_line(number))
-        };
-        let block = slurm_value(&line, "BlockName");
-        let Some(name) = slurm_value(&line, "SwitchName").or(block).filter(|name| !name.is_empty()) else {
-            if slurm_value(&line, "BlockSizes").is_some() {
+        let value = |key| slurm_value(&line, key);
+        if value("RingName").is_some() {
+            return Err(InputError::new(NO_RINGS).on_line(number));
+        }
+        let Some(name) = value("SwitchName").or(value("BlockName")).filter(|name| !name.is_empty()) else {
+            if value("BlockSizes").is_some() {
                 continue;
             }
-            return Err(error(format!("{} has no SwitchName or BlockName", quoted(&line))));
+            let message = format!("{} has no SwitchName or BlockName", quoted(&line));
+            return Err(InputError::new(message).on_line(number));
         };
-        let (hosts, switches) = (list("Nodes")?, list("Switches")?);
+        definitions.push(Definition {
+            line: number,
+            name: name.to_owned(),
+            is_block: value("BlockName").is_some(),
+            nodes: value("Nodes").unwrap_or_default().to_owned(),
+            switches: value("Switches").unwrap_or_default().to_owned(),
+        });
+    }
+    build(&definitions, text.lines().count())
+}
+
+pub fn build(definitions: &[Definition], last_line: usize) -> Result<Topology, InputError> {
+    let mut topology = Topology::new(Format::SlurmTree);
+    let (mut places, mut below, mut mentions) = (FxHashMap::default(), Vec::new(), 0);
+    for Definition { line, name, is_block, nodes, switches } in definitions {
+        let error = |message: String| InputError::new(message).on_line(*line);
+        let list = |expression| hosts::expand(expression).map_err(|error| error.on_line(*line));
+        let (hosts, switches) = (list(nodes)?, list(switches)?);
         mentions += hosts.len() + switches.len();
         if mentions > MENTIONS {
             return Err(error(format!("the file holds more than the limit of {MENTIONS} names")));
         }
-        if block.is_some() {
+        if *is_block {
             topology.format = Format::SlurmBlock;
         } else if hosts.is_empty() && switches.is_empty() {
             return Err(error(format!("the switch {} has neither Nodes nor Switches", quoted(name))));
@@ -37,12 +66,14 @@ pub fn parse(text: &str) -> Result<Topology, InputError> {
         if places.insert(name.to_ascii_lowercase(), index).is_some() {
             return Err(error(format!("{} is defined twice", quoted(name))));
         }
-        hosts.iter().for_each(|host| topology.name_leaf(host, index));
+        for host in &hosts {
+            topology.name_leaf(host, index);
+        }
         topology.switches.push(Switch { name: crate::words::printable(name), hosts, ..Default::default() });
-        below.push((number, switches));
+        below.push((*line, switches));
     }
     if topology.switches.is_empty() {
-        return Err(InputError::new("the file defines no switch or block").on_line(text.lines().count()));
+        return Err(InputError::new("the file defines no switch or block").on_line(last_line));
     }
     for (switch, (number, names)) in topology.switches.iter_mut().zip(&below) {
         let undefined = |name: &String| {

@@ -83,6 +83,47 @@ fn infiniband_takes_lids_and_partitions_by_value() {
 }
 
 #[test]
+fn the_partition_in_the_first_slot_is_the_one_that_jobs_use() {
+    let [a, b] = [4, 9].map(|lid| infiniband(lid, &[0x8013, 0xffff]));
+    assert_eq!(routes(&a, &b, Wishes::default()).unwrap().map(|route| route.pkey_index), [0, 0]);
+}
+
+#[test]
+fn between_subnets_the_lid_is_the_floating_one_in_the_peers_gid() {
+    let port = |lid, subnet: u32, floating: u32| PortFacts {
+        gids: roce(&[
+            &format!("v1 fec0:0:0:{subnet}::{lid}/64"),
+            &format!("v1 fec0:0:{floating:x}:{subnet}::{lid}/64"),
+        ])
+        .gids,
+        ..infiniband(lid, &[0xffff])
+    };
+    let told = |a, b| {
+        routes(&a, &b, Wishes::default())
+            .unwrap()
+            .map(|route| (route.remote_lid, route.gid_index, route.global))
+    };
+    assert_eq!(told(port(4, 1, 0xb001), port(9, 2, 0xb002)), [(0xb002, 1, true), (0xb001, 1, true)]);
+    assert_eq!(told(port(4, 1, 0xb001), port(9, 1, 0xb003)), [(9, 0, false), (4, 0, false)]);
+}
+
+#[test]
+fn every_probe_of_every_cell_takes_one_network() {
+    // In the second network some hosts' numbers are closer, and one host has its slots the other way round.
+    let mut ports: Vec<_> = (1..6)
+        .map(|host| roce(&[&format!("10.1.0.{}/24", 40 * host), &format!("10.2.0.{host}/24")]))
+        .collect();
+    ports.push(roce(&["10.2.0.9/24", "10.1.0.9/24"]));
+    for (a, b) in ports.iter().flat_map(|a| ports.iter().map(move |b| (a, b))) {
+        let ends = |by_ip| {
+            routes(a, b, Wishes { by_ip, ..Wishes::default() }).unwrap().map(|route| route.local.unwrap())
+        };
+        assert_eq!(ends(true), ends(false));
+        assert!(ends(true).iter().all(|address| address.to_string().starts_with("10.1.")));
+    }
+}
+
+#[test]
 fn a_flow_picks_path_bits_within_the_lmc() {
     let ports = [8, 16].map(|lid| PortFacts { lmc: Some(2), ..infiniband(lid, &[0xffff]) });
     let [from, to] = routes(&ports[0], &ports[1], Wishes { flow_label: 7, ..Wishes::default() }).unwrap();

@@ -11,8 +11,20 @@ fn leaf(topology: &Topology, host: &str, guid: u64) -> Option<String> {
 }
 
 #[test]
-fn both_forms_of_ibnetdiscover_give_one_fabric() {
-    for (text, format) in [(FULL, Format::Ibnetdiscover), (PORTS, Format::IbnetdiscoverPorts)] {
+fn every_listing_of_infiniband_gives_one_fabric() {
+    let logged =
+        format!("=~=~= log =~=~=\n[ops@head ~]$ ibnetdiscover\n{}\nhead (config) # ", FULL.replace('\t', ""));
+    let with_progress =
+        format!("DR path slid 0; dlid 0; 0,1 -> new Switch {{1a}} portnum 0 lid 0-0 \"\"\n{PORTS}");
+    for (text, format) in [
+        (FULL, Format::Ibnetdiscover),
+        (&logged, Format::Ibnetdiscover),
+        (PORTS, Format::IbnetdiscoverPorts),
+        (&with_progress, Format::IbnetdiscoverPorts),
+        (include_str!("../../../../tests/fixtures/iblinkinfo.out"), Format::Iblinkinfo),
+        (include_str!("../../../../tests/fixtures/iblinkinfo-l.out"), Format::Iblinkinfo),
+        (include_str!("../../../../tests/fixtures/ibdiagnet2.net_dump"), Format::IbdiagnetNetDump),
+    ] {
         let topology = Topology::parse(&text.replace('\n', "\r\n")).unwrap();
         let mut levels: Vec<_> = topology
             .switches
@@ -31,7 +43,35 @@ fn both_forms_of_ibnetdiscover_give_one_fabric() {
             "a GUID is believed before a name"
         );
         assert_eq!(leaf(&topology, "ops@N1.example.org", 0).as_deref(), Some("leaf-a"));
-        assert_eq!(leaf(&topology, "other", 0), None);
+        assert_eq!((leaf(&topology, "other", 0), topology.warnings.len()), (None, 0));
+    }
+}
+
+#[test]
+fn an_error_of_the_listing_tool_is_a_warning() {
+    let text = format!("{FULL}\nsrc/query_smp.c:197; umad (DR path slid 0; dlid 0; 0,1,9) bad status 110\n");
+    let topology = Topology::parse(&text).unwrap();
+    assert_eq!(topology.switches.len(), 3);
+    assert!(topology.warnings[0].contains("reported 1 error"), "{:?}", topology.warnings);
+}
+
+#[test]
+fn of_a_topology_yaml_the_default_is_read() {
+    let text = "- topology: racks\n  block:\n    block_sizes: [2]\n    blocks:\n      - block: b\n        nodes: n[1-2]\n\
+        - topology: wires\n  cluster_default: true\n  tree:\n    switches:\n      - switch: top\n        children: s\n\
+        \x20     - switch: s\n        nodes: n[1-2]\n";
+    let tree = Topology::parse(text).unwrap();
+    assert_eq!((tree.format, leaf(&tree, "n2", 0).as_deref()), (Format::SlurmTree, Some("s")));
+    assert_eq!(tree.warnings, ["The file has 2 topologies. Only 'wires' is read."]);
+    assert_eq!(Topology::parse(&text.replace("true", "false")).unwrap().format, Format::SlurmBlock);
+    let error = Topology::parse(&text.replace("children: s", "children: t")).unwrap_err();
+    assert_eq!(error.to_string(), "line 11: the switch 't' is never defined");
+}
+
+#[test]
+fn a_ring_is_refused_as_a_ring() {
+    for text in ["RingName=r Nodes=n[1-4]\n", "---\n- topology: r\n  ring:\n    rings: []\n"] {
+        assert!(Topology::parse(text).unwrap_err().to_string().contains("a ring says"), "{text}");
     }
 }
 

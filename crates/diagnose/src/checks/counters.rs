@@ -71,6 +71,33 @@ pub fn unexplained_loss(run: &Run, lossy: &[(PortId, Direction)], findings: &[Fi
     lossy.iter().filter(|(port, _)| !is_named(*port) && stands_out(*port)).map(finding).collect()
 }
 
+/// InfiniBand's error counters of the port's own cable, and the value at which each stops.
+const LARGEST_VALUES: [(&str, u64); 6] = [
+    ("link_downed", 255),
+    ("link_error_recovery", 255),
+    ("symbol_error", 65_535),
+    ("port_rcv_errors", 65_535),
+    ("local_link_integrity_errors", 15),
+    ("excessive_buffer_overrun_errors", 15),
+];
+
+/// Ports whose counters were full before the run, and so could show nothing during it.
+pub fn full(run: &Run) -> Vec<Finding> {
+    let of_port = |id: PortId| {
+        let counters = &run.opening_facts(id)?.counters;
+        let is_full = |(name, largest): &&(&str, u64)| counters.get(*name) == Some(largest);
+        let full: Vec<_> =
+            LARGEST_VALUES.iter().filter(is_full).map(|(name, value)| format!("{name} {value}")).collect();
+        let predicate = "the link has gone down, or had errors, until its counters were full".to_owned();
+        (!full.is_empty()).then(|| {
+            Finding::of_port(run, id, Cause::Counters, Severity::Warning, predicate)
+                .because(format!("These stand at their largest value, and count no more: {}.", full.join(", ")))
+                .then("Clear them with `perfquery -R`, and run again. If they rise, clean, reseat or replace the cable.")
+        })
+    };
+    run.port_ids().filter_map(of_port).collect()
+}
+
 /// Damaged packets and link flaps.
 pub fn damage(run: &Run) -> Vec<Finding> {
     let of_port = |port: PortId| {
@@ -86,6 +113,14 @@ pub fn damage(run: &Run) -> Vec<Finding> {
                     (Cause::Counters, Severity::Warning, "the link went down or trained again during the run")
                 }
                 (0, 1..) => (Cause::Counters, Severity::Warning, "damaged packets arrived during the run"),
+                (0, 0) if rise(run, port, CounterKind::DamageUpstream) > 0 => {
+                    let predicate = "packets arrived that were damaged on another cable, not on its own";
+                    let finding =
+                        Finding::of_port(run, port, Cause::Counters, Severity::Note, predicate.to_owned());
+                    return Some(
+                        finding.then("Look for the switch port whose symbol_error or port_rcv_errors rises."),
+                    );
+                }
                 (0, 0) => return None,
             };
         let mut finding =

@@ -3,7 +3,7 @@
 use crate::{Cause, Finding, Severity};
 use rdmatrix_core::rails::most_common;
 use rdmatrix_core::{HostId, Run, path, words};
-use rdmatrix_proto::{HostFacts, LinkLayer};
+use rdmatrix_proto::HostFacts;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Beyond this many values, a setting is the host's own, like an address.
@@ -68,10 +68,10 @@ fn firmware(run: &Run) -> Vec<Finding> {
 }
 
 /// One note for all the hosts of which `describe` says the same.
-fn noted(run: &Run, step: &str, describe: impl Fn(HostId, &HostFacts) -> Option<String>) -> Vec<Finding> {
+fn noted(run: &Run, step: &str, describe: impl Fn(&HostFacts) -> Option<String>) -> Vec<Finding> {
     let mut groups: BTreeMap<String, Vec<HostId>> = BTreeMap::new();
     known(run)
-        .filter_map(|(id, facts)| Some((describe(id, facts)?, id)))
+        .filter_map(|(id, facts)| Some((describe(facts)?, id)))
         .for_each(|(text, id)| groups.entry(text).or_default().push(id));
     groups
         .into_iter()
@@ -115,26 +115,6 @@ fn neighbour_limits(run: &Run) -> Vec<Finding> {
     Vec::from_iter((peers > limit as usize).then_some(finding))
 }
 
-fn shares_subnet(run: &Run, host: HostId) -> bool {
-    let ports = run
-        .host(host)
-        .ports
-        .iter()
-        .filter_map(|port| run.facts(*port))
-        .filter(|port| port.link_layer() == LinkLayer::Ethernet);
-    let subnets: Vec<BTreeSet<_>> = ports
-        .map(|port| {
-            let ipv4 = port
-                .addresses
-                .iter()
-                .filter_map(|own| Some((own.address.filter(|address| address.is_ipv4())?, own.prefix)));
-            ipv4.map(|(address, prefix)| (address.low >> 128u32.saturating_sub(prefix).min(63), prefix))
-                .collect()
-        })
-        .collect();
-    subnets.iter().enumerate().any(|(at, own)| subnets[..at].iter().any(|other| !own.is_disjoint(other)))
-}
-
 pub fn check(run: &Run) -> Vec<Finding> {
     let mut found = [firmware(run), neighbour_limits(run)].concat();
     found.extend(differing(run, "the kernel", Severity::Note, "Boot the hosts into one kernel.", |facts| {
@@ -156,23 +136,13 @@ pub fn check(run: &Run) -> Vec<Finding> {
     }
     let uniform = most_common(known(run).map(|(_, facts)| &facts.cpu_governor))
         .is_some_and(|(_, count)| count == known(run).count());
-    found.extend(noted(run, step, |_, facts| {
+    found.extend(noted(run, step, |facts| {
         let governor =
             facts.cpu_governor.as_ref().filter(|governor| uniform && *governor != "performance")?;
         Some(format!("the CPU governor is {governor}, so processors may not run at full frequency"))
     }));
-    found.extend(noted(
-        run,
-        "If links are slow, compare with a host that runs on bare metal.",
-        |_, facts| Some(format!("running under a hypervisor ({})", facts.hypervisor.as_ref()?)),
-    ));
-    found.extend(noted(
-        run,
-        "Give each port a routing rule for its address, and set arp_ignore=1 and arp_announce=2.",
-        |id, _| {
-            shares_subnet(run, id)
-                .then(|| "two ports are in one subnet, so traffic may leave by the wrong one".to_owned())
-        },
-    ));
+    found.extend(noted(run, "If links are slow, compare with a host that runs on bare metal.", |facts| {
+        Some(format!("running under a hypervisor ({})", facts.hypervisor.as_ref()?))
+    }));
     found
 }

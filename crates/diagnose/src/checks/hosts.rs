@@ -1,12 +1,16 @@
 //! Each host by itself.
 
-use super::Claim;
+use super::{Claim, devices::has_disappeared};
 use crate::{Cause, Finding, Severity};
 use rdmatrix_core::{HostId, Run, words};
 use rdmatrix_proto::Loss;
+use std::collections::BTreeMap;
 
 /// The old default limit, under which no real application runs.
 const LEAST_MEMLOCK: u64 = 64 << 10;
+/// The probes fit in the newer defaults of 8 and 64 MiB. NCCL and MPI register hundreds.
+const ENOUGH_MEMLOCK: u64 = 1 << 30;
+const RAISE_MEMLOCK: &str = "Set memlock to unlimited in /etc/security/limits.d, and LimitMEMLOCK=infinity for sshd, slurmd or the container runtime.";
 
 fn lost(run: &Run, id: HostId) -> Option<Finding> {
     let losses = &run.host(id).losses;
@@ -40,6 +44,7 @@ fn lost(run: &Run, id: HostId) -> Option<Finding> {
 fn no_verbs(run: &Run, id: HostId) -> Option<Finding> {
     let (host, facts) = (run.host(id), run.host(id).facts.as_ref()?);
     let problem = match facts.problem.as_str() {
+        _ if host.ports.iter().any(|port| has_disappeared(run, *port)) => return None,
         "" if host.ports.iter().any(|port| run.facts(*port).or(run.opening_facts(*port)).is_some()) => {
             return None;
         }
@@ -64,8 +69,27 @@ fn memlock(run: &Run, id: HostId) -> Option<Finding> {
     let limit = run.host(id).facts.as_ref()?.memlock_bytes.filter(|limit| *limit <= LEAST_MEMLOCK)?;
     let finding = Finding::of_hosts(run, vec![id], Cause::Memlock, Severity::Error, format!("may lock only {} of memory", words::bytes(limit)))
         .because("That is the agent's own `ulimit -l`. Applications that are started the same way cannot register their buffers.")
-        .then("Set memlock to unlimited in /etc/security/limits.d, and LimitMEMLOCK=infinity for sshd, slurmd or the container runtime.");
+        .then(RAISE_MEMLOCK);
     Some(finding)
+}
+
+fn low_memlock(run: &Run) -> Vec<(Finding, Claim)> {
+    let mut by_limit: BTreeMap<u64, Vec<HostId>> = BTreeMap::new();
+    for (id, host) in run.host_ids().zip(&run.hosts) {
+        let limit = host.facts.as_ref().and_then(|facts| facts.memlock_bytes);
+        if let Some(limit) = limit.filter(|limit| (LEAST_MEMLOCK + 1..ENOUGH_MEMLOCK).contains(limit)) {
+            by_limit.entry(limit).or_default().push(id);
+        }
+    }
+    let finding = |(limit, hosts)| {
+        let predicate =
+            format!("may lock only {} of memory, which is too little for NCCL and MPI", words::bytes(limit));
+        let finding = Finding::of_hosts(run, hosts, Cause::Memlock, Severity::Warning, predicate)
+            .because("That is the agent's own `ulimit -l`, which jobs that are started the same way share.")
+            .then(RAISE_MEMLOCK);
+        (finding, Claim::Nothing)
+    };
+    by_limit.into_iter().map(finding).collect()
 }
 
 pub fn check(run: &Run) -> Vec<(Finding, Claim)> {
@@ -76,5 +100,5 @@ pub fn check(run: &Run) -> Vec<(Finding, Claim)> {
             .zip(claims)
             .filter_map(|(finding, claim)| Some((finding?, claim)))
     };
-    run.host_ids().flat_map(of_host).collect()
+    run.host_ids().flat_map(of_host).chain(low_memlock(run)).collect()
 }

@@ -1,5 +1,6 @@
 //! Ports that are down or missing.
 
+use super::Claim;
 use crate::{Cause, Finding, Severity};
 use rdmatrix_core::{PortId, Run, words};
 use rdmatrix_proto::{Change, LinkLayer, PortFacts, PortState};
@@ -82,6 +83,25 @@ pub fn down(run: &Run, id: PortId, usual_layer: Option<LinkLayer>) -> Option<Fin
         .then(step);
     let was_active = [run.facts(id), run.opening_facts(id)].into_iter().flatten().any(PortFacts::is_active);
     Some(if was_active { finding.because("It was active for part of the run.") } else { finding })
+}
+
+pub fn bond_member(run: &Run, id: PortId, port: &PortFacts) -> Option<(Finding, Claim)> {
+    let bond = port.bond.as_ref()?;
+    let dead: Vec<_> =
+        bond.members.iter().filter(|member| member.is_down).map(|member| member.name.as_str()).collect();
+    let (all, working) = (bond.members.len(), bond.members.len() - dead.len());
+    let predicate = format!("a member of its bond {} is down: {}", bond.name, dead.join(", "));
+    let (effect, claim) = if bond.shares_load {
+        ("so it carries less", Claim::SlowByShare(working as f64 / all as f64))
+    } else {
+        ("so it has less in reserve", Claim::Nothing)
+    };
+    (!dead.is_empty()).then(|| {
+        let finding = Finding::of_port(run, id, Cause::LinkDown, Severity::Error, predicate)
+            .because(format!("The port is active with {working} of {all} members, {effect}."))
+            .then("Check that member's cable and switch port, and that the switch has it in the same LACP group.");
+        (finding, claim)
+    })
 }
 
 pub fn missing(run: &Run, id: PortId) -> Option<Finding> {

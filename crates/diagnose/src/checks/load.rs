@@ -3,7 +3,7 @@
 use super::counters;
 use crate::{Cause, Direction, Finding, Severity, late, trials::Trials};
 use rdmatrix_core::{PortId, Run, words};
-use rdmatrix_proto::{Question, Trial};
+use rdmatrix_proto::{Probe, Question, Trial};
 use schemars::JsonSchema;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -98,7 +98,7 @@ pub fn incast(run: &Run) -> Vec<Finding> {
         let mut finding = Finding::of_port(run, incast.id, Cause::Incast, severity, predicate)
             .because(format!("Together they got {}, with a fairness of {:.2}.", words::rate(incast.total_gbps), incast.fairness))
             .because(counters::rises(run, incast.id))
-            .then(format!("Check that traffic class {} is lossless (PFC) or marked (ECN) on the hosts and on every switch.", run.settings.traffic_class));
+            .then(format!("Check that traffic class {} is lossless (PFC) or marked (ECN) on the hosts and on every switch.", run.spec(Probe::WriteBw, incast.id, incast.id).traffic_class));
         finding.direction = Direction::In;
         Some(finding)
     };

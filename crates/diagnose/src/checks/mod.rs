@@ -1,17 +1,23 @@
 //! Findings that the hosts' facts show by themselves.
 
+mod addresses;
 pub mod counters;
+mod devices;
 mod fleet;
 mod hosts;
+pub mod left_out;
 mod links;
 pub mod load;
+pub mod nccl;
 pub mod policy;
 mod ports;
+mod qos;
+mod rails;
 mod unfinished;
 mod untested;
 
 use crate::{Finding, symptom::Symptom};
-use rdmatrix_core::Run;
+use rdmatrix_core::{RailId, Run};
 
 /// Which of its suspects' cells a finding explains. One that took more would hide a second fault, and its
 /// waiver would excuse that too.
@@ -55,11 +61,40 @@ impl Claim {
     }
 }
 
+/// Whether probes were sent on the rail, and none got through.
+pub fn carries_nothing(run: &Run, rail: RailId) -> bool {
+    let mut has_failed = false;
+    for cell in run.cells.ids().filter(|cell| run.rail_of(*cell) == Some(rail)) {
+        for result in run.probes().filter_map(|probe| run.result(probe, cell)) {
+            match result {
+                Ok(_) => return false,
+                Err(fault) => has_failed |= !fault.failure.is_untested(),
+            }
+        }
+    }
+    has_failed
+}
+
 /// Where two findings claim a cell, the earlier gets it.
 pub fn all(run: &Run) -> Vec<(Finding, Claim)> {
     let mut found = ports::check(run);
     found.extend(hosts::check(run));
-    let unclaiming = [fleet::check(run), counters::damage(run), load::incast(run), unfinished::check(run)];
+    found.extend(devices::unusable(run));
+    found.extend(addresses::check(run));
+    let other_slots = rails::other_slots(run);
+    let moved: Vec<_> = other_slots.iter().flat_map(|finding| &finding.host_ids).copied().collect();
+    let unclaiming = [
+        fleet::check(run),
+        left_out::check(run),
+        rails::slow_rails(run),
+        nccl::check(run, &moved),
+        other_slots,
+        qos::check(run),
+        counters::damage(run),
+        counters::full(run),
+        load::incast(run),
+        unfinished::check(run),
+    ];
     found.extend(unclaiming.into_iter().flatten().map(|finding| (finding, Claim::Nothing)));
     found
 }

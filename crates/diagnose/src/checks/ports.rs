@@ -1,8 +1,9 @@
 //! Each port against the others of its rail.
 
 use super::Claim;
-use super::links::{card, down, missing};
-use super::untested::{off_reference_rail, sparse_rail, unmatched, unmatched_rate, unplanned};
+use super::devices::disappeared;
+use super::links::{bond_member, card, down, missing};
+use super::untested::{off_reference_rail, sparse_rail, unmatched, unmatched_rate};
 use crate::yardstick::percentile;
 use crate::{Cause, Finding, Severity};
 use rdmatrix_core::path::GidClass;
@@ -23,24 +24,29 @@ fn standard<'a>(run: &Run, ports: &[Seen<'a>]) -> Vec<Seen<'a>> {
 }
 
 fn gids(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
-    let roce = || active.iter().filter(|(_, port)| port.link_layer() == LinkLayer::Ethernet && !port.iwarp);
+    // A pod sees no GIDs of a device that it was not given.
+    let usable = active.iter().filter(|(_, port)| port.is_roce() && !port.is_out_of_reach());
+    let roce: Vec<Seen> = usable.filter_map(|(id, _)| Some((*id, run.path_facts(*id)?))).collect();
     let best = |port: &PortFacts| port.gids.iter().map(GidClass::of).max();
     // Half the ports may have lost their addresses, so the usual kind is the one that the better half has.
-    let Some(Some(usual)) = percentile(
-        &mut standard(run, &roce().copied().collect::<Vec<_>>())
-            .iter()
-            .map(|(_, port)| best(port))
-            .collect::<Vec<_>>(),
-        60,
-    ) else {
+    let Some(Some(usual)) =
+        percentile(&mut standard(run, &roce).iter().map(|(_, port)| best(port)).collect::<Vec<_>>(), 60)
+    else {
         return;
     };
-    for (id, port) in roce().filter(|(_, port)| best(port) < Some(usual)) {
+    for (id, port) in roce.iter().filter(|(_, port)| best(port) < Some(usual)) {
         let is_routable = best(port) >= Some(GidClass::Ipv6);
         let interface = port.netdev.as_deref().unwrap_or("the port's interface");
+        let has = match best(port) {
+            Some(class) => format!("Its best GID is {}.", class.name()),
+            None if run.is_on_chosen_network(run.port(*id).rail) => {
+                "It has no address that --network chooses.".to_owned()
+            }
+            None => "Its GID table is empty.".to_owned(),
+        };
         let severity = if is_routable { Severity::Warning } else { Severity::Error };
         let finding = Finding::of_port(run, *id, Cause::Gid, severity, format!("no {} GID, which its rail uses", usual.name()))
-            .because(best(port).map_or("Its GID table is empty.".to_owned(), |class| format!("Its best GID is {}.", class.name())))
+            .because(has)
             .then(format!("Give {interface} an address in the rail's network. In a pod, check that the interface is in its namespace."));
         found.push((finding, if is_routable { Claim::Unprepared } else { Claim::Broken }));
     }
@@ -111,7 +117,7 @@ fn slot(run: &Run, (id, port): Seen<'_>, usual: Option<f64>) -> Option<Finding> 
     let is_degraded = carries < rdmatrix_proto::pcie_gbps(most_speed, most_width);
     let severity = match (carries < link, is_degraded) {
         (true, _) if usual.is_some_and(|usual| carries < usual) => Severity::Error,
-        (true, true) => Severity::Warning,
+        (true, true) if !port.pcie_is_as_designed => Severity::Warning,
         (false, false) => return None,
         _ => Severity::Note,
     };
@@ -122,6 +128,11 @@ fn slot(run: &Run, (id, port): Seen<'_>, usual: Option<f64>) -> Option<Finding> 
         .then("Reseat the card or move it to a wider slot, and check the slot's generation in the BIOS. Look again after a reboot.");
     if carries < rdmatrix_proto::pcie_gbps(speed, width) {
         finding = finding.because("The narrow link is a bridge above the card.");
+    }
+    if severity == Severity::Note && port.pcie_is_as_designed {
+        finding.next_steps = vec![
+            "The host is built so. Readings in host memory are judged by what the slot carries.".to_owned(),
+        ];
     }
     finding.evidence.extend(
         usual
@@ -167,8 +178,11 @@ pub fn check(run: &Run) -> Vec<(Finding, Claim)> {
             .collect();
         let usual_layer =
             most_common(active.iter().map(|(_, port)| port.link_layer())).map(|(layer, _)| layer);
-        let dead = ports.iter().filter_map(|id| down(run, *id, usual_layer).or_else(|| missing(run, *id)));
+        let dead = ports.iter().filter_map(|id| {
+            disappeared(run, *id).or_else(|| down(run, *id, usual_layer)).or_else(|| missing(run, *id))
+        });
         found.extend(dead.map(|finding| (finding, Claim::Broken)));
+        found.extend(active.iter().filter_map(|(id, port)| bond_member(run, *id, port)));
         gids(run, &active, &mut found);
         mtus(run, &active, &mut found);
         rates(run, &active, &mut found);
@@ -178,6 +192,6 @@ pub fn check(run: &Run) -> Vec<(Finding, Claim)> {
         ];
         found.extend(left_out.into_iter().flatten().map(|finding| (finding, Claim::Nothing)));
     }
-    found.extend(unplanned(run).into_iter().chain(unmatched(run)).map(|finding| (finding, Claim::Nothing)));
+    found.extend(unmatched(run).into_iter().map(|finding| (finding, Claim::Nothing)));
     found
 }

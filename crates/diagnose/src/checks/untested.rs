@@ -1,54 +1,9 @@
-//! Ports that the plan leaves out, or cannot test in full.
+//! Ports that the plan cannot test in full.
 
-use super::links::why_down;
 use crate::{Cause, Finding, Severity};
-use rdmatrix_core::{PortId, Run, input, plan, rails, words};
-use rdmatrix_proto::{PortFacts, PortState};
-use std::collections::{BTreeMap, BTreeSet};
-
-/// Ports that are on no rail, so that nobody takes them for tested.
-pub fn unplanned(run: &Run) -> Vec<Finding> {
-    let due: BTreeSet<_> =
-        plan::assign(run).into_iter().map(|port| (port.host, port.device, port.port)).collect();
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (id, host) in run.host_ids().zip(&run.hosts) {
-        let is_planned = |port: &PortFacts| host.ports.iter().any(|own| run.port(*own).name == port.name());
-        for port in host.facts.iter().flat_map(|facts| &facts.ports) {
-            if rails::is_chosen(&run.settings, &host.name, port)
-                && !is_planned(port)
-                && run.settings.rails.is_empty()
-            {
-                let is_due = port.is_active() && due.contains(&(id.0, port.device.clone(), port.port));
-                let state = if is_due {
-                    "it was first seen after the plan was made, so start a new run"
-                } else if port.is_active() {
-                    "it is active, but like hosts have no such port in use"
-                } else {
-                    why_down(port, None).0
-                };
-                groups.entry((port.name(), state, port.state(), is_due)).or_default().push(id);
-            }
-        }
-    }
-    let finding = |((name, meaning, state, is_due), hosts)| {
-        // A link that is up was meant to be used.
-        let severity = if matches!(state, PortState::Init | PortState::Armed | PortState::Active) {
-            Severity::Warning
-        } else {
-            Severity::Note
-        };
-        let mut finding = Finding::of_hosts(
-            run,
-            hosts,
-            Cause::Configuration,
-            severity,
-            format!("{name} was not tested: {meaning}"),
-        );
-        finding.unmeasured = is_due;
-        finding.then("If it should be in use, name it with --rail, or set ports.per_host in a policy.")
-    };
-    groups.into_iter().map(finding).collect()
-}
+use rdmatrix_core::{PortId, Run, input, rails, words};
+use rdmatrix_proto::PortFacts;
+use std::collections::BTreeSet;
 
 /// Patterns of --devices that name no port, and so may be mistyped.
 pub fn unmatched(run: &Run) -> Vec<Finding> {
@@ -68,7 +23,7 @@ pub fn unmatched(run: &Run) -> Vec<Finding> {
     run.settings
         .devices
         .iter()
-        .flat_map(|patterns| patterns.split(','))
+        .flat_map(|patterns| rails::split(patterns))
         .filter(names_none)
         .map(finding)
         .collect()

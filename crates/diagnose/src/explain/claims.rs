@@ -4,7 +4,7 @@ use super::Case;
 use crate::checks::{self, Claim, Sign};
 use crate::localise::{self, Lead, Suspect};
 use crate::symptom::Symptom;
-use crate::{Scope, Status, cause, late};
+use crate::{Status, cause, late};
 use rdmatrix_core::{CellId, PortId};
 use rdmatrix_proto::Probe;
 use std::collections::BTreeSet;
@@ -30,7 +30,7 @@ impl Case<'_> {
         let mut claims: Vec<Vec<(usize, Claim)>> = vec![Vec::new(); self.run.ports.len()];
         for (finding, claim) in checks::all(self.run) {
             let of_hosts = finding.host_ids.iter().flat_map(|host| &self.run.host(*host).ports);
-            let ports: Vec<_> = if finding.scope == Scope::Port {
+            let ports: Vec<_> = if !finding.port_ids.is_empty() {
                 finding.port_ids.clone()
             } else {
                 of_hosts.copied().collect()

@@ -5,7 +5,6 @@ mod sheets;
 
 use crate::summary::{Event, Summary};
 use askama::Template;
-use rdmatrix_core::specs;
 use rdmatrix_core::{Run, words};
 use rdmatrix_diagnose::{Assessment, Finding, Status};
 use rdmatrix_proto::Probe;
@@ -67,8 +66,7 @@ fn lanes(events: &[Event]) -> Vec<Lane<'_>> {
 
 fn method(run: &Run, summary: &Summary<'_>) -> Vec<(&'static str, String)> {
     let settings = &run.settings;
-    let flavour = run.first_flavour();
-    let spec = specs::spec(settings, Probe::WriteBw, flavour);
+    let spec = run.largest_spec(Probe::WriteBw);
     let amount = if spec.bytes > 0 {
         words::bytes(spec.bytes)
     } else {
@@ -76,7 +74,7 @@ fn method(run: &Run, summary: &Summary<'_>) -> Vec<(&'static str, String)> {
     };
     let pairs = words::count(spec.queue_pairs as usize, "queue pair");
     let stream = format!(
-        "{amount} a cell, messages of {}, depth {}, {pairs}",
+        "{amount} a cell, messages of {}, depth {}, up to {pairs}",
         words::bytes(spec.size.into()),
         spec.depth
     );
@@ -102,14 +100,12 @@ fn method(run: &Run, summary: &Summary<'_>) -> Vec<(&'static str, String)> {
         ("Schedule", settings.half_duplex.then(|| "half duplex".to_owned())),
         ("Rate cap", (settings.cap_gbps > 0.0).then(|| words::rate(settings.cap_gbps))),
         ("Least rate", settings.min_gbps.map(words::rate)),
-        (
-            "Traffic class",
-            Some(format!("{}, service level {}", settings.traffic_class, settings.service_level)),
-        ),
+        ("Networks", listed(&settings.networks)),
         ("GID index", settings.gid_index.map(|index| index.to_string())),
         ("P_Key", settings.pkey.map(|key| format!("{key:#06x}"))),
         ("Devices", listed(&settings.devices)),
         ("Left out", listed(&settings.excluded_devices)),
+        ("Put back", listed(&settings.included_devices)),
         ("Rails", listed(&settings.rails)),
         ("Topology", run.topology.as_ref().map(|topology| words::count(topology.switches.len(), "switch"))),
         ("Time", Some(phases.join(", "))),

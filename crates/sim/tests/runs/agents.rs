@@ -43,8 +43,13 @@ impl Rogue {
             let message = orders.message().await.ok()??;
             let replies =
                 message.orders.iter().map(|order| Reply { job: order.job, links: (self.answer)() }).collect();
-            up.send(FromAgent { replies, facts: facts.clone().filter(|_| message.want_facts), hello: None })
-                .ok()?;
+            up.send(FromAgent {
+                replies,
+                facts: facts.clone().filter(|_| message.want_facts),
+                hello: None,
+                ..Default::default()
+            })
+            .ok()?;
         }
     }
 }

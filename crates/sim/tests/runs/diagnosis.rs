@@ -42,7 +42,9 @@ fn each_fault_gives_one_finding() {
     for (fault, expected) in [
         ("kind = 'drop', hosts = 'n2', direction = 'in'", "rdma-dropped port in n2"),
         ("kind = 'drop', hosts = 'n[1-8]'", "rdma-dropped group both n1,n2,n3,n4,n5,n6,n7,n8"),
-        ("kind = 'drop-ipv4', hosts = 'n2'", "gid port both n2"),
+        ("kind = 'drop-ipv4', hosts = 'n2'", "rdma-dropped port both n2"),
+        ("kind = 'cut-ipv4', hosts = 'n2'", "gid port both n2"),
+        ("kind = 'only-class', hosts = 'n2', class = 104", "traffic-class port both n2"),
         ("kind = 'cut', hosts = 'n[6-8]', peers = 'n[1-5]'", "unreachable group both n6,n7,n8"),
         ("kind = 'rate', hosts = 'n2', peers = 'n5', direction = 'out', gbps = 50", "slow path out n2,n5"),
         ("kind = 'rate', hosts = 'n[1-8]', gbps = 50", "slow group both n1,n2,n3,n4,n5,n6,n7,n8"),

@@ -57,7 +57,7 @@ fn no_text_makes_a_parser_panic() {
         [None, Some("g")].map(|group| hosts::parse_file(text, group).map(hosts::fold).is_ok()).contains(&true)
     };
     let topology: Parser = |text| Topology::parse(text).map(|topology| topology.under(0)).is_ok();
-    let samples: [(&str, Parser); 10] = [
+    let samples: [(&str, Parser); 17] = [
         ("r[1-2]n[08-11,4], a b", |text| hosts::expand(text).map(hosts::fold).is_ok()),
         ("a slots=4\nb:2:x=y # c\n^d\nn[1-3]:2\nfd00::1\n", host_file),
         ("x\n[g]\nn[01:09:2]-[a:c]:22 k=v\n[h:children]\ng\n[h:vars]\na=b\n", host_file),
@@ -65,6 +65,13 @@ fn no_text_makes_a_parser_panic() {
         ("SwitchName=t Switches=s[1-2]\nSwitchName=s1 Nodes=n[1-2]\nSwitchName=s2 Nodes=n3\n", topology),
         (include_str!("../../../../tests/fixtures/ibnetdiscover.out"), topology),
         (include_str!("../../../../tests/fixtures/ibnetdiscover-p.out"), topology),
+        (include_str!("../../../../tests/fixtures/iblinkinfo.out"), topology),
+        (include_str!("../../../../tests/fixtures/iblinkinfo-l.out"), topology),
+        (include_str!("../../../../tests/fixtures/ibdiagnet2.net_dump"), topology),
+        ("- topology: t\n  tree:\n    switches:\n      - switch: s\n        nodes: n[1-2]\n", topology),
+        ("all:\n  hosts:\n    a:\n  children:\n    g:\n      hosts:\n        n[1:3]:\n", host_file),
+        ("a g,all\nn[1-3] all,rack=2\n", host_file),
+        ("h: a\ng: n[1-3],@h\n", host_file),
         (include_str!("../../../../examples/policy.toml"), |text| Policy::parse(text).is_ok()),
         (include_str!("../../../../examples/nine-servers.toml"), |text| {
             rdmatrix_sim::World::parse(text).is_ok()

@@ -82,7 +82,7 @@ fn damage_anywhere_is_never_read_as_success() {
             }
         }
     }
-    let newer = [&whole[..HEAD - 4], &2u32.to_le_bytes(), &whole[HEAD..]].concat();
+    let newer = [&whole[..HEAD - 4], &(journal::FORMAT + 1).to_le_bytes(), &whole[HEAD..]].concat();
     assert!(
         journal::parse(newer.as_slice())
             .is_err_and(|error| error.to_string().contains("use a newer rdmatrix"))
