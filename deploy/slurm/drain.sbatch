@@ -3,7 +3,8 @@
 #SBATCH --exclusive
 #SBATCH --no-kill
 #SBATCH --time=30
-# Tests the allocation's nodes, and drains each bad one with its finding as the reason.
+# Tests the allocation's nodes, and drains each bad one with its own reason, which begins with
+# "to repair" or "held back".
 # Draining takes an operator's rights. Needs jq.
 #   sbatch --nodelist='gpu[01-16]' --nodes=16 drain.sbatch [OPTION...]
 set -u
@@ -13,9 +14,7 @@ status=$?
 
 # Only a verdict of fail drains. Nodes that were merely not measured stay as they are.
 if ((status == 1)); then
-  jq -r '.findings as $findings | .bad_hosts[] | . as $host
-    | [$findings[] | select(.severity == "error" and .waived == null and any(.hosts[]; . == $host))][0]
-    | "\($host) \(.summary // "some of its cells did not pass")"' "$out/summary.json" |
+  jq -r '.reasons as $reasons | .bad_hosts[] | "\(.) \($reasons[.])"' "$out/summary.json" |
     while read -r node reason; do
       scontrol update NodeName="$node" State=DRAIN Reason="rdmatrix: $reason"
     done

@@ -5,6 +5,7 @@ mod cards;
 mod deployment;
 mod depth;
 mod faults;
+mod flap;
 mod matrix;
 mod sites;
 mod standin;

@@ -1,9 +1,9 @@
 //! The commands.
 
-use crate::commands::{agent, certs, generate, inventory, pair, plan, rping, run, serve, stored, topology};
+use crate::commands::{agent, certs, generate, import, inventory, pair, plan, rping, run, serve, stored, topology};
 use clap::{Parser, Subcommand};
 
-const EXIT_STATUS: &str = "Exit status of run and gate: 0 pass, 1 fail, 2 bad usage or input, 3 incomplete, \
+const EXIT_STATUS: &str = "Exit status of run, import and gate: 0 pass, 1 fail, 2 bad usage or input, 3 incomplete, \
     4 a failure of the tool itself.";
 
 /// Finds out which RDMA ports reach which, in which direction, how fast, and what to repair
@@ -29,6 +29,9 @@ pub enum Command {
     Pair(Box<pair::Options>),
     /// Be one end of an rping, for a peer that has only the stock tool
     Rping(rping::Options),
+    /// Make a run of a matrix that another tool measured, with findings and reports
+    #[command(after_help = EXIT_STATUS)]
+    Import(import::Options),
     /// Make a stored run's files again from its journal
     Report(stored::ReportOptions),
     /// Judge a stored run again, without traffic

@@ -27,6 +27,7 @@ fn dispatch(command: Command) -> Outcome {
         Command::Topology(options) => commands::topology::topology(&options),
         Command::Pair(options) => commands::pair::pair(&options),
         Command::Rping(options) => commands::rping::rping(&options),
+        Command::Import(options) => commands::import::import(options),
         Command::Report(options) => commands::stored::report(&options),
         Command::Gate(options) => commands::stored::gate(&options),
         Command::Diff(options) => commands::stored::diff(&options),

@@ -7,7 +7,7 @@
 use crate::Error;
 use prost::Message;
 use rdmatrix_core::{InputError, Run};
-use rdmatrix_proto::{Header, Question, Record, record::Entry};
+use rdmatrix_proto::{Header, Question, Record, Settings, record::Entry};
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
@@ -123,7 +123,12 @@ pub struct Journal {
 
 /// The first format whose readers do not misread the record.
 fn format_for(record: &Record) -> u32 {
-    let Some(Entry::Trial(trial)) = &record.entry else { return FIRST_FORMAT };
+    let trial = match &record.entry {
+        Some(Entry::Trial(trial)) => trial,
+        // They would take another tool's readings for their own.
+        Some(Entry::Header(Header { settings: Some(Settings { import: Some(_), .. }), .. })) => return 2,
+        _ => return FIRST_FORMAT,
+    };
     match trial.question() {
         // They would take a question that they do not know for "again", and a pass for a flaky cell.
         Question::Class | Question::OtherFlows => 2,
@@ -165,16 +170,11 @@ impl Journal {
             _ => InputError::new(format!("cannot be the run's folder: {error}")).in_file(folder).into(),
         })?;
         lock(&file, folder)?;
-        let mut journal = Self {
-            file,
-            path,
-            length: 0,
-            buffer: [MAGIC.as_slice(), &FIRST_FORMAT.to_le_bytes()].concat(),
-            format: FIRST_FORMAT,
-        };
-        let begun = journal
-            .append(&Record { entry: Some(Entry::Header(header.clone())) })
-            .and_then(|()| journal.sync());
+        let first = Record { entry: Some(Entry::Header(header.clone())) };
+        let format = format_for(&first);
+        let buffer = [MAGIC.as_slice(), &format.to_le_bytes()].concat();
+        let mut journal = Self { file, path, length: 0, buffer, format };
+        let begun = journal.append(&first).and_then(|()| journal.sync());
         if begun.is_err() {
             // Half a header would only block the folder.
             let _ = fs::remove_file(&journal.path);

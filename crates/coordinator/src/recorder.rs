@@ -3,20 +3,29 @@
 use crate::journal::Journal;
 use crate::{Error, now_ms};
 use rdmatrix_core::matrix::Fault;
-use rdmatrix_core::{CellId, Run, plan};
+use rdmatrix_core::time::{Moment, Timing};
+use rdmatrix_core::{CellId, Run, import, plan};
 use rdmatrix_proto::record::Entry;
 use rdmatrix_proto::{
     FailedCell, Header, HostFacts, Inventory, Milestone, Pass, Probe, Reading, Record, Results, Settings,
     VERSION,
 };
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::time::Instant;
 
 const ROWS_PER_RECORD: usize = 8192;
 
 pub struct Recorder {
-    pub(crate) run: Run,
+    /// Shared only with an assessment that is under way.
+    pub(crate) run: Arc<Run>,
     journal: Option<Journal>,
     pending: Results,
+    /// When the last of the pending results began.
+    pending_began: Moment,
+    /// A moment on the run's clock, and when it was.
+    epoch: (Moment, Instant),
 }
 
 impl Recorder {
@@ -26,12 +35,45 @@ impl Recorder {
             Header { version: VERSION.to_owned(), started: now_ms() / 1000, settings: Some(settings) };
         let run = Run::new(header.clone()).map_err(rdmatrix_core::InputError::new)?;
         let journal = folder.map(|folder| Journal::create(folder, &header)).transpose()?;
-        Ok(Self { run, journal, pending: Results::default() })
+        Ok(Self::new(run, journal))
+    }
+
+    /// A whole run that another tool measured.
+    pub fn import(folder: Option<&Path>, readings: &import::Readings, file: &str) -> Result<Self, Error> {
+        let (settings, entries) = import::records(readings, file);
+        let mut recorder = Self::create(folder, settings)?;
+        for entry in entries {
+            recorder.record(entry)?;
+        }
+        recorder.journal.iter().try_for_each(Journal::sync)?;
+        Ok(recorder)
     }
 
     pub fn resume(folder: &Path) -> Result<Self, Error> {
         let (journal, run) = Journal::reopen(folder)?;
-        Ok(Self { run, journal: Some(journal), pending: Results::default() })
+        Ok(Self::new(run, Some(journal)))
+    }
+
+    fn new(run: Run, journal: Option<Journal>) -> Self {
+        let epoch = (run.latest_moment(), Instant::now());
+        Self { run: Arc::new(run), journal, pending: Results::default(), pending_began: Moment(0), epoch }
+    }
+
+    /// Lets the run's clock go on from the last measurement.
+    pub(crate) fn start_clock(&mut self) {
+        self.epoch = (self.run.latest_moment().plus(Duration::from_millis(1)), Instant::now());
+    }
+
+    pub(crate) fn now(&self) -> Moment {
+        self.epoch.0.plus(self.epoch.1.elapsed())
+    }
+
+    /// An assessment cannot be stopped. If the run is interrupted during one, this waits for its end.
+    fn run_mut(&mut self) -> &mut Run {
+        while Arc::strong_count(&self.run) > 1 {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        Arc::get_mut(&mut self.run).expect("nothing else holds the run")
     }
 
     pub fn run(&self) -> &Run {
@@ -40,7 +82,7 @@ impl Recorder {
 
     /// Takes over how the agents are started, for this sitting only. It has no bearing on the evidence.
     pub fn launch_as(&mut self, other: &Settings) {
-        let own = &mut self.run.settings;
+        let own = &mut self.run_mut().settings;
         (own.rsh, own.agent_path) = (other.rsh.clone(), other.agent_path.clone());
         (own.start_timeout_us, own.slurm) = (other.start_timeout_us, other.slurm);
     }
@@ -64,7 +106,7 @@ impl Recorder {
         self.journal.iter_mut().try_for_each(|journal| journal.append(&record))?;
         record
             .entry
-            .map_or(Ok(()), |entry| self.run.apply(entry))
+            .map_or(Ok(()), |entry| self.run_mut().apply(entry))
             .map_err(|error| Error::Tool(format!("recorded {error}")))
     }
 
@@ -85,6 +127,7 @@ impl Recorder {
         pass: Pass,
         cell: CellId,
         result: Result<Reading, Fault>,
+        timing: Timing,
     ) -> Result<(), Error> {
         if (self.pending.probe, self.pending.pass) != (probe.into(), pass.into())
             || self.pending.values.len() >= ROWS_PER_RECORD
@@ -100,6 +143,9 @@ impl Recorder {
         rows.sources.push(source.0);
         rows.destinations.push(destination.0);
         rows.values.push(reading.value);
+        rows.began_ms.push(i64::from(timing.began.0) - i64::from(self.pending_began.0));
+        rows.longest_pass_ms = rows.longest_pass_ms.max(timing.took.as_millis() as u32);
+        self.pending_began = timing.began;
         if probe == Probe::Latency {
             rows.p99_us.push(reading.p99_us);
             rows.max_us.push(reading.max_us);
@@ -109,6 +155,7 @@ impl Recorder {
 
     pub(crate) fn flush(&mut self) -> Result<(), Error> {
         let rows = std::mem::take(&mut self.pending);
+        self.pending_began = Moment(0);
         if rows.values.is_empty() { Ok(()) } else { self.write(Entry::Results(rows)) }
     }
 }

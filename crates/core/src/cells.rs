@@ -95,9 +95,20 @@ impl Cells {
         self.row(host).map(|index| CellId(index as u32))
     }
 
+    /// Where the cell is if every host has a port on every rail, and all pairs are tested.
+    fn place_among_all_pairs(&self, source: PortId, destination: PortId, row: &Range<usize>) -> usize {
+        let (from, to) = (self.host_of[source.index()].index(), self.host_of[destination.index()].index());
+        let rails = (self.host_of.len() / (self.rows.len() - 1)).max(1);
+        row.start + (to - usize::from(to > from)) * rails + source.index() % rails
+    }
+
     pub fn find(&self, source: PortId, destination: PortId) -> Option<CellId> {
         self.host_of.get(destination.index())?;
         let row = self.row(*self.host_of.get(source.index())?);
+        let guess = self.place_among_all_pairs(source, destination, &row);
+        if self.pairs.get(guess) == Some(&(source, destination)) {
+            return Some(CellId(guess as u32));
+        }
         let key = self.key((source, destination));
         let offset = self.pairs[row.clone()].binary_search_by_key(&key, |pair| self.key(*pair)).ok()?;
         Some(CellId((row.start + offset) as u32))

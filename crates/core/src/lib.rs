@@ -3,6 +3,7 @@
 pub mod cells;
 pub mod hosts;
 mod ids;
+pub mod import;
 pub mod input;
 pub mod limits;
 pub mod matrix;
@@ -16,6 +17,7 @@ pub mod schedule;
 pub mod settings;
 pub mod specs;
 pub mod study;
+pub mod time;
 pub mod topology;
 pub mod words;
 

@@ -7,6 +7,6 @@ pub const INPUT_FILE_BYTES: u64 = 64 << 20;
 /// Cells are numbered in 32 bits.
 pub const CELLS: u64 = 4_000_000_000;
 /// The coordinator's memory for each cell with the three default probes, with room to spare.
-pub const BYTES_PER_CELL: u64 = 96;
+pub const BYTES_PER_CELL: u64 = 112;
 /// And for each of a cell's flows, with path coverage.
 pub const BYTES_PER_FLOW: u64 = 256;

@@ -1,8 +1,10 @@
-//! One probe's results for all cells, in six bytes a cell.
+//! One probe's results for all cells, in ten bytes a cell.
 
 use crate::CellId;
+use crate::time::Moment;
 use rdmatrix_proto::{Failure, Pass, Reading};
 use rustc_hash::FxHashMap;
+use std::time::Duration;
 
 /// How a cell failed, or why it could not be tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,15 +27,27 @@ const UNMEASURED: u16 = 0;
 const PASSED: u16 = 1;
 const FIRST_FAULT: u16 = 2;
 
+/// A low cell, measured again.
+#[derive(Clone, Copy)]
+struct Retake {
+    pass: Pass,
+    result: Measured,
+    began: Moment,
+    /// It has been measured with less company, this time or before.
+    was_thinned: bool,
+}
+
 pub struct Column {
     /// One of the constants above, or `FIRST_FAULT` plus an index into `faults`.
     codes: Vec<u16>,
     values: Vec<f32>,
+    began: Vec<Moment>,
+    pub(crate) longest_pass: Duration,
     /// The 99th percentile and the maximum. Empty but for latency.
     tails: Vec<(f32, f32)>,
     faults: Vec<Fault>,
     known: FxHashMap<Fault, u16>,
-    retakes: FxHashMap<CellId, (Pass, Measured)>,
+    retakes: FxHashMap<CellId, Retake>,
 }
 
 impl Column {
@@ -41,6 +55,8 @@ impl Column {
         Self {
             codes: vec![UNMEASURED; cells],
             values: vec![0.0; cells],
+            began: vec![Moment(0); cells],
+            longest_pass: Duration::ZERO,
             tails: vec![(0.0, 0.0); if with_tails { cells } else { 0 }],
             faults: Vec::new(),
             known: FxHashMap::default(),
@@ -59,14 +75,16 @@ impl Column {
         })
     }
 
-    pub(crate) fn set(&mut self, cell: CellId, pass: Pass, result: Result<Reading, Fault>) {
+    pub(crate) fn set(&mut self, cell: CellId, pass: Pass, result: Result<Reading, Fault>, began: Moment) {
         if pass != Pass::First {
-            self.retakes.insert(cell, (pass, result.map(|reading| reading.value)));
+            let was_thinned = pass == Pass::Thinned || self.was_thinned(cell);
+            self.retakes.insert(cell, Retake { pass, result: result.map(|reading| reading.value), began, was_thinned });
             return;
         }
         let reading = result.unwrap_or_default();
         self.codes[cell.index()] = result.map_or_else(|fault| self.code(fault), |_| PASSED);
         self.values[cell.index()] = reading.value;
+        self.began[cell.index()] = began;
         if let Some(tail) = self.tails.get_mut(cell.index()) {
             *tail = (reading.p99_us, reading.max_us);
         }
@@ -92,7 +110,32 @@ impl Column {
 
     /// The latest measurement of a low cell.
     pub fn retake(&self, cell: CellId) -> Option<(Pass, Measured)> {
-        self.retakes.get(&cell).copied()
+        self.retakes.get(&cell).map(|retake| (retake.pass, retake.result))
+    }
+
+    /// Whether the cell was ever measured again on a less busy fabric.
+    pub fn was_thinned(&self, cell: CellId) -> bool {
+        self.retakes.get(&cell).is_some_and(|retake| retake.was_thinned)
+    }
+
+    /// The cells that were last measured alone, in no order.
+    pub fn taken_alone(&self) -> impl Iterator<Item = (CellId, Measured)> {
+        let alone = self.retakes.iter().filter(|(_, retake)| retake.pass == Pass::Alone);
+        alone.map(|(cell, retake)| (*cell, retake.result))
+    }
+
+    /// When the first pass's measurement began.
+    pub fn began(&self, cell: CellId) -> Moment {
+        self.began[cell.index()]
+    }
+
+    pub fn retake_began(&self, cell: CellId) -> Option<Moment> {
+        self.retakes.get(&cell).map(|retake| retake.began)
+    }
+
+    /// Whatever breaks a measurement has struck within this time from its beginning.
+    pub fn longest_pass(&self) -> Duration {
+        self.longest_pass
     }
 
     /// The result that counts: a retake's, if it came to a measurement.

@@ -7,6 +7,7 @@ use crate::matrix::{Column, Measured};
 use crate::network::Choice;
 use crate::path::{self, Wishes};
 use crate::specs::{Flavour, Tuning};
+use crate::time::{Clock, Moment};
 use crate::topology::Topology;
 use crate::{CellId, HostId, PortId, RailId};
 use rdmatrix_proto::{
@@ -61,6 +62,7 @@ pub struct Run {
     /// It went through all its phases.
     pub finished: bool,
     columns: PerProbe<Column>,
+    clock: Clock,
     /// For each rail, whether rping is left out since no port has an IP address.
     without_ip: Vec<bool>,
     networks: Vec<Choice>,
@@ -77,7 +79,39 @@ impl Run {
 
     /// What was measured, as the output files name it.
     pub fn fabric(&self) -> &'static str {
-        if self.is_simulated() { "simulated" } else { "verbs" }
+        if self.is_imported() {
+            "imported"
+        } else if self.is_simulated() {
+            "simulated"
+        } else {
+            "verbs"
+        }
+    }
+
+    /// Whether rdmatrix itself measured it, on a real fabric.
+    pub fn is_measured(&self) -> bool {
+        !self.is_simulated() && !self.is_imported()
+    }
+
+    /// Whether another tool measured it.
+    pub fn is_imported(&self) -> bool {
+        self.settings.import.is_some()
+    }
+
+    /// When the latest measurement began.
+    pub fn latest_moment(&self) -> Moment {
+        self.clock.latest
+    }
+
+    /// Whether its moments were measured. Otherwise they only give the order of the phases.
+    pub fn is_timed(&self) -> bool {
+        !self.clock.has_guessed
+    }
+
+    /// Seconds since 1970, unless the run's clock has stood still.
+    pub fn date_of(&self, moment: Moment) -> Option<u64> {
+        let is_known = self.is_timed() && !self.clock.has_stood_still;
+        is_known.then(|| self.started.saturating_add(moment.seconds().round() as u64))
     }
 
     pub fn is_sampled(&self) -> bool {

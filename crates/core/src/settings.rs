@@ -22,6 +22,7 @@ pub fn check(settings: &Settings, memory: u64) -> Result<(), InputError> {
         && settings.soak_us.max(settings.start_timeout_us) < 1 << 45
         && settings.rails.len() <= limits::PORTS_PER_HOST;
     let rules = [
+        (settings.import.is_some(), "an imported run cannot be measured"),
         (new == 0, "there is no host to test"),
         (new + old < 2, "a run needs two hosts or more, and has one"),
         (distinct.into_names().len() < new + old, "a host is listed twice"),

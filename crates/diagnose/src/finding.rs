@@ -1,6 +1,5 @@
 //! One thing to repair.
 
-use crate::symptom::Symptom;
 use rdmatrix_core::{CellId, HostId, PortId, Run, hosts, words};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -33,6 +32,14 @@ named! {
 }
 
 impl Direction {
+    pub(crate) fn opposite(self) -> Self {
+        match self {
+            Self::In => Self::Out,
+            Self::Out => Self::In,
+            Self::Both => Self::Both,
+        }
+    }
+
     /// Whether a payload from one port to another passes `port` in this direction.
     pub(crate) fn carries(self, port: PortId, (from, to): (PortId, PortId)) -> bool {
         (port == from && self != Self::In) || (port == to && self != Self::Out)
@@ -76,6 +83,31 @@ named! {
     }
 }
 
+/// Whom an error keeps out of production, besides the ends of its bad cells.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Blame {
+    /// The fault is in the finding's hosts or their cables, and nowhere else.
+    pub is_own: bool,
+    /// The hosts that the fault parts from the greater rest of their rail.
+    pub cut_off: Vec<HostId>,
+    /// The ends of a path whose ports may as well be at fault.
+    pub tied: Vec<HostId>,
+}
+
+/// What a finding is about, where several checks may notice the same thing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Topic {
+    PortCount,
+    LinkRate,
+    Mtu,
+    Firmware,
+    Counters,
+    /// Readings below those of like cells.
+    Readings,
+    /// Nothing gets through, from the start of the run to its end.
+    Silence,
+}
+
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Finding {
     pub scope: Scope,
@@ -95,6 +127,10 @@ pub struct Finding {
     pub ties: Vec<String>,
     /// How many cells it explains.
     pub cell_count: usize,
+    /// About when it began, in seconds since the run did. Null if it was there from the start, or that is not known.
+    pub began_s: Option<f64>,
+    /// About when it ended. Null if it was still there at the end, or that is not known.
+    pub ended_s: Option<f64>,
     /// The reason and expiry of the waiver that keeps it out of the verdict.
     pub waived: Option<String>,
     #[serde(skip)]
@@ -103,17 +139,13 @@ pub struct Finding {
     pub host_ids: Vec<HostId>,
     #[serde(skip)]
     pub port_ids: Vec<PortId>,
-    /// The hosts that the fault parts from the greater rest of their rail.
     #[serde(skip)]
-    pub(crate) cut_off: Vec<HostId>,
-    /// The ends of a path whose ports may as well be at fault.
+    pub(crate) blame: Blame,
     #[serde(skip)]
-    pub(crate) tied_hosts: Vec<HostId>,
+    pub(crate) topic: Option<Topic>,
     /// What the summary says of the suspect.
     #[serde(skip)]
-    predicate: String,
-    #[serde(skip)]
-    pub(crate) symptom: Option<Symptom>,
+    pub(crate) predicate: String,
     /// Something that the verdict needs was not measured on the suspects.
     #[serde(skip)]
     pub(crate) unmeasured: bool,
@@ -153,9 +185,10 @@ impl Finding {
             cells: Vec::new(),
             host_ids: Vec::new(),
             port_ids: Vec::new(),
-            cut_off: Vec::new(),
-            tied_hosts: Vec::new(),
-            symptom: None,
+            began_s: None,
+            ended_s: None,
+            blame: Blame { is_own: matches!(scope, Scope::Port | Scope::Host), ..Blame::default() },
+            topic: None,
             unmeasured: false,
         }
     }
@@ -216,6 +249,10 @@ impl Finding {
         Self { port_ids: ports, ..self }
     }
 
+    pub(crate) fn about(self, topic: Topic) -> Self {
+        Self { topic: Some(topic), ..self }
+    }
+
     pub(crate) fn because(mut self, evidence: impl Into<String>) -> Self {
         self.evidence.push(evidence.into());
         self
@@ -232,71 +269,3 @@ impl Finding {
     }
 }
 
-/// Makes one finding of those that say the same of all of a host's ports, or of its swapped cables.
-fn merge_by_host(run: &Run, mut group: Vec<Finding>) -> Vec<Finding> {
-    let host = run.host(group[0].host_ids[0]);
-    let is_whole = group.len() == host.ports.len() && group[0].cause != Cause::Miscabled;
-    if group.len() < 2 || !(is_whole || group[0].cause == Cause::Miscabled) {
-        return group;
-    }
-    let names: Vec<_> = group.iter().map(|finding| run.full_name(finding.port_ids[0])).collect();
-    let mut merged = group.remove(0);
-    for other in group {
-        merged.port_ids.extend(other.port_ids);
-        merged.cells.extend(other.cells);
-        let known = merged.evidence.clone();
-        merged
-            .evidence
-            .extend(other.evidence.into_iter().filter(|line| !known.contains(line) && known.len() < 8));
-    }
-    let subject =
-        if is_whole { format!("{}, on all {} ports", host.name, names.len()) } else { names.join(" and ") };
-    merged.summary = format!("{subject}: {}", merged.predicate);
-    merged.scope = if is_whole { Scope::Host } else { Scope::Port };
-    vec![merged]
-}
-
-/// What is built so on a thousand hosts is said once.
-fn merge_notes(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
-    let is_of_port = |finding: &Finding| finding.scope == Scope::Port && finding.severity == Severity::Note;
-    let (notes, mut findings): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_of_port);
-    let mut groups = std::collections::BTreeMap::<_, Vec<PortId>>::new();
-    for Finding { cause, predicate, evidence, next_steps, port_ids, .. } in notes {
-        groups.entry((cause, predicate, evidence, next_steps)).or_default().extend(port_ids);
-    }
-    for ((cause, predicate, evidence, next_steps), ports) in groups {
-        findings.push(Finding {
-            evidence,
-            next_steps,
-            ..Finding::of_ports(run, ports, cause, Severity::Note, predicate)
-        });
-    }
-    findings
-}
-
-/// Merges, names and orders findings.
-pub(crate) fn tidy(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
-    let is_of_one_host = |finding: &Finding| finding.scope == Scope::Port && finding.host_ids.len() == 1;
-    let (of_ports, mut findings): (Vec<_>, Vec<_>) =
-        merge_notes(run, findings).into_iter().partition(is_of_one_host);
-    let mut groups = std::collections::BTreeMap::<_, Vec<_>>::new();
-    for finding in of_ports {
-        groups
-            .entry((finding.host_ids[0], finding.cause, finding.severity, finding.predicate.clone()))
-            .or_default()
-            .push(finding);
-    }
-    findings.extend(groups.into_values().flat_map(|group| merge_by_host(run, group)));
-    for finding in &mut findings {
-        finding.cells.sort_unstable();
-        finding.cells.dedup();
-        finding.cell_count = finding.cells.len();
-        finding.hosts = finding.host_ids.iter().map(|host| run.host(*host).name.clone()).collect();
-        finding.ports = finding.port_ids.iter().map(|port| run.full_name(*port)).collect();
-    }
-    let rank = |finding: &Finding| {
-        (finding.severity, std::cmp::Reverse(finding.cell_count), finding.scope, finding.cause)
-    };
-    findings.sort_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| natord::compare(&a.summary, &b.summary)));
-    findings
-}

@@ -68,6 +68,12 @@ impl<'a> Trials<'a> {
             .max()
     }
 
+    /// Whether the pair passed `reach` in the matrix, and failed it at the end.
+    pub fn has_stopped(&self, run: &Run, pair: Pair) -> bool {
+        let reached = |cell| matches!(run.result(Probe::Reach, cell), Some(Ok(_)));
+        self.passed_again(pair, Probe::Reach) == Some(false) && run.cells.find(pair.0, pair.1).is_some_and(reached)
+    }
+
     pub fn soak_failures(&self, pair: Pair) -> &[&'a SoakEvent] {
         self.soak_failures.get(&pair).map_or(&[], Vec::as_slice)
     }
@@ -95,4 +101,12 @@ impl Coverage {
     pub fn is_partial(&self) -> bool {
         self.broken.len() > self.unsteady && self.broken.len() + self.unsteady < self.tried
     }
+}
+
+/// The port of another rail that this one reached.
+pub(crate) fn other_rail_peer(run: &Run, port: PortId) -> Option<PortId> {
+    let is_proof = |trial: &&Trial| {
+        trial.question() == Question::OtherRail && trial.source == port.0 && trial.failure.is_none()
+    };
+    run.trials.iter().find(is_proof).map(|trial| PortId(trial.destination))
 }

@@ -9,11 +9,22 @@ use std::fmt;
 
 /// Headers take up to a tenth of a link, and PCIe's own up to a fifth of a slot.
 pub const SHARE_OF_CEILING: f64 = 0.7;
+/// Far beyond the spread of healthy cards, and above the half that a lost lane or bond member leaves.
 const SHARE_OF_TYPICAL: f64 = 0.75;
 /// A software provider runs on shared processors, and its healthy readings spread threefold.
 const SOFTWARE_SHARE_OF_TYPICAL: f64 = 0.2;
+/// Pacing makes up for no time that it has lost, so a capped flow reads somewhat below its cap.
 const SHARE_OF_CAP: f64 = 0.8;
 const SOFTWARE_SHARE_OF_CAP: f64 = 0.5;
+/// In public matrices of healthy cards, 99 cells in 100 lie within 2% of the median.
+const LEAST_MARGIN: f32 = 0.06;
+/// In a noisier fleet the margin is this many times the step from a port's median reading to its 80th
+/// percentile. For even noise that is its whole width, and for normal noise over three deviations.
+const STEPS_IN_MARGIN: f32 = 4.0;
+/// What is left of a slot's rate after PCIe's own headers.
+const SHARE_OF_SLOT: f64 = 0.8;
+/// A path over three tiers of switches takes up to twice as long as one within a switch.
+const TIMES_USUAL_LATENCY: f32 = 2.5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Rule {
@@ -54,7 +65,21 @@ struct Rates {
     software: bool,
 }
 
-type Class = (Probe, u32, u32);
+/// Like cells are on one rail, and have slower ends of one rate.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Class {
+    probe: Probe,
+    rail: u32,
+    link_gbps: u32,
+}
+
+#[derive(Default)]
+struct Readings {
+    all: Vec<f32>,
+    /// For each sending port, its 80th percentile, and the share by which its median lies below that.
+    better: Vec<f32>,
+    steps: Vec<f32>,
+}
 
 pub struct Yardstick<'a> {
     run: &'a Run,
@@ -63,6 +88,8 @@ pub struct Yardstick<'a> {
     baselines: FxHashMap<Class, Baseline>,
     /// Messages are large and many enough to fill a link.
     saturates: bool,
+    /// The median of an imported matrix of latencies.
+    usual_us: Option<f32>,
 }
 
 pub(crate) fn percentile<T: Copy + PartialOrd>(values: &mut [T], percent: usize) -> Option<T> {
@@ -87,10 +114,17 @@ impl<'a> Yardstick<'a> {
         let spec = specs::spec(&run.settings, Probe::WriteBw, Flavour::Plain);
         let saturates = spec.size >= 32 << 10 && u64::from(spec.size) * u64::from(spec.depth) >= 1 << 20;
         let rates = run.port_ids().map(|port| of_port(port).unwrap_or_default()).collect();
-        let mut yardstick = Self { run, policy, rates, baselines: FxHashMap::default(), saturates };
-        run.probes().filter(|probe| probe.is_bandwidth()).for_each(|probe| yardstick.measure(probe));
+        let mut yardstick = Self { run, policy, rates, baselines: FxHashMap::default(), saturates, usual_us: None };
+        for probe in run.probes().filter(|probe| probe.is_bandwidth()) {
+            yardstick.measure(probe);
+        }
+        if run.is_imported() {
+            let latencies = run.cells.ids().filter_map(|cell| run.result(Probe::Latency, cell)?.ok());
+            yardstick.usual_us = percentile(&mut latencies.collect::<Vec<_>>(), 50);
+        }
         for baseline in run.settings.retest.iter().flat_map(|retest| &retest.baselines) {
-            yardstick.baselines.insert((baseline.probe(), baseline.rail, baseline.link_gbps), *baseline);
+            let class = Class { probe: baseline.probe(), rail: baseline.rail, link_gbps: baseline.link_gbps };
+            yardstick.baselines.insert(class, *baseline);
         }
         yardstick
     }
@@ -100,17 +134,16 @@ impl<'a> Yardstick<'a> {
         (self.rates[source.index()], self.rates[destination.index()])
     }
 
-    /// Like cells are on one rail, and have slower ends of one rate.
     fn class(&self, probe: Probe, cell: CellId) -> Class {
         let (a, b) = self.ends(cell);
         let rail = self.run.rail_of(cell).map_or(self.run.rail_count() as u32, |rail| rail.0);
-        (probe, rail, lesser(a.link, b.link).unwrap_or(0.0) as u32)
+        Class { probe, rail, link_gbps: lesser(a.link, b.link).unwrap_or(0.0) as u32 }
     }
 
     /// With half the ports slow, three cells in four are, so no quantile of the cells would do.
     /// The typical reading is what the better ports get from their better peers.
     fn measure(&mut self, probe: Probe) {
-        let mut classes: FxHashMap<Class, (Vec<f32>, Vec<f32>)> = FxHashMap::default();
+        let mut classes: FxHashMap<Class, Readings> = FxHashMap::default();
         for host in self.run.host_ids() {
             let mut rows: FxHashMap<(Class, PortId), Vec<f32>> = FxHashMap::default();
             for cell in self.run.cells.from(host) {
@@ -121,16 +154,25 @@ impl<'a> Yardstick<'a> {
                 }
             }
             for ((class, _), mut row) in rows {
-                let (all, best) = classes.entry(class).or_default();
-                best.extend(percentile(&mut row, 80));
-                all.extend(row);
+                let readings = classes.entry(class).or_default();
+                let better = percentile(&mut row, 80).unwrap_or_default();
+                let median = percentile(&mut row, 49).unwrap_or_default();
+                readings.better.push(better);
+                readings.steps.push(if better > 0.0 { 1.0 - median / better } else { 0.0 });
+                readings.all.extend(row);
             }
         }
-        for (class @ (_, rail, link_gbps), (mut all, mut best)) in classes {
-            let (typical_gbps, median_gbps) =
-                percentile(&mut best, 75).zip(percentile(&mut all, 50)).unwrap_or_default();
-            self.baselines
-                .insert(class, Baseline { probe: probe.into(), rail, link_gbps, typical_gbps, median_gbps });
+        for (class, mut readings) in classes {
+            let step = percentile(&mut readings.steps, 75).unwrap_or_default();
+            let baseline = Baseline {
+                probe: probe.into(),
+                rail: class.rail,
+                link_gbps: class.link_gbps,
+                typical_gbps: percentile(&mut readings.better, 75).unwrap_or_default(),
+                median_gbps: percentile(&mut readings.all, 50).unwrap_or_default(),
+                margin: (STEPS_IN_MARGIN * step).max(LEAST_MARGIN),
+            };
+            self.baselines.insert(class, baseline);
         }
     }
 
@@ -143,6 +185,19 @@ impl<'a> Yardstick<'a> {
     pub fn is_software(&self, cell: CellId) -> bool {
         let (a, b) = self.ends(cell);
         a.software || b.software
+    }
+
+    /// What like cells read, and the share below that from which a reading stands out. Software providers
+    /// spread too widely for any to.
+    pub(crate) fn like(&self, probe: Probe, cell: CellId) -> Option<(f64, f64)> {
+        let (a, b) = self.ends(cell);
+        let baseline = self.baselines.get(&self.class(probe, cell))?;
+        if a.software || b.software || baseline.margin == 0.0 {
+            return None;
+        }
+        let of_slots = lesser(a.ceiling, b.ceiling).filter(|ceiling| Some(*ceiling) < lesser(a.link, b.link));
+        let most = of_slots.map_or(f64::INFINITY, |gbps| SHARE_OF_SLOT * gbps);
+        Some((f64::from(baseline.typical_gbps).min(most), baseline.margin.into()))
     }
 
     pub fn floor(&self, probe: Probe, cell: CellId) -> Floor {
@@ -197,7 +252,7 @@ impl<'a> Yardstick<'a> {
     }
 
     /// The latency rule that a cell breaks, in words.
-    pub(crate) fn late(&self, cell: CellId) -> Option<String> {
+    pub(crate) fn excess_latency(&self, cell: CellId) -> Option<String> {
         let (rules, column) = (&self.policy.latency, self.run.column(self.latency_probe())?);
         let over = |value: f32, limit: Option<f64>, what: &str, key: &str| {
             let limit = limit.filter(|limit| f64::from(value) > *limit)?;
@@ -206,7 +261,12 @@ impl<'a> Yardstick<'a> {
                 words::significant(value.into(), 3)
             ))
         };
-        over(column.first(cell)?.ok()?, rules.max_us, "the median round trip", "max_us")
+        let own_us = column.first(cell)?.ok()?;
+        if let Some(usual_us) = self.usual_us.filter(|usual_us| own_us > TIMES_USUAL_LATENCY * usual_us) {
+            let [own, usual] = [own_us, usual_us].map(|us| words::significant(us.into(), 3));
+            return Some(format!("it takes {own} us, where most cells take {usual} us"));
+        }
+        over(own_us, rules.max_us, "the median round trip", "max_us")
             .or_else(|| over(column.tail(cell)?.0, rules.max_p99_us, "the 99th percentile", "max_p99_us"))
     }
 }

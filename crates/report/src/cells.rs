@@ -75,7 +75,7 @@ impl Row {
         }
         self.text(status(Probe::Latency));
         let (tail, coverage) =
-            (run.column(Probe::Latency).and_then(|column| column.tail(cell)), assessment.coverage(cell));
+            (run.column(Probe::Latency).filter(|_| !run.is_imported()).and_then(|column| column.tail(cell)), assessment.coverage(cell));
         self.number(tail.map(|tail| tail.0));
         self.number(tail.map(|tail| tail.1));
         self.count(coverage.as_ref().map(|coverage| coverage.tried));

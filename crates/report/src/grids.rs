@@ -22,8 +22,8 @@ fn grid(
     let mut columns = vec![None; run.ports.len()];
     ports.iter().enumerate().for_each(|(column, port)| columns[port.index()] = Some(column));
     let mut writer = csv::Writer::from_writer(output);
-    let corner = if run.is_simulated() { "source (simulated)" } else { "source" };
-    writer.write_record([corner].into_iter().chain(labels.iter().map(String::as_str)))?;
+    let corner = if run.is_measured() { "source".to_owned() } else { format!("source ({})", run.fabric()) };
+    writer.write_record([corner.as_str()].into_iter().chain(labels.iter().map(String::as_str)))?;
     let mut text = String::new();
     for (source, label) in ports.iter().zip(labels) {
         let mut row: Vec<Option<CellId>> = vec![None; ports.len()];

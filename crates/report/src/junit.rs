@@ -46,8 +46,8 @@ pub fn write(assessment: &Assessment<'_>, output: impl Write) -> io::Result<()> 
         Verdict::Fail => Some(NonSuccessKind::Failure),
         Verdict::Incomplete => Some(NonSuccessKind::Error),
     };
-    let title = if run.is_simulated() { "rdmatrix (simulated)" } else { "rdmatrix" };
-    let mut suite = TestSuite::new(title);
+    let title = if run.is_measured() { "rdmatrix".to_owned() } else { format!("rdmatrix ({})", run.fabric()) };
+    let mut suite = TestSuite::new(title.as_str());
     let told = format!("{}. {}", summary.headline(), summary.tally());
     suite.add_test_case(case(
         "run",
@@ -55,20 +55,14 @@ pub fn write(assessment: &Assessment<'_>, output: impl Write) -> io::Result<()> 
         kind.map(|kind| (kind, told.clone())),
         [&[told], summary.notes].concat().join("\n"),
     ));
-    for ((host, standing), about) in
-        run.hosts.iter().zip(&assessment.standings).zip(about).filter(|((host, _), _)| !host.reference)
-    {
-        let trouble = match standing {
+    for (id, host) in run.host_ids().zip(&run.hosts).filter(|(_, host)| !host.reference) {
+        let kind = match assessment.standings[id.index()] {
             Standing::Good => None,
-            Standing::Bad => Some((
-                NonSuccessKind::Failure,
-                about.first().map_or("some of its cells do not pass", |first| first).to_owned(),
-            )),
-            Standing::Untested => {
-                Some((NonSuccessKind::Error, "not all of its cells were measured".to_owned()))
-            }
+            Standing::Bad => Some(NonSuccessKind::Failure),
+            Standing::Untested => Some(NonSuccessKind::Error),
         };
-        suite.add_test_case(case("hosts", &host.name, trouble, about.join("\n")));
+        let trouble = kind.zip(assessment.reason(id).map(str::to_owned));
+        suite.add_test_case(case("hosts", &host.name, trouble, about[id.index()].join("\n")));
     }
     suite.add_test_cases(assessment.findings.iter().map(|finding| finding_case(assessment, finding)));
     let mut report = Report::new(title);

@@ -33,6 +33,13 @@ pub fn write(assessment: &Assessment<'_>, mut out: impl Write) -> io::Result<()>
     )?;
     summary.notes.iter().try_for_each(|note| writeln!(out, "> {}\n", escaped(note)))?;
     summary.host_lists().iter().try_for_each(|(title, folded)| writeln!(out, "- {title}: `{folded}`"))?;
+    let reasons = summary.hosts_by_reason();
+    if !reasons.is_empty() {
+        writeln!(out, "\n## Why\n")?;
+    }
+    for (hosts, reason) in reasons.iter().take(MOST_FINDINGS) {
+        writeln!(out, "- `{hosts}`: {}", escaped(reason))?;
+    }
     if !summary.findings.is_empty() {
         writeln!(out, "\n## Findings")?;
     }

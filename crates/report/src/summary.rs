@@ -5,7 +5,7 @@ use rdmatrix_diagnose::{Assessment, Finding, Incast, LeftOut, Network, Standing,
 use rdmatrix_proto::{Change, SoakEvent};
 use schemars::JsonSchema;
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 /// The outcome of a run. Later releases may add fields.
@@ -14,7 +14,7 @@ pub struct Summary<'a> {
     /// The version of this layout.
     pub format_version: u32,
     pub verdict: Verdict,
-    /// `verbs` or `simulated`.
+    /// `verbs`, `simulated` or `imported`.
     pub fabric: &'static str,
     /// `full`, `sampled`, `admission` or `retest`.
     pub coverage: &'static str,
@@ -44,6 +44,8 @@ pub struct Summary<'a> {
     /// The bad hosts that have a fault of their own. The others are held back by a fault of the fabric.
     pub repair_hosts: Vec<&'a str>,
     pub untested_hosts: Vec<&'a str>,
+    /// For each host that is not good, why, in one line. It begins with `to repair`, `held back` or `untested`.
+    pub reasons: BTreeMap<&'a str, &'a str>,
     /// Each host's own verdict.
     pub hosts: BTreeMap<&'a str, Verdict>,
     pub reference_hosts: BTreeMap<&'a str, Standing>,
@@ -164,6 +166,11 @@ impl<'a> Summary<'a> {
             bad_hosts: assessment.hosts(Standing::Bad),
             repair_hosts: assessment.repair_hosts(),
             untested_hosts: assessment.hosts(Standing::Untested),
+            reasons: run
+                .host_ids()
+                .filter(|host| !run.host(*host).reference)
+                .filter_map(|host| Some((run.host(host).name.as_str(), assessment.reason(host)?)))
+                .collect(),
             hosts: standings(false).map(|(name, standing)| (name, verdict(standing))).collect(),
             reference_hosts: standings(true).collect(),
             findings: &assessment.findings,
@@ -188,6 +195,7 @@ impl<'a> Summary<'a> {
     pub fn headline(&self) -> String {
         let marks = [
             (self.fabric == "simulated", "simulated"),
+            (self.fabric == "imported", "imported"),
             (self.sampled, "sampled"),
             (self.coverage == "retest", "retest"),
             (self.cap_gbps.is_some(), "capped"),
@@ -208,14 +216,34 @@ impl<'a> Summary<'a> {
         format!("{}: {}", words::count(self.counts.values().sum(), "cell"), each.join(", "))
     }
 
+    /// Each reason once, after the hosts that have it, folded. Hosts to repair come first.
+    pub fn hosts_by_reason(&self) -> Vec<(String, &'a str)> {
+        let mut groups: Vec<(&str, Vec<&str>)> = Vec::new();
+        let mut places = BTreeMap::new();
+        let mut listed = BTreeSet::new();
+        for host in self.repair_hosts.iter().chain(&self.bad_hosts).chain(&self.untested_hosts) {
+            let Some(reason) = self.reasons.get(host).filter(|_| listed.insert(host)) else { continue };
+            let place = *places.entry(reason).or_insert(groups.len());
+            if place == groups.len() {
+                groups.push((reason, Vec::new()));
+            }
+            groups[place].1.push(host);
+        }
+        groups.into_iter().map(|(reason, hosts)| (rdmatrix_core::hosts::fold(hosts), reason)).collect()
+    }
+
     /// The hosts of each standing that has any, folded, under a heading such as "Good hosts (7)".
     pub fn host_lists(&self) -> Vec<(String, String)> {
         let references = |wanted| {
             self.reference_hosts.iter().filter(|(_, own)| **own == wanted).map(|(name, _)| *name).collect()
         };
+        let to_repair: BTreeSet<_> = self.repair_hosts.iter().collect();
+        let held_back = self.bad_hosts.iter().copied().filter(|host| !to_repair.contains(host)).collect();
         let lists = [
             ("Good hosts", &self.good_hosts),
             ("Bad hosts", &self.bad_hosts),
+            ("Of those, to repair", &self.repair_hosts),
+            ("Of those, held back", &held_back),
             ("Untested hosts", &self.untested_hosts),
             ("Bad reference hosts", &references(Standing::Bad)),
             ("Untested reference hosts", &references(Standing::Untested)),

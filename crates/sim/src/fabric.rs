@@ -105,6 +105,17 @@ impl SimFabric {
         self.random.lock().f64()
     }
 
+    fn shortfall(&self) -> f64 {
+        let drawn = self.random.lock().choice(&self.world.shortfalls).copied();
+        drawn.unwrap_or_else(|| self.world.noise * self.chance())
+    }
+
+    /// Whether a stream that is under way still gets its packets and their acknowledgements through.
+    fn still_flows(&self, link: &Link) -> bool {
+        let (from, to) = link.payload_ends();
+        link.passes(&self.world.effect(from, to), link.spec.size) && link.passes(&self.world.effect(to, from), 0)
+    }
+
     /// Says whether the destination is still there to receive.
     fn deliver(&self, link: &Link, small: bool, whole: bool) -> bool {
         let mut mailboxes = self.world.hosts[link.peer.0].mailboxes.lock();
@@ -135,7 +146,7 @@ impl SimFabric {
             self.world.port(to).gaps.fetch_add((1e4 * effect.loss).ceil() as u64, Relaxed);
         }
         gbps.min(if spec.cap_gbps > 0.0 { spec.cap_gbps } else { f64::INFINITY })
-            * (1.0 - self.world.noise * self.chance())
+            * (1.0 - self.shortfall())
     }
 
     fn shares(&self, link: &Link) -> Vec<Share<'_>> {
@@ -285,6 +296,11 @@ impl Fabric for SimFabric {
             for moment in [time / 2, time] {
                 tokio::time::sleep_until(began + moment).await;
                 shares.iter_mut().flatten().for_each(Share::look);
+                for (link, outcome) in links.iter().zip(&mut outcomes) {
+                    if outcome.is_ok() && !self.still_flows(link) {
+                        *outcome = Err(Failure::completion(Stage::Stream, RETRIES_EXCEEDED, 0x81));
+                    }
+                }
             }
             for ((link, shares), reading) in links.iter().zip(&shares).zip(&mut outcomes) {
                 *reading = reading

@@ -14,6 +14,9 @@ pub struct Scenario {
     pub rails: Option<Spanned<usize>>,
     /// The greatest share by which a reading falls short.
     pub noise: Option<Spanned<f64>>,
+    /// Instead of `noise`: the shares by which readings fall short, of which each reading gets one at random.
+    #[serde(default)]
+    pub shortfalls: Vec<Spanned<f64>>,
     /// How long a probe takes to fail.
     #[serde(default, deserialize_with = "duration")]
     pub failure_time: Option<Duration>,

@@ -84,6 +84,7 @@ pub struct World {
     pub(crate) faults: Vec<Planted>,
     pub(crate) seed: u64,
     pub(crate) noise: f64,
+    pub(crate) shortfalls: Vec<f64>,
     pub(crate) failure_time: Duration,
     pub(crate) began: OnceLock<Instant>,
 }
@@ -260,7 +261,12 @@ impl World {
                 away_until: Mutex::default(),
             }
         };
+        let mut shortfalls = Vec::new();
+        for share in &scenario.shortfalls {
+            shortfalls.extend(reader.within(&Some(share.clone()), 0.0, 0.9)?);
+        }
         Ok(Self {
+            shortfalls,
             hosts: names.iter().enumerate().map(host).collect(),
             seed: scenario.seed,
             noise: reader.within(&scenario.noise, 0.0, 0.9)?.unwrap_or(0.02),

@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod certs;
 pub mod generate;
+pub mod import;
 pub mod inventory;
 pub mod pair;
 pub mod plan;

@@ -40,9 +40,18 @@ pub struct Options {
     server: remote::Server,
 }
 
+fn refuse_imported(run: &Run, folder: &Path) -> Result<(), InputError> {
+    if run.is_imported() {
+        let message = "this run is imported, so its ports are not known; measure its hosts with --hosts";
+        return Err(InputError::new(message).in_file(folder));
+    }
+    Ok(())
+}
+
 /// `None` if all passed in the stored run.
 fn retest_settings(folder: &Path, options: &Options) -> Result<Option<Settings>, Error> {
     let run = journal::read(folder)?;
+    refuse_imported(&run, folder)?;
     let policy = match &options.policy {
         Some(path) => options::policy(path)?.1,
         None => Policy::parse(&run.settings.policy)?,
@@ -106,6 +115,7 @@ fn has_passed(run: &Run) -> Result<bool, Error> {
 pub fn run(options: Options) -> Outcome {
     let (folder, mut recorder) = if let Some(folder) = &options.resume {
         let mut recorder = Recorder::resume(folder)?;
+        refuse_imported(recorder.run(), folder)?;
         if has_passed(recorder.run())? {
             return conclude(recorder.run(), folder, now_ms() / 1000);
         }

@@ -32,7 +32,7 @@ pub struct GateOptions {
     /// Rules in TOML [default: those that the run was made with]
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// Judge a simulated run too
+    /// Judge a simulated or imported run too
     #[arg(long)]
     allow_simulated: bool,
     /// Print the summary as JSON
@@ -47,9 +47,13 @@ pub fn gate(options: &GateOptions) -> Outcome {
     let given = options.policy.as_deref().map(options::policy).transpose()?;
     let run = journal::read(&options.dir)?;
     let policy = given.map_or_else(|| Policy::parse(&run.settings.policy), |(_, policy)| Ok(policy))?;
-    if run.is_simulated() && !options.allow_simulated && !policy.allow_simulated {
-        let refusal =
-            "this run is simulated, and says nothing of a real fabric; --allow-simulated judges it anyway";
+    if !run.is_measured() && !options.allow_simulated && !policy.allow_simulated {
+        let what = if run.is_imported() {
+            "imported, and rdmatrix measured none of it"
+        } else {
+            "simulated, and says nothing of a real fabric"
+        };
+        let refusal = format!("this run is {what}; --allow-simulated judges it anyway");
         return Err(InputError::new(refusal).in_file(&options.dir).into());
     }
     let assessment = assess(&run, &policy, now_ms() / 1000);
@@ -78,11 +82,11 @@ pub struct DiffOptions {
 
 pub fn diff(options: &DiffOptions) -> Outcome {
     let (before, after) = (journal::read(&options.before)?, journal::read(&options.after)?);
-    if before.is_simulated() != after.is_simulated() {
-        return Err(InputError::new(
-            "one run is simulated and the other is real, so they cannot be compared",
-        )
-        .into());
+    if before.fabric() != after.fabric() {
+        let mut kinds = [&before, &after].map(|run| if run.is_measured() { "real" } else { run.fabric() });
+        kinds.sort_by_key(|kind| *kind == "real");
+        let [one, other] = kinds;
+        return Err(InputError::new(format!("one run is {one} and the other is {other}, so they cannot be compared")).into());
     }
     let policies = (Policy::parse(&before.settings.policy)?, Policy::parse(&after.settings.policy)?);
     let diff = rdmatrix_report::diff::compare(
@@ -94,7 +98,7 @@ pub fn diff(options: &DiffOptions) -> Outcome {
     } else {
         terminal::print(&format!(
             "{}{}",
-            if after.is_simulated() { "Both runs are simulated.\n" } else { "" },
+            if after.is_measured() { String::new() } else { format!("Both runs are {}.\n", after.fabric()) },
             terminal::diff(&diff)
         ));
     }

@@ -100,6 +100,13 @@ pub fn conclusion(assessment: &Assessment<'_>) -> String {
     text.extend(
         summary.host_lists().iter().map(|(title, folded)| wrapped(&format!("{title}: {folded}"), "", "  ")),
     );
+    let reasons = summary.hosts_by_reason();
+    for (hosts, reason) in reasons.iter().take(MOST) {
+        text += &wrapped(&format!("{hosts}: {reason}"), "  ", "    ");
+    }
+    if reasons.len() > MOST {
+        text += &format!("  and {} more reasons, in summary.json\n", reasons.len() - MOST);
+    }
     text.extend(summary.notes.iter().map(|note| wrapped(note, "", "  ")));
     let verdict = style(wrapped(&format!("{}. {}.", summary.headline(), summary.tally()), "", "  ")).bold();
     text + &match summary.verdict {

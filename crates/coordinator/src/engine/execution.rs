@@ -6,6 +6,7 @@ use super::{Engine, Happening};
 use crate::{Error, Recorder};
 use rdmatrix_core::matrix::Fault;
 use rdmatrix_core::path::Wishes;
+use rdmatrix_core::time::Timing;
 use rdmatrix_core::schedule::{Action, BatchId, Batches, Pacing, Presence, Rules, Schedule};
 use rdmatrix_core::{HostId, PortId, Run};
 use rdmatrix_proto::order::Step as OrderStep;
@@ -27,6 +28,7 @@ pub trait Work {
         recorder: &mut Recorder,
         item: &Self::Item,
         result: Result<Reading, Fault>,
+        timing: Timing,
     ) -> Result<(), Error>;
 }
 
@@ -72,7 +74,7 @@ impl<W: Work> Execution<'_, '_, W> {
             let (source, destination, wishes) = self.work.path(run, item);
             run.route(source, destination, &Wishes { by_ip, ..wishes })
         });
-        match Job::open(spec, paths, self.engine.fleet.now) {
+        match Job::open(spec, paths, self.engine.fleet.now, self.engine.recorder.now()) {
             (job, None) => self.finish(id, &job)?,
             (job, Some(order)) => {
                 self.jobs.insert(id, job);
@@ -100,10 +102,12 @@ impl<W: Work> Execution<'_, '_, W> {
         }
         self.engine.done += job.results.len();
         let items = self.batches.items_of(&self.batches.batches[id as usize]);
-        items
-            .iter()
-            .zip(&job.results)
-            .try_for_each(|(item, result)| self.work.deliver(self.engine.recorder, item, *result))
+        let (now, has_failure) = (self.engine.recorder.now(), job.has_failure());
+        for ((item, result), began) in items.iter().zip(&job.results).zip(&job.began) {
+            let took = if has_failure || result.is_err() { Duration::ZERO } else { now.since(*began) };
+            self.work.deliver(self.engine.recorder, item, *result, Timing { began: *began, took })?;
+        }
+        Ok(())
     }
 
     fn take_reply(&mut self, from: HostId, reply: Reply) -> Result<(), Error> {
@@ -123,13 +127,19 @@ impl<W: Work> Execution<'_, '_, W> {
         };
         match next {
             Ok(Next::Send(side, order)) => {
-                was_sending.then(|| self.schedule.sent(id));
+                if was_sending {
+ self.schedule.sent(id);
+ }
                 self.send(id, side, order);
             }
             Ok(Next::Connected) => self.schedule.connected(id),
             Ok(end @ (Next::Abandoned | Next::Finished)) => {
-                matches!(end, Next::Abandoned).then(|| self.close_ends(id));
-                self.jobs.remove(&id).map_or(Ok(()), |job| self.finish(id, &job))?;
+                if matches!(end, Next::Abandoned) {
+                    self.close_ends(id);
+                }
+                if let Some(job) = self.jobs.remove(&id) {
+                    self.finish(id, &job)?;
+                }
             }
             Err(what) => self.lose(from, format!("it sent a malformed message: {what}"))?,
         }
@@ -179,8 +189,10 @@ impl<W: Work> Execution<'_, '_, W> {
             match action {
                 Action::Open(id) => self.open(id)?,
                 Action::Start(id) => {
-                    let order = self.jobs.get_mut(&id).map(|job| job.start(self.engine.fleet.now));
-                    order.into_iter().for_each(|order| self.send(id, Side::Source, order));
+                    if let Some(job) = self.jobs.get_mut(&id) {
+                        let order = job.start(self.engine.fleet.now, self.engine.recorder.now());
+                        self.send(id, Side::Source, order);
+                    }
                 }
                 Action::Cancel(id) => {
                     self.jobs.remove(&id);

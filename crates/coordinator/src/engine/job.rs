@@ -1,6 +1,7 @@
 //! One job's five steps, as replies in and orders out.
 
 use rdmatrix_core::matrix::Fault;
+use rdmatrix_core::time::Moment;
 use rdmatrix_proto::order::Step as Order;
 use rdmatrix_proto::{Connect, Failure, LinkReport, Open, Proceed, Reading, Route, Side, Spec};
 use std::time::Duration;
@@ -33,6 +34,8 @@ pub struct Job {
     /// When the job, and its present step, began.
     pub opened: Duration,
     pub since: Duration,
+    /// For each link, when the last step that it took part in, up to sending, began on the run's clock.
+    pub began: Vec<Moment>,
     source_routes: Vec<Route>,
     pub results: Vec<Result<Reading, Fault>>,
 }
@@ -43,6 +46,7 @@ impl Job {
         spec: Spec,
         paths: impl Iterator<Item = Result<[Route; 2], Failure>>,
         now: Duration,
+        moment: Moment,
     ) -> (Self, Option<Order>) {
         let size = paths.size_hint().0;
         let (mut source_routes, mut routes, mut results) =
@@ -53,7 +57,8 @@ impl Job {
             routes.push(to);
             results.push(path.map(|_| Reading::default()).map_err(Fault::from));
         }
-        let job = Self { spec, step: Step::OpenDestination, opened: now, since: now, source_routes, results };
+        let began = vec![moment; results.len()];
+        let job = Self { spec, step: Step::OpenDestination, opened: now, since: now, began, source_routes, results };
         let order = Open {
             spec: Some(spec),
             side: Side::Destination.into(),
@@ -102,7 +107,12 @@ impl Job {
         }
     }
 
-    pub fn start(&mut self, now: Duration) -> Order {
+    pub fn start(&mut self, now: Duration, moment: Moment) -> Order {
+        for (began, result) in self.began.iter_mut().zip(&self.results) {
+            if result.is_ok() {
+                *began = moment;
+            }
+        }
         (self.step, self.since) = (Step::Start, now);
         Order::Start(Proceed { skip: self.failed() })
     }

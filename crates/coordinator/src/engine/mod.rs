@@ -1,5 +1,6 @@
 //! The event loop under every phase: it keeps the agents, records their facts and losses, and runs jobs.
 
+mod assessing;
 mod execution;
 mod job;
 pub(crate) mod logging;
@@ -17,7 +18,7 @@ use crate::launch::Launcher;
 use crate::{Error, Recorder};
 use rdmatrix_core::{HostId, Run, plan};
 use rdmatrix_proto::record::Entry;
-use rdmatrix_proto::{HostFacts, Inventory, Loss, Probe, Reply};
+use rdmatrix_proto::{FromAgent, HostFacts, Inventory, Loss, Probe, Reply};
 use std::{sync::Arc, time::Duration};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval};
@@ -77,6 +78,7 @@ impl<'a> Engine<'a> {
     ) -> Self {
         let names: Vec<_> = recorder.run.hosts.iter().map(|host| host.name.clone()).collect();
         let lost_in = vec![Vec::new(); names.len()];
+        recorder.start_clock();
         logging::beginning(&recorder.run);
         let log_allowance = logging::Allowance::new(names.len());
         let (fleet, events) = Fleet::start(launcher, names);
@@ -178,8 +180,14 @@ impl<'a> Engine<'a> {
     fn take_event(&mut self, event: Event) -> Result<(), Error> {
         match self.fleet.receive(event) {
             None => Ok(()),
-            Some((host, Err(problem))) => self.lose(host, problem),
-            Some((host, Ok(message))) => {
+            Some((host, news)) => self.take_news(host, news),
+        }
+    }
+
+    fn take_news(&mut self, host: HostId, news: Result<FromAgent, String>) -> Result<(), Error> {
+        match news {
+            Err(problem) => self.lose(host, problem),
+            Ok(message) => {
                 self.log_allowance.relay(&self.recorder.run, host, &message.log);
                 self.happenings.push(Happening::Replies(host, message.replies));
                 message.facts.map_or(Ok(()), |facts| self.take_facts(host, *facts))

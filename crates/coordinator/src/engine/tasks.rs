@@ -4,6 +4,7 @@ use super::{Crowd, Engine, Work, rules};
 use crate::{Error, Recorder};
 use rdmatrix_core::matrix::Fault;
 use rdmatrix_core::path::Wishes;
+use rdmatrix_core::time::Timing;
 use rdmatrix_core::schedule::Batches;
 use rdmatrix_core::{PortId, Run};
 use rdmatrix_proto::{Probe, Reading, Spec};
@@ -46,6 +47,7 @@ impl Work for Tasks<'_> {
         _: &mut Recorder,
         item: &usize,
         result: Result<Reading, Fault>,
+        _: Timing,
     ) -> Result<(), Error> {
         self.results[*item] = Some(result);
         Ok(())

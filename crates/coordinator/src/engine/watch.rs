@@ -45,7 +45,8 @@ impl Watch {
         if *count > most {
             Ok(())
         } else {
-            recorder.record(Entry::Soak(SoakEvent { time_ms: now_ms(), ..event }))
+            let began_ms = event.began_ms.or(Some(recorder.now().0));
+            recorder.record(Entry::Soak(SoakEvent { time_ms: now_ms(), began_ms, ..event }))
         }
     }
 

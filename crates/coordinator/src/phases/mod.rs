@@ -62,7 +62,7 @@ impl Engine<'_> {
     }
 
     async fn measure(&mut self, memory: u64) -> Result<(), Error> {
-        let policy = Policy::parse(&self.run().settings.policy)?;
+        let policy = Arc::new(Policy::parse(&self.run().settings.policy)?);
         if self.run().hosts.iter().any(|host| host.facts.is_some() || !host.losses.is_empty()) {
             self.recorder.milestone(Milestone::Resumed)?;
         }

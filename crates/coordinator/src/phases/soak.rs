@@ -5,6 +5,7 @@ use crate::engine::{Crowd, Engine, Watch, Work, rules};
 use crate::{Error, Recorder, now_ms};
 use rdmatrix_core::matrix::Fault;
 use rdmatrix_core::path::Wishes;
+use rdmatrix_core::time::Timing;
 use rdmatrix_core::specs::{self, Flavour};
 use rdmatrix_core::{CellId, PortId, Run};
 use rdmatrix_proto::record::Entry;
@@ -37,6 +38,7 @@ impl Work for Repeat<'_> {
         recorder: &mut Recorder,
         cell: &CellId,
         result: Result<Reading, Fault>,
+        timing: Timing,
     ) -> Result<(), Error> {
         let change = match result {
             Ok(_) if self.failing.remove(cell).is_some() => Change::CellRecovered,
@@ -56,6 +58,8 @@ impl Work for Repeat<'_> {
                 port: source.0,
                 destination: destination.0,
                 failure,
+                began_ms: Some(timing.began.0),
+                probe: Some(self.cells.probe.into()),
                 ..SoakEvent::default()
             },
         )
@@ -109,6 +113,7 @@ impl Engine<'_> {
             time_ms: now_ms(),
             change: Change::SoakEnded.into(),
             amount: sweeps,
+            began_ms: Some(self.recorder.now().0),
             ..SoakEvent::default()
         };
         self.recorder.record(Entry::Soak(last))?;

@@ -4,6 +4,7 @@ use crate::engine::{Crowd, Engine, Work, rules};
 use crate::{Error, Recorder};
 use rdmatrix_core::matrix::Fault;
 use rdmatrix_core::path::Wishes;
+use rdmatrix_core::time::Timing;
 use rdmatrix_core::schedule::Batches;
 use rdmatrix_core::specs::{self, Flavour, Tuning};
 use rdmatrix_core::{CellId, PortId, Run};
@@ -52,8 +53,9 @@ impl Work for Cells {
         recorder: &mut Recorder,
         cell: &CellId,
         result: Result<Reading, Fault>,
+        timing: Timing,
     ) -> Result<(), Error> {
-        recorder.result(self.probe, self.pass, *cell, result)
+        recorder.result(self.probe, self.pass, *cell, result, timing)
     }
 }
 

@@ -4,13 +4,14 @@ use crate::Error;
 use crate::engine::{Crowd, Engine, Task};
 use rdmatrix_core::path::GidClass;
 use rdmatrix_core::{PortId, Run, policy::Policy, specs};
-use rdmatrix_diagnose::{assess, follow_up};
+use rdmatrix_diagnose::follow_up;
 use rdmatrix_proto::record::Entry;
 use rdmatrix_proto::{Probe, Question, Trial};
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 /// Each round's answers may raise new questions.
-const ROUNDS: usize = 4;
+const ROUNDS: usize = 5;
 /// Trials that are held in memory as tasks at once.
 const CHUNK: usize = 100_000;
 
@@ -36,10 +37,17 @@ fn task(run: &Run, trial: &Trial) -> Task {
     task
 }
 
+/// A transfer that failed is tried again only to see whether it gets through, and may have company.
+fn is_for_its_reading(run: &Run, trial: &Trial) -> bool {
+    let cell = run.cells.find(PortId(trial.source), PortId(trial.destination));
+    let first = cell.and_then(|cell| run.result(trial.probe(), cell));
+    !matches!(first, Some(Err(_)))
+}
+
 impl Engine<'_> {
     /// Makes the trials and records them. Gives how many were made.
     pub(super) async fn try_out(&mut self, trials: &[Trial], crowd: Crowd) -> Result<usize, Error> {
-        let mut made = 0;
+        let (mut made, began_ms) = (0, Some(self.recorder.now().0));
         self.total += trials.len();
         if !trials.is_empty() {
             tracing::info!("{}: {} more probes", self.phase, trials.len());
@@ -53,6 +61,7 @@ impl Engine<'_> {
                 self.recorder.record(Entry::Trial(Trial {
                     failure,
                     delivered,
+                    began_ms,
                     value: result.unwrap_or_default().value,
                     ..*trial
                 }))?;
@@ -62,13 +71,13 @@ impl Engine<'_> {
         Ok(made)
     }
 
-    pub(super) async fn follow_up(&mut self, policy: &Policy) -> Result<(), Error> {
+    pub(super) async fn follow_up(&mut self, policy: &Arc<Policy>) -> Result<(), Error> {
         for _ in 0..ROUNDS {
-            let trials = follow_up::trials(&assess(self.run(), policy, 0));
+            let trials = self.assessed(policy, follow_up::trials).await?;
             let (heavy, light): (Vec<_>, Vec<_>) =
                 trials.into_iter().partition(|trial| trial.probe().is_bandwidth());
             let (alone, heavy): (Vec<_>, Vec<_>) =
-                heavy.into_iter().partition(|trial| trial.question() == Question::OtherFlows);
+                heavy.into_iter().partition(|trial| is_for_its_reading(self.run(), trial));
             let mut made = 0;
             for (trials, crowd) in
                 [(light, Crowd::Any), (heavy, Crowd::AtMost(usize::MAX)), (alone, Crowd::Alone)]

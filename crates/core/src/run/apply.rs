@@ -12,6 +12,7 @@ use rdmatrix_proto::record::Entry;
 use rdmatrix_proto::{
     Change, Header, HostFacts, Inventory, Milestone, Pass, Plan, PlannedPort, Probe, Reading, Results,
 };
+use std::time::Duration;
 
 /// A record that cannot belong to this run.
 #[derive(Debug, thiserror::Error)]
@@ -57,7 +58,10 @@ fn port_name(port: &PlannedPort) -> String {
 
 impl Run {
     pub fn new(header: Header) -> Result<Self, Inconsistent> {
-        let settings = header.settings.unwrap_or_default();
+        let mut settings = header.settings.unwrap_or_default();
+        if let Some(import) = &mut settings.import {
+            (import.file, import.unit) = (printable(&import.file), printable(&import.unit));
+        }
         let names = settings.hosts.iter().chain(&settings.reference_hosts);
         ensure(names.clone().count() <= limits::HOSTS, "too many hosts")?;
         names
@@ -99,6 +103,7 @@ impl Run {
             phases: Vec::new(),
             finished: false,
             columns: Default::default(),
+            clock: Default::default(),
             without_ip: Vec::new(),
         })
     }
@@ -110,13 +115,15 @@ impl Run {
             Entry::Inventory(inventory) => self.add_facts(inventory)?,
             Entry::Plan(plan) => self.add_plan(plan)?,
             Entry::Results(results) => self.add_results(&results)?,
-            Entry::Trial(trial) => {
+            Entry::Trial(mut trial) => {
                 ensure(is_port(trial.source) && is_port(trial.destination), "a trial of an unknown port")?;
+                trial.began_ms = Some(self.clock.note(trial.began_ms).0);
                 self.trials.push(trial);
             }
             Entry::Soak(mut event) => {
                 ensure(is_port(event.port) && is_port(event.destination), "an event of an unknown port")?;
                 event.counter = printable(&event.counter);
+                event.began_ms = Some(self.clock.note_dated(event.began_ms, event.time_ms).0);
                 self.soak.push(event);
             }
             Entry::Loss(mut loss) => {
@@ -124,15 +131,20 @@ impl Run {
                 loss.message = printable(&loss.message);
                 self.hosts[loss.host as usize].losses.push(loss);
             }
-            Entry::Phase(phase) => match self.phases.iter_mut().find(|known| known.name == phase.name) {
-                Some(known) => known.seconds += phase.seconds,
-                None => self.phases.push(rdmatrix_proto::Phase { name: printable(&phase.name), ..phase }),
-            },
+            Entry::Phase(phase) => {
+                self.clock.end_phase();
+                match self.phases.iter_mut().find(|known| known.name == phase.name) {
+                    Some(known) => known.seconds += phase.seconds,
+                    None => self.phases.push(rdmatrix_proto::Phase { name: printable(&phase.name), ..phase }),
+                }
+            }
             Entry::Milestone(milestone) => {
                 self.finished = milestone == Milestone::Finished as i32;
                 if milestone == Milestone::Resumed as i32 {
                     self.columns.values_mut().for_each(Column::forget_untried);
                     self.reopened.fill(true);
+                    self.clock.end_phase();
+                    self.clock.has_stood_still = true;
                     if self.has_blank_plan() {
                         self.forget_plan();
                     }
@@ -252,7 +264,7 @@ impl Run {
     fn add_results(&mut self, results: &Results) -> Result<(), Inconsistent> {
         let rows = results.sources.len();
         ensure(
-            results.destinations.len() == rows && results.values.len() == rows,
+            results.destinations.len() == rows && results.values.len() == rows && [0, rows].contains(&results.began_ms.len()),
             "results with uneven columns",
         )?;
         let pass = Pass::try_from(results.pass)
@@ -261,6 +273,8 @@ impl Run {
         let column =
             column.ok_or_else(|| Inconsistent("results of a probe that was not planned".to_owned()))?;
         let (mut failed, mut cell) = (results.failed.iter().peekable(), CellId(0));
+        let mut began_ms = 0i64;
+        column.longest_pass = column.longest_pass.max(Duration::from_millis(results.longest_pass_ms.into()));
         for row in 0..rows {
             let found =
                 self.cells.find_after(cell, PortId(results.sources[row]), PortId(results.destinations[row]));
@@ -277,7 +291,11 @@ impl Run {
                 failure: failed.failure.unwrap_or_default(),
                 delivered: failed.delivered,
             });
-            column.set(cell, pass, fault.map_or(Ok(reading), Err));
+            let step = results.began_ms.get(row);
+            began_ms = began_ms.saturating_add(step.copied().unwrap_or_default());
+            ensure(u32::try_from(began_ms).is_ok(), "a time that is not on the run's clock")?;
+            let began = self.clock.note(step.map(|_| began_ms as u32));
+            column.set(cell, pass, fault.map_or(Ok(reading), Err), began);
         }
         ensure(failed.next().is_none(), "failures that are out of order")
     }

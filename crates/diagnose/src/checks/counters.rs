@@ -1,7 +1,8 @@
 //! What the error counters did during the run.
 
+use super::claim::Claim;
 use crate::yardstick::percentile;
-use crate::{Cause, Direction, Finding, Severity};
+use crate::finding::{Cause, Direction, Finding, Severity, Topic};
 use rdmatrix_core::{PortId, Run, words};
 use rdmatrix_proto::{Change, CounterKind};
 
@@ -59,14 +60,15 @@ pub fn unexplained_loss(run: &Run, lossy: &[(PortId, Direction)], findings: &[Fi
         run.ports_on(run.port(port).rail).all(|other| other == port || total(other) < total(port) / 3 * 2)
     };
     let is_named = |port: PortId| {
-        findings.iter().any(|finding| finding.severity == Severity::Error && finding.port_ids.contains(&port))
+        let says_more = |finding: &&Finding| finding.severity == Severity::Error || matches!(finding.cause, Cause::Loss | Cause::LinkDown);
+        findings.iter().filter(says_more).any(|finding| finding.port_ids.contains(&port))
     };
     let finding = |&(port, direction): &(PortId, Direction)| {
         let predicate = "packets are lost and sent again, far more than at other ports".to_owned();
         let mut finding =
             Finding::of_port(run, port, Cause::Loss, Severity::Warning, predicate).because(rises(run, port));
         finding.direction = direction;
-        finding.then("Clean or replace the cable, and read the discard counters of its switch port.")
+        finding.about(Topic::Counters).then("Clean or replace the cable, and read the discard counters of its switch port.")
     };
     lossy.iter().filter(|(port, _)| !is_named(*port) && stands_out(*port)).map(finding).collect()
 }
@@ -99,7 +101,7 @@ pub fn full(run: &Run) -> Vec<Finding> {
 }
 
 /// Damaged packets and link flaps.
-pub fn damage(run: &Run) -> Vec<Finding> {
+pub fn damage(run: &Run) -> Vec<(Finding, Claim)> {
     let of_port = |port: PortId| {
         let told_otherwise = run.facts(port).is_some_and(|facts| !facts.is_active())
             || run.soak.iter().any(|event| event.port == port.0 && event.change() == Change::PortDown);
@@ -110,16 +112,15 @@ pub fn damage(run: &Run) -> Vec<Finding> {
                     (Cause::LinkDown, Severity::Error, "the link went down or trained again during the soak")
                 }
                 (1.., _) => {
-                    (Cause::Counters, Severity::Warning, "the link went down or trained again during the run")
+                    (Cause::LinkDown, Severity::Warning, "the link went down or trained again during the run")
                 }
                 (0, 1..) => (Cause::Counters, Severity::Warning, "damaged packets arrived during the run"),
                 (0, 0) if rise(run, port, CounterKind::DamageUpstream) > 0 => {
                     let predicate = "packets arrived that were damaged on another cable, not on its own";
                     let finding =
                         Finding::of_port(run, port, Cause::Counters, Severity::Note, predicate.to_owned());
-                    return Some(
-                        finding.then("Look for the switch port whose symbol_error or port_rcv_errors rises."),
-                    );
+                    let step = "Look for the switch port whose symbol_error or port_rcv_errors rises.";
+                    return Some((finding.then(step), Claim::Nothing));
                 }
                 (0, 0) => return None,
             };
@@ -130,7 +131,8 @@ pub fn damage(run: &Run) -> Vec<Finding> {
         finding.evidence.extend(times.take(10).map(|event| {
             format!("{} +{} at {}.", event.counter, event.amount, words::timestamp(event.time_ms / 1000))
         }));
-        Some(finding.then("Clean, reseat or replace the cable and its modules."))
+        let claim = if cause == Cause::LinkDown { Claim::BrokenOnce } else { Claim::Nothing };
+        Some((finding.about(Topic::Counters).then("Clean, reseat or replace the cable and its modules."), claim))
     };
     run.port_ids().filter_map(of_port).collect()
 }

@@ -1,7 +1,7 @@
 //! Devices that the agent cannot use, or that went away during the run.
 
-use super::Claim;
-use crate::{Cause, Finding, Severity};
+use super::claim::Claim;
+use crate::finding::{Cause, Finding, Severity};
 use rdmatrix_core::{PortId, Run};
 use rdmatrix_proto::Access;
 use std::collections::BTreeMap;

@@ -1,6 +1,6 @@
 //! Settings that differ between like hosts, or that are known to cost speed.
 
-use crate::{Cause, Finding, Severity};
+use crate::finding::{Cause, Finding, Severity, Topic};
 use rdmatrix_core::rails::most_common;
 use rdmatrix_core::{HostId, Run, path, words};
 use rdmatrix_proto::HostFacts;
@@ -61,6 +61,7 @@ fn firmware(run: &Run) -> Vec<Finding> {
         let predicate = format!("firmware {value}, where like cards have {usual}");
         Finding::of_hosts(run, hosts.into_iter().collect(), Cause::Firmware, Severity::Warning, predicate)
             .with_ports(run, ports)
+            .about(Topic::Firmware)
             .because(format!("{} with the same board id have {usual}.", words::count(count, "port")))
             .then("Bring the cards to one firmware release.")
     };

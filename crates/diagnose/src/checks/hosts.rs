@@ -1,7 +1,8 @@
 //! Each host by itself.
 
-use super::{Claim, devices::has_disappeared};
-use crate::{Cause, Finding, Severity};
+use super::claim::Claim;
+use super::devices::has_disappeared;
+use crate::finding::{Cause, Finding, Severity};
 use rdmatrix_core::{HostId, Run, words};
 use rdmatrix_proto::Loss;
 use std::collections::BTreeMap;

@@ -1,7 +1,7 @@
 //! Ports that are on no rail, so that nobody takes them for tested.
 
 use super::links::why_down;
-use crate::{Cause, Finding, Severity};
+use crate::finding::{Cause, Finding, Severity};
 use rdmatrix_core::rails::{self, Exclusion};
 use rdmatrix_core::{HostId, Run, plan};
 use rdmatrix_proto::{PortFacts, PortState};

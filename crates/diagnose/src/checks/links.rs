@@ -1,7 +1,7 @@
 //! Ports that are down or missing.
 
-use super::Claim;
-use crate::{Cause, Finding, Severity};
+use super::claim::Claim;
+use crate::finding::{Cause, Finding, Severity};
 use rdmatrix_core::{PortId, Run, words};
 use rdmatrix_proto::{Change, LinkLayer, PortFacts, PortState};
 

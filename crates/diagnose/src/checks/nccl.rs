@@ -2,7 +2,7 @@
 //! every cell passes may have none that fits.
 
 use crate::networks::rail_words;
-use crate::{Cause, Finding, Severity};
+use crate::finding::{Cause, Finding, Severity};
 use rdmatrix_core::path::{self, GidClass, partition};
 use rdmatrix_core::rails::most_common;
 use rdmatrix_core::{HostId, PortId, RailId, Run, words};

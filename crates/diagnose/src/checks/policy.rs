@@ -2,7 +2,7 @@
 //! Its rules about readings are part of the yardstick.
 
 use super::counters::is_stuck;
-use crate::{Cause, Finding, Scope, Severity};
+use crate::finding::{Cause, Finding, Scope, Severity, Topic};
 use rdmatrix_core::policy::{Bandwidth, Policy, Waiver};
 use rdmatrix_core::{HostId, PortId, Run, cells, rails, words};
 use rdmatrix_proto::{Plan, PortFacts, Probe};
@@ -18,25 +18,18 @@ struct Outcome {
 
 impl Outcome {
     /// `fault` is `None` if the figure is unknown, and holds what is wrong if the rule is broken.
-    fn judge(&mut self, run: &Run, port: PortId, rule: &str, fault: Option<Option<String>>) {
+    fn judge(&mut self, run: &Run, port: PortId, topic: Topic, rule: &str, fault: Option<Option<String>>) {
         match fault {
-            None => drop(
-                self.unmeasured
-                    .entry(format!("{rule} needs a figure that was not read"))
-                    .or_default()
-                    .insert(run.port(port).host),
-            ),
+            None => {
+                let why = format!("{rule} needs a figure that was not read");
+                self.unmeasured.entry(why).or_default().insert(run.port(port).host);
+            }
             Some(None) => {}
-            Some(Some(fault)) => self.broken.push(
-                Finding::of_port(
-                    run,
-                    port,
-                    Cause::Policy,
-                    Severity::Error,
-                    format!("{fault} (the policy's {rule})"),
-                )
-                .then("Bring the port in line with the policy, or add a waiver."),
-            ),
+            Some(Some(fault)) => {
+                let predicate = format!("{fault} (the policy's {rule})");
+                let finding = Finding::of_port(run, port, Cause::Policy, Severity::Error, predicate);
+                self.broken.push(finding.about(topic).then("Bring the port in line with the policy, or add a waiver."));
+            }
         }
     }
 
@@ -44,12 +37,13 @@ impl Outcome {
         let rules = &policy.ports;
         if let Some(least) = rules.rate_gbps {
             let fault = |rate: f64| (rate < least).then(|| format!("its rate is {rate} Gb/s, below {least}"));
-            self.judge(run, id, "ports.rate_gbps", port.nominal_gbps().map(fault));
+            self.judge(run, id, Topic::LinkRate, "ports.rate_gbps", port.nominal_gbps().map(fault));
         }
         if let Some(wanted) = rules.mtu {
             self.judge(
                 run,
                 id,
+                Topic::Mtu,
                 "ports.mtu",
                 port.mtu.map(|mtu| (mtu != wanted).then(|| format!("its MTU is {mtu}, not {wanted}"))),
             );
@@ -60,7 +54,7 @@ impl Outcome {
             let fault = |release: &String| {
                 (!is_allowed(release)).then(|| format!("its firmware {release} is not allowed"))
             };
-            self.judge(run, id, "ports.firmware", port.firmware.as_ref().map(fault));
+            self.judge(run, id, Topic::Firmware, "ports.firmware", port.firmware.as_ref().map(fault));
         }
     }
 
@@ -79,11 +73,11 @@ impl Outcome {
             let fault = ends.map(|(before, after)| {
                 (after > before).then(|| format!("{name} rose by {}", after - before))
             });
-            self.judge(run, id, &format!("counters.must_not_rise for {name}"), fault);
+            self.judge(run, id, Topic::Counters, &format!("counters.must_not_rise for {name}"), fault);
         }
         for (table, rules) in Probe::OF_CELLS.into_iter().filter_map(|probe| policy.bandwidth_of(probe)) {
             if rules.min_share_of_link.is_some() {
-                self.judge(run, id, &format!("{table}.min_share_of_link"), port.link_gbps().map(|_| None));
+                self.judge(run, id, Topic::LinkRate, &format!("{table}.min_share_of_link"), port.link_gbps().map(|_| None));
             }
         }
     }
@@ -120,7 +114,9 @@ pub fn check(run: &Run, policy: &Policy) -> Vec<Finding> {
                 "{} under test, not {least} (the policy's ports.per_host)",
                 words::count(count, "active port")
             );
-            let finding = Finding::of_hosts(run, vec![id], Cause::Policy, Severity::Error, predicate);
+            let mut finding = Finding::of_hosts(run, vec![id], Cause::Policy, Severity::Error, predicate);
+            // Ports that are down or missing explain it only if there would be enough with them.
+            finding.topic = (host.ports.len() >= least).then_some(Topic::PortCount);
             outcome.broken.push(finding.then("Bring up the missing ports, or add a waiver."));
         }
     }

@@ -1,11 +1,11 @@
 //! Each port against the others of its rail.
 
-use super::Claim;
+use super::claim::Claim;
 use super::devices::disappeared;
 use super::links::{bond_member, card, down, missing};
 use super::untested::{off_reference_rail, sparse_rail, unmatched, unmatched_rate};
 use crate::yardstick::percentile;
-use crate::{Cause, Finding, Severity};
+use crate::finding::{Cause, Finding, Severity, Topic};
 use rdmatrix_core::path::GidClass;
 use rdmatrix_core::rails::most_common;
 use rdmatrix_core::{PortId, Run, words};
@@ -61,6 +61,7 @@ fn mtus(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
         active.iter().filter_map(|(id, port)| Some((*id, port, port.mtu.filter(|mtu| *mtu != usual)?)))
     {
         let mut finding = Finding::of_port(run, id, Cause::MtuMismatch, Severity::Error, format!("RDMA MTU {mtu}, where its rail has {usual}"))
+            .about(Topic::Mtu)
             .because(format!("{count} of the rail's {} active ports have {usual}.", active.len()))
             .because("The probes use the smaller MTU of each pair, and so may pass. Applications that use their own port's fail.")
             .then("Set one MTU on every interface of the rail.");
@@ -107,7 +108,7 @@ fn link_rate(run: &Run, (id, port): Seen<'_>, usual: Option<f64>) -> Option<Find
         severity,
         format!("the link came up at {}, {against}", rate_words(port)),
     );
-    Some(finding.because(card(port)).then("Reseat the cable and check that it is rated for the speed. Then check the switch port's settings and the firmware."))
+    Some(finding.about(Topic::LinkRate).because(card(port)).then("Reseat the cable and check that it is rated for the speed. Then check the switch port's settings and the firmware."))
 }
 
 fn slot(run: &Run, (id, port): Seen<'_>, usual: Option<f64>) -> Option<Finding> {

@@ -1,6 +1,6 @@
 //! PFC, ECN and DSCP settings that differ within a rail.
 
-use crate::{Cause, Finding, Severity};
+use crate::finding::{Cause, Finding, Severity};
 use rdmatrix_core::rails::most_common;
 use rdmatrix_core::{PortId, RailId, Run};
 use rdmatrix_proto::PortFacts;

@@ -2,7 +2,7 @@
 
 use crate::networks::rail_words;
 use crate::yardstick::percentile;
-use crate::{Cause, Finding, Severity};
+use crate::finding::{Cause, Finding, Severity};
 use rdmatrix_core::rails::most_common;
 use rdmatrix_core::{HostId, PortId, RailId, Run, words};
 use std::collections::BTreeMap;

@@ -1,6 +1,6 @@
 //! Soaks and incasts that were asked for, and that some hosts did not get.
 
-use crate::{Cause, Finding, Severity};
+use crate::finding::{Cause, Finding, Severity};
 use rdmatrix_core::{HostId, PortId, Run};
 use rdmatrix_proto::{Change, Question};
 use std::collections::BTreeSet;

@@ -1,6 +1,6 @@
 //! Ports that the plan cannot test in full.
 
-use crate::{Cause, Finding, Severity};
+use crate::finding::{Cause, Finding, Severity};
 use rdmatrix_core::{PortId, Run, input, rails, words};
 use rdmatrix_proto::PortFacts;
 use std::collections::BTreeSet;

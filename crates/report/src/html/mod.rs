@@ -36,6 +36,7 @@ struct Lane<'a> {
 struct Page<'a> {
     summary: &'a Summary<'a>,
     findings: &'a [Finding],
+    reasons: Vec<(String, &'a str)>,
     counts: Vec<(&'static str, String)>,
     tables: [fleet::Table; 2],
     lanes: Vec<Lane<'a>>,
@@ -85,7 +86,7 @@ fn method(run: &Run, summary: &Summary<'_>) -> Vec<(&'static str, String)> {
     let rows = [
         ("Started", Some(summary.started.clone())),
         ("Release", Some(format!("rdmatrix {}", run.version))),
-        ("Fabric", Some(if run.is_simulated() { "simulated" } else { "real verbs" }.to_owned())),
+        ("Fabric", Some(if run.is_measured() { "real verbs" } else { run.fabric() }.to_owned())),
         (
             "Coverage",
             Some(format!(
@@ -96,7 +97,7 @@ fn method(run: &Run, summary: &Summary<'_>) -> Vec<(&'static str, String)> {
             )),
         ),
         ("Probes", Some(summary.probes.join(", "))),
-        ("Bandwidth", run.probes().any(Probe::is_bandwidth).then_some(stream)),
+        ("Bandwidth", (run.probes().any(Probe::is_bandwidth) && !run.is_imported()).then_some(stream)),
         ("Schedule", settings.half_duplex.then(|| "half duplex".to_owned())),
         ("Rate cap", (settings.cap_gbps > 0.0).then(|| words::rate(settings.cap_gbps))),
         ("Least rate", settings.min_gbps.map(words::rate)),
@@ -108,7 +109,7 @@ fn method(run: &Run, summary: &Summary<'_>) -> Vec<(&'static str, String)> {
         ("Put back", listed(&settings.included_devices)),
         ("Rails", listed(&settings.rails)),
         ("Topology", run.topology.as_ref().map(|topology| words::count(topology.switches.len(), "switch"))),
-        ("Time", Some(phases.join(", "))),
+        ("Time", listed(&[phases.join(", ")])),
     ];
     rows.into_iter().filter_map(|(title, value)| Some((title, value?))).collect()
 }
@@ -121,6 +122,7 @@ pub fn write(assessment: &Assessment<'_>, mut output: impl Write) -> io::Result<
     let page = Page {
         summary: &summary,
         findings,
+        reasons: summary.hosts_by_reason().into_iter().take(MOST_FINDINGS).collect(),
         counts: counts.collect(),
         tables: [fleet::ports(run), fleet::hosts(run)],
         lanes: lanes(&summary.timeline),

@@ -1,18 +1,21 @@
-//! Clears or convicts the fabric, in a few sentences.
+//! The assessment of a study, in a few sentences.
 
 use super::{status, varied};
 use rdmatrix_core::study::{Point, Series, Study};
 use rdmatrix_core::{Run, words};
-use rdmatrix_diagnose::{SHARE_OF_CEILING, Verdict};
+use rdmatrix_diagnose::{Verdict, Way, assess_study};
 
-struct Judge<'a> {
+/// The share of the best reading that counts as reaching it. Software providers' readings spread widely.
+const NEAR_BEST: f64 = 0.9;
+const SOFTWARE_NEAR_BEST: f64 = 0.6;
+
+struct Teller<'a> {
     run: &'a Run,
     study: &'a Study,
-    /// The share of the best reading that counts as reaching it. Software providers' readings spread widely.
     enough: f64,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Teller<'a> {
     fn arrow(&self, reverse: bool) -> String {
         let [from, to] = self.study.ends(reverse).map(|port| self.run.full_name(port));
         format!("from {from} to {to}")
@@ -87,19 +90,13 @@ impl<'a> Judge<'a> {
 }
 
 pub fn conclude(run: &Run, study: &Study) -> (Verdict, String) {
-    let facts = study.ports.map(|port| run.facts(port));
-    let ceiling = facts.iter().map(|port| (*port)?.ceiling_gbps()).reduce(|a, b| Some(a?.min(b?))).flatten();
-    let judge = Judge { run, study, enough: if ceiling.is_some() { 0.9 } else { 0.6 } };
-    let (mut sentences, mut falls_short) = (judge.failures(), false);
-    for reverse in [true, false] {
-        // A read's payload goes the other way.
-        let own = judge.rates().filter(|(point, _)| {
-            point.reverse == reverse && point.spec.probe() != rdmatrix_proto::Probe::ReadBw
-        });
-        let reads = judge.rates().filter(|(point, _)| point.reverse == reverse);
-        let by_rate = |a: &(&Point, f64), b: &(&Point, f64)| a.1.total_cmp(&b.1);
-        let Some((best, gbps)) = own.max_by(by_rate).or(reads.max_by(by_rate)) else { continue };
-        let (rate, arrow) = (words::rate(gbps), judge.arrow(reverse));
+    let assessment = assess_study(run, study);
+    let ceiling = assessment.ceiling_gbps;
+    let teller = Teller { run, study, enough: if ceiling.is_some() { NEAR_BEST } else { SOFTWARE_NEAR_BEST } };
+    let mut sentences = teller.failures();
+    for (reverse, way) in [(true, assessment.back), (false, assessment.there)] {
+        let Some(Way { best, gbps, falls_short }) = way else { continue };
+        let (rate, arrow) = (words::rate(gbps), teller.arrow(reverse));
         let share = ceiling.map(|ceiling| {
             format!(
                 ", {:.0}% of the {} that the links and slots carry",
@@ -107,9 +104,7 @@ pub fn conclude(run: &Run, study: &Study) -> (Verdict, String) {
                 words::rate(ceiling)
             )
         });
-        let is_short = ceiling.is_some_and(|ceiling| gbps < SHARE_OF_CEILING * ceiling);
-        falls_short |= is_short;
-        sentences.push(match (is_short, reverse) {
+        sentences.push(match (falls_short, reverse) {
             (true, _) => {
                 format!("The fabric falls short {arrow}: at best {rate}{}.", share.unwrap_or_default())
             }
@@ -117,16 +112,10 @@ pub fn conclude(run: &Run, study: &Study) -> (Verdict, String) {
             (false, false) => format!(
                 "The fabric delivers {rate} {arrow}{}.{}",
                 share.unwrap_or_default(),
-                judge.reaching(best)
+                teller.reaching(best)
             ),
         });
     }
     sentences.extend((!study.finished).then(|| "The study was interrupted.".to_owned()));
-    let has = |wanted| study.points.iter().any(|point| status(point) == wanted);
-    let verdict = match () {
-        () if falls_short || has("fail") => Verdict::Fail,
-        () if has("untested") || !study.finished => Verdict::Incomplete,
-        () => Verdict::Pass,
-    };
-    (verdict, format!("{}{}", if run.is_simulated() { "Simulated. " } else { "" }, sentences.join(" ")))
+    (assessment.verdict, format!("{}{}", if run.is_simulated() { "Simulated. " } else { "" }, sentences.join(" ")))
 }

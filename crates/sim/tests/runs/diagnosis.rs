@@ -310,7 +310,7 @@ fn a_port_whose_peers_are_all_at_fault_is_not_blamed() {
     let faulty = settings(&scenario("hosts = 'n[1-6]'\nhosts_per_switch = 3", &faults));
     let topology = "SwitchName=a Nodes=n[1-3]\nSwitchName=b Nodes=n[4-6]".to_owned();
     let lines = told(&judged(run(Settings { topology, ..faulty }).run()));
-    assert!(lines.iter().all(|line| !line.contains("port in n3")), "{lines:?}");
+    assert_eq!(lines, ["slow port out n1", "slow port out n2", "slow switch both a,b"]);
 }
 
 #[test]

@@ -38,7 +38,11 @@ pub fn drive(
 pub const HOURS: Duration = Duration::from_secs(36_000);
 
 pub fn run(settings: Settings) -> Recorder {
-    let mut recorder = Recorder::create(None, settings).unwrap();
+    run_in(None, settings)
+}
+
+pub fn run_in(folder: Option<&std::path::Path>, settings: Settings) -> Recorder {
+    let mut recorder = Recorder::create(folder, settings).unwrap();
     drive(&mut recorder, HOURS, simulator);
     assert!(recorder.run().finished, "the run did not end");
     recorder

@@ -1,17 +1,23 @@
+mod accuracy;
 mod admission;
 mod agents;
+mod blame;
 mod diagnosis;
 mod fuzz;
 mod gallery;
 mod gating;
 mod harness;
 mod journals;
+mod marking;
 mod networks;
 mod ports;
 mod random;
+mod readings;
+mod regimes;
 mod repair;
 mod splits;
 mod survival;
+mod timing;
 
 use rdmatrix_core::{Run, policy::Policy};
 use rdmatrix_diagnose::{Assessment, Severity, assess};

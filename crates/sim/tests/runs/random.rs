@@ -5,10 +5,10 @@ use std::fmt::Write;
 
 pub struct Planted {
     pub kind: &'static str,
-    cause: &'static str,
+    pub cause: &'static str,
     /// Ports, a host or a switch.
     pub suspects: Vec<String>,
-    direction: &'static str,
+    pub direction: &'static str,
 }
 
 pub struct Fabric {

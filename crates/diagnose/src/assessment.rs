@@ -1,0 +1,107 @@
+//! The steps from a run to its verdict.
+
+use crate::causes::{self, Diagnosis};
+use crate::finding::Finding;
+use crate::grade::Grades;
+use crate::hypothesis::Links;
+use crate::observe::Observations;
+use crate::search::{self, Ledger};
+use crate::standing::{self, Standing, Verdict};
+use crate::trials::{Coverage, Trials};
+use crate::yardstick::Yardstick;
+use crate::{checks, render};
+use rdmatrix_core::{CellId, HostId, Run, policy::Policy};
+
+/// All that is concluded from a run.
+pub struct Assessment<'a> {
+    pub run: &'a Run,
+    pub policy: &'a Policy,
+    pub yardstick: Yardstick<'a>,
+    pub grades: Grades,
+    /// The gravest first.
+    pub findings: Vec<Finding>,
+    /// For each host.
+    pub standings: Vec<Standing>,
+    pub verdict: Verdict,
+    /// Why the verdict is not a pass, and what it does not cover.
+    pub notes: Vec<String>,
+    pub(crate) trials: Trials<'a>,
+    pub(crate) diagnoses: Vec<Diagnosis>,
+    /// For each host.
+    is_at_fault: Vec<bool>,
+    reasons: Vec<Option<String>>,
+}
+
+/// The facts explain what they can, and the search the rest.
+fn explain(all: &Observations<'_>, policy: &Policy) -> (Vec<Finding>, Vec<Diagnosis>) {
+    let run = all.run;
+    let (links, lossy) = (Links::new(run), checks::counters::lossy_ports(run));
+    let mut ledger = Ledger::new(all, &links, &lossy);
+    let mut findings = checks::apply_claims(&mut ledger, checks::all(run));
+    let diagnoses = causes::diagnose(all, &lossy, search::faults(&mut ledger));
+    let of_policy = checks::policy::check(run, policy);
+    let (by_facts, by_policy) = (standing::at_fault(run, &findings), standing::at_fault(run, &of_policy));
+    let is_at_fault = by_facts.into_iter().zip(by_policy).map(|(a, b)| a || b).collect();
+    findings.extend(render::faults::findings(all, &links, &diagnoses, is_at_fault));
+    findings.extend(checks::counters::unexplained_loss(run, &lossy, &findings));
+    findings.extend(of_policy);
+    (checks::fold_overlaps(findings), diagnoses)
+}
+
+/// `now`, in seconds since 1970, decides which waivers hold.
+pub fn assess<'a>(run: &'a Run, policy: &'a Policy, now: u64) -> Assessment<'a> {
+    let (yardstick, trials) = (Yardstick::new(run, policy), Trials::new(run));
+    let grades = Grades::new(run, &yardstick, &trials);
+    let (mut findings, diagnoses) = explain(&Observations::new(run, &yardstick, &grades, &trials), policy);
+    checks::policy::waive(run, policy, now, &mut findings);
+    let (standings, verdict, doubts) = standing::judge(run, &grades, &findings);
+    let is_at_fault = standing::at_fault(run, &findings);
+
+    let mut findings = render::merge::tidy(run, render::advice::merge_dead_rails(run, findings));
+    render::advice::add_rail_options(run, &mut findings);
+    let reasons = render::reasons::of_hosts(run, &standings, &findings);
+    let mut notes = render::notes::of_coverage(run);
+    notes.extend(doubts.into_iter().map(|doubt| render::notes::of_doubt(run, doubt)));
+    Assessment { run, policy, yardstick, grades, findings, standings, verdict, notes, trials, diagnoses, is_at_fault, reasons }
+}
+
+/// What the hosts' facts show without any traffic.
+pub fn check_inventory(run: &Run) -> Vec<Finding> {
+    render::merge::tidy(run, checks::all(run).into_iter().map(|(finding, _)| finding).collect())
+}
+
+impl Assessment<'_> {
+    fn names(&self, is_wanted: impl Fn(usize) -> bool) -> Vec<&str> {
+        let wanted = self.run.hosts.iter().enumerate().filter(|(index, host)| !host.reference && is_wanted(*index));
+        wanted.map(|(_, host)| host.name.as_str()).collect()
+    }
+
+    /// The names of the hosts that have this standing.
+    pub fn hosts(&self, standing: Standing) -> Vec<&str> {
+        self.names(|host| self.standings[host] == standing)
+    }
+
+    /// The bad hosts that have a fault of their own.
+    pub fn repair_hosts(&self) -> Vec<&str> {
+        self.names(|host| self.standings[host] == Standing::Bad && self.is_at_fault[host])
+    }
+
+    /// The other bad hosts: a fault of the fabric keeps them out, or one that cannot be pinned on them.
+    pub fn held_back_hosts(&self) -> Vec<&str> {
+        self.names(|host| self.standings[host] == Standing::Bad && !self.is_at_fault[host])
+    }
+
+    /// Why a host is not good, in one line.
+    pub fn reason(&self, host: HostId) -> Option<&str> {
+        self.reasons[host.index()].as_deref()
+    }
+
+    /// Why a cell did not pass, in words. Empty if it did.
+    pub fn error(&self, cell: CellId) -> String {
+        render::cells::worst_error(self.run, &self.yardstick, &self.trials, &self.grades, cell)
+    }
+
+    pub fn coverage(&self, cell: CellId) -> Option<Coverage> {
+        self.trials.coverage(self.run.cells.ports(cell))
+    }
+}

@@ -1,0 +1,149 @@
+//! What the causes have in common: the follow-up probes that they ask for, and the fault that they look at.
+
+use crate::finding::{Cause, Direction, Severity};
+use crate::observe::{Observation, Observations, Outcome, Symptom};
+use crate::search::Fault;
+use crate::trials::{Pair, Trials};
+use rdmatrix_core::{PortId, Run};
+use rdmatrix_proto::{Probe, Question, Trial};
+use std::collections::BTreeSet;
+
+/// What a cause says of a fault.
+#[derive(Clone, Copy)]
+pub(crate) struct Conclusion {
+    pub cause: Cause,
+    pub severity: Severity,
+    pub predicate: &'static str,
+    pub step: &'static str,
+    /// Swapping a part might find it.
+    pub may_be_hardware: bool,
+}
+
+impl Conclusion {
+    pub const fn of_hardware(cause: Cause, predicate: &'static str, step: &'static str) -> Self {
+        Self { cause, severity: Severity::Error, predicate, step, may_be_hardware: true }
+    }
+
+    pub const fn of_settings(cause: Cause, predicate: &'static str, step: &'static str) -> Self {
+        Self { may_be_hardware: false, ..Self::of_hardware(cause, predicate, step) }
+    }
+
+    pub const fn as_warning(self) -> Self {
+        Self { severity: Severity::Warning, ..self }
+    }
+}
+
+/// One cause.
+pub(crate) struct Rule {
+    /// Asks for the probes that would show it, on one of a fault's pairs.
+    pub ask: fn(&mut Questions<'_>, &Fault, Pair),
+    /// Claims no more than the answers show.
+    pub conclude: fn(&mut Inquiry<'_>) -> Option<Conclusion>,
+}
+
+pub(super) fn nothing_to_ask(_: &mut Questions<'_>, _: &Fault, _: Pair) {}
+
+/// The trials that are wanted, and have not been made.
+pub(crate) struct Questions<'a> {
+    pub all: &'a Observations<'a>,
+    wanted: BTreeSet<(Pair, Question, Probe, u32)>,
+}
+
+impl<'a> Questions<'a> {
+    pub fn new(all: &'a Observations<'a>) -> Self {
+        Self { all, wanted: BTreeSet::new() }
+    }
+
+    /// Asks for a trial, unless it has been made `times` times or has passed.
+    pub fn up_to(&mut self, times: usize, pair: Pair, question: Question, probe: Probe, parameter: u32) {
+        let is_same = |trial: &&Trial| (trial.probe(), trial.parameter) == (probe, parameter);
+        let made: Vec<_> = self.all.trials.attempts(pair, question).filter(is_same).collect();
+        if made.len() < times && made.iter().all(|trial| trial.failure.is_some()) {
+            self.wanted.insert((pair, question, probe, parameter));
+        }
+    }
+
+    pub fn reach(&mut self, pair: Pair, question: Question, parameter: u32) {
+        self.up_to(1, pair, question, Probe::Reach, parameter);
+    }
+
+    pub fn again(&mut self, pair: Pair, probe: Probe, times: usize) {
+        for attempt in 0..times as u32 {
+            self.up_to(1, pair, Question::Again, probe, attempt);
+        }
+    }
+
+    pub fn udp(&mut self, pair: Pair) {
+        self.up_to(1, pair, Question::Ip, Probe::Ip, 0);
+    }
+
+    /// Whether the question has been put, or is about to be, to any of these pairs, which are in order.
+    pub fn has_any(&self, pairs: &[Pair], question: Question) -> bool {
+        let made = self.all.run.trials.iter().map(|trial| ((PortId(trial.source), PortId(trial.destination)), trial.question()));
+        let wanted = self.wanted.iter().map(|(pair, question, ..)| (*pair, *question));
+        made.chain(wanted).any(|(pair, own)| own == question && pairs.binary_search(&pair).is_ok())
+    }
+
+    pub fn count(&self, question: Question) -> usize {
+        self.wanted.iter().filter(|(_, own, ..)| *own == question).count()
+    }
+
+    pub fn into_trials(self) -> Vec<Trial> {
+        let trial = |((source, destination), question, probe, parameter): (Pair, Question, Probe, u32)| Trial {
+            question: question.into(),
+            probe: probe.into(),
+            source: source.0,
+            destination: destination.0,
+            parameter,
+            ..Trial::default()
+        };
+        self.wanted.into_iter().map(trial).collect()
+    }
+}
+
+pub(crate) struct Inquiry<'a> {
+    pub all: &'a Observations<'a>,
+    pub run: &'a Run,
+    pub trials: &'a Trials<'a>,
+    /// The ports whose counters show loss.
+    pub lossy: &'a [(PortId, Direction)],
+    pub fault: &'a Fault,
+    pub evidence: Vec<String>,
+}
+
+impl<'a> Inquiry<'a> {
+    pub fn pairs(&self) -> impl Iterator<Item = Pair> + use<'a> {
+        self.fault.pairs.iter().copied()
+    }
+
+    pub fn answers(&self, question: Question) -> impl Iterator<Item = &'a Trial> + use<'a> {
+        let trials = self.trials;
+        self.pairs().flat_map(move |pair| trials.answers(pair, question))
+    }
+
+    /// The parameters of the trials that passed.
+    pub fn passing(&self, question: Question) -> impl Iterator<Item = u32> + use<'a> {
+        self.answers(question).filter(|trial| trial.failure.is_none()).map(|trial| trial.parameter)
+    }
+
+    /// Whether a small write failed, and not just its acknowledgement or a longer transfer.
+    pub fn has_lost_payload(&self) -> bool {
+        self.shows(|seen| matches!(seen.outcome, Outcome::Failed(Symptom::PayloadLost | Symptom::NoAnswer)))
+    }
+
+    /// Whether any observation of the fault's pairs is such.
+    pub fn shows(&self, is_such: impl Fn(&Observation) -> bool) -> bool {
+        self.pairs().any(|pair| self.all.history(pair).observations.iter().any(&is_such))
+    }
+
+    pub fn arrow(&self, (source, destination): Pair) -> String {
+        format!("from {} to {}", self.run.full_name(source), self.run.full_name(destination))
+    }
+
+    pub fn note(&mut self, evidence: impl Into<String>) {
+        let evidence = evidence.into();
+        if !self.evidence.contains(&evidence) {
+            self.evidence.push(evidence);
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! Large writes fail, and pass again in smaller packets.
+
+use super::inquiry::{Conclusion, Inquiry, Questions, Rule};
+use crate::search::Fault;
+use crate::trials::Pair;
+use crate::finding::Cause;
+use rdmatrix_proto::Question;
+
+pub(super) const RULE: Rule = Rule { ask, conclude };
+
+const MTUS: [u32; 5] = [256, 512, 1024, 2048, 4096];
+/// The size of the write that `reach` begins with.
+const SMALL_WRITE: u32 = 64;
+
+fn ask(questions: &mut Questions<'_>, _: &Fault, pair: Pair) {
+    let own_mtu = questions.all.mtu(pair).unwrap_or_default();
+    for bytes in MTUS.into_iter().filter(|bytes| *bytes <= own_mtu) {
+        questions.reach(pair, Question::Size, bytes);
+        if bytes < own_mtu {
+            questions.reach(pair, Question::Mtu, bytes);
+        }
+    }
+}
+
+fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
+    let failing = inquiry.answers(Question::Size).filter(|trial| trial.failure.is_some());
+    if let Some(fails) = failing.map(|trial| trial.parameter).min() {
+        let passes = inquiry.passing(Question::Size).filter(|size| *size < fails).max().unwrap_or(SMALL_WRITE);
+        inquiry.note(format!("A write of {passes} bytes passes, and one of {fails} bytes fails."));
+    }
+    let mtu = inquiry.passing(Question::Mtu).max()?;
+    inquiry.note(format!("Large writes pass with a path MTU of {mtu}."));
+    Some(Conclusion::of_settings(
+        Cause::PathMtu,
+        "full-sized packets are dropped",
+        "Raise the switch ports' MTU to the hosts' (at least 4200 for an RDMA MTU of 4096), or lower it on \
+         every host.",
+    ))
+}

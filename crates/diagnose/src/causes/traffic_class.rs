@@ -1,0 +1,38 @@
+//! The run's traffic class is dropped, and another passes.
+
+use super::inquiry::{Conclusion, Inquiry, Questions, Rule};
+use crate::search::Fault;
+use crate::trials::Pair;
+use crate::finding::Cause;
+use rdmatrix_proto::{Probe, Question};
+
+pub(super) const RULE: Rule = Rule { ask, conclude };
+
+/// The default, and the classes that sites give RoCE: DSCP 26, 34, 40 and 24, each with ECN.
+const CLASSES: [u32; 5] = [0, 106, 138, 162, 98];
+
+fn ask(questions: &mut Questions<'_>, _: &Fault, pair @ (source, destination): Pair) {
+    let run = questions.all.run;
+    if !run.facts(source).is_some_and(|port| port.is_roce() && !port.traffic_class_is_forced) {
+        return;
+    }
+    let own_class = run.spec(Probe::Reach, source, destination).traffic_class;
+    for class in CLASSES.into_iter().filter(|class| class / 4 != own_class / 4) {
+        questions.reach(pair, Question::Class, class);
+    }
+}
+
+fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
+    // A fault that has ended lets every class pass, so the pair's own must have failed again too.
+    let trials = inquiry.trials;
+    let still_failing = inquiry.pairs().filter(|pair| trials.passed(*pair, Question::Again) == Some(false));
+    let answers = still_failing.flat_map(|pair| trials.answers(pair, Question::Class));
+    let class = answers.filter(|trial| trial.failure.is_none()).map(|trial| trial.parameter).min()?;
+    inquiry.note(format!("The same addresses pass with --traffic-class {class} (DSCP {}).", class / 4));
+    Some(Conclusion::of_settings(
+        Cause::TrafficClass,
+        "this traffic class is dropped, while another passes",
+        "If jobs use the class that passes, give it with --traffic-class. If not, compare the DSCP maps \
+         and ACLs of the hosts and the switches.",
+    ))
+}

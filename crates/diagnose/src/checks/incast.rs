@@ -1,0 +1,106 @@
+//! What came of many senders loading one port.
+
+use super::counters;
+use crate::trials::Trials;
+use crate::finding::{Cause, Direction, Finding, Severity};
+use rdmatrix_core::{PortId, Run, words};
+use rdmatrix_proto::{Probe, Question, Trial};
+use schemars::JsonSchema;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// Below this, some senders get far less than their share.
+const LEAST_FAIRNESS: f64 = 0.7;
+
+/// Congestion control costs some of a link, and never half.
+const LEAST_SHARE_OF_LINK: f64 = 0.5;
+
+/// Several ports sending to one at once.
+#[derive(Serialize, JsonSchema)]
+pub struct Incast {
+    /// The receiving port.
+    pub port: String,
+    /// What each sender got, in Gb/s. Null if its transfer failed.
+    pub senders: BTreeMap<String, Option<f32>>,
+    pub total_gbps: f64,
+    /// Jain's index: 1 when all get the same, and 1/n when one gets all.
+    pub fairness: f64,
+    /// The rises of the pause, congestion and retry counters of the receiver and the senders, over the whole run.
+    pub counters: BTreeMap<String, u64>,
+    #[serde(skip)]
+    id: PortId,
+    /// What the senders' links and slots carry together.
+    #[serde(skip)]
+    offered_gbps: f64,
+}
+
+pub fn incasts(run: &Run) -> Vec<Incast> {
+    let mut by_port: BTreeMap<u32, BTreeMap<u32, &Trial>> = BTreeMap::new();
+    let is_made = |trial: &&Trial| {
+        trial.question() == Question::Incast && !trial.failure.is_some_and(|failure| failure.is_untested())
+    };
+    // A sender that then fails alone too says nothing of the load. Its cell has the finding.
+    let trials = Trials::new(run);
+    let is_of_load = |trial: &&Trial| {
+        trial.failure.is_none()
+            || !trials.has_stopped(run, (PortId(trial.source), PortId(trial.destination)))
+    };
+    for trial in run.trials.iter().filter(is_made).filter(is_of_load) {
+        by_port.entry(trial.destination).or_default().insert(trial.source, trial);
+    }
+    let incast = |(port, trials): (u32, BTreeMap<u32, &Trial>)| {
+        let rates = || trials.values().map(|trial| f64::from(trial.value));
+        let (total_gbps, squares): (f64, f64) = (rates().sum(), rates().map(|rate| rate * rate).sum());
+        let mut counters = BTreeMap::<String, u64>::new();
+        for (name, rise) in trials.keys().chain([&port]).flat_map(|port| run.counter_rises(PortId(*port))) {
+            counters.entry(name.to_owned()).and_modify(|sum| *sum = sum.saturating_add(rise)).or_insert(rise);
+        }
+        Incast {
+            port: run.full_name(PortId(port)),
+            senders: trials
+                .values()
+                .map(|trial| {
+                    (run.full_name(PortId(trial.source)), trial.failure.is_none().then_some(trial.value))
+                })
+                .collect(),
+            total_gbps,
+            fairness: if squares > 0.0 {
+                total_gbps * total_gbps / squares / trials.len() as f64
+            } else {
+                0.0
+            },
+            counters,
+            id: PortId(port),
+            offered_gbps: trials.keys().filter_map(|sender| run.facts(PortId(*sender))?.ceiling_gbps()).sum(),
+        }
+    };
+    by_port.into_iter().map(incast).collect()
+}
+
+/// A transfer that failed is an observation like any other, and is left to the search.
+pub fn check(run: &Run) -> Vec<Finding> {
+    let finding = |incast: Incast| {
+        let (senders, facts) = (words::count(incast.senders.len(), "sender"), run.facts(incast.id)?);
+        let collapses = run.settings.cap_gbps == 0.0
+            && facts
+                .ceiling_gbps()
+                .is_some_and(|ceiling| incast.total_gbps < LEAST_SHARE_OF_LINK * ceiling.min(incast.offered_gbps));
+        let predicate = if incast.senders.values().any(Option::is_none) {
+            return None;
+        } else if collapses {
+            format!("with {senders} at once, it receives less than half its link's rate")
+        } else if incast.fairness < LEAST_FAIRNESS && !facts.software {
+            // A software provider's senders compete for processors, not for the link.
+            format!("{senders} share it unfairly")
+        } else {
+            return None;
+        };
+        let mut finding = Finding::of_port(run, incast.id, Cause::Incast, Severity::Warning, predicate)
+            .because(format!("Together they got {}, with a fairness of {:.2}.", words::rate(incast.total_gbps), incast.fairness))
+            .because(counters::rises(run, incast.id))
+            .then(format!("Check that traffic class {} is lossless (PFC) or marked (ECN) on the hosts and on every switch.", run.spec(Probe::WriteBw, incast.id, incast.id).traffic_class));
+        finding.direction = Direction::In;
+        Some(finding)
+    };
+    incasts(run).into_iter().filter_map(finding).collect()
+}

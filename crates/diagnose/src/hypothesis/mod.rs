@@ -1,0 +1,65 @@
+//! A hypothesis is a place, an effect and a span of time.
+
+mod effect;
+mod links;
+mod place;
+
+pub(crate) use effect::{Effect, Fit};
+pub(crate) use links::{Link, Links};
+pub(crate) use place::{Crossing, Part, Place};
+
+use crate::finding::Direction;
+use crate::observe::{History, Observation, Observations, Outcome, Symptom};
+use rdmatrix_core::time::Moment;
+
+/// The time between two passes that speak against a hypothesis. Without either, it holds for the whole run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Span {
+    pub after: Option<Moment>,
+    pub before: Option<Moment>,
+}
+
+impl Span {
+    pub fn is_whole_run(self) -> bool {
+        self == Self::default()
+    }
+
+    fn meets(self, from: Moment, to: Moment) -> bool {
+        self.after.is_none_or(|after| after <= to) && self.before.is_none_or(|before| from <= before)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Hypothesis {
+    pub place: Place,
+    pub direction: Direction,
+    pub effect: Effect,
+    /// What still gets through: Gb/s for an effect on the rate, and for large packets the least MTU that fails.
+    pub limit: f32,
+    pub span: Span,
+}
+
+impl Hypothesis {
+    pub fn new(place: Place, direction: Direction, effect: Effect) -> Self {
+        Self { place, direction, effect, limit: 0.0, span: Span::default() }
+    }
+
+    /// How an observation fits, whatever its time.
+    pub fn fit(&self, all: &Observations<'_>, crossing: Crossing, history: &History, seen: &Observation) -> Fit {
+        self.effect.fit(&effect::Context::new(all, self.limit, crossing, history, seen))
+    }
+
+    /// Whether it accounts for something that went wrong.
+    pub fn explains(&self, all: &Observations<'_>, crossing: Crossing, history: &History, seen: &Observation) -> bool {
+        let ended = seen.began.plus(all.length(seen));
+        if !seen.outcome.needs_explaining() || !self.span.meets(seen.began, ended) {
+            return false;
+        }
+        // A fault that begins between two steps of `reach` fails only the later one.
+        let began_during = self.span.after.is_some_and(|after| seen.began <= after);
+        if began_during && self.effect == Effect::DropsAll && seen.outcome == Outcome::Failed(Symptom::LargeLost) {
+            return true;
+        }
+        matches!(self.fit(all, crossing, history, seen), Fit::Supports | Fit::Allows)
+    }
+}

@@ -1,0 +1,180 @@
+//! Makes a finding of each diagnosis, and one of those that have the same place and cause.
+
+use super::{evidence, places};
+use crate::causes::Diagnosis;
+use crate::finding::{Blame, Cause, Direction, Finding, Severity, Topic};
+use crate::hypothesis::{Effect, Links, Part, Place};
+use crate::observe::Observations;
+use crate::search::Fault;
+use rdmatrix_core::time::Moment;
+use rdmatrix_core::{HostId, PortId, Run, words};
+use std::collections::BTreeMap;
+
+/// The same place, whichever way round it is written, and a switch on whichever rail.
+fn identity(run: &Run, fault: &Fault) -> (Place, Option<Direction>) {
+    match &fault.hypothesis.place {
+        Place::Path(a, b) => (Place::Path(*a.min(b), *a.max(b)), None),
+        Place::Switch(part, switch, _) => (Place::Switch(*part, *switch, None), Some(fault.hypothesis.direction)),
+        Place::Scattered(_) => (Place::Rail(run.port(fault.pairs[0].0).rail), Some(Direction::Both)),
+        other => (other.clone(), None),
+    }
+}
+
+/// What a group of faults with one identity has in common.
+struct Joined {
+    place: Place,
+    direction: Direction,
+    ties: Vec<Place>,
+    touched: Vec<PortId>,
+    began: Option<Moment>,
+    ended: Option<Moment>,
+}
+
+fn join(run: &Run, group: &[&Diagnosis]) -> Joined {
+    let (first, faults) = (&group[0].fault, || group.iter().map(|diagnosis| &diagnosis.fault));
+    let is_turned = |fault: &Fault| matches!(fault.hypothesis.place, Place::Path(..)) && fault.hypothesis.place != first.hypothesis.place;
+    let is_one_way = faults().all(|fault| fault.hypothesis.direction == first.hypothesis.direction && !is_turned(fault));
+    let has_direction = is_one_way
+        && group[0].conclusion.cause != Cause::Miscabled
+        && !matches!(first.hypothesis.place, Place::Scattered(_))
+        && !run.settings.import.as_ref().is_some_and(|import| import.unordered);
+    let on_any_rail = |place: &Place| match place {
+        Place::Switch(part, switch, _) => Place::Switch(*part, *switch, None),
+        other => other.clone(),
+    };
+    let is_common = |tie: &&Place| faults().all(|fault| fault.ties.iter().any(|own| on_any_rail(own) == on_any_rail(tie)));
+    let mut touched: Vec<_> = faults().flat_map(Fault::touched_ports).collect();
+    touched.sort_unstable();
+    touched.dedup();
+    // `None` sorts first, and stands for the start of the run.
+    let began = faults().map(|fault| fault.hypothesis.span.after.map(|_| fault.first)).min().flatten();
+    let ended: Option<Vec<_>> = faults().map(|fault| fault.hypothesis.span.before).collect();
+    Joined {
+        place: first.hypothesis.place.clone(),
+        direction: if has_direction { first.hypothesis.direction } else { Direction::Both },
+        ties: first.ties.iter().filter(is_common).cloned().collect(),
+        touched,
+        began: began.filter(|_| run.is_timed()),
+        ended: ended.and_then(|ends| ends.into_iter().max()).filter(|_| run.is_timed()),
+    }
+}
+
+/// Of tied switches, the one that is named first has the hosts that are held back. It is the one with the
+/// fewest hosts that could otherwise be used.
+fn lead_with_least_loss(links: &Links<'_>, joined: &mut Joined, is_at_fault: &[bool]) {
+    let behind = |place: &Place| match place {
+        Place::Switch(Part::Uplinks, switch, _) => Some(places::suspects(links, &Place::Switch(Part::Uplinks, *switch, None), joined.touched.clone()).1),
+        _ => None,
+    };
+    let usable = |ports: &[PortId]| ports.iter().filter(|port| !is_at_fault[links.run().port(**port).host.index()]).count();
+    let Some(own) = behind(&joined.place) else { return };
+    let others = joined.ties.iter().enumerate().filter_map(|(index, tie)| Some((index, behind(tie)?)));
+    let Some((index, least)) = others.min_by_key(|(_, ports)| usable(ports)) else { return };
+    if usable(&least) < usable(&own) {
+        std::mem::swap(&mut joined.place, &mut joined.ties[index]);
+        if least.iter().all(|port| !own.contains(port)) {
+            joined.direction = joined.direction.opposite();
+        }
+    }
+}
+
+fn cut_off(links: &Links<'_>, joined: &Joined) -> Vec<HostId> {
+    let run = links.run();
+    let on_rail = links.ports_on(run.port(joined.touched[0]).rail);
+    let mut ports = match &joined.place {
+        Place::Island(ports, _) => ports.clone(),
+        Place::Between(from, to) if from.len().min(to.len()) > 2 && run.is_sampled() => {
+            std::cmp::min_by_key(from, to, |side| (side.len(), side[0])).clone()
+        }
+        Place::Switch(Part::Uplinks | Part::Whole, switch, _) => {
+            on_rail.iter().copied().filter(|port| links.is_behind(*port, *switch)).collect()
+        }
+        _ => Vec::new(),
+    };
+    if 2 * ports.len() > on_rail.len() {
+        return Vec::new();
+    }
+    // A sample may have no cell from some of them across the split.
+    ports.retain(|port| joined.touched.binary_search(port).is_ok() || (run.is_sampled() && run.facts(*port).is_some()));
+    ports.into_iter().map(|port| run.port(port).host).filter(|host| !run.host(*host).reference).collect()
+}
+
+fn blame(links: &Links<'_>, joined: &Joined, cause: Cause) -> Blame {
+    let host = |tie: &Place| if let Place::Port(port) = tie { Some(links.run().port(*port).host) } else { None };
+    Blame {
+        // An incast that fails is more often the doing of the switches' flow control than of the port.
+        is_own: joined.place.is_port() && joined.ties.is_empty() && cause != Cause::Incast,
+        cut_off: cut_off(links, joined),
+        tied: joined.ties.iter().filter_map(host).collect(),
+    }
+}
+
+fn way_words(run: &Run, joined: &Joined, diagnosis: &Diagnosis) -> &'static str {
+    let has_ends = matches!(joined.place, Place::Port(_) | Place::Switch(..) | Place::Island(..));
+    let is_untried = matches!(diagnosis.fault.hypothesis.effect, Effect::LeavesNoPath | Effect::CannotSetUp | Effect::FailsInIncast);
+    let is_unordered = run.settings.import.as_ref().is_some_and(|import| import.unordered);
+    match joined.direction {
+        _ if !has_ends || is_untried || is_unordered || diagnosis.conclusion.cause == Cause::Miscabled => "",
+        Direction::In => ", inbound",
+        Direction::Out => ", outbound",
+        Direction::Both => ", both ways",
+    }
+}
+
+fn time_words(began: Option<Moment>, ended: Option<Moment>) -> String {
+    match (began, ended) {
+        (Some(began), Some(ended)) => format!(", from about {began} to {ended} into the run"),
+        (Some(began), None) => format!(", from about {began} into the run"),
+        (None, Some(ended)) => format!(", until about {ended} into the run"),
+        (None, None) => String::new(),
+    }
+}
+
+fn finding(all: &Observations<'_>, links: &Links<'_>, group: &[&Diagnosis], is_at_fault: &[bool]) -> Finding {
+    let (run, Diagnosis { fault, conclusion, .. }) = (all.run, group[0]);
+    let mut joined = join(run, group);
+    lead_with_least_loss(links, &mut joined, is_at_fault);
+    let ties: Vec<_> = joined.ties.iter().map(|tie| places::subject(run, tie, joined.direction)).collect();
+    let mut subject = places::subject(run, &joined.place, joined.direction);
+    if !ties.is_empty() {
+        subject += &format!(" (or, as likely, {})", words::some_of(&ties, 3));
+    }
+    let predicate = format!("{}{}", conclusion.predicate, way_words(run, &joined, group[0]));
+    let (scope, ports) = places::suspects(links, &joined.place, joined.touched.clone());
+    let mut finding = Finding::new(scope, conclusion.cause, conclusion.severity, &subject, predicate).with_ports(run, ports);
+    finding.summary += &time_words(joined.began, joined.ended);
+    finding.direction = joined.direction;
+    finding.switches = [&joined.place].into_iter().chain(&joined.ties).filter_map(|place| places::switch_name(run, place)).collect();
+    finding.ties = ties;
+    finding.blame = blame(links, &joined, conclusion.cause);
+    (finding.began_s, finding.ended_s) = (joined.began.map(Moment::seconds), joined.ended.map(Moment::seconds));
+    finding.cells = group.iter().flat_map(|diagnosis| &diagnosis.fault.cells).copied().collect();
+    finding.cells.sort_unstable();
+    finding.cells.dedup();
+    finding.topic = match fault.hypothesis.effect {
+        Effect::HoldsBelowLike => Some(Topic::Readings),
+        Effect::DropsAll if fault.hypothesis.span.is_whole_run() => Some(Topic::Silence),
+        _ => None,
+    };
+    finding.evidence = evidence::of_fault(all, fault, finding.cells.len());
+    finding.evidence.extend(evidence::dates(run, joined.began, joined.ended));
+    finding.evidence.extend(group[0].evidence.iter().cloned());
+    if run.is_imported() {
+        return finding.then("Measure these hosts with `rdmatrix run`, which can also test the cause.");
+    }
+    finding.next_steps.push(conclusion.step.to_owned());
+    finding.next_steps.extend(conclusion.may_be_hardware.then(|| places::next_step(&joined.place).to_owned()));
+    finding
+}
+
+/// `is_at_fault` has the hosts that the facts already keep out of production.
+pub(crate) fn findings(all: &Observations<'_>, links: &Links<'_>, diagnoses: &[Diagnosis], mut is_at_fault: Vec<bool>) -> Vec<Finding> {
+    let mut groups: BTreeMap<_, Vec<&Diagnosis>> = BTreeMap::new();
+    for diagnosis @ Diagnosis { fault, conclusion, .. } in diagnoses {
+        groups.entry((identity(all.run, fault), conclusion.cause, conclusion.severity)).or_default().push(diagnosis);
+        if let (Place::Port(port), Severity::Error) = (&fault.hypothesis.place, conclusion.severity) {
+            is_at_fault[all.run.port(*port).host.index()] = true;
+        }
+    }
+    groups.values().map(|group| finding(all, links, group, &is_at_fault)).collect()
+}

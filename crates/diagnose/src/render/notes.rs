@@ -1,0 +1,87 @@
+//! What a verdict covers, and what it does not.
+
+use crate::standing::Doubt;
+use rdmatrix_core::{Run, words};
+
+pub(crate) fn of_doubt(run: &Run, doubt: Doubt) -> String {
+    let peer = if run.settings.reference_hosts.is_empty() { "any peer" } else { "a good reference host" };
+    match doubt {
+        Doubt::NoCells => "The matrix is empty: no two hosts have ports on one rail.".to_owned(),
+        Doubt::Interrupted => "The run was interrupted. Finish it with `rdmatrix run --resume`.".to_owned(),
+        Doubt::NoGoodReference => "No reference host is healthy, so no new host can be admitted.".to_owned(),
+        Doubt::Unmeasured => "Something that the verdict needs was not measured; see the warnings.".to_owned(),
+        Doubt::Unproven => format!("Each untested host has a port that passed no cell with {peer}."),
+    }
+}
+
+fn of_import(run: &Run, import: &rdmatrix_proto::Import) -> Vec<String> {
+    let mut notes = vec![format!(
+        "Imported from {}, in {}: another tool measured it, so no cause could be tested.",
+        import.file, import.unit
+    )];
+    if import.unordered {
+        notes.push("The file has one value for each pair, which stands for both directions.".to_owned());
+    }
+    let all = run.hosts.len() * run.hosts.len().saturating_sub(1);
+    if run.cells.len() < all {
+        let (missing, all) = (words::grouped(all - run.cells.len()), words::count(all, "cell"));
+        notes.push(format!("The file has no value for {missing} of the {all}, and the verdict says nothing of those."));
+    }
+    notes
+}
+
+pub(crate) fn of_coverage(run: &Run) -> Vec<String> {
+    if let Some(import) = &run.settings.import {
+        return of_import(run, import);
+    }
+    let mut notes = Vec::new();
+    if run.is_simulated() {
+        notes.push("Simulated: no real fabric was measured.".to_owned());
+    }
+    notes.extend(crate::networks::sentences(run));
+    let on_trial = run.plan.iter().flat_map(|plan| &plan.ports).filter(|port| port.by_trial);
+    if on_trial.clone().next().is_some() {
+        let rails = crate::networks::rail_words(
+            on_trial.map(|port| port.rail).collect::<std::collections::BTreeSet<_>>(),
+        );
+        notes.push(format!("The virtual functions of {rails} were paired by trying which reach each other."));
+    }
+    if run.is_sampled() {
+        notes.push("Sampled: each port was tested with some of its peers, so a fault of a single path may be missed.".to_owned());
+    }
+    if run.settings.cap_gbps > 0.0 {
+        notes.push(format!(
+            "Capped at {} a cell: no higher rate was measured, or required.",
+            words::rate(run.settings.cap_gbps)
+        ));
+    }
+    if let Some(retest) = &run.settings.retest {
+        notes.push(format!(
+            "A retest: it covers only the cells that did not pass in {}.",
+            words::printable(&retest.origin)
+        ));
+    }
+    let without: Vec<_> =
+        run.rails().filter(|rail| run.leaves_out_rping(*rail)).map(|rail| rail.0.to_string()).collect();
+    if !without.is_empty() && run.column(rdmatrix_proto::Probe::Rping).is_some() {
+        notes.push(format!(
+            "rping was left out on rail {}, since no port there has an IP address.",
+            without.join(", ")
+        ));
+    }
+    if let Some(topology) = &run.topology {
+        notes.extend(topology.warnings.iter().cloned());
+        let unplaced = run.ports.iter().filter(|port| port.leaf.is_none()).map(|port| port.host);
+        if unplaced.clone().next().is_some() && !topology.switches.is_empty() {
+            notes.push(format!(
+                "The topology leaves out ports of {}, and serves for the others.",
+                crate::finding::host_words(run, unplaced)
+            ));
+        }
+    }
+    if let flows @ 1.. = run.settings.flows {
+        let missed = |links: f64| words::significant(100.0 * (1.0 - 1.0 / links).powf(flows.into()), 2);
+        notes.push(format!("With {flows} flows, a cell misses one bad link in 4 with a chance of {}%, and one in 16 with {}%.", missed(4.0), missed(16.0)));
+    }
+    notes
+}

@@ -1,0 +1,111 @@
+//! The hypotheses that are worth scoring: those whose place lies on the path of something unexplained.
+
+use super::ledger::Ledger;
+use crate::finding::Direction;
+use crate::hypothesis::{Crossing, Effect, Fit, Hypothesis, Link, Part, Place};
+use crate::observe::History;
+use rdmatrix_core::{PortId, RailId};
+use rustc_hash::FxHashMap;
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+
+pub(super) struct Candidate {
+    /// No score of it is higher.
+    pub bound: f64,
+    /// `None` stands for the islands of the rail, which take long to find.
+    pub hypothesis: Option<Hypothesis>,
+    pub effect: Effect,
+    pub rail: RailId,
+}
+
+impl Ord for Candidate {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.bound.total_cmp(&other.bound)
+    }
+}
+
+impl PartialOrd for Candidate {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Candidate {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Candidate {}
+
+/// For each effect and rail, how many pairs have something open that the effect would explain.
+pub(super) type Background = FxHashMap<(Effect, RailId), usize>;
+
+fn suggests(ledger: &Ledger<'_>, history: &History, effect: Effect) -> bool {
+    let somewhere = Hypothesis::new(Place::Port(history.pair.0), Direction::Both, effect);
+    let mut open = history.observations.iter().filter(|seen| ledger.is_open(seen));
+    open.any(|seen| {
+        let fit = |crossing| somewhere.fit(ledger.all, crossing, history, seen);
+        fit(Crossing::FORWARD) == Fit::Supports || fit(Crossing::BACKWARD) == Fit::Supports
+    })
+}
+
+pub(super) fn all(ledger: &Ledger<'_>, effects: &[Effect]) -> (BinaryHeap<Candidate>, Background) {
+    let (run, mut history) = (ledger.all.run, History::new());
+    let mut background = Background::default();
+    let mut of_ports: FxHashMap<(Effect, PortId), usize> = FxHashMap::default();
+    let mut of_leaves: FxHashMap<_, usize> = FxHashMap::default();
+    for pair in &ledger.troubled {
+        ledger.all.read(*pair, &mut history);
+        let (from, to) = (run.port(pair.0), run.port(pair.1));
+        for &effect in effects.iter().filter(|effect| suggests(ledger, &history, **effect)) {
+            *of_ports.entry((effect, pair.0)).or_default() += 1;
+            *of_ports.entry((effect, pair.1)).or_default() += 1;
+            if from.rail == to.rail && !effect.is_of_ports_only() {
+                *background.entry((effect, from.rail)).or_default() += 1;
+                *of_leaves.entry((effect, from.rail, from.leaf, to.leaf)).or_default() += 1;
+            }
+        }
+    }
+
+    let mut heap = BinaryHeap::new();
+    let mut propose = |place: &Place, direction, effect, rail, pairs: usize| {
+        let hypothesis = Some(Hypothesis::new(place.clone(), direction, effect));
+        heap.push(Candidate { bound: pairs as f64, hypothesis, effect, rail });
+    };
+    for ((effect, port), pairs) in of_ports {
+        let directions = match effect {
+            Effect::FailsInIncast => vec![Direction::In],
+            Effect::CannotSetUp => vec![Direction::Both],
+            Effect::LosesSome => ledger.lossy.iter().filter(|(own, _)| *own == port).map(|(_, way)| *way).collect(),
+            _ => Direction::ALL.to_vec(),
+        };
+        for direction in directions {
+            propose(&Place::Port(port), direction, effect, run.port(port).rail, pairs);
+        }
+    }
+    let mut of_switches: FxHashMap<(Effect, Place), (RailId, usize)> = FxHashMap::default();
+    for ((effect, rail, from, to), pairs) in of_leaves {
+        let only = ledger.links.rail_of_switches(rail);
+        let on_the_way = ledger.links.between_leaves(from, to).into_iter().map(|link: Link| Place::of_link(link, only).0);
+        let leaves = [from, to].into_iter().flatten().map(|leaf| Place::Switch(Part::Whole, leaf, only));
+        for place in on_the_way.chain(leaves) {
+            of_switches.entry((effect, place)).or_insert((rail, 0)).1 += pairs;
+        }
+    }
+    for ((effect, place), (rail, pairs)) in of_switches {
+        for direction in place.directions() {
+            propose(&place, *direction, effect, rail, pairs);
+        }
+    }
+    // Where a pass disproves nothing, a whole rail or an island would explain anything.
+    let testable = || background.iter().filter(|((effect, _), _)| Effect::TESTABLE.contains(effect));
+    for (&(effect, rail), &pairs) in testable() {
+        propose(&Place::Rail(rail), Direction::Both, effect, rail, pairs);
+    }
+    for (&(effect, rail), &pairs) in testable() {
+        heap.push(Candidate { bound: pairs as f64, hypothesis: None, effect, rail });
+    }
+    (heap, background)
+}
+

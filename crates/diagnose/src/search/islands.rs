@@ -1,0 +1,82 @@
+//! Without a topology, the ports behind one switch show as a set that works within itself.
+
+use super::candidates::Candidate;
+use super::ledger::Ledger;
+use super::timeline::{self, Timeline};
+use crate::finding::Direction;
+use crate::hypothesis::{Crossing, Fit, Hypothesis, Place};
+use crate::observe::History;
+use petgraph::unionfind::UnionFind;
+use rdmatrix_core::{PortId, RailId};
+use std::collections::BTreeMap;
+
+/// The sets of ports that pass with each other both ways, as far as the hypothesis's effect goes.
+fn sets(ledger: &Ledger<'_>, like: &Hypothesis, rail: RailId) -> Vec<Vec<PortId>> {
+    let mut joined = UnionFind::new(ledger.all.run.ports.len());
+    let (mut there, mut back) = (History::new(), History::new());
+    let ports = ledger.links.ports_on(rail);
+    for (index, &a) in ports.iter().enumerate() {
+        for &b in &ports[index + 1..] {
+            if joined.find_mut(a.0) == joined.find_mut(b.0) {
+                continue;
+            }
+            ledger.all.read((a, b), &mut there);
+            ledger.all.read((b, a), &mut back);
+            let clears = |history: &History, crossing| {
+                history.observations.iter().any(|seen| like.fit(ledger.all, crossing, history, seen) == Fit::Contradicts)
+            };
+            let passes = |own, opposite| clears(own, Crossing::FORWARD) || clears(opposite, Crossing::BACKWARD);
+            if passes(&there, &back) && passes(&back, &there) {
+                joined.union(a.0, b.0);
+            }
+        }
+    }
+    let mut sets: BTreeMap<u32, Vec<PortId>> = BTreeMap::new();
+    for port in ports {
+        sets.entry(joined.find_mut(port.0)).or_default().push(*port);
+    }
+    sets.into_values().collect()
+}
+
+/// A port with a fault of its own is in no set. It goes to the side on which nothing contradicts it.
+fn with_loners(ledger: &Ledger<'_>, like: &Hypothesis, near: &[PortId], far: &[PortId], loners: &[PortId]) -> Place {
+    let fits = |from: &[PortId], to: &[PortId]| {
+        let place = Place::Between(from.to_vec(), to.to_vec());
+        Timeline::of(ledger, &Hypothesis { place, ..like.clone() }).contradicting == 0
+    };
+    let (mut inside, mut outside) = (near.to_vec(), far.to_vec());
+    for &port in loners {
+        if fits(near, &[port]) {
+            outside.push(port);
+        } else if fits(&[port], far) {
+            inside.push(port);
+        }
+    }
+    inside.sort_unstable();
+    outside.sort_unstable();
+    Place::Island(inside, outside)
+}
+
+pub(super) fn candidates(ledger: &Ledger<'_>, &Candidate { bound, effect, rail, .. }: &Candidate) -> Vec<Candidate> {
+    let mut like = Hypothesis::new(Place::Rail(rail), Direction::Both, effect);
+    like.limit = timeline::limit(ledger, &like);
+    let (islands, loners): (Vec<_>, Vec<_>) = sets(ledger, &like, rail).into_iter().partition(|set| set.len() > 1);
+    let loners = loners.concat();
+    // The mainland has the most reference hosts, which are known to work, and then the most ports. Against two
+    // islands it would explain more than either, and be the one part that is healthy.
+    let weight = |ports: &[PortId]| (ports.iter().filter(|port| ledger.all.run.host_of(**port).reference).count(), ports.len());
+    let mut candidates = Vec::new();
+    for (index, near) in islands.iter().enumerate() {
+        let others = || islands.iter().enumerate().filter(|(other, _)| *other != index).map(|(_, ports)| ports);
+        if others().all(|ports| weight(ports) < weight(near)) {
+            continue;
+        }
+        let far: Vec<_> = others().flatten().copied().collect();
+        for &direction in Direction::ALL {
+            let like = Hypothesis { direction, ..like.clone() };
+            let hypothesis = Some(Hypothesis { place: with_loners(ledger, &like, near, &far, &loners), ..like });
+            candidates.push(Candidate { bound, hypothesis, effect, rail });
+        }
+    }
+    candidates
+}

@@ -1,0 +1,111 @@
+//! Which observations have been explained, and by how many hypotheses.
+
+use crate::finding::Direction;
+use crate::hypothesis::{Crossing, Hypothesis, Links, Place};
+use crate::observe::{History, Observation, Observations};
+use crate::trials::Pair;
+use rdmatrix_core::{PortId, RailId};
+
+pub(crate) struct Ledger<'a> {
+    pub all: &'a Observations<'a>,
+    pub links: &'a Links<'a>,
+    /// The pairs that have, or had, something to explain.
+    pub troubled: Vec<Pair>,
+    /// The ports whose counters show loss.
+    pub lossy: &'a [(PortId, Direction)],
+    cells_on_rail: Vec<usize>,
+    /// By the observations' numbers. Far fewer than 255 hypotheses ever explain one.
+    explanations: Vec<u8>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(all: &'a Observations<'a>, links: &'a Links<'a>, lossy: &'a [(PortId, Direction)]) -> Self {
+        let mut cells_on_rail = vec![0; all.run.rail_count()];
+        for rail in all.run.cells.ids().filter_map(|cell| all.run.rail_of(cell)) {
+            cells_on_rail[rail.index()] += 1;
+        }
+        Self { all, links, troubled: all.troubled_pairs(), lossy, cells_on_rail, explanations: vec![0; all.count()] }
+    }
+
+    pub fn is_lossy(&self, port: PortId) -> bool {
+        self.lossy.iter().any(|(own, _)| *own == port)
+    }
+
+    pub(super) fn pairs_on(&self, rail: RailId) -> usize {
+        self.cells_on_rail[rail.index()].max(1)
+    }
+
+    pub fn is_open(&self, seen: &Observation) -> bool {
+        seen.outcome.needs_explaining() && self.explanations[seen.number] == 0
+    }
+
+    /// For what is known without a search, such as that a link is down.
+    pub fn explain(&mut self, seen: &Observation) {
+        self.explanations[seen.number] = self.explanations[seen.number].saturating_add(1);
+    }
+
+    /// Calls `visit` with each pair that meets the hypothesis's place, and has been checked.
+    pub(super) fn each_history(&self, hypothesis: &Hypothesis, mut visit: impl FnMut(&History, Crossing)) {
+        let mut history = History::new();
+        hypothesis.place.each_pair(self.links, hypothesis.direction, |pair, crossing| {
+            self.all.read(pair, &mut history);
+            if !history.observations.is_empty() {
+                visit(&history, crossing);
+            }
+        });
+    }
+
+    pub(super) fn each_explained(&self, hypothesis: &Hypothesis, mut visit: impl FnMut(&History, Crossing, &Observation)) {
+        let mut of_history = |history: &History, crossing| {
+            for seen in &history.observations {
+                if hypothesis.explains(self.all, crossing, history, seen) {
+                    visit(history, crossing, seen);
+                }
+            }
+        };
+        self.each_history(hypothesis, &mut of_history);
+        // Whether rails reach each other says nothing of a port. But a bad port spoils its cells to other rails too.
+        let run = self.all.run;
+        if let (Place::Port(port), true) = (&hypothesis.place, run.settings.cross_rail) {
+            let others = run.port_ids().filter(|other| run.port(*other).rail != run.port(*port).rail).collect();
+            let beyond = Hypothesis { place: Place::Between(vec![*port], others), ..hypothesis.clone() };
+            self.each_history(&beyond, &mut of_history);
+        }
+    }
+
+    fn numbers(&self, hypothesis: &Hypothesis) -> Vec<usize> {
+        let mut numbers = Vec::new();
+        self.each_explained(hypothesis, |_, _, seen| numbers.push(seen.number));
+        numbers
+    }
+
+    pub(super) fn take(&mut self, hypothesis: &Hypothesis) {
+        for number in self.numbers(hypothesis) {
+            self.explanations[number] = self.explanations[number].saturating_add(1);
+        }
+    }
+
+    pub(super) fn give_back(&mut self, hypothesis: &Hypothesis) {
+        for number in self.numbers(hypothesis) {
+            self.explanations[number] = self.explanations[number].saturating_sub(1);
+        }
+    }
+
+    /// The pairs in which a hypothesis that has been taken is all that explains something. With `narrower`,
+    /// it counts only what that direction of it would not explain.
+    pub(super) fn relying_on(&self, hypothesis: &Hypothesis, narrower: Option<Direction>) -> usize {
+        let mut kept = Vec::new();
+        if let Some(direction) = narrower {
+            kept = self.numbers(&Hypothesis { direction, ..hypothesis.clone() });
+            kept.sort_unstable();
+        }
+        let mut pairs = Vec::new();
+        self.each_explained(hypothesis, |history, _, seen| {
+            if self.explanations[seen.number] == 1 && kept.binary_search(&seen.number).is_err() {
+                pairs.push(history.pair);
+            }
+        });
+        pairs.dedup();
+        pairs.len()
+    }
+}

@@ -1,0 +1,93 @@
+//! Takes, again and again, the hypothesis with the best score, until none explains more than it costs.
+//!
+//! No step looks at a name or an order: hypotheses with equal scores are taken together.
+
+mod candidates;
+mod fault;
+mod islands;
+mod ledger;
+mod leftovers;
+mod prune;
+mod score;
+mod sharing;
+mod ties;
+mod timeline;
+
+pub(crate) use fault::Fault;
+pub(crate) use ledger::Ledger;
+
+use crate::hypothesis::{Effect, Hypothesis};
+use candidates::{Background, Candidate};
+use score::Scored;
+use std::collections::BinaryHeap;
+
+/// The best of the candidates, with all those that equal it. A candidate's bound is at least its score,
+/// and explaining something else only lowers that, so most are never scored.
+fn best(ledger: &Ledger<'_>, background: &Background, heap: &mut BinaryHeap<Candidate>) -> Vec<Scored> {
+    let mut best: Vec<Scored> = Vec::new();
+    let mut beaten = Vec::new();
+    while heap.peek().is_some_and(|next| best.first().is_none_or(|best| next.bound >= best.score)) {
+        let Some(candidate) = heap.pop() else { break };
+        let Some(hypothesis) = candidate.hypothesis.clone() else {
+            heap.extend(islands::candidates(ledger, &candidate));
+            continue;
+        };
+        let Some(scored) = score::of(ledger, background, hypothesis) else { continue };
+        beaten.push(Candidate { bound: scored.score, ..candidate });
+        if best.first().is_none_or(|best| scored.score > best.score) {
+            best = vec![scored];
+        } else if scored.score == best[0].score {
+            best.push(scored);
+        }
+    }
+    heap.extend(beaten);
+    best.sort_by(|a, b| (&a.pairs, &a.hypothesis.place).cmp(&(&b.pairs, &b.hypothesis.place)));
+    best.dedup_by(|next, kept| next.pairs == kept.pairs);
+    best
+}
+
+/// Takes hypotheses of these effects, in groups of equal score.
+fn take_all(ledger: &mut Ledger<'_>, effects: &[Effect]) -> Vec<Vec<Hypothesis>> {
+    let mut taken = Vec::new();
+    // What has been explained no longer looks like chance, nor stands in another's way, so there is a new round.
+    loop {
+        let (mut heap, background) = candidates::all(ledger, effects);
+        let before = taken.len();
+        loop {
+            let group: Vec<_> = best(ledger, &background, &mut heap).into_iter().map(|best| best.hypothesis).collect();
+            if group.is_empty() {
+                break;
+            }
+            for hypothesis in &group {
+                ledger.take(hypothesis);
+            }
+            taken.push(group);
+        }
+        if taken.len() == before {
+            return taken;
+        }
+    }
+}
+
+/// Explains all that is open in the ledger.
+pub(crate) fn faults(ledger: &mut Ledger<'_>) -> Vec<Fault> {
+    let testable = take_all(ledger, &Effect::TESTABLE);
+    let mut taken = prune::needed(ledger, testable);
+    for mut hypothesis in take_all(ledger, &Effect::ERRATIC).into_iter().flatten() {
+        prune::narrow(ledger, &mut hypothesis);
+        taken.push(hypothesis);
+    }
+    let paths = leftovers::paths(ledger);
+    // Taken once more from the start, each observation goes to the first hypothesis that explains it.
+    for hypothesis in taken.iter().chain(&paths) {
+        ledger.give_back(hypothesis);
+    }
+    taken.extend(leftovers::gather(ledger, paths));
+    let found = taken.into_iter().filter_map(|hypothesis| Fault::take(ledger, hypothesis)).collect();
+    let mut found = leftovers::gather_alike(ledger, found);
+    found.retain(|fault| !sharing::may_explain(ledger, fault));
+    for fault in &mut found {
+        fault.ties = ties::of(ledger, fault);
+    }
+    found
+}

@@ -1,0 +1,171 @@
+//! A hypothesis's score: the pairs that it explains, less those that contradict it, less its complexity.
+
+use super::candidates::Background;
+use super::ledger::Ledger;
+use super::timeline::{self, Timeline, Witness};
+use crate::finding::Direction;
+use crate::hypothesis::{Effect, Hypothesis, Part, Place};
+use crate::trials::Pair;
+use rdmatrix_core::PortId;
+use rustc_hash::FxHashSet;
+
+/// What a place that drops or blocks loses for each pair that passes. A port is still blamed if one peer
+/// in a dozen gets through.
+const PASS_AGAINST_FAILURES: f64 = 10.0;
+/// Readings vary, so a port is slow if two in three of its pairs are.
+const PASS_AGAINST_SLOW_PORT: f64 = 2.0;
+/// Many bad ports spoil most of a switch's or a rail's pairs, so these are allowed hardly any good ones.
+const PASS_AGAINST_MANY_PORTS: f64 = 30.0;
+/// A pair that narrowly passes, or that did not fail while others did at times.
+const DOUBT: f64 = 0.4;
+/// The cost of a beginning and an end, where nothing else fails.
+const LEAST_COST_OF_SPAN: f64 = 0.3;
+/// A span has to hold a longer streak of failures than chance gives in one of this many runs.
+const RUNS_PER_CHANCE_STREAK: f64 = 10.0;
+/// Where passes disprove nothing, fewer pairs than this share a place by chance.
+pub(super) const LEAST_ERRATIC_PAIRS: usize = 3;
+
+pub(super) struct Scored {
+    pub hypothesis: Hypothesis,
+    pub score: f64,
+    /// Its witnesses, in order.
+    pub pairs: Vec<Pair>,
+}
+
+/// Less than one pair in all, so that it only decides between hypotheses that explain equally many.
+fn complexity(hypothesis: &Hypothesis) -> f64 {
+    let of_place = match &hypothesis.place {
+        Place::Port(_) => 0.1,
+        Place::Rail(_) => 0.2,
+        Place::Switch(Part::Uplinks | Part::Transit, ..) => 0.3,
+        Place::Switch(Part::Whole, ..) => 0.4,
+        Place::Island(..) => 0.5,
+        Place::Between(..) | Place::Path(..) | Place::Scattered(_) => 0.6,
+    };
+    // To claim one direction is to claim more. `prune` does so where the evidence allows.
+    let of_direction = if hypothesis.direction == Direction::Both { 0.0 } else { 0.001 };
+    of_place + 0.005 * f64::from(hypothesis.effect as u8) + of_direction
+}
+
+fn cost_of_pass(hypothesis: &Hypothesis) -> f64 {
+    match hypothesis.effect {
+        // Load only ever lowers a reading, so one good reading shows that the place can do better.
+        Effect::HoldsBelowLike => f64::MAX,
+        _ if !hypothesis.place.is_port() => PASS_AGAINST_MANY_PORTS,
+        Effect::LimitsRate | Effect::AddsLatency | Effect::DropsSomeFlows => PASS_AGAINST_SLOW_PORT,
+        _ => PASS_AGAINST_FAILURES,
+    }
+}
+
+/// The longest streak of failures that chance gives among `pairs`, of which `failing` fail.
+fn chance_streak(failing: usize, pairs: usize) -> f64 {
+    if failing == 0 {
+        return 0.0;
+    }
+    let (pairs, share) = (pairs as f64, (failing as f64 / pairs as f64).min(0.99));
+    (RUNS_PER_CHANCE_STREAK * pairs).ln() / -share.ln()
+}
+
+/// How many of the pairs can be chosen so that no two share a port, or up to half as many.
+fn disjoint_pairs(witnesses: &[Witness]) -> usize {
+    let mut used = FxHashSet::default();
+    let mut count = 0;
+    for Witness { pair: (a, b), .. } in witnesses {
+        if !used.contains(a) && !used.contains(b) {
+            used.extend([*a, *b]);
+            count += 1;
+        }
+    }
+    count
+}
+
+fn is_common_to_all(witnesses: &[Witness], port: PortId) -> bool {
+    witnesses.iter().all(|witness| witness.pair.0 == port || witness.pair.1 == port)
+}
+
+fn works_with_anyone(ledger: &Ledger<'_>, port: PortId, effect: Effect) -> bool {
+    let mut own = Hypothesis::new(Place::Port(port), Direction::Both, effect);
+    own.limit = timeline::limit(ledger, &own);
+    Timeline::of(ledger, &own).contradicting > 0
+}
+
+/// Whether something smaller would not do: a port needs two peers, and a wider place more than one port.
+fn is_warranted(ledger: &Ledger<'_>, hypothesis: &Hypothesis, witnesses: &[Witness]) -> bool {
+    let Some(first) = witnesses.first() else { return false };
+    let Hypothesis { place, effect, span, .. } = hypothesis;
+    if *effect == Effect::DropsSomeFlows && !witnesses.iter().any(|witness| witness.has_bad_flows) {
+        return false;
+    }
+    let is_erratic = Effect::ERRATIC.contains(effect);
+    if let Place::Port(port) = *place {
+        let peer = |witness: &Witness| if witness.pair.0 == port { witness.pair.1 } else { witness.pair.0 };
+        let peers: FxHashSet<_> = witnesses.iter().map(peer).collect();
+        return match effect {
+            Effect::FailsInIncast | Effect::CannotSetUp => true,
+            // A lossy path counts errors at both its ends.
+            Effect::LosesSome => peers.len() >= 2 || !ledger.is_lossy(peer(first)),
+            _ if is_erratic => peers.len() >= LEAST_ERRATIC_PAIRS,
+            // In a sample, a port's few peers may all lie beyond a split. Only those that work elsewhere can accuse it.
+            _ if ledger.all.are_sparse() => {
+                peers.into_iter().filter(|peer| works_with_anyone(ledger, *peer, *effect)).nth(1).is_some()
+            }
+            _ => peers.len() >= 2,
+        };
+    }
+    if is_common_to_all(witnesses, first.pair.0) || is_common_to_all(witnesses, first.pair.1) {
+        return false;
+    }
+    let on_rail = ledger.links.ports_on(ledger.all.run.port(first.pair.0).rail);
+    match place {
+        // Failed checks take longest, so the last ones of a phase all fail, with no pass between them.
+        Place::Rail(_) if !span.is_whole_run() => 4 * disjoint_pairs(witnesses) > on_rail.len(),
+        Place::Switch(_, switch, _) if is_erratic => {
+            let behind = on_rail.iter().filter(|port| ledger.links.is_behind(**port, *switch)).count();
+            witnesses.len() >= LEAST_ERRATIC_PAIRS && 2 * disjoint_pairs(witnesses) > behind.min(on_rail.len() - behind).max(2)
+        }
+        _ => true,
+    }
+}
+
+/// The hypothesis with its best limit and span, if that scores above 0.
+pub(super) fn of(ledger: &Ledger<'_>, background: &Background, mut hypothesis: Hypothesis) -> Option<Scored> {
+    hypothesis.limit = timeline::limit(ledger, &hypothesis);
+    let timeline = Timeline::of(ledger, &hypothesis);
+    let rail = ledger.all.run.port(timeline.witnesses.first()?.pair.0).rail;
+    let elsewhere = background.get(&(hypothesis.effect, rail)).map_or(0, |all| all.saturating_sub(timeline.witnesses.len()));
+    let streak = chance_streak(elsewhere, ledger.pairs_on(rail));
+    let complexity = complexity(&hypothesis);
+
+    let against = cost_of_pass(&hypothesis) * timeline.contradicting as f64 + DOUBT * timeline.doubting as f64;
+    let mut options = vec![(timeline.witnesses.len() as f64 - against, hypothesis.span, timeline.witnesses.clone())];
+    if Effect::ERRATIC.contains(&hypothesis.effect) {
+        options[0].0 -= (streak - 1.0).max(0.0);
+    } else if hypothesis.effect.can_come_and_go() && timeline.contradicting > 0 {
+        for (span, witnesses) in timeline.spans() {
+            options.push((witnesses.len() as f64 - (streak - complexity).max(LEAST_COST_OF_SPAN), span, witnesses));
+        }
+    }
+    options.retain(|(gain, ..)| *gain > complexity);
+    options.sort_by(|a, b| b.0.total_cmp(&a.0));
+    for (gain, span, witnesses) in options {
+        hypothesis.span = span;
+        if is_warranted(ledger, &hypothesis, &witnesses) {
+            let mut pairs: Vec<_> = witnesses.iter().map(|witness| witness.pair).collect();
+            pairs.sort_unstable();
+            return Some(Scored { hypothesis, score: gain - complexity, pairs });
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_more_fails_anyway_the_longer_a_streak_has_to_be() {
+        assert_eq!(chance_streak(0, 6320), 0.0);
+        assert!((1.0..2.0).contains(&chance_streak(2, 6320)));
+        assert!((6.0..7.0).contains(&chance_streak(1264, 6320)));
+    }
+}

@@ -1,0 +1,248 @@
+//! Which hosts are good, and the verdict.
+
+mod conflicts;
+
+use crate::finding::{Finding, Scope, named};
+use crate::grade::{Grades, Status};
+use conflicts::{Conflicts, cover};
+use rdmatrix_core::{CellId, HostId, Run};
+use rdmatrix_proto::Probe;
+
+named! {
+    /// Every required cell between good hosts passes.
+    Standing { Good = "good", Bad = "bad", Untested = "untested", }
+}
+
+named! {
+    /// As the exit statuses 0, 1 and 3.
+    Verdict { Pass = "pass", Fail = "fail", Incomplete = "incomplete", }
+}
+
+/// Why a run that has no failure may still not pass.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Doubt {
+    NoCells,
+    Interrupted,
+    NoGoodReference,
+    Unmeasured,
+    /// A host has a port that passed no cell which counts.
+    Unproven,
+}
+
+struct Judgement<'a> {
+    run: &'a Run,
+    grades: &'a Grades,
+    standings: Vec<Standing>,
+    /// For each cell.
+    waived: Vec<bool>,
+    /// For each host, whether it has an error of its own.
+    is_at_fault: Vec<bool>,
+}
+
+impl Judgement<'_> {
+    /// A waiver excuses a cell's fault, and the probes that it kept from running. It stands in for no other.
+    fn status(&self, cell: CellId) -> Status {
+        let (run, own) = (self.run, self.grades.of(cell));
+        if !self.waived[cell.index()] {
+            return own;
+        }
+        let was_refused = |probe| matches!(run.result(probe, cell), Some(Err(_)));
+        let is_lacking = |probe| {
+            self.grades.of_probe(probe, cell) == Some(Status::Untested)
+                && (own.is_bad() || !was_refused(probe))
+        };
+        if !was_refused(Probe::Reach) && run.probes().any(is_lacking) {
+            Status::Untested
+        } else {
+            Status::Pass
+        }
+    }
+
+    fn is_good(&self, host: HostId) -> bool {
+        self.standings[host.index()] == Standing::Good
+    }
+
+    fn demote(&mut self, host: HostId, standing: Standing) {
+        if self.is_good(host) {
+            self.standings[host.index()] = standing;
+        }
+    }
+
+    fn blame(&mut self, host: HostId) {
+        self.demote(host, Standing::Bad);
+        self.is_at_fault[host.index()] = true;
+    }
+
+    /// Settles the cells that `conflicts` picks, among the reference hosts or else for the others.
+    fn settle(&mut self, of_reference: bool, standing: Standing, conflicts: impl Fn(Status) -> bool) {
+        let (run, mut graph, mut losers) = (self.run, Conflicts::default(), Vec::new());
+        for cell in run.cells.ids().filter(|cell| conflicts(self.status(*cell))) {
+            let (a, b) = run.cells.hosts(cell);
+            if self.is_good(a) && self.is_good(b) && run.is_required(cell) != of_reference {
+                match (run.host(a).reference, run.host(b).reference) {
+                    (true, false) => losers.push(b),
+                    (false, true) => losers.push(a),
+                    _ => drop(graph.add_edge(a, b, ())),
+                }
+            }
+        }
+        for host in &losers {
+            graph.remove_node(*host);
+        }
+        for host in losers.into_iter().chain(cover(run, &graph)) {
+ self.demote(host, standing);
+ }
+    }
+
+    /// A host is good only if each of its ports has passed a cell. A new host's must be with a good reference host.
+    fn require_proof(&mut self, of_reference: bool) {
+        let run = self.run;
+        let is_admission = !run.settings.reference_hosts.is_empty();
+        let (mut proven, mut planned) = (vec![false; run.ports.len()], vec![false; run.ports.len()]);
+        let (mut has_carried, mut has_failed) = (vec![false; run.hosts.len()], vec![false; run.hosts.len()]);
+        for cell in run.cells.ids() {
+            let ((source, destination), (a, b)) = (run.cells.ports(cell), run.cells.hosts(cell));
+            let passes = self.status(cell) == Status::Pass;
+            let vouches = |peer: HostId| {
+                of_reference || !is_admission || (run.host(peer).reference && self.is_good(peer))
+            };
+            proven[source.index()] |= passes && vouches(b);
+            proven[destination.index()] |= passes && vouches(a);
+            (planned[source.index()], planned[destination.index()]) = (true, true);
+            for (host, peer) in [(a, b), (b, a)] {
+                // A waiver excuses a port, but not a host that never moved any data.
+                has_carried[host.index()] |= self.grades.of(cell) == Status::Pass
+                    || (passes && run.probes().any(|probe| matches!(run.result(probe, cell), Some(Ok(_)))));
+                let is_excused = !of_reference && run.host(peer).reference && !self.is_good(peer);
+                has_failed[host.index()] |=
+                    self.status(cell).is_bad() && !self.is_at_fault[peer.index()] && !is_excused;
+            }
+        }
+        // A host that was not measured with a working peer might have passed there.
+        for cell in run.cells.ids().filter(|cell| self.status(*cell) == Status::Untested) {
+            let (a, b) = run.cells.hosts(cell);
+            has_failed[a.index()] &= !(has_carried[b.index()] && self.is_good(b));
+        }
+        for id in run.host_ids().filter(|host| run.host(*host).reference == of_reference) {
+            let (host, earlier) = (run.host(id), run.settings.retest.as_ref());
+            let was_good = earlier.is_some_and(|earlier| earlier.good_hosts.contains(&host.name))
+                && host.facts.is_some();
+            let is_proven = |port: &rdmatrix_core::PortId| proven[port.index()] || !planned[port.index()];
+            if !(was_good || (has_carried[id.index()] && host.ports.iter().all(is_proven))) {
+                self.demote(id, if has_failed[id.index()] { Standing::Bad } else { Standing::Untested });
+            }
+        }
+    }
+
+    /// A reference host that was lost leaves its own cells with the new hosts untested.
+    fn drop_silent_references(&mut self, findings: &[Finding]) {
+        for finding in findings
+            .iter()
+            .filter(|finding| finding.cells.iter().any(|cell| self.grades.of(*cell) == Status::Untested))
+        {
+            if finding.host_ids.iter().all(|host| self.run.host(*host).reference) {
+                finding.host_ids.iter().for_each(|host| self.demote(*host, Standing::Untested));
+            }
+        }
+    }
+}
+
+pub(crate) fn judge(
+    run: &Run,
+    grades: &Grades,
+    findings: &[Finding],
+) -> (Vec<Standing>, Verdict, Vec<Doubt>) {
+    let mut judgement = Judgement {
+        run,
+        grades,
+        standings: vec![Standing::Good; run.hosts.len()],
+        waived: vec![false; run.cells.len()],
+        is_at_fault: vec![false; run.hosts.len()],
+    };
+    let is_of_reference = |finding: &Finding| {
+        !finding.host_ids.is_empty() && finding.host_ids.iter().all(|host| run.host(*host).reference)
+    };
+    let names_new_hosts_only = |finding: &Finding| {
+        !finding.host_ids.is_empty() && finding.host_ids.iter().all(|host| !run.host(*host).reference)
+    };
+    for cell in findings.iter().filter(|finding| finding.waived.is_some()).flat_map(|finding| &finding.cells) {
+        judgement.waived[cell.index()] = true;
+    }
+    for finding in findings.iter().filter(|finding| finding.is_binding()) {
+        for cell in &finding.cells {
+            judgement.waived[cell.index()] = false;
+        }
+        let is_personal = matches!(finding.scope, Scope::Port | Scope::Host) || (is_of_reference(finding) && finding.scope != Scope::Path);
+        // The bad cells alone might leave hosts on both sides of a split good, above all in a sample.
+        for host in finding.host_ids.iter().filter(|_| is_personal).chain(&finding.blame.cut_off) {
+            judgement.blame(*host);
+        }
+        // Against a reference host, that host's standing decides.
+        for host in finding.blame.tied.iter().filter(|_| names_new_hosts_only(finding)) {
+            judgement.demote(*host, Standing::Bad);
+        }
+    }
+    judgement.settle(true, Standing::Bad, Status::is_bad);
+    judgement.drop_silent_references(findings);
+    judgement.require_proof(true);
+    // With few peers, a dead host has no more bad cells than a healthy one between two dead.
+    if run.is_sampled() {
+        judgement.require_proof(false);
+    }
+    judgement.settle(false, Standing::Bad, Status::is_bad);
+    judgement.require_proof(false);
+    judgement.settle(false, Standing::Untested, |status| status == Status::Untested);
+    let unmeasured: Vec<_> = findings
+        .iter()
+        .filter(|finding| finding.unmeasured && finding.waived.is_none() && !is_of_reference(finding))
+        .collect();
+    for host in unmeasured.iter().flat_map(|finding| &finding.host_ids) {
+        judgement.demote(*host, Standing::Untested);
+    }
+
+    let is_excused = |host: HostId| run.host(host).reference && !judgement.is_good(host);
+    let counts = |cell: &CellId| {
+        let (a, b) = run.cells.hosts(*cell);
+        run.is_required(*cell) && !is_excused(a) && !is_excused(b)
+    };
+    let worst = run
+        .cells
+        .ids()
+        .filter(|cell| judgement.status(*cell) != Status::Pass)
+        .filter(counts)
+        .map(|cell| judgement.status(cell))
+        .max();
+    // An error that names new hosts and reference hosts counts through its cells.
+    let has_error = findings.iter().any(|finding| finding.is_binding() && names_new_hosts_only(finding));
+    let no_reference = !run.settings.reference_hosts.is_empty()
+        && !run.host_ids().any(|host| run.host(host).reference && judgement.is_good(host));
+    let doubts = [
+        (run.cells.is_empty(), Doubt::NoCells),
+        (!run.finished, Doubt::Interrupted),
+        (no_reference, Doubt::NoGoodReference),
+        (!unmeasured.is_empty(), Doubt::Unmeasured),
+    ];
+    let mut doubts: Vec<_> = doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, doubt)| doubt).collect();
+    let is_unsure = run.host_ids().any(|host| !run.host(host).reference && !judgement.is_good(host));
+    let verdict = match worst {
+        _ if no_reference => Verdict::Incomplete,
+        _ if has_error || worst.is_some_and(Status::is_bad) => Verdict::Fail,
+        None if !is_unsure && doubts.is_empty() => Verdict::Pass,
+        _ => Verdict::Incomplete,
+    };
+    if verdict == Verdict::Incomplete && worst.is_none() && doubts.is_empty() {
+        doubts.push(Doubt::Unproven);
+    }
+    (judgement.standings, verdict, doubts)
+}
+
+/// For each host, whether it has a fault of its own that counts.
+pub(crate) fn at_fault(run: &Run, findings: &[Finding]) -> Vec<bool> {
+    let mut at_fault = vec![false; run.hosts.len()];
+    for finding in findings.iter().filter(|finding| finding.is_binding() && finding.blame.is_own) {
+        for host in &finding.host_ids {
+            at_fault[host.index()] = true;
+        }
+    }
+    at_fault
+}
