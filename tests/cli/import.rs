@@ -6,7 +6,9 @@ use crate::support;
 /// Eight hosts at about 12,000 MB/s and 1.1 us. `share` scales a cell's rate.
 fn matrix(share: impl Fn(usize, usize) -> f64) -> String {
     let mut text = "src,dst,us,MB/s\n".to_owned();
-    for (from, to) in (1..=8).flat_map(|from| (1..=8).map(move |to| (from, to))).filter(|(from, to)| from != to) {
+    for (from, to) in
+        (1..=8).flat_map(|from| (1..=8).map(move |to| (from, to))).filter(|(from, to)| from != to)
+    {
         let rate = (12_000.0 + ((from * 7 + to * 3) % 10) as f64 * 10.0) * share(from, to);
         text += &format!("n{from},n{to},{},{rate}\n", 1.1 / share(from, to));
     }
@@ -17,8 +19,11 @@ fn findings(desk: &Desk, status: i32, text: &str, options: &str) -> Vec<String> 
     let _ = std::fs::remove_dir_all(desk.path("run"));
     desk.write("matrix.csv", text);
     desk.expect(status, &format!("rdmatrix import matrix.csv --out run {options}"));
-    let summary: serde_json::Value = serde_json::from_str(&support::text(desk.path("run/summary.json"))).unwrap();
-    let told = |finding: &serde_json::Value| format!("{} {}", finding["severity"].as_str().unwrap(), finding["summary"].as_str().unwrap());
+    let summary: serde_json::Value =
+        serde_json::from_str(&support::text(desk.path("run/summary.json"))).unwrap();
+    let told = |finding: &serde_json::Value| {
+        format!("{} {}", finding["severity"].as_str().unwrap(), finding["summary"].as_str().unwrap())
+    };
     summary["findings"].as_array().unwrap().iter().map(told).collect()
 }
 

@@ -28,7 +28,7 @@ fn the_sbatch_example_passes_and_the_drain_example_drains_the_bad_node() {
     LAB.case("drain", 1);
     assert_eq!(
         LAB.case("drained", 0).output,
-        "n2 rdmatrix: n2/n2_0:1: RDMA MTU 1024, where its rail has 4096\n"
+        "n2 rdmatrix: to repair: n2/n2_0:1: RDMA MTU 1024, where its rail has 4096\n"
     );
 }
 

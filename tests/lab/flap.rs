@@ -8,6 +8,10 @@ fn a_link_that_flaps_is_one_finding_and_its_peers_stay_good() {
         let (case, host) = (LAB.case(&format!("flap{number}"), 1), format!("n{}", number % 5 + 1));
         assert_eq!(case.findings(), [format!("link-down port both {host}")], "run {number}");
         let summary = case.summary();
-        assert_eq!([&summary["bad_hosts"], &summary["repair_hosts"]], [&serde_json::json!([host]); 2], "run {number}");
+        assert_eq!(
+            [&summary["bad_hosts"], &summary["repair_hosts"]],
+            [&serde_json::json!([host]); 2],
+            "run {number}"
+        );
     }
 }

@@ -69,14 +69,23 @@ fn a_retest_fails_until_the_repair() {
     let diff: serde_json::Value = serde_json::from_str(&LAB.case("diff", 0).output).unwrap();
     let host = |port: &serde_json::Value| port.as_str().unwrap().split('/').next().unwrap().to_owned();
     let fixed_from = |status: &str| {
-        let cells = diff["fixed"].as_array().unwrap().iter().filter(|cell| cell["before"].as_str().unwrap().starts_with(status));
-        cells.map(|cell| format!("{}>{}", host(&cell["source"]), host(&cell["destination"]))).collect::<Vec<_>>()
+        let cells = diff["fixed"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|cell| cell["before"].as_str().unwrap().starts_with(status));
+        cells
+            .map(|cell| format!("{}>{}", host(&cell["source"]), host(&cell["destination"])))
+            .collect::<Vec<_>>()
     };
     assert_eq!(fixed_from("slow"), ["C1>C2", "C3>C2", "W1>C2", "W2>C2"]);
     // A transfer from the slow port may break off once, since its acknowledgements queue.
     let flaky = LAB.case("rate-in", 1).with("status", "flaky");
     assert!(flaky.iter().all(|cell| cell.starts_with("C2>")), "{flaky:?}");
-    assert_eq!((fixed_from("").len(), fixed_from("flaky"), &diff["still_bad"]), (4 + flaky.len(), flaky, &0.into()));
+    assert_eq!(
+        (fixed_from("").len(), fixed_from("flaky"), &diff["still_bad"]),
+        (4 + flaky.len(), flaky, &0.into())
+    );
     assert_eq!(diff["repaired_findings"], serde_json::json!(["C2/C2_0:1: slow, inbound"]));
     for empty in ["broke", "new_findings"] {
         assert_eq!(diff[empty], serde_json::json!([]), "{empty}");

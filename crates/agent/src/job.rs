@@ -4,7 +4,7 @@ use crate::{Fabric, Transfer};
 use rdmatrix_proto::{Endpoint, Failure, LinkReport, Open, Probe, Side};
 
 /// A link that has failed is `None`, and takes no part in later steps.
-pub struct Job<L> {
+pub struct JobEnd<L> {
     probe: Probe,
     side: Side,
     links: Vec<Option<L>>,
@@ -22,7 +22,7 @@ fn sequence(probe: Probe) -> &'static [Transfer] {
     }
 }
 
-impl<L> Job<L> {
+impl<L> JobEnd<L> {
     pub async fn open<F: Fabric<Link = L>>(fabric: &F, order: Open) -> (Self, Reports) {
         let (spec, side) = (order.spec.unwrap_or_default(), order.side());
         let wanted = || (0..order.routes.len()).filter(|index| order.skip >> index & 1 == 0);

@@ -1,7 +1,7 @@
 //! The agent's loop over one stream: orders in, replies out.
 
 use crate::Fabric;
-use crate::job::{Job, Reports};
+use crate::job::{JobEnd, Reports};
 use futures_util::future::{AbortHandle, Abortable, BoxFuture};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
@@ -29,12 +29,12 @@ pub enum Ended {
 }
 
 enum State<L> {
-    Idle(Job<L>),
+    Idle(JobEnd<L>),
     Busy(AbortHandle),
 }
 
 enum Done<L> {
-    Step { id: u64, job: Option<Job<L>>, reports: Reports },
+    Step { id: u64, job: Option<JobEnd<L>>, reports: Reports },
     Facts(Box<HostFacts>),
 }
 
@@ -53,7 +53,7 @@ impl<'a, F: Fabric> Jobs<'a, F> {
         handle
     }
 
-    fn take(&mut self, id: u64) -> Option<Job<F::Link>> {
+    fn take(&mut self, id: u64) -> Option<JobEnd<F::Link>> {
         let (size, state) = self.states.remove(&id)?;
         self.open_links -= size;
         match state {
@@ -90,7 +90,7 @@ impl<'a, F: Fabric> Jobs<'a, F> {
                 }
                 (
                     size,
-                    Job::open(fabric, open)
+                    JobEnd::open(fabric, open)
                         .map(move |(job, reports)| Done::Step { id, job: Some(job), reports })
                         .boxed(),
                 )

@@ -1,6 +1,8 @@
 //! The commands.
 
-use crate::commands::{agent, certs, generate, import, inventory, pair, plan, rping, run, serve, stored, topology};
+use crate::commands::{
+    agent, certs, generate, import, inventory, pair, plan, rping, run, serve, stored, topology,
+};
 use clap::{Parser, Subcommand};
 
 const EXIT_STATUS: &str = "Exit status of run, import and gate: 0 pass, 1 fail, 2 bad usage or input, 3 incomplete, \

@@ -60,13 +60,19 @@ pub struct Fleet {
     pub now: Duration,
 }
 
+/// A status from the connection has its cause as a source. One from the decoder has none.
+fn is_of_decoder(status: &tonic::Status) -> bool {
+    matches!(status.code(), tonic::Code::Internal | tonic::Code::OutOfRange)
+        && std::error::Error::source(status).is_none()
+}
+
 async fn relay(mut link: AgentLink, report: impl AsyncFn(News)) {
     report(News::Attached(link.to)).await;
     let problem = loop {
         match link.from.message().await {
             Ok(Some(message)) => report(News::Message(message)).await,
             Ok(None) => break "it ended its stream".to_owned(),
-            Err(status) if status.message().contains("decode") => {
+            Err(status) if is_of_decoder(&status) => {
                 return report(News::Gone(format!("it sent a malformed message: {}", status.message())))
                     .await;
             }

@@ -1,6 +1,6 @@
 //! What a planned run would take, without any traffic.
 
-use crate::engine::{Crowd, rules, widest_window};
+use crate::engine::{Concurrency, rules, widest_window};
 use crate::phases::{SmallRails, is_timed};
 use rdmatrix_core::{CellId, Run, limits, specs, words};
 use rdmatrix_proto::Probe;
@@ -49,8 +49,9 @@ pub fn forecast(run: &Run) -> Forecast {
             }
         };
         time += if is_timed(probe) { each.mul_f64(rounds as f64) } else { SETUP * (1 + busiest as u32) };
-        let window =
-            rules(run, if is_timed(probe) { Crowd::Rounds } else { Crowd::Any }, &spec).rules.window as u64;
+        let window = rules(run, if is_timed(probe) { Concurrency::Rounds } else { Concurrency::Any }, &spec)
+            .rules
+            .window as u64;
         locked_bytes =
             locked_bytes.max(3 * window.min(run.hosts.len() as u64) * ports * specs::locked_bytes(&spec));
         let tight: Vec<_> = run

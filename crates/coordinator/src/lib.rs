@@ -16,10 +16,13 @@ pub mod tls;
 
 pub use engine::Progress;
 pub use memory::memory;
-pub use phases::{Job, conduct, pair, survey};
+pub use phases::{RunContext, conduct, pair, survey};
 pub use recorder::Recorder;
 
 use rdmatrix_core::InputError;
+
+#[deprecated(note = "use `RunContext`")]
+pub type Job<'a> = RunContext<'a>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -78,7 +78,10 @@ impl Column {
     pub(crate) fn set(&mut self, cell: CellId, pass: Pass, result: Result<Reading, Fault>, began: Moment) {
         if pass != Pass::First {
             let was_thinned = pass == Pass::Thinned || self.was_thinned(cell);
-            self.retakes.insert(cell, Retake { pass, result: result.map(|reading| reading.value), began, was_thinned });
+            self.retakes.insert(
+                cell,
+                Retake { pass, result: result.map(|reading| reading.value), began, was_thinned },
+            );
             return;
         }
         let reading = result.unwrap_or_default();

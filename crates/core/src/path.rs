@@ -40,7 +40,7 @@ impl GidClass {
 
 /// What the user, or a follow-up probe, wants of a path.
 #[derive(Clone, Copy, Default)]
-pub struct Wishes {
+pub struct RouteOptions {
     pub gid_index: Option<u32>,
     pub gid_class: Option<GidClass>,
     pub pkey: Option<u32>,
@@ -49,6 +49,9 @@ pub struct Wishes {
     /// Go by IP address, as rdma_cm and UDP do.
     pub by_ip: bool,
 }
+
+#[deprecated(note = "use `RouteOptions`")]
+pub type Wishes = RouteOptions;
 
 /// A port, and its index in its host's facts.
 pub type End<'a> = (u32, &'a PortFacts);
@@ -81,17 +84,20 @@ fn closeness(ports: [&PortFacts; 2], [own, other]: [Address; 2]) -> impl Ord + C
     (shares_subnet, vlans[0] == vlans[1], shared_bits, Reverse((vlans[0].max(vlans[1]), addresses)))
 }
 
-fn usable_gids<'a>(port: &'a PortFacts, wishes: &'a Wishes) -> impl DoubleEndedIterator<Item = &'a Gid> {
+fn usable_gids<'a>(
+    port: &'a PortFacts,
+    route_options: &'a RouteOptions,
+) -> impl DoubleEndedIterator<Item = &'a Gid> {
     port.gids.iter().filter(|gid| {
-        wishes.gid_index.is_none_or(|index| gid.index == index)
-            && wishes.gid_class.is_none_or(|class| GidClass::of(gid) == class)
+        route_options.gid_index.is_none_or(|index| gid.index == index)
+            && route_options.gid_class.is_none_or(|class| GidClass::of(gid) == class)
     })
 }
 
-fn best_gids(a: &PortFacts, b: &PortFacts, wishes: &Wishes) -> Result<[Gid; 2], Failure> {
+fn best_gids(a: &PortFacts, b: &PortFacts, route_options: &RouteOptions) -> Result<[Gid; 2], Failure> {
     let mut best = None;
-    for own in usable_gids(a, wishes).rev() {
-        for other in usable_gids(b, wishes).rev() {
+    for own in usable_gids(a, route_options).rev() {
+        for other in usable_gids(b, route_options).rev() {
             let (class, from, to) =
                 (GidClass::of(own), own.address.unwrap_or_default(), other.address.unwrap_or_default());
             if class == GidClass::of(other)
@@ -122,14 +128,18 @@ fn no_address(source_has_one: bool) -> Failure {
 
 /// For ports whose GIDs are not their addresses. On InfiniBand, rdma_cm takes the partition of the
 /// interface that has the address, so one in the partition of the other probes is best.
-fn best_addresses(a: &PortFacts, b: &PortFacts, wishes: &Wishes) -> Result<[Address; 2], Failure> {
+fn best_addresses(
+    a: &PortFacts,
+    b: &PortFacts,
+    route_options: &RouteOptions,
+) -> Result<[Address; 2], Failure> {
     let partition_of = |port: &PortFacts, address: Address| port.about(address)?.pkey.map(partition);
     let agree = |one: Option<u32>, other: Option<u32>| one.zip(other).is_none_or(|(one, other)| one == other);
     let of = |port| {
         ip_addresses(port)
-            .filter(move |address| agree(wishes.pkey.map(partition), partition_of(port, *address)))
+            .filter(move |address| agree(route_options.pkey.map(partition), partition_of(port, *address)))
     };
-    let of_verbs = shared_keys(a, b, wishes.pkey).map(|[own, _]| partition(own.value));
+    let of_verbs = shared_keys(a, b, route_options.pkey).map(|[own, _]| partition(own.value));
     let pairs = of(a).flat_map(|own| of(b).map(move |other| [own, other]));
     let usable = pairs.filter(|[own, other]| {
         own.is_ipv4() == other.is_ipv4() && agree(partition_of(a, *own), partition_of(b, *other))
@@ -170,29 +180,29 @@ fn floating_lid(gid: &Gid) -> Option<u32> {
 /// Fills in the routes, and gives the two GIDs.
 fn over_infiniband(
     ports: [&PortFacts; 2],
-    wishes: &Wishes,
+    route_options: &RouteOptions,
     routes: &mut [Route; 2],
 ) -> Result<[Address; 2], Failure> {
     let [a, b] = ports;
     let subnet = |port: &PortFacts| Some(port.gids.first()?.address?.high);
     let is_routed = subnet(a) != subnet(b);
     let gids = ports.map(|port| {
-        let routable = usable_gids(port, wishes).find(|gid| is_routed && floating_lid(gid).is_some());
-        routable.or_else(|| usable_gids(port, wishes).next()).copied()
+        let routable = usable_gids(port, route_options).find(|gid| is_routed && floating_lid(gid).is_some());
+        routable.or_else(|| usable_gids(port, route_options).next()).copied()
     });
-    if wishes.gid_index.is_some() && gids.contains(&None) {
+    if route_options.gid_index.is_some() && gids.contains(&None) {
         return Err(obstacle(Reason::NoCommonGid));
     }
-    let (gids, pkeys) = (gids.map(Option::unwrap_or_default), pkey_slots(a, b, wishes.pkey)?);
+    let (gids, pkeys) = (gids.map(Option::unwrap_or_default), pkey_slots(a, b, route_options.pkey)?);
     // Each LID of a port's range may be routed another way.
-    let bits = |port: &PortFacts| wishes.flow_label & ((1 << port.lmc.unwrap_or(0).min(7)) - 1);
+    let bits = |port: &PortFacts| route_options.flow_label & ((1 << port.lmc.unwrap_or(0).min(7)) - 1);
     for (own, other) in [(0, 1), (1, 0)] {
         let route = &mut routes[own];
         let lid = ports[other].lid.unwrap_or(0).saturating_add(bits(ports[other]));
         route.remote_lid = floating_lid(&gids[other]).filter(|_| is_routed).unwrap_or(lid);
         (route.pkey_index, route.gid_index, route.path_bits) =
             (pkeys[own], gids[own].index, bits(ports[own]));
-        route.global = wishes.gid_index.is_some() || a.grh_required || b.grh_required || is_routed;
+        route.global = route_options.gid_index.is_some() || a.grh_required || b.grh_required || is_routed;
     }
     Ok(gids.map(|gid| gid.address.unwrap_or_default()))
 }
@@ -201,12 +211,12 @@ fn over_infiniband(
 /// other probes, or a cell would pass on one network and say nothing of the other.
 fn over_roce(
     ports: [&PortFacts; 2],
-    wishes: &Wishes,
+    route_options: &RouteOptions,
     routes: &mut [Route; 2],
 ) -> Result<[Address; 2], Failure> {
-    let gids = best_gids(ports[0], ports[1], wishes);
+    let gids = best_gids(ports[0], ports[1], route_options);
     let addresses = gids.map(|gids| gids.map(|gid| gid.address.unwrap_or_default()));
-    if wishes.by_ip {
+    if route_options.by_ip {
         let is_bindable =
             |pair: &[Address; 2]| (0..2).all(|end| ip_addresses(ports[end]).any(|own| own == pair[end]));
         return addresses
@@ -215,13 +225,17 @@ fn over_roce(
             .ok_or_else(|| no_address(ip_addresses(ports[0]).next().is_some()));
     }
     for (route, gid) in routes.iter_mut().zip(gids?) {
-        (route.gid_index, route.global, route.flow_label) = (gid.index, true, wishes.flow_label);
+        (route.gid_index, route.global, route.flow_label) = (gid.index, true, route_options.flow_label);
     }
     addresses
 }
 
 /// The source's route and the destination's, or why the cell cannot be tried.
-pub fn choose(source: End<'_>, destination: End<'_>, wishes: &Wishes) -> Result<[Route; 2], Failure> {
+pub fn choose(
+    source: End<'_>,
+    destination: End<'_>,
+    route_options: &RouteOptions,
+) -> Result<[Route; 2], Failure> {
     let (a, b) = (source.1, destination.1);
     for (port, side) in [(a, Side::Source), (b, Side::Destination)] {
         if !port.is_active() {
@@ -235,16 +249,16 @@ pub fn choose(source: End<'_>, destination: End<'_>, wishes: &Wishes) -> Result<
         return Err(obstacle(Reason::LinkLayersDiffer));
     }
     // Every card can do 1,024 bytes.
-    let mtu = a.mtu.unwrap_or(1024).min(b.mtu.unwrap_or(1024)).min(wishes.mtu.unwrap_or(u32::MAX));
+    let mtu = a.mtu.unwrap_or(1024).min(b.mtu.unwrap_or(1024)).min(route_options.mtu.unwrap_or(u32::MAX));
     let mut routes = [source.0, destination.0].map(|port| Route { port, mtu, ..Default::default() });
     let addresses = match a.link_layer() {
-        _ if a.iwarp => best_addresses(a, b, wishes)?,
-        LinkLayer::Infiniband if wishes.by_ip => best_addresses(a, b, wishes)?,
-        LinkLayer::Infiniband => over_infiniband([a, b], wishes, &mut routes)?,
-        LinkLayer::Ethernet | LinkLayer::Unknown => over_roce([a, b], wishes, &mut routes)?,
+        _ if a.iwarp => best_addresses(a, b, route_options)?,
+        LinkLayer::Infiniband if route_options.by_ip => best_addresses(a, b, route_options)?,
+        LinkLayer::Infiniband => over_infiniband([a, b], route_options, &mut routes)?,
+        LinkLayer::Ethernet | LinkLayer::Unknown => over_roce([a, b], route_options, &mut routes)?,
     };
-    let is_neighbour =
-        (wishes.by_ip || a.link_layer() == LinkLayer::Ethernet) && on_link(a, addresses[0], addresses[1]);
+    let is_neighbour = (route_options.by_ip || a.link_layer() == LinkLayer::Ethernet)
+        && on_link(a, addresses[0], addresses[1]);
     for (end, route) in routes.iter_mut().enumerate() {
         (route.local, route.remote, route.on_link) =
             (Some(addresses[end]), Some(addresses[1 - end]), is_neighbour);

@@ -5,7 +5,7 @@ mod apply;
 use crate::cells::Cells;
 use crate::matrix::{Column, Measured};
 use crate::network::Choice;
-use crate::path::{self, Wishes};
+use crate::path::{self, RouteOptions};
 use crate::specs::{Flavour, Tuning};
 use crate::time::{Clock, Moment};
 use crate::topology::Topology;
@@ -255,30 +255,40 @@ impl Run {
         !(self.host(source).reference && self.host(destination).reference)
     }
 
-    /// The user's wishes for a pair. Unless a label is given, each pair gets its own, so that the
+    /// The user's options for a pair. Unless a label is given, each pair gets its own, so that the
     /// cells together spread over the fabric's links. Both directions share it.
-    pub fn wishes(&self, source: PortId, destination: PortId) -> Wishes {
+    pub fn route_options(&self, source: PortId, destination: PortId) -> RouteOptions {
         let (low, high) = (source.0.min(destination.0), source.0.max(destination.0));
         let spread = 1 + fastrand::Rng::with_seed(u64::from(low) << 32 | u64::from(high)).u32(..0xf_0000);
         let Settings { gid_index, pkey, flow_label, .. } = self.settings;
-        Wishes { gid_index, pkey, flow_label: flow_label.unwrap_or(spread), ..Wishes::default() }
+        RouteOptions { gid_index, pkey, flow_label: flow_label.unwrap_or(spread), ..RouteOptions::default() }
+    }
+
+    #[deprecated(note = "use `route_options`")]
+    pub fn wishes(&self, source: PortId, destination: PortId) -> RouteOptions {
+        self.route_options(source, destination)
     }
 
     /// The same with flow labels that the pair has not had, unless the user has given one. Each `draw`, from 1, has others.
-    pub fn fresh_wishes(&self, source: PortId, destination: PortId, draw: u32) -> Wishes {
+    pub fn fresh_route_options(&self, source: PortId, destination: PortId, draw: u32) -> RouteOptions {
         // More than a link's queue pairs take, and odd, so that the low bits change too.
         const STRIDE: u32 = 101;
-        let wishes = self.wishes(source, destination);
+        let route_options = self.route_options(source, destination);
         let step = if self.settings.flow_label.is_some() { 0 } else { draw * STRIDE };
-        Wishes { flow_label: wishes.flow_label + step, ..wishes }
+        RouteOptions { flow_label: route_options.flow_label + step, ..route_options }
     }
 
-    pub fn route(&self, source: PortId, destination: PortId, wishes: &Wishes) -> Result<[Route; 2], Failure> {
+    pub fn route(
+        &self,
+        source: PortId,
+        destination: PortId,
+        route_options: &RouteOptions,
+    ) -> Result<[Route; 2], Failure> {
         let end = |port, side| {
             let missing = Failure::new(Stage::Path, Reason::PortMissing).at(side);
             self.port(port).place.zip(self.path_facts(port)).ok_or(missing)
         };
-        path::choose(end(source, Side::Source)?, end(destination, Side::Destination)?, wishes)
+        path::choose(end(source, Side::Source)?, end(destination, Side::Destination)?, route_options)
     }
 
     /// How far each of a port's counters rose during the traffic.

@@ -64,7 +64,8 @@ impl Clock {
     pub fn note_dated(&mut self, began_ms: Option<u32>, date_ms: u64) -> Moment {
         let mut moment = self.note(began_ms);
         if let Some((_, first)) = self.guess.as_mut().filter(|_| began_ms.is_none()) {
-            moment = moment.plus(Duration::from_millis(date_ms.saturating_sub(*first.get_or_insert(date_ms))));
+            moment =
+                moment.plus(Duration::from_millis(date_ms.saturating_sub(*first.get_or_insert(date_ms))));
         }
         self.latest = self.latest.max(moment);
         moment

@@ -62,7 +62,20 @@ pub fn assess<'a>(run: &'a Run, policy: &'a Policy, now: u64) -> Assessment<'a> 
     let reasons = render::reasons::of_hosts(run, &standings, &findings);
     let mut notes = render::notes::of_coverage(run);
     notes.extend(doubts.into_iter().map(|doubt| render::notes::of_doubt(run, doubt)));
-    Assessment { run, policy, yardstick, grades, findings, standings, verdict, notes, trials, diagnoses, is_at_fault, reasons }
+    Assessment {
+        run,
+        policy,
+        yardstick,
+        grades,
+        findings,
+        standings,
+        verdict,
+        notes,
+        trials,
+        diagnoses,
+        is_at_fault,
+        reasons,
+    }
 }
 
 /// What the hosts' facts show without any traffic.
@@ -72,7 +85,8 @@ pub fn check_inventory(run: &Run) -> Vec<Finding> {
 
 impl Assessment<'_> {
     fn names(&self, is_wanted: impl Fn(usize) -> bool) -> Vec<&str> {
-        let wanted = self.run.hosts.iter().enumerate().filter(|(index, host)| !host.reference && is_wanted(*index));
+        let wanted =
+            self.run.hosts.iter().enumerate().filter(|(index, host)| !host.reference && is_wanted(*index));
         wanted.map(|(_, host)| host.name.as_str()).collect()
     }
 

@@ -268,4 +268,3 @@ impl Finding {
         self.severity == Severity::Error && self.waived.is_none()
     }
 }
-

@@ -1,6 +1,6 @@
 //! The addresses, VLANs, partitions and classes that a run's cells use.
 
-use rdmatrix_core::path::{GidClass, Wishes, partition};
+use rdmatrix_core::path::{GidClass, RouteOptions, partition};
 use rdmatrix_core::{PortId, RailId, Run, words};
 use rdmatrix_proto::{Address, IpAddress, LinkLayer, PortFacts, Probe, Route};
 use schemars::JsonSchema;
@@ -40,9 +40,9 @@ pub(crate) struct Usage {
 
 impl Usage {
     fn add(&mut self, run: &Run, port: PortId, peer: PortId) {
-        let wishes = run.wishes(port, peer);
-        let Ok([route, _]) = run.route(port, peer, &wishes) else { return };
-        let by_ip = run.route(port, peer, &Wishes { by_ip: true, ..wishes }).ok();
+        let route_options = run.route_options(port, peer);
+        let Ok([route, _]) = run.route(port, peer, &route_options) else { return };
+        let by_ip = run.route(port, peer, &RouteOptions { by_ip: true, ..route_options }).ok();
         let address = by_ip.and_then(|[route, _]| route.local);
         self.addresses.extend(address.filter(|address| !self.addresses.contains(address)));
         self.routes.push(route);

@@ -162,10 +162,16 @@ pub(crate) struct Observations<'a> {
 }
 
 impl<'a> Observations<'a> {
-    pub fn new(run: &'a Run, yardstick: &'a Yardstick<'a>, grades: &'a Grades, trials: &'a Trials<'a>) -> Self {
+    pub fn new(
+        run: &'a Run,
+        yardstick: &'a Yardstick<'a>,
+        grades: &'a Grades,
+        trials: &'a Trials<'a>,
+    ) -> Self {
         let probes: Vec<_> = run.probes().collect();
         let count = 2 * probes.len() * run.cells.len();
-        let mut all = Self { run, yardstick, grades, trials, probes, beyond_matrix: FxHashMap::default(), count };
+        let mut all =
+            Self { run, yardstick, grades, trials, probes, beyond_matrix: FxHashMap::default(), count };
         all.add_trials();
         all.add_soak();
         for (pair, (flows, _)) in &mut all.beyond_matrix {
@@ -198,7 +204,9 @@ impl<'a> Observations<'a> {
             let (pair, probe) = ((PortId(trial.source), PortId(trial.destination)), trial.probe());
             let outcome = match trial.failure {
                 Some(failure) if failure.is_untested() => continue,
-                Some(failure) => Outcome::Failed(Symptom::of(probe, Fault { failure, delivered: trial.delivered })),
+                Some(failure) => {
+                    Outcome::Failed(Symptom::of(probe, Fault { failure, delivered: trial.delivered }))
+                }
                 None if setting == Setting::Repeat => self.repeated_reading(pair, probe, trial.value),
                 None => Outcome::Passed,
             };
@@ -208,9 +216,12 @@ impl<'a> Observations<'a> {
 
     /// A transfer that had passed is repeated alone, so its reading counts.
     fn repeated_reading(&self, (source, destination): Pair, probe: Probe, gbps: f32) -> Outcome {
-        let had_passed = |cell: &CellId| probe.is_bandwidth() && matches!(self.run.result(probe, *cell), Some(Ok(_)));
+        let had_passed =
+            |cell: &CellId| probe.is_bandwidth() && matches!(self.run.result(probe, *cell), Some(Ok(_)));
         match self.run.cells.find(source, destination).filter(had_passed) {
-            Some(cell) if f64::from(gbps) < self.yardstick.floor(probe, cell).gbps => Outcome::Read(gbps, Level::Slow),
+            Some(cell) if f64::from(gbps) < self.yardstick.floor(probe, cell).gbps => {
+                Outcome::Read(gbps, Level::Slow)
+            }
             Some(_) => Outcome::Read(gbps, Level::Usual),
             None => Outcome::Passed,
         }
@@ -335,7 +346,8 @@ impl<'a> Observations<'a> {
             let mut timed = self.probes.iter().filter(|probe| probe.is_bandwidth());
             timed.any(|probe| matches!(self.run.result(*probe, cell), Some(Ok(gbps)) if self.is_below_like(*probe, cell, gbps)))
         };
-        let cells = self.run.cells.ids().filter(|cell| self.grades.of(*cell) != Status::Pass || stands_out(*cell));
+        let cells =
+            self.run.cells.ids().filter(|cell| self.grades.of(*cell) != Status::Pass || stands_out(*cell));
         let mut pairs: Vec<_> = cells.map(|cell| self.run.cells.ports(cell)).collect();
         for (pair, (_, observations)) in &self.beyond_matrix {
             if observations.iter().any(|seen| seen.outcome.needs_explaining()) {
@@ -380,9 +392,15 @@ mod tests {
     #[test]
     fn what_the_destination_saw_tells_the_direction_of_a_lost_write() {
         let of = |delivered| {
-            Symptom::of(Probe::Reach, Fault { failure: Failure::completion(Stage::SmallWrite, 12, 0), delivered })
+            Symptom::of(
+                Probe::Reach,
+                Fault { failure: Failure::completion(Stage::SmallWrite, 12, 0), delivered },
+            )
         };
-        assert_eq!([Some(false), Some(true), None].map(of), [Symptom::PayloadLost, Symptom::AckLost, Symptom::NoAnswer]);
+        assert_eq!(
+            [Some(false), Some(true), None].map(of),
+            [Symptom::PayloadLost, Symptom::AckLost, Symptom::NoAnswer]
+        );
     }
 
     #[test]

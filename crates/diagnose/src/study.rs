@@ -4,7 +4,6 @@ use crate::standing::Verdict;
 use crate::yardstick::SHARE_OF_CEILING;
 use rdmatrix_core::Run;
 use rdmatrix_core::study::{Point, Study};
-use rdmatrix_proto::Probe;
 
 /// One direction's best reading.
 pub struct Way<'a> {
@@ -23,12 +22,17 @@ pub struct StudyAssessment<'a> {
 }
 
 fn way(study: &Study, reverse: bool, ceiling_gbps: Option<f64>) -> Option<Way<'_>> {
-    let transfers = study.points.iter().filter(|point| point.reverse == reverse && point.spec.probe().is_bandwidth());
+    let transfers =
+        study.points.iter().filter(|point| point.reverse == reverse && point.spec.probe().is_bandwidth());
     // A read's payload goes the other way, so it counts only if there is nothing else.
-    let rank = |(point, gbps): &(&Point, f64)| (point.spec.probe() != Probe::ReadBw, *gbps);
+    let rank = |(point, gbps): &(&Point, f64)| (!point.spec.probe().fetches(), *gbps);
     let readings = transfers.filter_map(|point| Some((point, point.value()?)));
     let (best, gbps) = readings.reduce(|best, next| if rank(&next) >= rank(&best) { next } else { best })?;
-    Some(Way { best, gbps, falls_short: ceiling_gbps.is_some_and(|ceiling| gbps < SHARE_OF_CEILING * ceiling) })
+    Some(Way {
+        best,
+        gbps,
+        falls_short: ceiling_gbps.is_some_and(|ceiling| gbps < SHARE_OF_CEILING * ceiling),
+    })
 }
 
 pub fn assess_study<'a>(run: &Run, study: &'a Study) -> StudyAssessment<'a> {
@@ -36,12 +40,13 @@ pub fn assess_study<'a>(run: &Run, study: &'a Study) -> StudyAssessment<'a> {
     let ceiling_gbps = first.zip(second).map(|(a, b)| a.min(b));
     let (there, back) = (way(study, false, ceiling_gbps), way(study, true, ceiling_gbps));
     let has_failed = |point: &Point| matches!(point.result, Some(Err(fault)) if !fault.failure.is_untested());
-    let verdict = if there.iter().chain(&back).any(|way| way.falls_short) || study.points.iter().any(has_failed) {
-        Verdict::Fail
-    } else if study.finished && study.points.iter().all(|point| point.value().is_some()) {
-        Verdict::Pass
-    } else {
-        Verdict::Incomplete
-    };
+    let verdict =
+        if there.iter().chain(&back).any(|way| way.falls_short) || study.points.iter().any(has_failed) {
+            Verdict::Fail
+        } else if study.finished && study.points.iter().all(|point| point.value().is_some()) {
+            Verdict::Pass
+        } else {
+            Verdict::Incomplete
+        };
     StudyAssessment { verdict, ceiling_gbps, there, back }
 }

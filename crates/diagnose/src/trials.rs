@@ -71,7 +71,8 @@ impl<'a> Trials<'a> {
     /// Whether the pair passed `reach` in the matrix, and failed it at the end.
     pub fn has_stopped(&self, run: &Run, pair: Pair) -> bool {
         let reached = |cell| matches!(run.result(Probe::Reach, cell), Some(Ok(_)));
-        self.passed_again(pair, Probe::Reach) == Some(false) && run.cells.find(pair.0, pair.1).is_some_and(reached)
+        self.passed_again(pair, Probe::Reach) == Some(false)
+            && run.cells.find(pair.0, pair.1).is_some_and(reached)
     }
 
     pub fn soak_failures(&self, pair: Pair) -> &[&'a SoakEvent] {

@@ -114,7 +114,8 @@ impl<'a> Yardstick<'a> {
         let spec = specs::spec(&run.settings, Probe::WriteBw, Flavour::Plain);
         let saturates = spec.size >= 32 << 10 && u64::from(spec.size) * u64::from(spec.depth) >= 1 << 20;
         let rates = run.port_ids().map(|port| of_port(port).unwrap_or_default()).collect();
-        let mut yardstick = Self { run, policy, rates, baselines: FxHashMap::default(), saturates, usual_us: None };
+        let mut yardstick =
+            Self { run, policy, rates, baselines: FxHashMap::default(), saturates, usual_us: None };
         for probe in run.probes().filter(|probe| probe.is_bandwidth()) {
             yardstick.measure(probe);
         }

@@ -4,6 +4,7 @@ mod address;
 mod failure;
 mod port;
 mod probe;
+mod trial;
 
 #[allow(clippy::large_enum_variant)]
 mod generated {
@@ -12,7 +13,8 @@ mod generated {
 
 pub use generated::*;
 pub use port::{CounterKind, pcie_gbps};
-pub use probe::{PerProbe, limits};
+pub use probe::{Connection, Description, PerProbe, Stream, StreamOperation, limits};
+pub use trial::Variation;
 
 /// The encoded descriptors of every message and service, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");

@@ -23,24 +23,77 @@ impl Probe {
     pub const OF_CELLS: [Self; 6] =
         [Self::Reach, Self::Rping, Self::WriteBw, Self::ReadBw, Self::SendBw, Self::Latency];
 
-    pub fn name(self) -> &'static str {
+    /// All that other crates need to tell probes apart. A new probe does not compile until it is described here.
+    pub fn description(self) -> Description {
+        let small = |name, connection| Description { name, connection, stream: None, is_timed: false };
+        let stream = |name, operation, grid, perftest| Description {
+            name,
+            connection: Connection::Either,
+            stream: Some(Stream { operation, grid, perftest }),
+            is_timed: true,
+        };
         match self {
-            Self::Reach => "reach",
-            Self::Rping => "rping",
-            Self::WriteBw => "write-bw",
-            Self::ReadBw => "read-bw",
-            Self::SendBw => "send-bw",
-            Self::Latency => "latency",
-            Self::Ip => "ip",
+            Self::Reach => small("reach", Connection::Either),
+            Self::Rping => small("rping", Connection::Cm),
+            Self::WriteBw => stream("write-bw", StreamOperation::Write, "gbps", "ib_write_bw"),
+            Self::ReadBw => stream("read-bw", StreamOperation::Read, "read-gbps", "ib_read_bw"),
+            Self::SendBw => stream("send-bw", StreamOperation::Send, "send-gbps", "ib_send_bw"),
+            Self::Latency => Description { is_timed: true, ..small("latency", Connection::Either) },
+            Self::Ip => small("ip", Connection::Udp),
         }
     }
 
-    pub fn is_bandwidth(self) -> bool {
-        match self {
-            Self::WriteBw | Self::ReadBw | Self::SendBw => true,
-            Self::Reach | Self::Rping | Self::Latency | Self::Ip => false,
-        }
+    pub fn name(self) -> &'static str {
+        self.description().name
     }
+
+    pub fn is_bandwidth(self) -> bool {
+        self.description().stream.is_some()
+    }
+
+    pub fn operation(self) -> Option<StreamOperation> {
+        self.description().stream.map(|stream| stream.operation)
+    }
+
+    /// Whether its payload goes from the destination to the source.
+    pub fn fetches(self) -> bool {
+        self.operation() == Some(StreamOperation::Read)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Description {
+    pub name: &'static str,
+    pub connection: Connection,
+    /// Set for a bandwidth probe.
+    pub stream: Option<Stream>,
+    /// Other traffic would spoil its reading.
+    pub is_timed: bool,
+}
+
+/// How a probe's two ends find each other.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Connection {
+    /// Out of band, unless its spec says through rdma_cm.
+    Either,
+    Cm,
+    Udp,
+}
+
+#[derive(Clone, Copy)]
+pub struct Stream {
+    pub operation: StreamOperation,
+    /// What its grid's file is named after.
+    pub grid: &'static str,
+    /// The stock tool that measures the same.
+    pub perftest: &'static str,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StreamOperation {
+    Write,
+    Read,
+    Send,
 }
 
 /// A value for some of the probes, found without a search.
@@ -86,6 +139,11 @@ impl<T> PerProbe<T> {
 }
 
 impl Spec {
+    /// Whether the ends are named by IP addresses, and not by GIDs or LIDs.
+    pub fn goes_by_ip(&self) -> bool {
+        self.by_cm || self.probe().description().connection != Connection::Either
+    }
+
     pub fn retries(&self) -> u8 {
         limits::RETRIES + u8::from(self.persistent)
     }

@@ -74,8 +74,10 @@ impl Row {
             self.number(reading(assessment, probe, cell));
         }
         self.text(status(Probe::Latency));
-        let (tail, coverage) =
-            (run.column(Probe::Latency).filter(|_| !run.is_imported()).and_then(|column| column.tail(cell)), assessment.coverage(cell));
+        let (tail, coverage) = (
+            run.column(Probe::Latency).filter(|_| !run.is_imported()).and_then(|column| column.tail(cell)),
+            assessment.coverage(cell),
+        );
         self.number(tail.map(|tail| tail.0));
         self.number(tail.map(|tail| tail.1));
         self.count(coverage.as_ref().map(|coverage| coverage.tried));

@@ -62,16 +62,9 @@ pub fn write_all(assessment: &Assessment<'_>, folder: &Path) -> io::Result<()> {
             run.port_ids().collect(),
         ));
     }
-    let values = [
-        ("gbps", Probe::WriteBw),
-        ("read-gbps", Probe::ReadBw),
-        ("send-gbps", Probe::SendBw),
-        ("latency-us", Probe::Latency),
-    ];
-    let measured = values
-        .into_iter()
-        .filter(|(_, probe)| run.column(*probe).is_some())
-        .map(|(name, probe)| (name, Some(probe)));
+    let name = |probe: Probe| probe.description().stream.map_or("latency-us", |stream| stream.grid);
+    let measured =
+        run.probes().filter(|probe| probe.description().is_timed).map(|probe| (name(probe), Some(probe)));
     for (value, probe) in measured.chain([("status", None)]) {
         for (set, labels, ports) in sets.iter().filter(|(.., ports)| ports.len() <= MOST_PORTS) {
             write_file(folder, &format!("matrix-{value}-{set}.csv"), |output| {

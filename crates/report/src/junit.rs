@@ -46,7 +46,8 @@ pub fn write(assessment: &Assessment<'_>, output: impl Write) -> io::Result<()> 
         Verdict::Fail => Some(NonSuccessKind::Failure),
         Verdict::Incomplete => Some(NonSuccessKind::Error),
     };
-    let title = if run.is_measured() { "rdmatrix".to_owned() } else { format!("rdmatrix ({})", run.fabric()) };
+    let title =
+        if run.is_measured() { "rdmatrix".to_owned() } else { format!("rdmatrix ({})", run.fabric()) };
     let mut suite = TestSuite::new(title.as_str());
     let told = format!("{}. {}", summary.headline(), summary.tally());
     suite.add_test_case(case(

@@ -2,9 +2,9 @@
 
 use crate::{api::is_over, log};
 use parking_lot::{Mutex, MutexGuard};
-use rdmatrix_coordinator::launch::lobby::{Lobby, Standing};
+use rdmatrix_coordinator::launch::lobby::{Lobby, LobbyLauncher};
 use rdmatrix_coordinator::{
-    Error, Job, Progress, Recorder, conduct, journal, launch, log::Log, memory, now_ms,
+    Error, Progress, Recorder, RunContext, conduct, journal, launch, log::Log, memory, now_ms,
 };
 use rdmatrix_core::{InputError, policy::Policy};
 use rdmatrix_diagnose::{Verdict, assess};
@@ -167,7 +167,7 @@ impl Store {
     ) -> Result<Verdict, Error> {
         let (folder, failed) = (self.folder_of(id), |error: std::io::Error| Error::Tool(error.to_string()));
         let mut recorder = Recorder::resume(&folder)?;
-        let launcher = Arc::new(Standing {
+        let launcher = Arc::new(LobbyLauncher {
             lobby: self.lobby.clone(),
             patience: launch::patience(&recorder.run().settings),
         });
@@ -183,7 +183,7 @@ impl Store {
                 status.send_if_modified(|known| std::mem::replace(known, now.clone()) != now);
             }
         };
-        let job = Job { recorder: &mut recorder, launcher, observer: &mut observer, memory: memory() };
+        let job = RunContext { recorder: &mut recorder, launcher, observer: &mut observer, memory: memory() };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
         Log { folder: Some(&folder), to_stderr: false }
             .during(|| runtime.block_on(conduct(job, cancel.notified())))?;

@@ -20,7 +20,12 @@ fn mark_all(regime: Regime, seeds: std::ops::Range<u64>) -> Vec<Marks> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let folder = |seed| Some(PathBuf::from(std::env::var_os("KEEP")?).join(format!("{regime:?}-{seed}")));
     let share = |thread: usize| -> Vec<Marks> {
-        seeds.clone().skip(thread).step_by(threads).map(|seed| marking::mark(regime, seed, folder(seed).as_deref())).collect()
+        seeds
+            .clone()
+            .skip(thread)
+            .step_by(threads)
+            .map(|seed| marking::mark(regime, seed, folder(seed).as_deref()))
+            .collect()
     };
     std::thread::scope(|scope| {
         let workers: Vec<_> = (0..threads).map(|thread| scope.spawn(move || share(thread))).collect();
@@ -39,15 +44,24 @@ fn main() -> ExitCode {
     for regime in Regime::ALL.into_iter().filter(|regime| !has_choice || is_named(regime)) {
         let marks = mark_all(regime, first..first + count);
         for marks in &marks {
-            for (what, lines) in [("missed", &marks.missed), ("false", &marks.false_findings), ("healthy", &marks.healthy_to_repair)] {
+            for (what, lines) in [
+                ("missed", &marks.missed),
+                ("false", &marks.false_findings),
+                ("healthy", &marks.healthy_to_repair),
+            ] {
                 lines.iter().for_each(|line| eprintln!("{what}: {line}"));
             }
         }
         let sum = |of: fn(&Marks) -> usize| marks.iter().map(of).sum::<usize>();
-        let (faults, found, healthy) = (sum(|marks| marks.faults), sum(|marks| marks.found), sum(|marks| marks.healthy_to_repair.len()));
+        let (faults, found, healthy) =
+            (sum(|marks| marks.faults), sum(|marks| marks.found), sum(|marks| marks.healthy_to_repair.len()));
         let precision = found as f64 / (found + sum(|marks| marks.false_findings.len())) as f64;
-        let [recall, tied, cause] = [found, sum(|marks| marks.tied), sum(|marks| marks.right_cause)].map(|count| count as f64 / faults as f64);
-        println!("{:18} {faults:6} {precision:9.3} {recall:6.3} {tied:8.3} {cause:11.3} {healthy:17}", format!("{regime:?}"));
+        let [recall, tied, cause] = [found, sum(|marks| marks.tied), sum(|marks| marks.right_cause)]
+            .map(|count| count as f64 / faults as f64);
+        println!(
+            "{:18} {faults:6} {precision:9.3} {recall:6.3} {tied:8.3} {cause:11.3} {healthy:17}",
+            format!("{regime:?}")
+        );
         is_met &= precision >= LEAST_PRECISION && recall >= LEAST_RECALL && healthy == 0;
     }
     if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }

@@ -75,7 +75,7 @@ impl Drop for Share<'_> {
 impl Link {
     /// The way that the payload goes.
     fn payload_ends(&self) -> (Place, Place) {
-        if self.spec.probe() == Probe::ReadBw { (self.peer, self.own) } else { (self.own, self.peer) }
+        if self.spec.probe().fetches() { (self.peer, self.own) } else { (self.own, self.peer) }
     }
 
     fn is_ipv4(&self) -> bool {
@@ -113,7 +113,8 @@ impl SimFabric {
     /// Whether a stream that is under way still gets its packets and their acknowledgements through.
     fn still_flows(&self, link: &Link) -> bool {
         let (from, to) = link.payload_ends();
-        link.passes(&self.world.effect(from, to), link.spec.size) && link.passes(&self.world.effect(to, from), 0)
+        link.passes(&self.world.effect(from, to), link.spec.size)
+            && link.passes(&self.world.effect(to, from), 0)
     }
 
     /// Says whether the destination is still there to receive.
@@ -145,8 +146,7 @@ impl SimFabric {
             self.world.port(from).naks.fetch_add((1e4 * effect.loss).ceil() as u64, Relaxed);
             self.world.port(to).gaps.fetch_add((1e4 * effect.loss).ceil() as u64, Relaxed);
         }
-        gbps.min(if spec.cap_gbps > 0.0 { spec.cap_gbps } else { f64::INFINITY })
-            * (1.0 - self.shortfall())
+        gbps.min(if spec.cap_gbps > 0.0 { spec.cap_gbps } else { f64::INFINITY }) * (1.0 - self.shortfall())
     }
 
     fn shares(&self, link: &Link) -> Vec<Share<'_>> {
@@ -183,7 +183,7 @@ impl SimFabric {
             Transfer::ReadBack => (Stage::ReadBack, 0, 64),
             Transfer::LargeWrite => (Stage::LargeWrite, link.spec.large_write(link.route.mtu), 0),
             Transfer::Ping => (Stage::Ping, 64, 64),
-            Transfer::Stream if link.spec.probe() == Probe::ReadBw => (Stage::Stream, 0, link.spec.size),
+            Transfer::Stream if link.spec.probe().fetches() => (Stage::Stream, 0, link.spec.size),
             Transfer::Stream => (Stage::Stream, link.spec.size, 0),
         };
         let is_last = !matches!(what, Transfer::SmallWrites | Transfer::ReadBack)

@@ -4,6 +4,7 @@ use crate::library::{done, made};
 use crate::{Domain, Wait};
 use rdmatrix_proto::{Failure, Stage};
 use rdmatrix_sys as sys;
+use std::sync::{Mutex, TryLockError};
 use std::time::{Duration, Instant};
 use std::{os::fd::BorrowedFd, ptr, ptr::NonNull, sync::Arc};
 
@@ -32,6 +33,8 @@ pub struct CompletionQueue {
     pub(crate) raw: NonNull<sys::ibv_cq>,
     channel: Channel,
     spin: Duration,
+    /// Held by whoever waits. Of two that saw one event, the second would block in reading it, past any deadline.
+    waiter: Mutex<()>,
 }
 
 // SAFETY: providers lock their queues.
@@ -53,7 +56,7 @@ impl CompletionQueue {
         // SAFETY: the context and the channel are live, and the channel is dropped after the queue.
         let raw = unsafe { api.ibv_create_cq(context, entries as i32, ptr::null_mut(), raw.as_ptr(), 0) };
         let raw = made(raw, Stage::CreateQueue, format_args!("ibv_create_cq(cqe={entries})"))?;
-        Ok(Arc::new(Self { raw, channel, spin }))
+        Ok(Arc::new(Self { raw, channel, spin, waiter: Mutex::new(()) }))
     }
 
     pub(crate) fn domain(&self) -> &Arc<Domain> {
@@ -79,13 +82,18 @@ impl CompletionQueue {
         }
     }
 
-    /// Waits for completions. Gives 0 if `other` can be read first.
+    /// Waits for completions. Gives 0 if `other` can be read first. A second waiter is refused.
     pub(crate) fn reap(
         &self,
         into: &mut [sys::ibv_wc],
         wait: Wait<'_>,
         other: Option<BorrowedFd<'_>>,
     ) -> Result<usize, Failure> {
+        let _waiter = match self.waiter.try_lock() {
+            Ok(guard) => guard,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => return Err(Failure::errno(wait.stage, libc::EBUSY)),
+        };
         let (mut armed, mut idle) = (false, None);
         loop {
             match self.poll(into, wait.stage)? {

@@ -4,6 +4,7 @@ use crate::{Domain, library::made};
 use rdmatrix_proto::{Failure, Stage};
 use rdmatrix_sys as sys;
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
+use std::sync::atomic::{Ordering, fence};
 use std::{ops::Range, ptr, ptr::NonNull, sync::Arc};
 
 /// A part of a local buffer, for a work request. The card checks its key, so one that outlives
@@ -41,6 +42,31 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the mapping is this owner's, and no reference into it exists.
         let _ = unsafe { munmap(self.start.cast(), self.len) };
+    }
+}
+
+/// A plain copy may assume that its source does not change meanwhile, which a card does not promise.
+///
+/// # Safety
+/// `into.len()` bytes from `from` are mapped.
+unsafe fn copy_volatile(from: *const u8, into: &mut [u8]) {
+    let (head, rest) = into.split_at_mut(from.align_offset(size_of::<u64>()).min(into.len()));
+    let (words, tail) = rest.as_chunks_mut::<{ size_of::<u64>() }>();
+    let mut next = from;
+    // SAFETY: the three parts make up the caller's range, and the words begin at an aligned address.
+    unsafe {
+        for byte in head {
+            *byte = next.read_volatile();
+            next = next.add(1);
+        }
+        for word in words {
+            *word = next.cast::<u64>().read_volatile().to_ne_bytes();
+            next = next.add(word.len());
+        }
+        for byte in tail {
+            *byte = next.read_volatile();
+            next = next.add(1);
+        }
     }
 }
 
@@ -98,8 +124,10 @@ impl Buffer {
 
     pub fn read(&self, range: Range<usize>) -> Vec<u8> {
         let mut bytes = vec![0; range.len()];
+        // What a card wrote before a completion is read after it.
+        fence(Ordering::Acquire);
         // SAFETY: `at` has checked the range.
-        unsafe { self.at(&range).copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
+        unsafe { copy_volatile(self.at(&range), &mut bytes) };
         bytes
     }
 
@@ -119,5 +147,23 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         // SAFETY: the region is live; the pages are unmapped after this.
         unsafe { self.domain.context.api.ibv_dereg_mr(self.region.as_ptr()) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_is_whole_at_any_offset_and_length() {
+        let source: Vec<u8> = (1..=40).collect();
+        for start in 0..=9 {
+            for length in 0..=30 {
+                let mut copy = vec![0; length];
+                // SAFETY: the range lies within the source.
+                unsafe { copy_volatile(source[start..].as_ptr(), &mut copy) };
+                assert_eq!(copy, source[start..start + length]);
+            }
+        }
     }
 }

@@ -14,115 +14,65 @@ const PING_BYTES: usize = 64;
 /// A listener is ended by its job's last step, or by the end of the stream, long before this.
 const LISTENING: Duration = Duration::from_secs(3600);
 
-pub struct End {
-    queues: Option<Queues>,
-    listener: Option<Listener>,
-    socket: Option<UdpSocket>,
-    /// The text that an rping server was sent.
-    heard: Option<Vec<u8>>,
-    /// Why the destination could not take a connection.
-    trouble: Option<Failure>,
-    /// Set while rdma_cm is asked to connect.
-    pub dialling: Arc<AtomicBool>,
-    pub port: Arc<Port>,
+/// What an end can be. A connection ends before the listener that took it, so its queues come first.
+enum Role {
+    /// Either end of the UDP probe.
+    Datagrams(UdpSocket),
+    /// Either end of queue pairs that are connected out of band.
+    Direct(Queues),
+    /// The source of a transfer through rdma_cm, which connects in its first one.
+    Caller(Option<Queues>),
+    Callee(Queues, Listener),
+    PingClient,
+    /// With the text that it was sent.
+    PingServer(Option<Vec<u8>>, Listener),
+}
+
+/// What is the same in every role.
+struct Terms {
+    port: Arc<Port>,
     spec: Spec,
     side: Side,
     route: Route,
     peer: Endpoint,
+    /// Set while rdma_cm is asked to connect.
+    dialling: Arc<AtomicBool>,
 }
 
-impl End {
-    pub fn open(port: Arc<Port>, spec: Spec, side: Side, route: Route) -> Outcome<(Self, Endpoint)> {
-        let peer = Endpoint::default();
-        let mut end = Self {
-            queues: None,
-            listener: None,
-            socket: None,
-            heard: None,
-            trouble: None,
-            dialling: Arc::default(),
-            port,
-            spec,
-            side,
-            route,
-            peer,
-        };
-        if route.global && route.remote_lid == 0 && spec.probe() != Probe::Ip {
-            datagram::prime(&end.port, &route);
-        }
-        let endpoint = end.make_resources()?;
-        Ok((end, endpoint))
-    }
+pub struct End {
+    role: Role,
+    terms: Terms,
+    /// Why the destination could not take a connection.
+    trouble: Option<Failure>,
+}
 
-    fn by_cm(&self) -> bool {
-        self.spec.by_cm || self.spec.probe() == Probe::Rping
-    }
-
-    fn make_resources(&mut self) -> Outcome<Endpoint> {
-        if self.spec.probe() == Probe::Ip {
-            let (socket, port) = datagram::bind(&self.port, &self.route)?;
-            self.socket = Some(socket);
-            return Ok(Endpoint { number: port.into(), ..Default::default() });
+impl Terms {
+    fn take_role(&self) -> Outcome<(Role, Endpoint)> {
+        let Self { port, spec, side, route, .. } = self;
+        let is_ping = spec.probe() == Probe::Rping;
+        if spec.probe() == Probe::Ip {
+            let (socket, number) = datagram::bind(port, route)?;
+            return Ok((Role::Datagrams(socket), Endpoint { number: number.into(), ..Endpoint::default() }));
         }
-        if !self.by_cm() {
-            let mut queues = Queues::new(&self.port.pool()?, &self.port, self.spec, self.side, &self.route)?;
-            (0..self.spec.queue_pairs).try_for_each(|_| queues.add_own(&self.port, &self.route))?;
-            return Ok(self.queues.insert(queues).endpoint());
-        }
-        if self.side == Side::Source {
-            return Ok(Endpoint::default());
-        }
-        let listener = Listener::bind(datagram::local(&self.route), self.spec.traffic_class as u8)?;
-        let (pool, number) = (self.port.pool_for(listener.id())?, listener.port().into());
-        self.listener = Some(listener);
-        if self.spec.probe() != Probe::Rping {
-            self.queues = Some(Queues::new(&pool, &self.port, self.spec, self.side, &self.route)?);
-        }
-        Ok(Endpoint { number, ..self.queues.as_ref().map(Queues::endpoint).unwrap_or_default() })
-    }
-
-    /// rdma_cm connects later, in the source's first transfer.
-    pub fn connect(&mut self, peer: Endpoint) -> Outcome<()> {
-        self.peer = peer;
-        match &self.queues {
-            Some(queues) if !self.by_cm() => queues.connect(&self.port, &self.route, &self.peer),
-            _ => Ok(()),
-        }
-    }
-
-    /// Whether this end has work to do while its peer sends.
-    pub fn listens(&self) -> bool {
-        self.side == Side::Destination && (self.listener.is_some() || self.spec.probe() == Probe::SendBw)
-    }
-
-    pub fn listen(&mut self, cancel: &Cancel) -> Outcome<()> {
-        // The source sees and reports a failure of the fabric. One of this host's own, only this end can tell.
-        let is_own = |failure: &Failure| failure.is_untested() && failure.reason() != Reason::Cancelled;
-        self.trouble = self.serve(cancel).err().filter(is_own);
-        self.trouble.inspect(log_failure);
-        Ok(())
-    }
-
-    fn serve(&mut self, cancel: &Cancel) -> Outcome<()> {
-        if let Some(listener) = &self.listener {
-            for _ in 0..self.spec.queue_pairs {
-                let id = listener.request(cancel.within(LISTENING, Stage::CmConnect))?;
-                let domain = Arc::clone(&self.port.pool_for(&id)?.domain);
-                match &mut self.queues {
-                    Some(queues) => queues
-                        .add_of_cm(id)?
-                        .answer(cancel.within(self.port.connect_patience(), Stage::CmConnect))?,
-                    None => {
-                        let mut talk = Talk::answer(id, Some(domain), PING_BYTES, cancel)?;
-                        while talk.echo(|text| self.heard = Some(text.to_vec()))? {}
-                    }
-                }
+        if !spec.goes_by_ip() {
+            let mut queues = Queues::new(&port.pool()?, port, *spec, *side, route)?;
+            for _ in 0..spec.queue_pairs {
+                queues.add_own(port, route)?;
             }
+            let endpoint = queues.endpoint();
+            return Ok((Role::Direct(queues), endpoint));
         }
-        match &mut self.queues {
-            Some(queues) if self.spec.probe() == Probe::SendBw => queues.absorb_sends(cancel),
-            _ => Ok(()),
+        if *side == Side::Source {
+            return Ok((if is_ping { Role::PingClient } else { Role::Caller(None) }, Endpoint::default()));
         }
+        let listener = Listener::bind(datagram::local(route), spec.traffic_class as u8)?;
+        let (pool, number) = (port.pool_for(listener.id())?, listener.port().into());
+        if is_ping {
+            return Ok((Role::PingServer(None, listener), Endpoint { number, ..Endpoint::default() }));
+        }
+        let queues = Queues::new(&pool, port, *spec, *side, route)?;
+        let endpoint = Endpoint { number, ..queues.endpoint() };
+        Ok((Role::Callee(queues, listener), endpoint))
     }
 
     fn resolve(&self, cancel: &Cancel) -> Outcome<CmId> {
@@ -172,43 +122,120 @@ impl End {
         echoed.then_some(reading).ok_or(Failure::new(Stage::Ping, Reason::WrongData))
     }
 
-    fn sender<'a>(&'a mut self, cancel: &'a Cancel) -> Outcome<Sender<'a>> {
-        let queues = self.queues.take().map_or_else(|| self.dial(cancel), Ok)?;
+    fn send(&self, queues: &Queues, what: Transfer, cancel: &Cancel) -> Outcome<Reading> {
         let peer = Remote { address: self.peer.address, key: self.peer.rkey };
-        Ok(Sender {
-            queues: self.queues.insert(queues),
-            port: &self.port,
-            peer,
-            cancel,
-            until: Instant::now() + self.spec.transfer_time(),
-        })
+        let until = Instant::now() + self.spec.transfer_time();
+        let sender = Sender { queues, port: &self.port, peer, cancel, until };
+        match what {
+            Transfer::SmallWrites => sender.small_writes(),
+            Transfer::ReadBack => sender.read_back(),
+            Transfer::LargeWrite => sender.large_write(),
+            Transfer::Stream => sender.stream(),
+            Transfer::Ping | Transfer::Datagram => Err(not_its_part()),
+        }
+    }
+}
+
+/// Only a coordinator that breaks the protocol asks an end for what its role cannot do.
+fn not_its_part() -> Failure {
+    Failure::new(Stage::Path, Reason::BeyondLimits)
+}
+
+impl End {
+    pub fn open(port: Arc<Port>, spec: Spec, side: Side, route: Route) -> Outcome<(Self, Endpoint)> {
+        if route.global && route.remote_lid == 0 && spec.probe() != Probe::Ip {
+            datagram::prime(&port, &route);
+        }
+        let terms = Terms { port, spec, side, route, peer: Endpoint::default(), dialling: Arc::default() };
+        let (role, endpoint) = terms.take_role()?;
+        Ok((Self { role, terms, trouble: None }, endpoint))
+    }
+
+    pub fn port(&self) -> &Port {
+        &self.terms.port
+    }
+
+    /// Set while rdma_cm is asked to connect.
+    pub fn dialling(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.terms.dialling)
+    }
+
+    pub fn connect(&mut self, peer: Endpoint) -> Outcome<()> {
+        self.terms.peer = peer;
+        match &self.role {
+            Role::Direct(queues) => queues.connect(&self.terms.port, &self.terms.route, &self.terms.peer),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether this end has work to do while its peer sends.
+    pub fn listens(&self) -> bool {
+        match self.role {
+            Role::Callee(..) | Role::PingServer(..) => true,
+            Role::Direct(_) => {
+                self.terms.side == Side::Destination && self.terms.spec.probe() == Probe::SendBw
+            }
+            Role::Datagrams(_) | Role::Caller(_) | Role::PingClient => false,
+        }
+    }
+
+    pub fn listen(&mut self, cancel: &Cancel) -> Outcome<()> {
+        // The source sees and reports a failure of the fabric. One of this host's own, only this end can tell.
+        let is_own = |failure: &Failure| failure.is_untested() && failure.reason() != Reason::Cancelled;
+        self.trouble = self.serve(cancel).err().filter(is_own);
+        self.trouble.inspect(log_failure);
+        Ok(())
+    }
+
+    fn serve(&mut self, cancel: &Cancel) -> Outcome<()> {
+        let Terms { port, spec, .. } = &self.terms;
+        let next_request = |listener: &Listener| {
+            let id = listener.request(cancel.within(LISTENING, Stage::CmConnect))?;
+            Ok::<_, Failure>((Arc::clone(&port.pool_for(&id)?.domain), id))
+        };
+        let queues = match &mut self.role {
+            Role::Direct(queues) => queues,
+            Role::Callee(queues, listener) => {
+                for _ in 0..spec.queue_pairs {
+                    let (_, id) = next_request(listener)?;
+                    queues.add_of_cm(id)?.answer(cancel.within(port.connect_patience(), Stage::CmConnect))?;
+                }
+                queues
+            }
+            Role::PingServer(heard, listener) => {
+                let (domain, id) = next_request(listener)?;
+                let mut talk = Talk::answer(id, Some(domain), PING_BYTES, cancel)?;
+                while talk.echo(|text| *heard = Some(text.to_vec()))? {}
+                return Ok(());
+            }
+            Role::Datagrams(_) | Role::Caller(_) | Role::PingClient => return Ok(()),
+        };
+        if spec.probe() == Probe::SendBw { queues.absorb_sends(cancel) } else { Ok(()) }
     }
 
     pub fn transfer(&mut self, what: Transfer, cancel: &Cancel) -> Outcome<Reading> {
-        match (what, &self.socket) {
-            (_, Some(socket)) => {
-                let to = datagram::remote(&self.route, self.peer.number);
-                datagram::send(socket, to, self.spec.nonce, cancel).map(|()| Reading::default())
+        let terms = &self.terms;
+        match &mut self.role {
+            Role::Datagrams(socket) => {
+                let to = datagram::remote(&terms.route, terms.peer.number);
+                datagram::send(socket, to, terms.spec.nonce, cancel).map(|()| Reading::default())
             }
-            (Transfer::Datagram, None) => Err(Failure::new(Stage::Path, Reason::NoAddress)),
-            (Transfer::Ping, _) => self.ping(cancel),
-            (Transfer::SmallWrites, _) => self.sender(cancel)?.small_writes(),
-            (Transfer::ReadBack, _) => self.sender(cancel)?.read_back(),
-            (Transfer::LargeWrite, _) => self.sender(cancel)?.large_write(),
-            (Transfer::Stream, _) => self.sender(cancel)?.stream(),
+            Role::PingClient => terms.ping(cancel),
+            Role::Direct(queues) | Role::Caller(Some(queues)) => terms.send(queues, what, cancel),
+            Role::Caller(unconnected) => terms.send(unconnected.insert(terms.dial(cancel)?), what, cancel),
+            Role::Callee(..) | Role::PingServer(..) => Err(not_its_part()),
         }
     }
 
     pub fn inspect(&mut self) -> Outcome<Arrival> {
-        let whole = match (self.trouble, &self.queues, &self.socket) {
-            (Some(trouble), ..) => Err(trouble),
-            (_, Some(queues), _) => return queues.inspect(),
-            (_, _, Some(socket)) => datagram::receive(socket, self.spec.nonce),
-            _ => match &self.heard {
-                Some(text) if *text == self.ping_text() => Ok(()),
-                Some(_) => Err(Failure::new(Stage::Verify, Reason::WrongData)),
-                None => Err(Failure::new(Stage::Verify, Reason::NothingArrived)),
-            },
+        let whole = match (self.trouble, &self.role) {
+            (Some(trouble), _) => Err(trouble),
+            (None, Role::Direct(queues) | Role::Callee(queues, _)) => return queues.inspect(),
+            (None, Role::Datagrams(socket)) => datagram::receive(socket, self.terms.spec.nonce),
+            (None, Role::PingServer(Some(text), _)) if *text == self.terms.ping_text() => Ok(()),
+            (None, Role::PingServer(Some(_), _)) => Err(Failure::new(Stage::Verify, Reason::WrongData)),
+            (None, Role::PingServer(None, _)) => Err(Failure::new(Stage::Verify, Reason::NothingArrived)),
+            (None, Role::Caller(_) | Role::PingClient) => Err(not_its_part()),
         };
         Ok(Arrival { small: whole.is_ok(), whole })
     }

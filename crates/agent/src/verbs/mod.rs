@@ -68,7 +68,7 @@ impl Link {
             let _span = span.entered();
             let end = end.ok_or(Failure::new(Stage::Unknown, Reason::Cancelled))?;
             let mut end = end.lock();
-            end.port.move_near();
+            end.port().move_near();
             work(&mut end, &cancel).inspect_err(log_failure)
         })
     }
@@ -145,8 +145,8 @@ impl Fabric for VerbsFabric {
                 Ok((
                     Link {
                         listens: end.listens(),
-                        connect_patience: end.port.connect_patience(),
-                        dialling: Arc::clone(&end.dialling),
+                        connect_patience: end.port().connect_patience(),
+                        dialling: end.dialling(),
                         end: Some(Arc::new(Mutex::new(end))),
                         cancel,
                         span,

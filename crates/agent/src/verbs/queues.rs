@@ -20,6 +20,13 @@ pub struct Queues {
     psn: u32,
 }
 
+impl Drop for Queues {
+    /// The buffer goes back to its pool, still registered, for another link. No peer may be able to write to it by then.
+    fn drop(&mut self) {
+        self.pairs.clear();
+    }
+}
+
 impl Queues {
     /// All but the queue pairs.
     pub fn new(pool: &Arc<Pool>, port: &Port, mut spec: Spec, side: Side, route: &Route) -> Outcome<Self> {
@@ -28,7 +35,7 @@ impl Queues {
         let body =
             payload::body(if probe == Probe::Latency { 0 } else { spec.large_write(route.mtu.min(4096)) });
         let mut buffer = pool.lease(body.end, probe.is_bandwidth())?;
-        let (sends, fetches) = (side == Side::Source, (side == Side::Source) == (probe == Probe::ReadBw));
+        let (sends, fetches) = (side == Side::Source, (side == Side::Source) == probe.fetches());
         for (part, is_filled) in [(SMALL, sends), (PROOF, !sends), (body.clone(), !fetches)] {
             let prepare = if is_filled { payload::fill } else { payload::spoil };
             prepare(&mut buffer, part, spec.nonce);
@@ -51,8 +58,9 @@ impl Queues {
     fn add(&mut self, pair: QueuePair) -> Outcome<&QueuePair> {
         let lane = self.pairs.len();
         if self.side == Side::Destination && self.spec.probe().is_bandwidth() {
-            (0..self.shape.receives)
-                .try_for_each(|_| pair.post_receive(self.inbox(), lane as u64, Stage::CreateQueue))?;
+            for _ in 0..self.shape.receives {
+                pair.post_receive(self.inbox(), lane as u64, Stage::CreateQueue)?;
+            }
         }
         self.pairs.push(pair);
         Ok(&self.pairs[lane])

@@ -3,7 +3,7 @@
 use super::payload::{self, CREDIT, PROOF, SMALL};
 use super::{port::Port, queues::Queues};
 use crate::Outcome;
-use rdmatrix_proto::{Failure, Probe, Reading, Reason, Stage};
+use rdmatrix_proto::{Failure, Probe, Reading, Reason, Stage, StreamOperation};
 use rdmatrix_verbs::pump::{Lanes, Load, pump};
 use rdmatrix_verbs::{Cancel, Local, Operation, QueuePair, Remote};
 use std::ops::Range;
@@ -124,10 +124,10 @@ impl Sender<'_> {
         let round_trip = started.elapsed();
         self.verify(PROOF, Stage::Stream)?;
 
-        let operation = match spec.probe() {
-            Probe::ReadBw => Operation::Read(self.peer.plus(body.start)),
-            Probe::SendBw => Operation::Send,
-            _ => Operation::Write(self.peer.plus(body.start)),
+        let operation = match spec.probe().operation() {
+            Some(StreamOperation::Read) => Operation::Read(self.peer.plus(body.start)),
+            Some(StreamOperation::Send) => Operation::Send,
+            Some(StreamOperation::Write) | None => Operation::Write(self.peer.plus(body.start)),
         };
         let load = Load::new(spec, operation, buffer.local(body.clone()), round_trip);
         // Fills a card's caches of queue and address state.
@@ -135,16 +135,18 @@ impl Sender<'_> {
         let before = if self.port.software { 0 } else { self.post(warm_up, 0)? };
         let started = Instant::now();
         let messages = self.post(load, before)?;
-        pairs.iter().try_for_each(|pair| self.fence(pair, Stage::Stream))?;
+        for pair in pairs {
+            self.fence(pair, Stage::Stream)?;
+        }
         let seconds = started.elapsed().as_secs_f64();
 
-        match spec.probe() {
-            Probe::ReadBw => self.verify(body.clone(), Stage::Verify)?,
-            Probe::WriteBw => {
+        match operation {
+            Operation::Read(_) => self.verify(body.clone(), Stage::Verify)?,
+            Operation::Write(_) => {
                 self.perform(&pairs[0], Operation::Send, buffer.local(SMALL), Stage::Stream)?;
                 self.fence(&pairs[0], Stage::Stream)?;
             }
-            _ => {}
+            Operation::Send => {}
         }
         Ok(Reading {
             value: (messages as f64 * f64::from(spec.size) * 8.0 / seconds / 1e9) as f32,

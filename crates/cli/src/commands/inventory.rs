@@ -60,8 +60,8 @@ pub fn inventory(options: &Options) -> Outcome {
     let recorder = if options.hosts.are_given() || !simulated.is_empty() {
         let mut recorder =
             Recorder::create(None, Settings { hosts: options.hosts.names(&simulated)?, ..settings })?;
-        with_agents(&mut recorder, &options.launch, None, async |job| {
-            survey(job, signals::stop(None)?).await
+        with_agents(&mut recorder, &options.launch, None, async |context| {
+            survey(context, signals::stop(None)?).await
         })?;
         recorder
     } else {

@@ -18,7 +18,7 @@ use crate::options::Launch;
 use crate::terminal::ProgressBar;
 use rdmatrix_coordinator::launch::{Launcher, shell::Shell, slurm::Slurm};
 use rdmatrix_coordinator::{
-    Error, Job, Progress, Recorder,
+    Error, Progress, Recorder, RunContext,
     log::Log,
     memory, now_ms,
     tls::{Credentials, Role},
@@ -59,7 +59,7 @@ fn with_agents<T>(
     recorder: &mut Recorder,
     launch: &Launch,
     folder: Option<&Path>,
-    work: impl AsyncFnOnce(Job<'_>) -> Result<T, Error>,
+    work: impl AsyncFnOnce(RunContext<'_>) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let mut bar = ProgressBar::new();
     let (runtime, log) = (runtime()?, Log { folder, to_stderr: launch.verbose });
@@ -72,7 +72,7 @@ fn with_agents<T>(
     log.during(|| {
         runtime.block_on(async {
             let launcher = launcher(&recorder.run().settings, launch.fanout).await?;
-            work(Job { recorder, launcher, observer: &mut observer, memory: memory() }).await
+            work(RunContext { recorder, launcher, observer: &mut observer, memory: memory() }).await
         })
     })
 }

@@ -51,8 +51,8 @@ pub fn pair(options: &Options) -> Outcome {
     let is_new = !folder.join(log::FILE).exists();
     std::fs::create_dir_all(&folder).map_err(|error| InputError::new(error).in_file(&folder))?;
     let mut recorder = Recorder::create(None, settings)?;
-    let study = with_agents(&mut recorder, &options.launch, Some(&folder), async |job| {
-        study(job, ends.map(|(_, port)| port), signals::stop(None)?).await
+    let study = with_agents(&mut recorder, &options.launch, Some(&folder), async |context| {
+        study(context, ends.map(|(_, port)| port), signals::stop(None)?).await
     });
     if study.is_err() && is_new {
         // Nothing was measured. The folder goes only if it holds nothing else.

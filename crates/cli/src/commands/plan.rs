@@ -37,8 +37,8 @@ pub fn plan(options: &Options) -> Outcome {
     let mut recorder = Recorder::create(None, settings)?;
     match options.assume_rails {
         Some(_) => recorder.plan(memory())?,
-        None => with_agents(&mut recorder, &options.launch, None, async |job| {
-            survey(job, signals::stop(None)?).await
+        None => with_agents(&mut recorder, &options.launch, None, async |context| {
+            survey(context, signals::stop(None)?).await
         })?,
     }
     let (run, mut forecast) = (recorder.run(), forecast(recorder.run()));

@@ -144,8 +144,8 @@ pub fn run(options: Options) -> Outcome {
         (folder, recorder)
     };
     rdmatrix_report::withdraw(&folder);
-    let outcome = with_agents(&mut recorder, &options.launch, Some(&folder), async |job| {
-        conduct(job, signals::stop(options.timeout)?).await
+    let outcome = with_agents(&mut recorder, &options.launch, Some(&folder), async |context| {
+        conduct(context, signals::stop(options.timeout)?).await
     });
     if matches!(outcome, Err(Error::Input(_))) && options.resume.is_none() {
         // The plan was refused. Nothing was measured, and the journal would only block the folder.

@@ -86,7 +86,10 @@ pub fn diff(options: &DiffOptions) -> Outcome {
         let mut kinds = [&before, &after].map(|run| if run.is_measured() { "real" } else { run.fabric() });
         kinds.sort_by_key(|kind| *kind == "real");
         let [one, other] = kinds;
-        return Err(InputError::new(format!("one run is {one} and the other is {other}, so they cannot be compared")).into());
+        return Err(InputError::new(format!(
+            "one run is {one} and the other is {other}, so they cannot be compared"
+        ))
+        .into());
     }
     let policies = (Policy::parse(&before.settings.policy)?, Policy::parse(&after.settings.policy)?);
     let diff = rdmatrix_report::diff::compare(

@@ -5,9 +5,9 @@ use super::pacing::{self, Pace};
 use super::{Engine, Happening};
 use crate::{Error, Recorder};
 use rdmatrix_core::matrix::Fault;
-use rdmatrix_core::path::Wishes;
-use rdmatrix_core::time::Timing;
+use rdmatrix_core::path::RouteOptions;
 use rdmatrix_core::schedule::{Action, BatchId, Batches, Pacing, Presence, Rules, Schedule};
+use rdmatrix_core::time::Timing;
 use rdmatrix_core::{HostId, PortId, Run};
 use rdmatrix_proto::order::Step as OrderStep;
 use rdmatrix_proto::{Order, Probe, Proceed, Reading, Reply, Side, Spec};
@@ -21,7 +21,7 @@ pub trait Work {
     /// The same for all items of a batch.
     fn spec(&self, run: &Run, item: &Self::Item) -> Spec;
 
-    fn path(&self, run: &Run, item: &Self::Item) -> (PortId, PortId, Wishes);
+    fn path(&self, run: &Run, item: &Self::Item) -> (PortId, PortId, RouteOptions);
 
     fn deliver(
         &mut self,
@@ -69,10 +69,10 @@ impl<W: Work> Execution<'_, '_, W> {
     fn open(&mut self, id: BatchId) -> Result<(), Error> {
         let (run, items) = (self.engine.run(), self.batches.items_of(&self.batches.batches[id as usize]));
         let spec = Spec { nonce: fastrand::u64(..), ..self.work.spec(run, &items[0]) };
-        let by_ip = spec.by_cm || matches!(spec.probe(), Probe::Rping | Probe::Ip);
+        let by_ip = spec.goes_by_ip();
         let paths = items.iter().map(|item| {
-            let (source, destination, wishes) = self.work.path(run, item);
-            run.route(source, destination, &Wishes { by_ip, ..wishes })
+            let (source, destination, route_options) = self.work.path(run, item);
+            run.route(source, destination, &RouteOptions { by_ip, ..route_options })
         });
         match Job::open(spec, paths, self.engine.fleet.now, self.engine.recorder.now()) {
             (job, None) => self.finish(id, &job)?,
@@ -89,7 +89,7 @@ impl<W: Work> Execution<'_, '_, W> {
         let hosts = [Side::Source, Side::Destination].map(|side| self.host(id, side));
         if job.has_failure() {
             // A host that stood still fails its peers' probes. Those are left for the next pass.
-            if self.pace.is_wary
+            if self.pace.redoes_stalled
                 && hosts.iter().any(|host| self.engine.fleet.has_stalled_since(*host, job.opened))
             {
                 return Ok(());
@@ -103,9 +103,11 @@ impl<W: Work> Execution<'_, '_, W> {
         self.engine.done += job.results.len();
         let items = self.batches.items_of(&self.batches.batches[id as usize]);
         let (now, has_failure) = (self.engine.recorder.now(), job.has_failure());
+        let was_held_up = job.has_waited_between_transfers();
         for ((item, result), began) in items.iter().zip(&job.results).zip(&job.began) {
             let took = if has_failure || result.is_err() { Duration::ZERO } else { now.since(*began) };
-            self.work.deliver(self.engine.recorder, item, *result, Timing { began: *began, took })?;
+            let began = if was_held_up && result.is_ok() { now } else { *began };
+            self.work.deliver(self.engine.recorder, item, *result, Timing { began, took })?;
         }
         Ok(())
     }
@@ -128,8 +130,8 @@ impl<W: Work> Execution<'_, '_, W> {
         match next {
             Ok(Next::Send(side, order)) => {
                 if was_sending {
- self.schedule.sent(id);
- }
+                    self.schedule.sent(id);
+                }
                 self.send(id, side, order);
             }
             Ok(Next::Connected) => self.schedule.connected(id),

@@ -3,7 +3,7 @@
 use rdmatrix_core::matrix::Fault;
 use rdmatrix_core::time::Moment;
 use rdmatrix_proto::order::Step as Order;
-use rdmatrix_proto::{Connect, Failure, LinkReport, Open, Proceed, Reading, Route, Side, Spec};
+use rdmatrix_proto::{Connect, Failure, LinkReport, Open, Proceed, Reading, Route, Side, Spec, Stage};
 use std::time::Duration;
 
 /// A step without traffic may block for an address that does not resolve, or wait for room in the neighbour table.
@@ -58,7 +58,15 @@ impl Job {
             results.push(path.map(|_| Reading::default()).map_err(Fault::from));
         }
         let began = vec![moment; results.len()];
-        let job = Self { spec, step: Step::OpenDestination, opened: now, since: now, began, source_routes, results };
+        let job = Self {
+            spec,
+            step: Step::OpenDestination,
+            opened: now,
+            since: now,
+            began,
+            source_routes,
+            results,
+        };
         let order = Open {
             spec: Some(spec),
             side: Side::Destination.into(),
@@ -88,6 +96,13 @@ impl Job {
     /// Some link failed on the fabric.
     pub fn has_failure(&self) -> bool {
         self.results.iter().any(|result| result.is_err_and(|fault| !fault.failure.is_untested()))
+    }
+
+    /// The links make each of `reach`'s transfers together. After one has waited in vain, the others' last comes late.
+    pub fn has_waited_between_transfers(&self) -> bool {
+        let failed_early =
+            |fault: Fault| matches!(fault.failure.stage(), Stage::SmallWrite | Stage::ReadBack);
+        self.results.iter().any(|result| result.is_err_and(failed_early))
     }
 
     /// The end that owes a reply.

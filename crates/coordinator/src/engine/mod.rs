@@ -9,7 +9,7 @@ mod tasks;
 mod watch;
 
 pub use execution::Work;
-pub use pacing::{Crowd, rules, widest_window};
+pub use pacing::{Concurrency, rules, widest_window};
 pub use tasks::Task;
 pub use watch::Watch;
 

@@ -15,7 +15,7 @@ const PATH_QUERIES: usize = 2048;
 
 /// The company that a cell is measured in.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Crowd {
+pub enum Concurrency {
     /// Any, since the probe hardly loads the fabric.
     Any,
     /// One flow in and one out at every host, in rounds.
@@ -33,7 +33,7 @@ pub struct Pace {
     /// A host that owes a reply for this long, once its order has gone, holds up the rounds.
     pub lateness: Duration,
     /// Failures during a host's stall are dropped, so that a later pass tries them again.
-    pub is_wary: bool,
+    pub redoes_stalled: bool,
     /// When to begin no more jobs, on the fleet's clock.
     pub until: Option<Duration>,
 }
@@ -57,7 +57,7 @@ fn most_asking(run: &Run, spec: &Spec) -> usize {
         .unwrap_or(usize::MAX)
 }
 
-pub fn rules(run: &Run, crowd: Crowd, spec: &Spec) -> Pace {
+pub fn rules(run: &Run, concurrency: Concurrency, spec: &Spec) -> Pace {
     let (is_large, is_shared) = (run.hosts.len() > LARGE_FLEET, shares_a_kernel(run));
     let max_flows = match run.settings.max_flows {
         0 if is_shared => SHARED_KERNEL_FLOWS,
@@ -71,8 +71,8 @@ pub fn rules(run: &Run, crowd: Crowd, spec: &Spec) -> Pace {
         max_flows,
         max_open: usize::MAX,
     };
-    let rules = match crowd {
-        Crowd::Any => {
+    let rules = match concurrency {
+        Concurrency::Any => {
             let max_open = if is_shared { 16 * SHARED_KERNEL_FLOWS } else { usize::MAX };
             Rules {
                 pacing: Pacing::Free,
@@ -82,17 +82,17 @@ pub fn rules(run: &Run, crowd: Crowd, spec: &Spec) -> Pace {
                 ..base
             }
         }
-        Crowd::Rounds => Rules { pacing: Pacing::Rounds, window: if is_large { 8 } else { 3 }, ..base },
-        Crowd::AtMost(flows) => Rules { max_flows: flows.min(max_flows), ..base },
-        Crowd::Alone => Rules { max_flows: 1, max_open: 1, ..base },
-        Crowd::Together => {
+        Concurrency::Rounds => Rules { pacing: Pacing::Rounds, window: if is_large { 8 } else { 3 }, ..base },
+        Concurrency::AtMost(flows) => Rules { max_flows: flows.min(max_flows), ..base },
+        Concurrency::Alone => Rules { max_flows: 1, max_open: 1, ..base },
+        Concurrency::Together => {
             Rules { pacing: Pacing::Together, window: limits::OPEN_LINKS, max_flows: usize::MAX, ..base }
         }
     };
     // A byte count takes as long as the link needs, so there a second stands in for the duration.
     let expected = if spec.bytes > 0 { Duration::from_secs(1) } else { spec.posting_time() };
     let lateness = 2 * expected + Duration::from_millis(if is_shared { 3000 } else { 300 });
-    Pace { rules, lateness, is_wary: false, until: None }
+    Pace { rules, lateness, redoes_stalled: false, until: None }
 }
 
 /// How long an order that starts no timed flow may wait for others to share its message. Work that

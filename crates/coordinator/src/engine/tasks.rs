@@ -1,11 +1,11 @@
 //! Single measurements, each with a spec and a path of its own.
 
-use super::{Crowd, Engine, Work, rules};
+use super::{Concurrency, Engine, Work, rules};
 use crate::{Error, Recorder};
 use rdmatrix_core::matrix::Fault;
-use rdmatrix_core::path::Wishes;
-use rdmatrix_core::time::Timing;
+use rdmatrix_core::path::RouteOptions;
 use rdmatrix_core::schedule::Batches;
+use rdmatrix_core::time::Timing;
 use rdmatrix_core::{PortId, Run};
 use rdmatrix_proto::{Probe, Reading, Spec};
 
@@ -14,14 +14,14 @@ pub struct Task {
     pub source: PortId,
     pub destination: PortId,
     pub spec: Spec,
-    pub wishes: Wishes,
+    pub route_options: RouteOptions,
 }
 
 impl Task {
     /// The probe as the run makes it.
     pub fn new(run: &Run, source: PortId, destination: PortId, probe: Probe) -> Self {
         let spec = run.spec(probe, source, destination);
-        Self { source, destination, spec, wishes: run.wishes(source, destination) }
+        Self { source, destination, spec, route_options: run.route_options(source, destination) }
     }
 }
 
@@ -37,9 +37,9 @@ impl Work for Tasks<'_> {
         self.tasks[*item].spec
     }
 
-    fn path(&self, _: &Run, item: &usize) -> (PortId, PortId, Wishes) {
+    fn path(&self, _: &Run, item: &usize) -> (PortId, PortId, RouteOptions) {
         let task = &self.tasks[*item];
-        (task.source, task.destination, task.wishes)
+        (task.source, task.destination, task.route_options)
     }
 
     fn deliver(
@@ -59,7 +59,7 @@ impl Engine<'_> {
     pub async fn perform(
         &mut self,
         tasks: &[Task],
-        crowd: Crowd,
+        concurrency: Concurrency,
     ) -> Result<Vec<Option<Result<Reading, Fault>>>, Error> {
         let mut work = Tasks { tasks, results: vec![None; tasks.len()] };
         let mut batches = Batches::new(self.run().hosts.len(), false);
@@ -70,8 +70,8 @@ impl Engine<'_> {
             }
         }
         if let Some(first) = tasks.first() {
-            let mut pace = rules(self.run(), crowd, &first.spec);
-            pace.rules.window = pace.rules.window.max(if crowd == Crowd::Any { 64 } else { 1 });
+            let mut pace = rules(self.run(), concurrency, &first.spec);
+            pace.rules.window = pace.rules.window.max(if concurrency == Concurrency::Any { 64 } else { 1 });
             self.execute(&mut work, &batches, pace).await?;
         }
         Ok(work.results)

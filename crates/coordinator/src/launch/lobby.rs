@@ -112,12 +112,15 @@ impl Coordinator for Lobby {
 }
 
 /// Gives a run the agents of a lobby.
-pub struct Standing {
+pub struct LobbyLauncher {
     pub lobby: Lobby,
     pub patience: Duration,
 }
 
-impl Launcher for Standing {
+#[deprecated(note = "use `LobbyLauncher`")]
+pub type Standing = LobbyLauncher;
+
+impl Launcher for LobbyLauncher {
     fn launch(&self, host: &str) -> BoxFuture<'static, Result<AgentLink, String>> {
         let (lobby, patience, host) = (self.lobby.clone(), self.patience, host.to_owned());
         async move {

@@ -2,7 +2,7 @@
 
 use super::sweep::{Cells, batch};
 use crate::Error;
-use crate::engine::{Crowd, Engine};
+use crate::engine::{Concurrency, Engine};
 use rdmatrix_core::{CellId, policy::Policy};
 use rdmatrix_diagnose::follow_up::{self, Retakes};
 use rdmatrix_proto::{Pass, Probe};
@@ -15,11 +15,14 @@ const THINNING: usize = 3;
 
 impl Engine<'_> {
     async fn retake(&mut self, probe: Probe, cells: &[CellId], flows: usize) -> Result<(), Error> {
-        let (pass, crowd) =
-            if flows <= 1 { (Pass::Alone, Crowd::Alone) } else { (Pass::Thinned, Crowd::AtMost(flows)) };
+        let (pass, concurrency) = if flows <= 1 {
+            (Pass::Alone, Concurrency::Alone)
+        } else {
+            (Pass::Thinned, Concurrency::AtMost(flows))
+        };
         self.total += cells.len();
         let batches = batch(self.run(), cells.iter().copied(), false);
-        self.measure_cells(Cells { probe, pass }, &batches, crowd, true).await
+        self.measure_cells(Cells { probe, pass }, &batches, concurrency, true).await
     }
 
     async fn confirm_probe(&mut self, policy: &Arc<Policy>, probe: Probe) -> Result<(), Error> {
@@ -28,7 +31,10 @@ impl Engine<'_> {
         let mut has_sampled = false;
         for _ in 0..ROUNDS {
             let present: Vec<_> = self.run().host_ids().map(|host| self.can_run(host, probe)).collect();
-            match self.assessed(policy, move |assessment| follow_up::retakes(assessment, probe, &present)).await? {
+            match self
+                .assessed(policy, move |assessment| follow_up::retakes(assessment, probe, &present))
+                .await?
+            {
                 Retakes::None => break,
                 Retakes::Alone(cells) => self.retake(probe, &cells, 1).await?,
                 Retakes::Many { sample, .. } if !has_sampled => {

@@ -1,7 +1,7 @@
 //! Many senders to one port, for every port.
 
 use crate::Error;
-use crate::engine::{Crowd, Engine};
+use crate::engine::{Concurrency, Engine};
 use rdmatrix_core::{CellId, HostId, Run};
 use rdmatrix_proto::{Probe, Question, Trial};
 use std::collections::{BTreeMap, BTreeSet};
@@ -57,7 +57,7 @@ impl Engine<'_> {
                 .iter()
                 .map(|(a, b)| Trial { question, probe, source: a.0, destination: b.0, ..Trial::default() })
                 .collect();
-            self.try_out(&trials, Crowd::Together).await?;
+            self.try_out(&trials, Concurrency::Together).await?;
         }
         self.end(began)
     }

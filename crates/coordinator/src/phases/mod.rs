@@ -20,7 +20,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 
 /// What a run needs from its caller.
-pub struct Job<'a> {
+pub struct RunContext<'a> {
     pub recorder: &'a mut Recorder,
     pub launcher: Arc<dyn Launcher>,
     pub observer: &'a mut (dyn FnMut(Progress<'_>) + Send),
@@ -83,7 +83,7 @@ impl Engine<'_> {
 
 /// Measures all that the recorder's run still lacks, unless `stop` comes first. No agent is left on return.
 pub async fn conduct(
-    Job { recorder, launcher, observer, memory }: Job<'_>,
+    RunContext { recorder, launcher, observer, memory }: RunContext<'_>,
     stop: impl Future<Output = ()>,
 ) -> Result<(), Error> {
     let mut engine = Engine::start(recorder, launcher, observer);
@@ -103,7 +103,7 @@ pub async fn conduct(
 
 /// Only reads the hosts' facts, and makes the plan.
 pub async fn survey(
-    Job { recorder, launcher, observer, memory }: Job<'_>,
+    RunContext { recorder, launcher, observer, memory }: RunContext<'_>,
     stop: impl Future<Output = ()>,
 ) -> Result<(), Error> {
     let mut engine = Engine::start(recorder, launcher, observer);

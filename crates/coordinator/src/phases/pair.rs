@@ -1,8 +1,8 @@
 //! One pair of ports in depth.
 
-use super::Job;
+use super::RunContext;
 use crate::Error;
-use crate::engine::{Crowd, Engine, Task};
+use crate::engine::{Concurrency, Engine, Task};
 use rdmatrix_core::study::{Point, Series, Study};
 use rdmatrix_core::{HostId, InputError, PortId, path, rails, specs};
 use rdmatrix_proto::{Probe, Spec};
@@ -40,7 +40,7 @@ impl Bench<'_, '_> {
         adjust: impl Fn(&mut Spec),
     ) -> Result<bool, Error> {
         let tasks: Vec<_> = directions.iter().map(|reverse| self.task(*reverse, probe, &adjust)).collect();
-        let results = self.engine.perform(&tasks, Crowd::Together).await?;
+        let results = self.engine.perform(&tasks, Concurrency::Together).await?;
         let points = directions.iter().zip(&tasks).zip(&results);
         self.study.points.extend(points.map(|((reverse, task), result)| Point {
             series,
@@ -143,7 +143,7 @@ fn ends(engine: &Engine<'_>, patterns: [&str; 2]) -> Result<[PortId; 2], InputEr
 
 /// Studies the run's first two hosts. What was measured before `stop` is kept.
 pub async fn study(
-    Job { recorder, launcher, observer, memory }: Job<'_>,
+    RunContext { recorder, launcher, observer, memory }: RunContext<'_>,
     patterns: [&str; 2],
     stop: impl Future<Output = ()>,
 ) -> Result<Study, Error> {

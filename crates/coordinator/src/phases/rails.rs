@@ -4,7 +4,7 @@
 //! the known hosts multiply in each round.
 
 use crate::Error;
-use crate::engine::{Crowd, Engine, Task, logging};
+use crate::engine::{Concurrency, Engine, Task, logging};
 use rdmatrix_core::{HostId, PortId, RailId, Run, rails::most_common};
 use rdmatrix_proto::record::Entry;
 use rdmatrix_proto::{Plan, Probe};
@@ -123,7 +123,9 @@ impl Engine<'_> {
             }
         }
         self.total += tasks.len();
-        for ((index, port, rail), result) in asked.into_iter().zip(self.perform(&tasks, Crowd::Any).await?) {
+        for ((index, port, rail), result) in
+            asked.into_iter().zip(self.perform(&tasks, Concurrency::Any).await?)
+        {
             let found = &mut pairs[index].0.found;
             if matches!(result, Some(Ok(_))) && found[rail].is_none() && !found.contains(&Some(port)) {
                 found[rail] = Some(port);

@@ -1,12 +1,12 @@
 //! Repeats the probes for a time, and records only what changes.
 
 use super::sweep::{Cells, batch, is_timed};
-use crate::engine::{Crowd, Engine, Watch, Work, rules};
+use crate::engine::{Concurrency, Engine, Watch, Work, rules};
 use crate::{Error, Recorder, now_ms};
 use rdmatrix_core::matrix::Fault;
-use rdmatrix_core::path::Wishes;
-use rdmatrix_core::time::Timing;
+use rdmatrix_core::path::RouteOptions;
 use rdmatrix_core::specs::{self, Flavour};
+use rdmatrix_core::time::Timing;
 use rdmatrix_core::{CellId, PortId, Run};
 use rdmatrix_proto::record::Entry;
 use rdmatrix_proto::{Change, Pass, Probe, Reading, SoakEvent, Spec};
@@ -29,7 +29,7 @@ impl Work for Repeat<'_> {
         self.cells.spec(run, cell)
     }
 
-    fn path(&self, run: &Run, cell: &CellId) -> (PortId, PortId, Wishes) {
+    fn path(&self, run: &Run, cell: &CellId) -> (PortId, PortId, RouteOptions) {
         self.cells.path(run, cell)
     }
 
@@ -94,9 +94,10 @@ impl Engine<'_> {
                 };
                 let batches =
                     batch(run, run.cells.ids().filter(is_due).filter(|_| self.fleet.now < until), true);
-                let crowd = if is_timed(probe) { Crowd::AtMost(usize::MAX) } else { Crowd::Any };
-                let mut pace = rules(run, crowd, &specs::spec(&run.settings, probe, Flavour::Plain));
-                (pace.until, pace.is_wary) = (Some(until), true);
+                let concurrency =
+                    if is_timed(probe) { Concurrency::AtMost(usize::MAX) } else { Concurrency::Any };
+                let mut pace = rules(run, concurrency, &specs::spec(&run.settings, probe, Flavour::Plain));
+                (pace.until, pace.redoes_stalled) = (Some(until), true);
                 let mut work = Repeat {
                     cells: Cells { probe, pass: Pass::First },
                     failing: &mut failing,

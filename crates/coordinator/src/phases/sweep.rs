@@ -1,12 +1,12 @@
 //! The probes, over all the cells that lack their results.
 
-use crate::engine::{Crowd, Engine, Work, rules};
+use crate::engine::{Concurrency, Engine, Work, rules};
 use crate::{Error, Recorder};
 use rdmatrix_core::matrix::Fault;
-use rdmatrix_core::path::Wishes;
-use rdmatrix_core::time::Timing;
+use rdmatrix_core::path::RouteOptions;
 use rdmatrix_core::schedule::Batches;
 use rdmatrix_core::specs::{self, Flavour, Tuning};
+use rdmatrix_core::time::Timing;
 use rdmatrix_core::{CellId, PortId, Run};
 use rdmatrix_proto::{Pass, Probe, Reading, Spec};
 
@@ -15,7 +15,7 @@ const SMALL_RAIL: usize = 4;
 /// Passes after the last arrival of a host. Arrivals are bounded, since tries at a lost agent are.
 const PASSES: usize = 4;
 /// Those of them that leave a failure for the next if a host stood still during it.
-const WARY_PASSES: usize = 2;
+const PASSES_THAT_REDO: usize = 2;
 
 pub struct Cells {
     pub probe: Probe,
@@ -35,7 +35,7 @@ impl Work for Cells {
         if self.pass == Pass::First { spec } else { specs::retake(spec) }
     }
 
-    fn path(&self, run: &Run, cell: &CellId) -> (PortId, PortId, Wishes) {
+    fn path(&self, run: &Run, cell: &CellId) -> (PortId, PortId, RouteOptions) {
         let (source, destination) = run.cells.ports(*cell);
         // On a bond, a low reading may be the luck of the hash. Anywhere else, other flows might only avoid a
         // bad link, so there a cell keeps its flows, and a follow-up tries others.
@@ -45,7 +45,7 @@ impl Work for Cells {
             Pass::Thinned => 1,
             Pass::Alone => 2,
         };
-        (source, destination, run.fresh_wishes(source, destination, draw))
+        (source, destination, run.fresh_route_options(source, destination, draw))
     }
 
     fn deliver(
@@ -81,7 +81,7 @@ pub fn batch(run: &Run, cells: impl Iterator<Item = CellId>, whole_hosts: bool) 
 }
 
 pub fn is_timed(probe: Probe) -> bool {
-    probe.is_bandwidth() || probe == Probe::Latency
+    probe.description().is_timed
 }
 
 /// The rails whose cells are timed one at a time.
@@ -121,17 +121,17 @@ impl Engine<'_> {
         &mut self,
         mut work: Cells,
         batches: &Batches<CellId>,
-        crowd: Crowd,
-        is_wary: bool,
+        concurrency: Concurrency,
+        redoes_stalled: bool,
     ) -> Result<(), Error> {
         let mut pace =
-            rules(self.run(), crowd, &specs::spec(&self.run().settings, work.probe, Flavour::Plain));
-        pace.is_wary = is_wary;
+            rules(self.run(), concurrency, &specs::spec(&self.run().settings, work.probe, Flavour::Plain));
+        pace.redoes_stalled = redoes_stalled;
         self.execute(&mut work, batches, pace).await
     }
 
     /// Says whether there was anything to do.
-    async fn sweep(&mut self, probe: Probe, is_first: bool, is_wary: bool) -> Result<bool, Error> {
+    async fn sweep(&mut self, probe: Probe, is_first: bool, redoes_stalled: bool) -> Result<bool, Error> {
         let (began, run) = (self.begin(probe.name(), 0), self.run());
         let (small, mut alone) = (SmallRails::of(run), Vec::new());
         // A host that is away keeps its place in the rounds. Making them up afterwards would take as long again.
@@ -149,19 +149,20 @@ impl Engine<'_> {
         let (together, alone) = (batch(run, in_company, true), batch(run, alone.into_iter(), false));
         // Rounds suit a whole matrix. What is left of one goes in any order.
         let is_full = run.plan.as_ref().is_some_and(|plan| !plan.listed && !plan.cross_rail);
-        let crowd = if !is_timed(probe) {
-            Crowd::Any
+        let concurrency = if !is_timed(probe) {
+            Concurrency::Any
         } else if is_first && is_full && 2 * together.item_count() > run.cells.len() {
-            Crowd::Rounds
+            Concurrency::Rounds
         } else {
-            Crowd::AtMost(usize::MAX)
+            Concurrency::AtMost(usize::MAX)
         };
         self.total = alone.item_count() + together.item_count();
         if self.total == 0 {
             return Ok(false);
         }
-        for (batches, crowd) in [(together, crowd), (alone, Crowd::Alone)] {
-            self.measure_cells(Cells { probe, pass: Pass::First }, &batches, crowd, is_wary).await?;
+        for (batches, concurrency) in [(together, concurrency), (alone, Concurrency::Alone)] {
+            self.measure_cells(Cells { probe, pass: Pass::First }, &batches, concurrency, redoes_stalled)
+                .await?;
         }
         self.end(began).map(|()| true)
     }
@@ -171,13 +172,13 @@ impl Engine<'_> {
         let probes: Vec<_> = self.run().probes().collect();
         let (mut is_first, mut passes) = (true, 0);
         while passes < PASSES {
-            let (arrivals, is_wary, mut had_work) = (self.arrivals, passes < WARY_PASSES, false);
+            let (arrivals, redoes_stalled, mut had_work) = (self.arrivals, passes < PASSES_THAT_REDO, false);
             for probe in probes.iter().copied() {
                 // Only cells that reach are timed, so reach catches up first.
                 if is_first && is_timed(probe) && probes.contains(&Probe::Reach) {
-                    self.sweep(Probe::Reach, false, is_wary).await?;
+                    self.sweep(Probe::Reach, false, redoes_stalled).await?;
                 }
-                had_work |= self.sweep(probe, is_first, is_wary).await?;
+                had_work |= self.sweep(probe, is_first, redoes_stalled).await?;
             }
             if !had_work || passes + 1 == PASSES {
                 self.begin("waiting for hosts", 0);

@@ -1,12 +1,12 @@
 //! Follow-up probes of failed cells, and path coverage of passing ones.
 
 use crate::Error;
-use crate::engine::{Crowd, Engine, Task};
+use crate::engine::{Concurrency, Engine, Task};
 use rdmatrix_core::path::GidClass;
 use rdmatrix_core::{PortId, Run, policy::Policy, specs};
 use rdmatrix_diagnose::follow_up;
 use rdmatrix_proto::record::Entry;
-use rdmatrix_proto::{Probe, Question, Trial};
+use rdmatrix_proto::{Probe, Question, Trial, Variation};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -14,25 +14,32 @@ use std::sync::Arc;
 const ROUNDS: usize = 5;
 /// Trials that are held in memory as tasks at once.
 const CHUNK: usize = 100_000;
+/// Long enough for congestion control to settle.
+const LEAST_INCAST_US: u64 = 2_000_000;
 
 fn task(run: &Run, trial: &Trial) -> Task {
     let mut task = Task::new(run, PortId(trial.source), PortId(trial.destination), trial.probe());
-    match trial.question() {
-        Question::Size => task.spec.size = trial.parameter,
-        Question::Mtu => task.wishes.mtu = Some(trial.parameter),
-        Question::Gid => {
-            (task.wishes.gid_class, task.wishes.gid_index) =
-                (GidClass::ALL.get(trial.parameter as usize).copied(), None)
+    match trial.variation() {
+        Variation::Size { bytes } => task.spec.size = bytes,
+        Variation::Mtu { bytes } => task.route_options.mtu = Some(bytes),
+        Variation::Gid { kind } => {
+            task.route_options.gid_class = GidClass::ALL.get(kind as usize).copied();
+            task.route_options.gid_index = None;
         }
-        Question::Flow => (task.wishes.flow_label, task.spec.round_trips) = (trial.parameter, 1),
-        Question::Incast => {
-            (task.spec.bytes, task.spec.duration_us) = (0, task.spec.duration_us.max(2_000_000))
+        Variation::Flow { label } => {
+            task.route_options.flow_label = label;
+            task.spec.round_trips = 1;
         }
-        Question::Class => task.spec.traffic_class = trial.parameter,
-        Question::OtherFlows => {
-            (task.wishes.flow_label, task.spec) = (trial.parameter, specs::retake(task.spec))
+        Variation::Incast => {
+            task.spec.bytes = 0;
+            task.spec.duration_us = task.spec.duration_us.max(LEAST_INCAST_US);
         }
-        Question::Again | Question::Ip | Question::OtherRail => {}
+        Variation::Class { traffic_class } => task.spec.traffic_class = traffic_class,
+        Variation::OtherFlows { first_label } => {
+            task.route_options.flow_label = first_label;
+            task.spec = specs::retake(task.spec);
+        }
+        Variation::Again { .. } | Variation::Udp | Variation::OtherRail => {}
     }
     task
 }
@@ -46,7 +53,11 @@ fn is_for_its_reading(run: &Run, trial: &Trial) -> bool {
 
 impl Engine<'_> {
     /// Makes the trials and records them. Gives how many were made.
-    pub(super) async fn try_out(&mut self, trials: &[Trial], crowd: Crowd) -> Result<usize, Error> {
+    pub(super) async fn try_out(
+        &mut self,
+        trials: &[Trial],
+        concurrency: Concurrency,
+    ) -> Result<usize, Error> {
         let (mut made, began_ms) = (0, Some(self.recorder.now().0));
         self.total += trials.len();
         if !trials.is_empty() {
@@ -54,7 +65,7 @@ impl Engine<'_> {
         }
         for trials in trials.chunks(CHUNK) {
             let tasks: Vec<_> = trials.iter().map(|trial| task(self.run(), trial)).collect();
-            for (trial, result) in trials.iter().zip(self.perform(&tasks, crowd).await?) {
+            for (trial, result) in trials.iter().zip(self.perform(&tasks, concurrency).await?) {
                 let Some(result) = result else { continue };
                 let (failure, delivered) = result
                     .map_or_else(|fault| (Some(fault.failure), fault.delivered), |_| (None, Some(true)));
@@ -79,10 +90,12 @@ impl Engine<'_> {
             let (alone, heavy): (Vec<_>, Vec<_>) =
                 heavy.into_iter().partition(|trial| is_for_its_reading(self.run(), trial));
             let mut made = 0;
-            for (trials, crowd) in
-                [(light, Crowd::Any), (heavy, Crowd::AtMost(usize::MAX)), (alone, Crowd::Alone)]
-            {
-                made += self.try_out(&trials, crowd).await?;
+            for (trials, concurrency) in [
+                (light, Concurrency::Any),
+                (heavy, Concurrency::AtMost(usize::MAX)),
+                (alone, Concurrency::Alone),
+            ] {
+                made += self.try_out(&trials, concurrency).await?;
             }
             if made == 0 {
                 break;
@@ -105,7 +118,7 @@ impl Engine<'_> {
                 .is_some_and(|result| result.is_ok() || result.is_err_and(|fault| fault.delivered.is_some()))
         };
         for (source, destination) in run.cells.ids().filter(is_posted).map(|cell| run.cells.ports(cell)) {
-            let first = run.wishes(source, destination).flow_label;
+            let first = run.route_options(source, destination).flow_label;
             let labels = || {
                 (first..first + run.settings.flows)
                     .map(|label| (label, tries.get(&(source.0, destination.0, label))))
@@ -131,7 +144,7 @@ impl Engine<'_> {
             return Ok(());
         }
         let began = self.begin("flows", 0);
-        while self.try_out(&self.open_flows(), Crowd::Any).await? > 0 {}
+        while self.try_out(&self.open_flows(), Concurrency::Any).await? > 0 {}
         self.end(began)
     }
 }

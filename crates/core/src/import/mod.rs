@@ -48,7 +48,10 @@ mod tests {
     fn cells(text: &str, layout: &Layout) -> Result<String, String> {
         let readings = parse(text, layout).map_err(|error| error.to_string())?;
         let name = |host: u32| &readings.hosts[host as usize];
-        let mut cells: Vec<_> = readings.cells().map(|(from, to, value)| format!("{}>{}={value}", name(from), name(to))).collect();
+        let mut cells: Vec<_> = readings
+            .cells()
+            .map(|(from, to, value)| format!("{}>{}={value}", name(from), name(to)))
+            .collect();
         cells.sort();
         Ok(cells.join(" "))
     }
@@ -72,7 +75,10 @@ mod tests {
 
     #[test]
     fn one_value_for_each_pair_stands_for_both_directions() {
-        assert_eq!(cells("a,b,1\na,c,2\nb,c,3", &layout(Columns::default())).unwrap(), "a>b=1 a>c=2 b>a=1 b>c=3 c>a=2 c>b=3");
+        assert_eq!(
+            cells("a,b,1\na,c,2\nb,c,3", &layout(Columns::default())).unwrap(),
+            "a>b=1 a>c=2 b>a=1 b>c=3 c>a=2 c>b=3"
+        );
         let columns = Columns {
             pair: Some("nodes".to_owned()),
             value: Some("Rate".to_owned()),
@@ -107,6 +113,10 @@ mod tests {
         let in_megabytes = Layout { unit: Unit::Megabytes, ..layout(Columns::default()) };
         assert_eq!(cells(text, &in_megabytes).unwrap(), "a>b=8.388608 b>a=4.194304");
         assert!(cells(text, &layout(Columns::default())).unwrap_err().contains("MiB/s"));
-        assert!(cells(&text[..text.find("b:1 to").unwrap()], &in_megabytes).unwrap_err().contains("ends after 1 of"));
+        assert!(
+            cells(&text[..text.find("b:1 to").unwrap()], &in_megabytes)
+                .unwrap_err()
+                .contains("ends after 1 of")
+        );
     }
 }

@@ -28,7 +28,13 @@ pub(super) fn is_value(field: &str) -> bool {
 
 impl Readings {
     pub(super) fn new(unit: Unit) -> Self {
-        Self { unit, hosts: Vec::new(), unordered: false, numbers: FxHashMap::default(), values: FxHashMap::default() }
+        Self {
+            unit,
+            hosts: Vec::new(),
+            unordered: false,
+            numbers: FxHashMap::default(),
+            values: FxHashMap::default(),
+        }
     }
 
     fn number(&mut self, name: &str) -> Result<u32, InputError> {
@@ -38,7 +44,10 @@ impl Readings {
         }
         hosts::check_name(name)?;
         if self.hosts.len() == limits::HOSTS {
-            return Err(InputError::new(format!("more than the limit of {}", words::count(limits::HOSTS, "host"))));
+            return Err(InputError::new(format!(
+                "more than the limit of {}",
+                words::count(limits::HOSTS, "host")
+            )));
         }
         self.numbers.insert(key, self.hosts.len() as u32);
         self.hosts.push(name.to_owned());
@@ -46,7 +55,13 @@ impl Readings {
     }
 
     /// A host that has only blanks is still listed, and so is untested.
-    pub(super) fn add(&mut self, source: &str, destination: &str, field: &str, line: usize) -> Result<(), InputError> {
+    pub(super) fn add(
+        &mut self,
+        source: &str,
+        destination: &str,
+        field: &str,
+        line: usize,
+    ) -> Result<(), InputError> {
         let wrong = |message: String| InputError::new(message).on_line(line);
         let mut number = |name| self.number(name).map_err(|error| error.on_line(line));
         let pair = (number(source)?, number(destination)?);
@@ -54,9 +69,14 @@ impl Readings {
             return Ok(());
         }
         let value = field.parse::<f64>().ok().filter(|value| *value >= 0.0);
-        let value = value.ok_or_else(|| wrong(format!("{} is not a number of 0 or more", quoted(field))))? * self.unit.factor();
+        let value = value.ok_or_else(|| wrong(format!("{} is not a number of 0 or more", quoted(field))))?
+            * self.unit.factor();
         if value > LARGEST_VALUE {
-            return Err(wrong(format!("{} {} is beyond any real link; is --unit right?", quoted(field), self.unit.name())));
+            return Err(wrong(format!(
+                "{} {} is beyond any real link; is --unit right?",
+                quoted(field),
+                self.unit.name()
+            )));
         }
         // A rate of 0 is as slow as can be. A time of 0 is no measurement.
         if value == 0.0 && self.unit == Unit::Microseconds {
@@ -90,7 +110,9 @@ impl Readings {
             let (other, other_line) = *self.values.entry((b, a)).or_insert((value, line));
             if other != value {
                 let [a, b] = [a, b].map(|host| &self.hosts[host as usize]);
-                let message = format!("{a} and {b} have another value on line {other_line}, so their pair is not unordered");
+                let message = format!(
+                    "{a} and {b} have another value on line {other_line}, so their pair is not unordered"
+                );
                 return Err(InputError::new(message).on_line(line));
             }
         }

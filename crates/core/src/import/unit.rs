@@ -13,7 +13,8 @@ pub enum Unit {
 }
 
 impl Unit {
-    const ALL: [Self; 5] = [Self::Gigabits, Self::Gigabytes, Self::Megabytes, Self::Mebibytes, Self::Microseconds];
+    const ALL: [Self; 5] =
+        [Self::Gigabits, Self::Gigabytes, Self::Megabytes, Self::Mebibytes, Self::Microseconds];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -28,7 +29,9 @@ impl Unit {
     /// Letter case tells bits from bytes, so it has to be right.
     pub fn parse(text: &str) -> Result<Self, InputError> {
         let unit = Self::ALL.into_iter().find(|unit| unit.name() == text);
-        unit.ok_or_else(|| InputError::new(format!("{} is none of Gb/s, GB/s, MB/s, MiB/s and us", quoted(text))))
+        unit.ok_or_else(|| {
+            InputError::new(format!("{} is none of Gb/s, GB/s, MB/s, MiB/s and us", quoted(text)))
+        })
     }
 
     /// The probe under whose name the values are kept.

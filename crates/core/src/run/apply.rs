@@ -264,7 +264,9 @@ impl Run {
     fn add_results(&mut self, results: &Results) -> Result<(), Inconsistent> {
         let rows = results.sources.len();
         ensure(
-            results.destinations.len() == rows && results.values.len() == rows && [0, rows].contains(&results.began_ms.len()),
+            results.destinations.len() == rows
+                && results.values.len() == rows
+                && [0, rows].contains(&results.began_ms.len()),
             "results with uneven columns",
         )?;
         let pass = Pass::try_from(results.pass)

@@ -1,4 +1,4 @@
-use rdmatrix_core::path::{Wishes, choose};
+use rdmatrix_core::path::{RouteOptions, choose};
 use rdmatrix_proto::{Gid, IpAddress, LinkLayer, PartitionKey, PortFacts, PortState, Reason, Route};
 use std::net::IpAddr;
 
@@ -29,12 +29,12 @@ fn infiniband(lid: u32, keys: &[u32]) -> PortFacts {
     }
 }
 
-fn routes(a: &PortFacts, b: &PortFacts, wishes: Wishes) -> Result<[Route; 2], Reason> {
-    choose((0, a), (0, b), &wishes).map_err(|failure| failure.reason())
+fn routes(a: &PortFacts, b: &PortFacts, route_options: RouteOptions) -> Result<[Route; 2], Reason> {
+    choose((0, a), (0, b), &route_options).map_err(|failure| failure.reason())
 }
 
 fn slots(a: &[&str], b: &[&str]) -> Result<[u32; 2], Reason> {
-    routes(&roce(a), &roce(b), Wishes::default()).map(|routes| routes.map(|route| route.gid_index))
+    routes(&roce(a), &roce(b), RouteOptions::default()).map(|routes| routes.map(|route| route.gid_index))
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn gids_are_chosen_by_content() {
 fn the_smaller_mtu_is_taken() {
     let small = PortFacts { mtu: Some(1024), ..roce(&["10.0.0.2/24"]) };
     assert_eq!(
-        routes(&roce(&["10.0.0.1/24"]), &small, Wishes::default()).unwrap().map(|route| route.mtu),
+        routes(&roce(&["10.0.0.1/24"]), &small, RouteOptions::default()).unwrap().map(|route| route.mtu),
         [1024; 2]
     );
 }
@@ -67,7 +67,7 @@ fn the_smaller_mtu_is_taken() {
 #[test]
 fn infiniband_takes_lids_and_partitions_by_value() {
     let keys = |a: &[u32], b: &[u32], pkey| {
-        routes(&infiniband(4, a), &infiniband(9, b), Wishes { pkey, ..Wishes::default() })
+        routes(&infiniband(4, a), &infiniband(9, b), RouteOptions { pkey, ..RouteOptions::default() })
             .map(|routes| routes.map(|route| route.pkey_index))
     };
     assert_eq!(keys(&[0x8001, 0xffff], &[0x7fff, 0x8001], None), Ok([1, 0]));
@@ -78,14 +78,15 @@ fn infiniband_takes_lids_and_partitions_by_value() {
     );
     assert_eq!(keys(&[0xffff, 0x8002], &[0xffff, 0x8001, 0x8002], Some(2)), Ok([1, 2]));
     assert_eq!(keys(&[0x7fff], &[0x7fff], None), Err(Reason::NoCommonPkey));
-    let [from, to] = routes(&infiniband(4, &[0xffff]), &infiniband(9, &[0xffff]), Wishes::default()).unwrap();
+    let [from, to] =
+        routes(&infiniband(4, &[0xffff]), &infiniband(9, &[0xffff]), RouteOptions::default()).unwrap();
     assert_eq!((from.remote_lid, to.remote_lid, from.global, from.on_link), (9, 4, false, false));
 }
 
 #[test]
 fn the_partition_in_the_first_slot_is_the_one_that_jobs_use() {
     let [a, b] = [4, 9].map(|lid| infiniband(lid, &[0x8013, 0xffff]));
-    assert_eq!(routes(&a, &b, Wishes::default()).unwrap().map(|route| route.pkey_index), [0, 0]);
+    assert_eq!(routes(&a, &b, RouteOptions::default()).unwrap().map(|route| route.pkey_index), [0, 0]);
 }
 
 #[test]
@@ -99,7 +100,7 @@ fn between_subnets_the_lid_is_the_floating_one_in_the_peers_gid() {
         ..infiniband(lid, &[0xffff])
     };
     let told = |a, b| {
-        routes(&a, &b, Wishes::default())
+        routes(&a, &b, RouteOptions::default())
             .unwrap()
             .map(|route| (route.remote_lid, route.gid_index, route.global))
     };
@@ -116,7 +117,9 @@ fn every_probe_of_every_cell_takes_one_network() {
     ports.push(roce(&["10.2.0.9/24", "10.1.0.9/24"]));
     for (a, b) in ports.iter().flat_map(|a| ports.iter().map(move |b| (a, b))) {
         let ends = |by_ip| {
-            routes(a, b, Wishes { by_ip, ..Wishes::default() }).unwrap().map(|route| route.local.unwrap())
+            routes(a, b, RouteOptions { by_ip, ..RouteOptions::default() })
+                .unwrap()
+                .map(|route| route.local.unwrap())
         };
         assert_eq!(ends(true), ends(false));
         assert!(ends(true).iter().all(|address| address.to_string().starts_with("10.1.")));
@@ -126,13 +129,14 @@ fn every_probe_of_every_cell_takes_one_network() {
 #[test]
 fn a_flow_picks_path_bits_within_the_lmc() {
     let ports = [8, 16].map(|lid| PortFacts { lmc: Some(2), ..infiniband(lid, &[0xffff]) });
-    let [from, to] = routes(&ports[0], &ports[1], Wishes { flow_label: 7, ..Wishes::default() }).unwrap();
+    let [from, to] =
+        routes(&ports[0], &ports[1], RouteOptions { flow_label: 7, ..RouteOptions::default() }).unwrap();
     assert_eq!((from.remote_lid, from.path_bits, to.remote_lid), (19, 3, 11));
 }
 
 #[test]
 fn rdma_cm_needs_an_address_at_both_ends() {
-    let by_ip = Wishes { by_ip: true, ..Wishes::default() };
+    let by_ip = RouteOptions { by_ip: true, ..RouteOptions::default() };
     assert_eq!(routes(&roce(&["10.0.0.1/24"]), &roce(&["fe80::2/64"]), by_ip), Err(Reason::NoAddress));
 }
 
@@ -140,7 +144,7 @@ fn rdma_cm_needs_an_address_at_both_ends() {
 fn a_port_that_requires_a_global_header_gets_one_both_ways() {
     let virtual_function = PortFacts { grh_required: true, ..infiniband(9, &[0xffff]) };
     assert_eq!(
-        routes(&infiniband(4, &[0xffff]), &virtual_function, Wishes::default())
+        routes(&infiniband(4, &[0xffff]), &virtual_function, RouteOptions::default())
             .unwrap()
             .map(|route| route.global),
         [true; 2]
@@ -158,8 +162,8 @@ fn rdma_cm_takes_addresses_in_the_wished_partition() {
         }
     });
     let remote = |pkey| {
-        let wishes = Wishes { pkey: Some(pkey), by_ip: true, ..Wishes::default() };
-        routes(&ports[0], &ports[1], wishes).map(|[from, _]| from.remote.unwrap().to_string())
+        let route_options = RouteOptions { pkey: Some(pkey), by_ip: true, ..RouteOptions::default() };
+        routes(&ports[0], &ports[1], route_options).map(|[from, _]| from.remote.unwrap().to_string())
     };
     assert_eq!(
         [1, 0x7fff, 2].map(remote),

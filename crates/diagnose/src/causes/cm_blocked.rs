@@ -10,7 +10,8 @@ pub(super) const RULE: Rule = Rule { ask: plain_ip::ask, conclude };
 
 fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
     let small_writes_pass = inquiry.shows(|seen| {
-        seen.probe != Probe::Rping && (seen.outcome.got_through() || seen.outcome == Outcome::Failed(Symptom::LargeLost))
+        seen.probe != Probe::Rping
+            && (seen.outcome.got_through() || seen.outcome == Outcome::Failed(Symptom::LargeLost))
     });
     if !small_writes_pass {
         return None;
@@ -18,7 +19,11 @@ fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
     inquiry.note("Queue pairs that are connected without rdma_cm pass.");
     // rdma_cm needs IP only to find the peer. If IP fails, that is the fault, and rdma_cm is not blocked.
     if plain_ip::passes(inquiry) == Some(false) && !plain_ip::is_filtered(inquiry) {
-        return Some(Conclusion::of_hardware(Cause::Unreachable, "IP fails, so rdma_cm cannot connect", unreachable::STEP));
+        return Some(Conclusion::of_hardware(
+            Cause::Unreachable,
+            "IP fails, so rdma_cm cannot connect",
+            unreachable::STEP,
+        ));
     }
     Some(Conclusion::of_hardware(
         Cause::CmBlocked,

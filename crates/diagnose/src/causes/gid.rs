@@ -1,26 +1,29 @@
 //! The ports' preferred addresses fail, and another kind passes.
 
 use super::inquiry::{Conclusion, Inquiry, Questions, Rule};
+use crate::finding::Cause;
 use crate::search::Fault;
 use crate::trials::Pair;
-use crate::finding::Cause;
-use rdmatrix_core::path::{GidClass, Wishes};
-use rdmatrix_proto::Question;
+use rdmatrix_core::path::{GidClass, RouteOptions};
+use rdmatrix_proto::{Question, Variation};
 
 pub(super) const RULE: Rule = Rule { ask, conclude };
 
-pub(super) const STEP: &str =
-    "Compare the ports' addresses and GID tables with `rdmatrix inventory`, and fix the address or its route.";
+pub(super) const STEP: &str = "Compare the ports' addresses and GID tables with `rdmatrix inventory`, and fix the address or its route.";
 
 fn ask(questions: &mut Questions<'_>, _: &Fault, pair @ (source, destination): Pair) {
     let run = questions.all.run;
-    let wishes = run.wishes(source, destination);
-    let Ok([route, _]) = run.route(source, destination, &wishes) else { return };
+    let route_options = run.route_options(source, destination);
+    let Ok([route, _]) = run.route(source, destination, &route_options) else { return };
     let is_roce = route.global && route.remote_lid == 0;
-    for (number, class) in (0..).zip(GidClass::ALL).filter(|_| is_roce) {
-        let other = run.route(source, destination, &Wishes { gid_class: Some(class), gid_index: None, ..wishes });
+    for (kind, class) in (0..).zip(GidClass::ALL).filter(|_| is_roce) {
+        let other = run.route(
+            source,
+            destination,
+            &RouteOptions { gid_class: Some(class), gid_index: None, ..route_options },
+        );
         if other.is_ok_and(|[other, _]| other.gid_index != route.gid_index) {
-            questions.reach(pair, Question::Gid, number);
+            questions.reach(pair, Variation::Gid { kind });
         }
     }
 }
@@ -29,7 +32,9 @@ pub(super) fn another_passes(inquiry: &mut Inquiry<'_>) -> bool {
     let class = inquiry.passing(Question::Gid).max().and_then(|number| GidClass::ALL.get(number as usize));
     match class {
         Some(class) => inquiry.note(format!("The same ports pass with their {} GIDs.", class.name())),
-        None if inquiry.answers(Question::Gid).next().is_some() => inquiry.note("The ports' other kinds of GID fail too."),
+        None if inquiry.answers(Question::Gid).next().is_some() => {
+            inquiry.note("The ports' other kinds of GID fail too.")
+        }
         None => {}
     }
     class.is_some()
@@ -37,5 +42,9 @@ pub(super) fn another_passes(inquiry: &mut Inquiry<'_>) -> bool {
 
 fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
     let is_shown = inquiry.has_lost_payload() && another_passes(inquiry);
-    is_shown.then_some(Conclusion::of_settings(Cause::Gid, "the preferred GIDs do not reach each other", STEP))
+    is_shown.then_some(Conclusion::of_settings(
+        Cause::Gid,
+        "the preferred GIDs do not reach each other",
+        STEP,
+    ))
 }

@@ -1,10 +1,10 @@
 //! Transfers into a port fail while several run at once.
 
 use super::inquiry::{Conclusion, Inquiry, Questions, Rule};
-use crate::search::Fault;
-use crate::trials::Pair;
 use crate::checks::counters;
 use crate::finding::Cause;
+use crate::search::Fault;
+use crate::trials::Pair;
 use rdmatrix_proto::Probe;
 
 pub(super) const RULE: Rule = Rule { ask, conclude };

@@ -5,7 +5,7 @@ use crate::observe::{Observation, Observations, Outcome, Symptom};
 use crate::search::Fault;
 use crate::trials::{Pair, Trials};
 use rdmatrix_core::{PortId, Run};
-use rdmatrix_proto::{Probe, Question, Trial};
+use rdmatrix_proto::{Probe, Question, Trial, Variation};
 use std::collections::BTreeSet;
 
 /// What a cause says of a fault.
@@ -55,7 +55,8 @@ impl<'a> Questions<'a> {
     }
 
     /// Asks for a trial, unless it has been made `times` times or has passed.
-    pub fn up_to(&mut self, times: usize, pair: Pair, question: Question, probe: Probe, parameter: u32) {
+    pub fn up_to(&mut self, times: usize, pair: Pair, probe: Probe, variation: Variation) {
+        let (question, parameter) = variation.parts();
         let is_same = |trial: &&Trial| (trial.probe(), trial.parameter) == (probe, parameter);
         let made: Vec<_> = self.all.trials.attempts(pair, question).filter(is_same).collect();
         if made.len() < times && made.iter().all(|trial| trial.failure.is_some()) {
@@ -63,23 +64,28 @@ impl<'a> Questions<'a> {
         }
     }
 
-    pub fn reach(&mut self, pair: Pair, question: Question, parameter: u32) {
-        self.up_to(1, pair, question, Probe::Reach, parameter);
+    pub fn reach(&mut self, pair: Pair, variation: Variation) {
+        self.up_to(1, pair, Probe::Reach, variation);
     }
 
     pub fn again(&mut self, pair: Pair, probe: Probe, times: usize) {
         for attempt in 0..times as u32 {
-            self.up_to(1, pair, Question::Again, probe, attempt);
+            self.up_to(1, pair, probe, Variation::Again { attempt });
         }
     }
 
     pub fn udp(&mut self, pair: Pair) {
-        self.up_to(1, pair, Question::Ip, Probe::Ip, 0);
+        self.up_to(1, pair, Probe::Ip, Variation::Udp);
     }
 
     /// Whether the question has been put, or is about to be, to any of these pairs, which are in order.
     pub fn has_any(&self, pairs: &[Pair], question: Question) -> bool {
-        let made = self.all.run.trials.iter().map(|trial| ((PortId(trial.source), PortId(trial.destination)), trial.question()));
+        let made = self
+            .all
+            .run
+            .trials
+            .iter()
+            .map(|trial| ((PortId(trial.source), PortId(trial.destination)), trial.question()));
         let wanted = self.wanted.iter().map(|(pair, question, ..)| (*pair, *question));
         made.chain(wanted).any(|(pair, own)| own == question && pairs.binary_search(&pair).is_ok())
     }
@@ -89,14 +95,15 @@ impl<'a> Questions<'a> {
     }
 
     pub fn into_trials(self) -> Vec<Trial> {
-        let trial = |((source, destination), question, probe, parameter): (Pair, Question, Probe, u32)| Trial {
-            question: question.into(),
-            probe: probe.into(),
-            source: source.0,
-            destination: destination.0,
-            parameter,
-            ..Trial::default()
-        };
+        let trial =
+            |((source, destination), question, probe, parameter): (Pair, Question, Probe, u32)| Trial {
+                question: question.into(),
+                probe: probe.into(),
+                source: source.0,
+                destination: destination.0,
+                parameter,
+                ..Trial::default()
+            };
         self.wanted.into_iter().map(trial).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! Cells are slow or fail at times, and the counters on their way show lost packets.
 
-use super::inquiry::{Conclusion, Inquiry, Rule, nothing_to_ask};
 use super::flaky;
+use super::inquiry::{Conclusion, Inquiry, Rule, nothing_to_ask};
 use crate::checks::counters;
 use crate::finding::{Cause, Direction};
 use crate::hypothesis::{Effect, Hypothesis, Place};
@@ -26,7 +26,11 @@ fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
         inquiry.note(counters::rises(inquiry.run, *port));
         conclusion = Some(Conclusion::of_hardware(Cause::Loss, "packets are lost", flaky::STEP));
     }
-    if hypothesis.effect == Effect::HoldsBelowLike { conclusion.map(Conclusion::as_warning) } else { conclusion }
+    if hypothesis.effect == Effect::HoldsBelowLike {
+        conclusion.map(Conclusion::as_warning)
+    } else {
+        conclusion
+    }
 }
 
 #[cfg(test)]

@@ -1,14 +1,14 @@
 //! A port that fails on its own rail, and answers on another.
 
 use super::inquiry::{Conclusion, Inquiry, Questions, Rule};
-use crate::search::Fault;
-use crate::trials::Pair;
 use crate::finding::Cause;
 use crate::grade::Status;
 use crate::hypothesis::{Effect, Hypothesis, Place};
+use crate::search::Fault;
+use crate::trials::Pair;
 use crate::trials::other_rail_peer;
 use rdmatrix_core::{CellId, PortId, Run};
-use rdmatrix_proto::Question;
+use rdmatrix_proto::Variation;
 
 pub(super) const RULE: Rule = Rule { ask, conclude };
 
@@ -45,7 +45,7 @@ fn ask(questions: &mut Questions<'_>, fault: &Fault, _: Pair) {
             let first = peers.iter().copied().find(works).or(peers.first().copied());
             let last = peers.iter().copied().rfind(works).or(peers.last().copied());
             for peer in [first, last].into_iter().flatten() {
-                questions.reach((port, peer), Question::OtherRail, 0);
+                questions.reach((port, peer), Variation::OtherRail);
             }
         }
     }
@@ -57,7 +57,8 @@ fn all_answer_elsewhere(run: &Run, ports: &[PortId]) -> bool {
 
 /// An island whose every port answers on another rail is that many wrong cables.
 pub(super) fn split(run: &Run, fault: Fault) -> Vec<Fault> {
-    let Hypothesis { place: Place::Island(ports, _), effect: Effect::DropsAll, .. } = &fault.hypothesis else {
+    let Hypothesis { place: Place::Island(ports, _), effect: Effect::DropsAll, .. } = &fault.hypothesis
+    else {
         return vec![fault];
     };
     if !fault.ties.is_empty() || !all_answer_elsewhere(run, ports) {
@@ -69,7 +70,12 @@ pub(super) fn split(run: &Run, fault: Fault) -> Vec<Fault> {
             hypothesis: Hypothesis { place: Place::Port(*port), ..fault.hypothesis.clone() },
             ties: Vec::new(),
             pairs: fault.pairs.iter().copied().filter(touches).collect(),
-            cells: fault.cells.iter().copied().filter(|cell: &CellId| touches(&run.cells.ports(*cell))).collect(),
+            cells: fault
+                .cells
+                .iter()
+                .copied()
+                .filter(|cell: &CellId| touches(&run.cells.ports(*cell)))
+                .collect(),
             ..fault
         }
     };
@@ -86,6 +92,14 @@ fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
     };
     let peer = other_rail_peer(run, port)?;
     let (own, other) = (run.port(port).rail.0, run.port(peer).rail.0);
-    inquiry.note(format!("{} belongs on rail {own}, but reaches {} on rail {other}.", run.full_name(port), run.full_name(peer)));
-    Some(Conclusion::of_settings(Cause::Miscabled, "cabled to another rail", "Move the cable to its own rail's switch."))
+    inquiry.note(format!(
+        "{} belongs on rail {own}, but reaches {} on rail {other}.",
+        run.full_name(port),
+        run.full_name(peer)
+    ));
+    Some(Conclusion::of_settings(
+        Cause::Miscabled,
+        "cabled to another rail",
+        "Move the cable to its own rail's switch.",
+    ))
 }

@@ -39,7 +39,9 @@ pub(crate) struct Diagnosis {
 fn rules(fault: &Fault) -> &'static [Rule] {
     match fault.hypothesis.effect {
         Effect::FailsInIncast => &[incast::RULE],
-        Effect::LosesSome | Effect::LimitsRate | Effect::AddsLatency | Effect::HoldsBelowLike => &[loss::RULE, slow::RULE],
+        Effect::LosesSome | Effect::LimitsRate | Effect::AddsLatency | Effect::HoldsBelowLike => {
+            &[loss::RULE, slow::RULE]
+        }
         Effect::LeavesNoPath | Effect::CannotSetUp => &[setup::RULE],
         Effect::DropsSomeFlows => &[partial_path::RULE],
         Effect::FailsAtTimes => &[loss::RULE, flaky::RULE],
@@ -66,13 +68,18 @@ pub(crate) fn ask(questions: &mut Questions<'_>, fault: &Fault, pair: Pair) {
 }
 
 fn diagnose_one(all: &Observations<'_>, lossy: &[(PortId, Direction)], fault: Fault) -> Diagnosis {
-    let mut inquiry = Inquiry { all, run: all.run, trials: all.trials, lossy, fault: &fault, evidence: Vec::new() };
+    let mut inquiry =
+        Inquiry { all, run: all.run, trials: all.trials, lossy, fault: &fault, evidence: Vec::new() };
     let shown = rules(&fault).iter().find_map(|rule| (rule.conclude)(&mut inquiry));
     let conclusion = shown.unwrap_or_else(|| unknown::conclude(&inquiry));
     Diagnosis { evidence: inquiry.evidence, fault, conclusion }
 }
 
-pub(crate) fn diagnose(all: &Observations<'_>, lossy: &[(PortId, Direction)], faults: Vec<Fault>) -> Vec<Diagnosis> {
+pub(crate) fn diagnose(
+    all: &Observations<'_>,
+    lossy: &[(PortId, Direction)],
+    faults: Vec<Fault>,
+) -> Vec<Diagnosis> {
     let faults = faults.into_iter().flat_map(|fault| miscabled::split(all.run, fault));
     faults.map(|fault| diagnose_one(all, lossy, fault)).collect()
 }

@@ -1,10 +1,10 @@
 //! Large writes fail, and pass again in smaller packets.
 
 use super::inquiry::{Conclusion, Inquiry, Questions, Rule};
+use crate::finding::Cause;
 use crate::search::Fault;
 use crate::trials::Pair;
-use crate::finding::Cause;
-use rdmatrix_proto::Question;
+use rdmatrix_proto::{Question, Variation};
 
 pub(super) const RULE: Rule = Rule { ask, conclude };
 
@@ -15,9 +15,9 @@ const SMALL_WRITE: u32 = 64;
 fn ask(questions: &mut Questions<'_>, _: &Fault, pair: Pair) {
     let own_mtu = questions.all.mtu(pair).unwrap_or_default();
     for bytes in MTUS.into_iter().filter(|bytes| *bytes <= own_mtu) {
-        questions.reach(pair, Question::Size, bytes);
+        questions.reach(pair, Variation::Size { bytes });
         if bytes < own_mtu {
-            questions.reach(pair, Question::Mtu, bytes);
+            questions.reach(pair, Variation::Mtu { bytes });
         }
     }
 }
@@ -25,7 +25,8 @@ fn ask(questions: &mut Questions<'_>, _: &Fault, pair: Pair) {
 fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
     let failing = inquiry.answers(Question::Size).filter(|trial| trial.failure.is_some());
     if let Some(fails) = failing.map(|trial| trial.parameter).min() {
-        let passes = inquiry.passing(Question::Size).filter(|size| *size < fails).max().unwrap_or(SMALL_WRITE);
+        let passes =
+            inquiry.passing(Question::Size).filter(|size| *size < fails).max().unwrap_or(SMALL_WRITE);
         inquiry.note(format!("A write of {passes} bytes passes, and one of {fails} bytes fails."));
     }
     let mtu = inquiry.passing(Question::Mtu).max()?;

@@ -23,9 +23,14 @@ fn of_failure(failure: Failure) -> Conclusion {
             let step = "Install libibverbs1, ibverbs-providers and librdmacm1, or rdma-core.";
             Conclusion::of_settings(Cause::NoVerbs, UNTESTED, step).as_warning()
         }
-        Reason::PortDown => Conclusion::of_hardware(Cause::LinkDown, "the port was not active for part of the run", unknown::STEP),
+        Reason::PortDown => Conclusion::of_hardware(
+            Cause::LinkDown,
+            "the port was not active for part of the run",
+            unknown::STEP,
+        ),
         Reason::WrongDevice | Reason::LinkLayersDiffer => {
-            let step = "Check the ports' addresses and routing rules, or choose ports with --devices and --rail.";
+            let step =
+                "Check the ports' addresses and routing rules, or choose ports with --devices and --rail.";
             Conclusion::of_settings(Cause::Configuration, UNTESTED, step).as_warning()
         }
         Reason::Errno if failure.code == ENOMEM => Conclusion::of_settings(
@@ -52,7 +57,8 @@ mod tests {
 
     #[test]
     fn only_a_lack_of_memory_is_put_down_to_memlock() {
-        let [no_memory, other] = [ENOMEM, 22].map(|code| of_failure(Failure::errno(Stage::RegisterMemory, code)));
+        let [no_memory, other] =
+            [ENOMEM, 22].map(|code| of_failure(Failure::errno(Stage::RegisterMemory, code)));
         assert_eq!((no_memory.cause, no_memory.severity), (Cause::Memlock, Severity::Error));
         assert_eq!((other.cause, other.severity), (Cause::Unknown, Severity::Warning));
     }

@@ -1,15 +1,15 @@
 //! Readings below their floor, or clearly below those of like cells.
 
 use super::inquiry::{Conclusion, Inquiry, Questions, Rule};
-use crate::search::Fault;
-use crate::trials::Pair;
 use crate::finding::Cause;
 use crate::grade::Status;
 use crate::hypothesis::Effect;
 use crate::observe::{Level, Outcome, Setting};
+use crate::search::Fault;
+use crate::trials::Pair;
 use crate::yardstick::percentile;
 use rdmatrix_core::words;
-use rdmatrix_proto::{Probe, Question};
+use rdmatrix_proto::{Probe, Question, Variation};
 
 pub(super) const RULE: Rule = Rule { ask, conclude };
 
@@ -25,10 +25,17 @@ fn ask(questions: &mut Questions<'_>, fault: &Fault, pair @ (source, destination
     let asked = questions.count(Question::OtherFlows) + run.trials.iter().filter(is_asked).count();
     let has_flows = run.facts(source).is_some_and(|port| port.is_roce() || port.lmc > Some(0));
     let is_due = has_flows && run.settings.flow_label.is_none() && asked < MOST_WITH_OTHER_FLOWS;
-    let Some(cell) = run.cells.find(source, destination).filter(|_| is_due && !questions.has_any(&fault.pairs, Question::OtherFlows)) else { return };
+    let Some(cell) = run
+        .cells
+        .find(source, destination)
+        .filter(|_| is_due && !questions.has_any(&fault.pairs, Question::OtherFlows))
+    else {
+        return;
+    };
     let is_slow = |probe: &Probe| probe.is_bandwidth() && grades.of_probe(*probe, cell) == Some(Status::Slow);
     if let Some(probe) = run.probes().find(is_slow) {
-        questions.up_to(1, pair, Question::OtherFlows, probe, run.fresh_wishes(source, destination, 1).flow_label);
+        let first_label = run.fresh_route_options(source, destination, 1).flow_label;
+        questions.up_to(1, pair, probe, Variation::OtherFlows { first_label });
     }
 }
 
@@ -38,7 +45,9 @@ fn note_other_flows(inquiry: &mut Inquiry<'_>) {
         let Some(cell) = inquiry.run.cells.find(pair.0, pair.1) else { continue };
         if f64::from(trial.value) >= inquiry.all.yardstick.floor(trial.probe(), cell).gbps {
             let (rate, arrow) = (words::rate(trial.value.into()), inquiry.arrow(pair));
-            return inquiry.note(format!("With other flow labels it reads {rate} {arrow}, so one of several paths may be slow."));
+            return inquiry.note(format!(
+                "With other flow labels it reads {rate} {arrow}, so one of several paths may be slow."
+            ));
         }
     }
 }
@@ -60,7 +69,11 @@ fn below_like(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
     }
     let (gbps, (like, margin)) = (f64::from(percentile(&mut first, 50)?), percentile(&mut like, 50)?);
     let (count, share) = (words::count(inquiry.fault.pairs.len(), "cell"), 100.0 * gbps / like);
-    inquiry.note(format!("The median of {count} is {}: {share:.0}% of the {} that like cells read.", words::rate(gbps), words::rate(like)));
+    inquiry.note(format!(
+        "The median of {count} is {}: {share:.0}% of the {} that like cells read.",
+        words::rate(gbps),
+        words::rate(like)
+    ));
     let again = percentile(&mut recovered, 50).map(f64::from).filter(|again| *again >= like * (1.0 - margin));
     let mut predicate = "slower than its like";
     if let Some(again) = again {

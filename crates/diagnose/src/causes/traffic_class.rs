@@ -1,10 +1,10 @@
 //! The run's traffic class is dropped, and another passes.
 
 use super::inquiry::{Conclusion, Inquiry, Questions, Rule};
+use crate::finding::Cause;
 use crate::search::Fault;
 use crate::trials::Pair;
-use crate::finding::Cause;
-use rdmatrix_proto::{Probe, Question};
+use rdmatrix_proto::{Probe, Question, Variation};
 
 pub(super) const RULE: Rule = Rule { ask, conclude };
 
@@ -17,8 +17,8 @@ fn ask(questions: &mut Questions<'_>, _: &Fault, pair @ (source, destination): P
         return;
     }
     let own_class = run.spec(Probe::Reach, source, destination).traffic_class;
-    for class in CLASSES.into_iter().filter(|class| class / 4 != own_class / 4) {
-        questions.reach(pair, Question::Class, class);
+    for traffic_class in CLASSES.into_iter().filter(|class| class / 4 != own_class / 4) {
+        questions.reach(pair, Variation::Class { traffic_class });
     }
 }
 

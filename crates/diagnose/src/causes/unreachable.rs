@@ -7,7 +7,8 @@ use rdmatrix_core::path;
 
 pub(super) const RULE: Rule = Rule { ask: plain_ip::ask, conclude };
 
-pub(super) const STEP: &str = "Check the VLAN, the addresses and routes, or the subnet manager's tables, along the way.";
+pub(super) const STEP: &str =
+    "Check the VLAN, the addresses and routes, or the subnet manager's tables, along the way.";
 
 fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
     if !inquiry.has_lost_payload() {

@@ -1,8 +1,8 @@
 //! The ports' IP addresses: those that were not tested, that are missing or taken twice, and ARP's settings.
 
 use super::claim::Claim;
-use crate::networks::{Usage, block, distinct_subnets, rail_words};
 use crate::finding::{Cause, Finding, Severity};
+use crate::networks::{Usage, block, distinct_subnets, rail_words};
 use rdmatrix_core::network::{self, Choice};
 use rdmatrix_core::path::{self, GidClass};
 use rdmatrix_core::{HostId, PortId, RailId, Run, input, words};
@@ -73,7 +73,8 @@ fn untested_networks(run: &Run) -> Vec<Finding> {
         let predicate = format!("a second network{vlan} was not tested: {}", words::some_of(&value, 4));
         // What only one host has, such as an address of a service, leads to none of the others.
         let first_host = run.port(addresses[0].0).host;
-        let is_shared = run.hosts.len() == 1 || addresses.iter().any(|(port, _)| run.port(*port).host != first_host);
+        let is_shared =
+            run.hosts.len() == 1 || addresses.iter().any(|(port, _)| run.port(*port).host != first_host);
         let severity = if is_shared { other.severity } else { Severity::Note };
         Finding::of_ports(run, addresses.iter().map(|(port, _)| *port), Cause::Configuration, severity, predicate)
             .because("A VLAN or a subnet has its own MTU, routes and filters, so a pass on one says nothing of another.")

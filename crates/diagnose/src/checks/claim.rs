@@ -39,7 +39,9 @@ impl Claim {
             (Self::BrokenOnce, Outcome::Read(_, level)) => level == Level::BelowLike,
             (Self::SlowByShare(least), Outcome::Read(gbps, _)) => f64::from(gbps) >= least * floor(),
             (Self::SlowToRate(least), Outcome::Read(gbps, _)) => f64::from(gbps) >= least,
-            (Self::LargerThan(usual), Outcome::Failed(Symptom::LargeLost)) => all.mtu(history.pair) > Some(usual),
+            (Self::LargerThan(usual), Outcome::Failed(Symptom::LargeLost)) => {
+                all.mtu(history.pair) > Some(usual)
+            }
             (Self::Unmeasured | Self::Unprepared, Outcome::Failed(Symptom::NotSetUp(_))) => true,
             _ => false,
         }
@@ -50,7 +52,9 @@ impl Claim {
 pub fn apply_claims(ledger: &mut Ledger<'_>, found: Vec<(Finding, Claim)>) -> Vec<Finding> {
     let (all, run) = (ledger.all, ledger.all.run);
     let mut by_port: Vec<Vec<(usize, Claim)>> = vec![Vec::new(); run.ports.len()];
-    for (index, (finding, claim)) in found.iter().enumerate().filter(|(_, (_, claim))| *claim != Claim::Nothing) {
+    for (index, (finding, claim)) in
+        found.iter().enumerate().filter(|(_, (_, claim))| *claim != Claim::Nothing)
+    {
         let of_hosts = finding.host_ids.iter().flat_map(|host| &run.host(*host).ports);
         for port in finding.port_ids.iter().chain(of_hosts.filter(|_| finding.port_ids.is_empty())) {
             by_port[port.index()].push((index, *claim));
@@ -76,7 +80,8 @@ pub fn apply_claims(ledger: &mut Ledger<'_>, found: Vec<(Finding, Claim)>) -> Ve
                 *first = seen.began.min(*first);
             }
         }
-        let is_only_unmeasured = troubles().all(|seen| matches!(seen.outcome, Outcome::Read(_, Level::BelowLike)));
+        let is_only_unmeasured =
+            troubles().all(|seen| matches!(seen.outcome, Outcome::Read(_, Level::BelowLike)));
         let of_absence = rivals().filter(|(_, claim)| matches!(claim, Claim::Broken | Claim::Unmeasured));
         if let Some((index, _)) = of_absence.min_by_key(|(index, _)| *index).filter(|_| is_only_unmeasured) {
             findings[*index].cells.extend(cell);

@@ -1,8 +1,8 @@
 //! What the error counters did during the run.
 
 use super::claim::Claim;
-use crate::yardstick::percentile;
 use crate::finding::{Cause, Direction, Finding, Severity, Topic};
+use crate::yardstick::percentile;
 use rdmatrix_core::{PortId, Run, words};
 use rdmatrix_proto::{Change, CounterKind};
 
@@ -60,7 +60,9 @@ pub fn unexplained_loss(run: &Run, lossy: &[(PortId, Direction)], findings: &[Fi
         run.ports_on(run.port(port).rail).all(|other| other == port || total(other) < total(port) / 3 * 2)
     };
     let is_named = |port: PortId| {
-        let says_more = |finding: &&Finding| finding.severity == Severity::Error || matches!(finding.cause, Cause::Loss | Cause::LinkDown);
+        let says_more = |finding: &&Finding| {
+            finding.severity == Severity::Error || matches!(finding.cause, Cause::Loss | Cause::LinkDown)
+        };
         findings.iter().filter(says_more).any(|finding| finding.port_ids.contains(&port))
     };
     let finding = |&(port, direction): &(PortId, Direction)| {
@@ -68,7 +70,9 @@ pub fn unexplained_loss(run: &Run, lossy: &[(PortId, Direction)], findings: &[Fi
         let mut finding =
             Finding::of_port(run, port, Cause::Loss, Severity::Warning, predicate).because(rises(run, port));
         finding.direction = direction;
-        finding.about(Topic::Counters).then("Clean or replace the cable, and read the discard counters of its switch port.")
+        finding
+            .about(Topic::Counters)
+            .then("Clean or replace the cable, and read the discard counters of its switch port.")
     };
     lossy.iter().filter(|(port, _)| !is_named(*port) && stands_out(*port)).map(finding).collect()
 }
@@ -132,7 +136,10 @@ pub fn damage(run: &Run) -> Vec<(Finding, Claim)> {
             format!("{} +{} at {}.", event.counter, event.amount, words::timestamp(event.time_ms / 1000))
         }));
         let claim = if cause == Cause::LinkDown { Claim::BrokenOnce } else { Claim::Nothing };
-        Some((finding.about(Topic::Counters).then("Clean, reseat or replace the cable and its modules."), claim))
+        Some((
+            finding.about(Topic::Counters).then("Clean, reseat or replace the cable and its modules."),
+            claim,
+        ))
     };
     run.port_ids().filter_map(of_port).collect()
 }

@@ -86,7 +86,7 @@ fn noted(run: &Run, step: &str, describe: impl Fn(&HostFacts) -> Option<String>)
 fn neighbours(run: &Run, host: HostId) -> usize {
     let is_on_link = |cell: &rdmatrix_core::CellId| {
         let (source, destination) = run.cells.ports(*cell);
-        run.route(source, destination, &path::Wishes::default()).is_ok_and(|[route, _]| route.on_link)
+        run.route(source, destination, &path::RouteOptions::default()).is_ok_and(|[route, _]| route.on_link)
     };
     run.cells.from(host).filter(is_on_link).count()
 }

@@ -1,8 +1,8 @@
 //! What came of many senders loading one port.
 
 use super::counters;
-use crate::trials::Trials;
 use crate::finding::{Cause, Direction, Finding, Severity};
+use crate::trials::Trials;
 use rdmatrix_core::{PortId, Run, words};
 use rdmatrix_proto::{Probe, Question, Trial};
 use schemars::JsonSchema;
@@ -42,8 +42,7 @@ pub fn incasts(run: &Run) -> Vec<Incast> {
     // A sender that then fails alone too says nothing of the load. Its cell has the finding.
     let trials = Trials::new(run);
     let is_of_load = |trial: &&Trial| {
-        trial.failure.is_none()
-            || !trials.has_stopped(run, (PortId(trial.source), PortId(trial.destination)))
+        trial.failure.is_none() || !trials.has_stopped(run, (PortId(trial.source), PortId(trial.destination)))
     };
     for trial in run.trials.iter().filter(is_made).filter(is_of_load) {
         by_port.entry(trial.destination).or_default().insert(trial.source, trial);
@@ -82,9 +81,9 @@ pub fn check(run: &Run) -> Vec<Finding> {
     let finding = |incast: Incast| {
         let (senders, facts) = (words::count(incast.senders.len(), "sender"), run.facts(incast.id)?);
         let collapses = run.settings.cap_gbps == 0.0
-            && facts
-                .ceiling_gbps()
-                .is_some_and(|ceiling| incast.total_gbps < LEAST_SHARE_OF_LINK * ceiling.min(incast.offered_gbps));
+            && facts.ceiling_gbps().is_some_and(|ceiling| {
+                incast.total_gbps < LEAST_SHARE_OF_LINK * ceiling.min(incast.offered_gbps)
+            });
         let predicate = if incast.senders.values().any(Option::is_none) {
             return None;
         } else if collapses {

@@ -1,8 +1,8 @@
 //! NCCL and MPI take one list of devices, one GID index and one P_Key slot for all hosts. A fabric whose
 //! every cell passes may have none that fits.
 
-use crate::networks::rail_words;
 use crate::finding::{Cause, Finding, Severity};
+use crate::networks::rail_words;
 use rdmatrix_core::path::{self, GidClass, partition};
 use rdmatrix_core::rails::most_common;
 use rdmatrix_core::{HostId, PortId, RailId, Run, words};
@@ -80,7 +80,7 @@ impl<'a> Fleet<'a> {
     fn gid_slots(&self) -> BTreeMap<u32, Vec<PortId>> {
         let mut best = Vec::new();
         for (id, port) in self.ports().filter(|(_, port)| port.is_roce()) {
-            let Ok([route, _]) = self.run.route(id, id, &self.run.wishes(id, id)) else { continue };
+            let Ok([route, _]) = self.run.route(id, id, &self.run.route_options(id, id)) else { continue };
             best.extend(port.gids.iter().find(|gid| gid.index == route.gid_index).map(|gid| (id, gid)));
         }
         let usual = best.iter().map(|(_, gid)| GidClass::of(gid)).max();

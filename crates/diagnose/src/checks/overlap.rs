@@ -14,8 +14,9 @@ fn explains(kept: &Finding, topic: Topic) -> bool {
         Topic::PortCount => matches!(kept.cause, Cause::LinkDown | Cause::MissingPort),
         Topic::Counters => matches!(kept.cause, Cause::LinkDown | Cause::Loss | Cause::Flaky),
         Topic::Readings => {
- matches!(kept.cause, Cause::LinkDown | Cause::Loss | Cause::Slow) || kept.topic == Some(Topic::Counters)
- }
+            matches!(kept.cause, Cause::LinkDown | Cause::Loss | Cause::Slow)
+                || kept.topic == Some(Topic::Counters)
+        }
         Topic::LinkRate | Topic::Mtu | Topic::Firmware | Topic::Silence => false,
     };
     by_cause || (kept.topic == Some(topic) && topic != Topic::Silence)
@@ -33,7 +34,8 @@ pub fn fold_overlaps(mut findings: Vec<Finding>) -> Vec<Finding> {
         let other = &findings[index];
         let Some(topic) = other.topic else { continue };
         let of_hosts = other.host_ids.iter().filter_map(|host| of_host.get(host)).flatten().copied();
-        let has_port = |kept: &Finding| other.port_ids.is_empty() || other.port_ids.contains(&kept.port_ids[0]);
+        let has_port =
+            |kept: &Finding| other.port_ids.is_empty() || other.port_ids.contains(&kept.port_ids[0]);
         let keepers: Vec<_> = of_hosts
             .filter(|at| !is_folded[*at] && has_port(&findings[*at]))
             .filter(|at| outranks(&findings[*at], other) && explains(&findings[*at], topic))
@@ -46,12 +48,18 @@ pub fn fold_overlaps(mut findings: Vec<Finding>) -> Vec<Finding> {
         let evidence: Vec<_> = [line].into_iter().chain(other.evidence.iter().cloned()).collect();
         findings[keepers[0]].cells.extend(cells);
         for at in keepers {
-            let new: Vec<_> = evidence.iter().filter(|line| !findings[at].evidence.contains(line)).cloned().collect();
+            let new: Vec<_> =
+                evidence.iter().filter(|line| !findings[at].evidence.contains(line)).cloned().collect();
             findings[at].evidence.extend(new);
         }
         is_folded[index] = true;
     }
-    findings.into_iter().zip(is_folded).filter(|(_, is_folded)| !is_folded).map(|(finding, _)| finding).collect()
+    findings
+        .into_iter()
+        .zip(is_folded)
+        .filter(|(_, is_folded)| !is_folded)
+        .map(|(finding, _)| finding)
+        .collect()
 }
 
 #[cfg(test)]
@@ -69,14 +77,20 @@ mod tests {
     fn a_broken_rule_becomes_evidence_of_the_fault_that_broke_it() {
         let rule = |port| of_port(port, Cause::Policy, Severity::Error).about(Topic::Counters);
         let left = fold_overlaps(vec![rule(0), of_port(0, Cause::Loss, Severity::Error), rule(1)]);
-        let told: Vec<_> = left.iter().map(|finding| (finding.cause, finding.port_ids[0].0, finding.evidence.len())).collect();
+        let told: Vec<_> = left
+            .iter()
+            .map(|finding| (finding.cause, finding.port_ids[0].0, finding.evidence.len()))
+            .collect();
         assert_eq!(told, [(Cause::Loss, 0, 1), (Cause::Policy, 1, 0)]);
     }
 
     #[test]
     fn a_warning_never_swallows_an_error() {
         let about_counters = |cause, severity| of_port(0, cause, severity).about(Topic::Counters);
-        let left = fold_overlaps(vec![about_counters(Cause::Loss, Severity::Warning), about_counters(Cause::Policy, Severity::Error)]);
+        let left = fold_overlaps(vec![
+            about_counters(Cause::Loss, Severity::Warning),
+            about_counters(Cause::Policy, Severity::Error),
+        ]);
         assert_eq!(left.iter().map(|finding| finding.severity).collect::<Vec<_>>(), [Severity::Error]);
     }
 }

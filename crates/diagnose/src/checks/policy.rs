@@ -28,7 +28,9 @@ impl Outcome {
             Some(Some(fault)) => {
                 let predicate = format!("{fault} (the policy's {rule})");
                 let finding = Finding::of_port(run, port, Cause::Policy, Severity::Error, predicate);
-                self.broken.push(finding.about(topic).then("Bring the port in line with the policy, or add a waiver."));
+                self.broken.push(
+                    finding.about(topic).then("Bring the port in line with the policy, or add a waiver."),
+                );
             }
         }
     }
@@ -77,7 +79,13 @@ impl Outcome {
         }
         for (table, rules) in Probe::OF_CELLS.into_iter().filter_map(|probe| policy.bandwidth_of(probe)) {
             if rules.min_share_of_link.is_some() {
-                self.judge(run, id, Topic::LinkRate, &format!("{table}.min_share_of_link"), port.link_gbps().map(|_| None));
+                self.judge(
+                    run,
+                    id,
+                    Topic::LinkRate,
+                    &format!("{table}.min_share_of_link"),
+                    port.link_gbps().map(|_| None),
+                );
             }
         }
     }

@@ -1,8 +1,8 @@
 //! The rails as a whole: cards in other slots than on like hosts, and rails that are slower than their cards.
 
+use crate::finding::{Cause, Finding, Severity};
 use crate::networks::rail_words;
 use crate::yardstick::percentile;
-use crate::finding::{Cause, Finding, Severity};
 use rdmatrix_core::rails::most_common;
 use rdmatrix_core::{HostId, PortId, RailId, Run, words};
 use std::collections::BTreeMap;

@@ -31,21 +31,26 @@ const PAIRS: usize = 2;
 fn ask_again(questions: &mut Questions<'_>, pair: Pair, lossy: &BTreeSet<PortId>) {
     let (run, grades) = (questions.all.run, questions.all.grades);
     let Some(cell) = run.cells.find(pair.0, pair.1) else { return };
-    let has_failed =
-        |probe: &Probe| grades.of_probe(*probe, cell) == Some(Status::Fail) && matches!(run.result(*probe, cell), Some(Err(_)));
+    let has_failed = |probe: &Probe| {
+        grades.of_probe(*probe, cell) == Some(Status::Fail)
+            && matches!(run.result(*probe, cell), Some(Err(_)))
+    };
     let Some(probe) = run.probes().find(has_failed) else { return };
     // rdma_cm sends again only after seconds, so even slight loss fails rping now and then.
-    let may_be_unlucky = probe == Probe::Rping || (probe == Probe::Reach && (lossy.contains(&pair.0) || lossy.contains(&pair.1)));
+    let may_be_unlucky = probe == Probe::Rping
+        || (probe == Probe::Reach && (lossy.contains(&pair.0) || lossy.contains(&pair.1)));
     questions.again(pair, probe, if may_be_unlucky { TRIES_TO_PERSIST - 1 } else { 1 });
 }
 
 /// Where some of a pair's flows pass, those that failed get a second try.
 fn ask_failed_flows(questions: &mut Questions<'_>) {
     let all = questions.all;
-    for trial in all.run.trials.iter().filter(|trial| trial.question() == Question::Flow && trial.failure.is_some()) {
+    for trial in
+        all.run.trials.iter().filter(|trial| trial.question() == Question::Flow && trial.failure.is_some())
+    {
         let pair = (PortId(trial.source), PortId(trial.destination));
         if all.trials.passed(pair, Question::Flow) == Some(true) {
-            questions.up_to(2, pair, Question::Flow, Probe::Reach, trial.parameter);
+            questions.up_to(2, pair, Probe::Reach, trial.variation());
         }
     }
 }
@@ -54,11 +59,16 @@ fn ask_failed_flows(questions: &mut Questions<'_>) {
 /// the ones that were chosen in an earlier round are, so that the questions come to an end.
 fn typical_pairs(all: &Observations<'_>, fault: &Fault, at_fault: &BTreeSet<PortId>) -> Vec<Pair> {
     let is_other = |port: PortId| at_fault.contains(&port) && fault.hypothesis.place != Place::Port(port);
-    let mut pairs: Vec<_> = fault.pairs.iter().copied().filter(|(a, b)| !is_other(*a) && !is_other(*b)).collect();
+    let mut pairs: Vec<_> =
+        fault.pairs.iter().copied().filter(|(a, b)| !is_other(*a) && !is_other(*b)).collect();
     if pairs.is_empty() {
         pairs.clone_from(&fault.pairs);
     }
-    let was_chosen = |pair: &Pair| [Question::Flow, Question::Class, Question::Size].iter().any(|question| all.trials.attempts(*pair, *question).next().is_some());
+    let was_chosen = |pair: &Pair| {
+        [Question::Flow, Question::Class, Question::Size]
+            .iter()
+            .any(|question| all.trials.attempts(*pair, *question).next().is_some())
+    };
     let chosen: Vec<_> = pairs.iter().copied().filter(was_chosen).collect();
     spread(if chosen.len() < PAIRS { &pairs } else { &chosen }, PAIRS)
 }

@@ -24,7 +24,9 @@ fn probe_for(all: &Observations<'_>, fault: &Fault) -> Option<Probe> {
         troubles.find(|seen| seen.probe.is_bandwidth()).map(|seen| seen.probe)
     };
     match fault.hypothesis.effect {
-        Effect::DropsAll | Effect::DropsLarge | Effect::BreaksTransfers | Effect::FailsInIncast => Some(Probe::Reach),
+        Effect::DropsAll | Effect::DropsLarge | Effect::BreaksTransfers | Effect::FailsInIncast => {
+            Some(Probe::Reach)
+        }
         Effect::BlocksCm => Some(Probe::Rping),
         Effect::LimitsRate => went_wrong(),
         _ => None,
@@ -37,24 +39,37 @@ fn may_have_begun(all: &Observations<'_>, fault: &Fault) -> bool {
     let has_begun = match fault.hypothesis.effect {
         Effect::BreaksTransfers | Effect::FailsInIncast => true,
         // A retest has only some of a port's pairs. The others passed before it.
-        _ if all.run.leaves_out_passed_cells() && !is_of_rate => !fault.hypothesis.place.is_port() && is_small,
+        _ if all.run.leaves_out_passed_cells() && !is_of_rate => {
+            !fault.hypothesis.place.is_port() && is_small
+        }
         _ => false,
     };
     (has_begun || fault.hypothesis.span.after.is_some()) && !fault.has_ended() && (is_small || !is_of_rate)
 }
 
 /// Some of the peers that a port has passed this probe with.
-fn peers(all: &Observations<'_>, port: PortId, probe: Probe, failures: &BTreeMap<PortId, usize>) -> Vec<PortId> {
+fn peers(
+    all: &Observations<'_>,
+    port: PortId,
+    probe: Probe,
+    failures: &BTreeMap<PortId, usize>,
+) -> Vec<PortId> {
     let (run, mut history) = (all.run, History::new());
     let (mut passed, mut unbroken) = (Vec::new(), Vec::new());
     for peer in run.ports_on(run.port(port).rail) {
         all.read((port, peer), &mut history);
-        let is_there = run.facts(peer).is_some_and(PortFacts::is_active) && run.host_of(peer).losses.is_empty();
+        let is_there =
+            run.facts(peer).is_some_and(PortFacts::is_active) && run.host_of(peer).losses.is_empty();
         // The first pass comes first, so the choice stays the same from round to round.
-        let first = history.observations.iter().find(|seen| seen.probe == probe).or(history.observations.first());
-        if is_there && first.is_some_and(|seen| matches!(seen.outcome, Outcome::Passed | Outcome::Read(_, Level::Usual))) {
+        let first =
+            history.observations.iter().find(|seen| seen.probe == probe).or(history.observations.first());
+        if is_there
+            && first
+                .is_some_and(|seen| matches!(seen.outcome, Outcome::Passed | Outcome::Read(_, Level::Usual)))
+        {
             passed.push(peer);
-            let got_through = |cell| run.probes().all(|probe| !matches!(run.result(probe, cell), Some(Err(_))));
+            let got_through =
+                |cell| run.probes().all(|probe| !matches!(run.result(probe, cell), Some(Err(_))));
             if history.cell.is_none_or(got_through) && all.trials.soak_failures((port, peer)).is_empty() {
                 unbroken.push(peer);
             }
@@ -70,11 +85,27 @@ fn peers(all: &Observations<'_>, port: PortId, probe: Probe, failures: &BTreeMap
     chosen
 }
 
+/// Slow paths that were measured in a row look like a port that was slow for a time, until they are slow again.
+fn ask_slow_again(questions: &mut Questions<'_>, diagnoses: &[Diagnosis]) {
+    let is_of_a_time = |fault: &&Fault| {
+        fault.hypothesis.effect == Effect::LimitsRate && !fault.hypothesis.span.is_whole_run()
+    };
+    for fault in
+        diagnoses.iter().map(|diagnosis| &diagnosis.fault).filter(is_of_a_time).take(MOST_TIMED_PORTS)
+    {
+        if let Some(probe) = probe_for(questions.all, fault) {
+            questions.again(fault.pairs[0], probe, 1);
+        }
+    }
+}
+
 pub(super) fn ask(questions: &mut Questions<'_>, diagnoses: &[Diagnosis]) {
+    ask_slow_again(questions, diagnoses);
     let all = questions.all;
     let mut failures = BTreeMap::<PortId, usize>::new();
     let mut suspects = BTreeMap::<Probe, Vec<PortId>>::new();
-    for fault in diagnoses.iter().map(|diagnosis| &diagnosis.fault).filter(|fault| may_have_begun(all, fault)) {
+    for fault in diagnoses.iter().map(|diagnosis| &diagnosis.fault).filter(|fault| may_have_begun(all, fault))
+    {
         for port in fault.pairs.iter().flat_map(|(a, b)| [a, b]) {
             *failures.entry(*port).or_default() += 1;
         }

@@ -17,7 +17,10 @@ pub enum Retakes {
     None,
     Alone(Vec<CellId>),
     /// Too many for that. A sample of them is measured alone, and if that does not settle it, all with less company.
-    Many { sample: Vec<CellId>, low: Vec<CellId> },
+    Many {
+        sample: Vec<CellId>,
+        low: Vec<CellId>,
+    },
 }
 
 /// How many cells may be measured alone, in all.
@@ -51,14 +54,24 @@ pub fn retakes(assessment: &Assessment<'_>, probe: Probe, present: &[bool]) -> R
     let low: Vec<_> = low_cells(assessment, probe).into_iter().filter(is_open).collect();
     if !low.is_empty() {
         let sample = sample_of_low(assessment, probe, &low);
-        return if low.len() <= left.max(sample.len()) { Retakes::Alone(low) } else { Retakes::Many { sample, low } };
+        return if low.len() <= left.max(sample.len()) {
+            Retakes::Alone(low)
+        } else {
+            Retakes::Many { sample, low }
+        };
     }
     // The rest of the budget checks what was believed. A fault of few cells is the likeliest to be the load's doing.
     let mut faults: Vec<_> = assessment.diagnoses.iter().map(|diagnosis| &diagnosis.fault).collect();
     faults.sort_by_key(|fault| fault.cells.len());
     let mut unproven = Vec::new();
     for fault in faults {
-        let slow = || fault.cells.iter().copied().filter(|cell| assessment.grades.of_probe(probe, *cell) == Some(Status::Slow));
+        let slow = || {
+            fault
+                .cells
+                .iter()
+                .copied()
+                .filter(|cell| assessment.grades.of_probe(probe, *cell) == Some(Status::Slow))
+        };
         let lacking = PROOFS.saturating_sub(slow().filter(|cell| was_alone(*cell)).count());
         unproven.extend(spread(&slow().filter(is_open).collect::<Vec<_>>(), lacking));
     }

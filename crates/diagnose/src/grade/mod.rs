@@ -62,9 +62,7 @@ impl Grader<'_> {
         match self.trials.coverage(pair) {
             Some(coverage) if !coverage.broken.is_empty() => Status::Fail,
             Some(coverage) if coverage.unsteady > 0 => Status::Flaky,
-            _ if !self.trials.soak_failures(pair).is_empty()
-                || self.trials.has_stopped(self.run, pair) =>
-            {
+            _ if !self.trials.soak_failures(pair).is_empty() || self.trials.has_stopped(self.run, pair) => {
                 Status::Flaky
             }
             coverage
@@ -86,7 +84,10 @@ impl Grader<'_> {
             }
             Some(Err(_)) => Status::Fail,
             Some(Ok(gbps)) if probe.is_bandwidth() => self.bandwidth(probe, cell, gbps, belief)?,
-            Some(Ok(_)) if probe == self.yardstick.latency_probe() && self.yardstick.excess_latency(cell).is_some() => {
+            Some(Ok(_))
+                if probe == self.yardstick.latency_probe()
+                    && self.yardstick.excess_latency(cell).is_some() =>
+            {
                 Status::Slow
             }
             Some(Ok(_)) => Status::Pass,

@@ -70,7 +70,13 @@ pub(super) struct Context {
 }
 
 impl Context {
-    pub fn new(all: &Observations<'_>, limit: f32, crossing: Crossing, history: &History, seen: &Observation) -> Self {
+    pub fn new(
+        all: &Observations<'_>,
+        limit: f32,
+        crossing: Crossing,
+        history: &History,
+        seen: &Observation,
+    ) -> Self {
         let has_failed = !seen.outcome.got_through();
         let mut context = Self {
             crossing,
@@ -80,8 +86,12 @@ impl Context {
             limit,
             flows: history.flows,
             comes_and_goes: has_failed && history.ever_got_through(seen.probe),
-            persists: has_failed && (history.fails_persistently(seen.probe) || history.fails_persistently(Probe::Reach)),
-            lacks_path: history.observations.iter().any(|other| other.outcome == Outcome::Failed(Symptom::NoPath)),
+            persists: has_failed
+                && (history.fails_persistently(seen.probe) || history.fails_persistently(Probe::Reach)),
+            lacks_path: history
+                .observations
+                .iter()
+                .any(|other| other.outcome == Outcome::Failed(Symptom::NoPath)),
             floor: 0.0,
             margin: 0.0,
             mtu: f32::INFINITY,
@@ -91,7 +101,8 @@ impl Context {
             context.mtu = all.mtu(history.pair).map_or(f32::INFINITY, |mtu| mtu as f32);
             if let (Outcome::Read(..), Some(cell)) = (seen.outcome, history.cell) {
                 context.floor = all.yardstick.floor(seen.probe, cell).gbps as f32;
-                context.margin = all.yardstick.like(seen.probe, cell).map_or(0.0, |(_, margin)| margin as f32);
+                context.margin =
+                    all.yardstick.like(seen.probe, cell).map_or(0.0, |(_, margin)| margin as f32);
                 context.is_software = all.yardstick.is_software(cell);
             }
         }
@@ -100,7 +111,7 @@ impl Context {
 
     /// A read's payload goes against the pair's direction.
     fn carries_payload(&self) -> bool {
-        if self.probe == Probe::ReadBw { self.crossing.backward } else { self.crossing.forward }
+        if self.probe.fetches() { self.crossing.backward } else { self.crossing.forward }
     }
 
     /// A pair that passed in an earlier run passed every probe.
@@ -119,7 +130,9 @@ impl Context {
             Outcome::Failed(Symptom::PayloadLost) => either(forward, Fit::Supports),
             Outcome::Failed(Symptom::AckLost) if forward => Fit::Contradicts,
             Outcome::Failed(Symptom::AckLost) => either(backward, Fit::Supports),
-            Outcome::Failed(Symptom::NoAnswer | Symptom::RpingFailed | Symptom::TransferFailed) => Fit::Supports,
+            Outcome::Failed(Symptom::NoAnswer | Symptom::RpingFailed | Symptom::TransferFailed) => {
+                Fit::Supports
+            }
             Outcome::Failed(Symptom::NoPath | Symptom::NotSetUp(_)) => Fit::Silent,
             Outcome::Failed(Symptom::LargeLost) | Outcome::Passed | Outcome::Read(..) | Outcome::TookLong => {
                 Fit::Contradicts
@@ -134,13 +147,17 @@ impl Context {
             return either(broke_once, Fit::Allows);
         }
         match self.outcome {
-            Outcome::Read(gbps, Level::Slow) if self.is_software || gbps >= LEAST_SHARE_OF_LIMIT * self.limit => {
+            Outcome::Read(gbps, Level::Slow)
+                if self.is_software || gbps >= LEAST_SHARE_OF_LIMIT * self.limit =>
+            {
                 Fit::Supports
             }
             Outcome::Read(_, Level::Slow | Level::Doubtful) => Fit::Allows,
             Outcome::Read(gbps, Level::BelowLike) if gbps <= NEAR_LIMIT * self.limit => Fit::Allows,
             // A cell with a slower peer would pass all the same.
-            Outcome::Read(gbps, _) => either(self.floor > self.limit && gbps > READING_NOISE * self.limit, Fit::Contradicts),
+            Outcome::Read(gbps, _) => {
+                either(self.floor > self.limit && gbps > READING_NOISE * self.limit, Fit::Contradicts)
+            }
             _ => either(self.setting == Setting::EarlierRun, Fit::Contradicts),
         }
     }
@@ -181,7 +198,12 @@ impl Effect {
     pub fn can_come_and_go(self) -> bool {
         matches!(
             self,
-            Self::DropsAll | Self::DropsLarge | Self::BlocksCm | Self::BreaksTransfers | Self::LimitsRate | Self::HoldsBelowLike
+            Self::DropsAll
+                | Self::DropsLarge
+                | Self::BlocksCm
+                | Self::BreaksTransfers
+                | Self::LimitsRate
+                | Self::HoldsBelowLike
         )
     }
 
@@ -196,7 +218,9 @@ impl Effect {
             Self::DropsAll => seen.as_dropped(),
             Self::LimitsRate => seen.as_limited(),
             Self::HoldsBelowLike => seen.as_below_like(),
-            Self::FailsInIncast => either(forward && seen.setting == Setting::Incast && seen.failed_on_fabric(), Fit::Supports),
+            Self::FailsInIncast => {
+                either(forward && seen.setting == Setting::Incast && seen.failed_on_fabric(), Fit::Supports)
+            }
             Self::DropsLarge | Self::BreaksTransfers if !seen.carries_payload() => Fit::Silent,
             Self::DropsLarge if failed(Symptom::LargeLost) => Fit::Supports,
             Self::DropsLarge if failed(Symptom::TransferFailed) => Fit::Allows,
@@ -211,7 +235,9 @@ impl Effect {
             Self::BlocksCm => either(forward && seen.passed(|probe| probe == Probe::Rping), Fit::Contradicts),
             Self::LosesSome => match seen.outcome {
                 Outcome::Read(_, Level::Slow) => either(seen.carries_payload(), Fit::Supports),
-                Outcome::Read(_, Level::Doubtful | Level::BelowLike) => either(seen.carries_payload(), Fit::Allows),
+                Outcome::Read(_, Level::Doubtful | Level::BelowLike) => {
+                    either(seen.carries_payload(), Fit::Allows)
+                }
                 _ if !seen.failed_on_fabric() || seen.persists => Fit::Silent,
                 _ if forward => Fit::Supports,
                 _ => Fit::Allows,
@@ -222,7 +248,10 @@ impl Effect {
                 either(forward && was_quick, Fit::Contradicts)
             }
             Self::LeavesNoPath if failed(Symptom::NoPath) => Fit::Supports,
-            Self::LeavesNoPath => either(!seen.lacks_path && (seen.outcome.got_through() || seen.failed_on_fabric()), Fit::Contradicts),
+            Self::LeavesNoPath => either(
+                !seen.lacks_path && (seen.outcome.got_through() || seen.failed_on_fabric()),
+                Fit::Contradicts,
+            ),
             Self::CannotSetUp => {
                 let own_end = (forward && failed(Symptom::NotSetUp(Side::Source)))
                     || (backward && failed(Symptom::NotSetUp(Side::Destination)));
@@ -285,7 +314,10 @@ mod tests {
     fn a_pass_clears_a_limit_only_if_the_limit_would_have_failed_it() {
         let pass = seen(Probe::WriteBw, Outcome::Read(195.0, Level::Usual), Crossing::FORWARD);
         let with_slower_peer = Context { outcome: Outcome::Read(97.0, Level::Usual), floor: 73.0, ..pass };
-        assert_eq!([pass, with_slower_peer].map(|seen| Effect::LimitsRate.fit(&seen)), [Fit::Contradicts, Fit::Silent]);
+        assert_eq!(
+            [pass, with_slower_peer].map(|seen| Effect::LimitsRate.fit(&seen)),
+            [Fit::Contradicts, Fit::Silent]
+        );
     }
 
     #[test]
@@ -298,7 +330,10 @@ mod tests {
     fn smaller_packets_do_not_clear_a_link_of_dropping_large_ones() {
         let pass = Context { limit: 4096.0, ..seen(Probe::Reach, Outcome::Passed, Crossing::FORWARD) };
         let smaller = Context { mtu: 1024.0, ..pass };
-        assert_eq!([pass, smaller].map(|seen| Effect::DropsLarge.fit(&seen)), [Fit::Contradicts, Fit::Silent]);
+        assert_eq!(
+            [pass, smaller].map(|seen| Effect::DropsLarge.fit(&seen)),
+            [Fit::Contradicts, Fit::Silent]
+        );
     }
 
     #[test]

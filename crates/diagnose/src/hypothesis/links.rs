@@ -76,7 +76,9 @@ impl<'a> Links<'a> {
                 links.push(Link::Across(switch));
             }
         }
-        links.extend(above(to).iter().filter(|switch| !above(from).contains(switch)).map(|switch| Link::Down(*switch)));
+        links.extend(
+            above(to).iter().filter(|switch| !above(from).contains(switch)).map(|switch| Link::Down(*switch)),
+        );
         links
     }
 

@@ -45,19 +45,34 @@ impl Hypothesis {
     }
 
     /// How an observation fits, whatever its time.
-    pub fn fit(&self, all: &Observations<'_>, crossing: Crossing, history: &History, seen: &Observation) -> Fit {
+    pub fn fit(
+        &self,
+        all: &Observations<'_>,
+        crossing: Crossing,
+        history: &History,
+        seen: &Observation,
+    ) -> Fit {
         self.effect.fit(&effect::Context::new(all, self.limit, crossing, history, seen))
     }
 
     /// Whether it accounts for something that went wrong.
-    pub fn explains(&self, all: &Observations<'_>, crossing: Crossing, history: &History, seen: &Observation) -> bool {
+    pub fn explains(
+        &self,
+        all: &Observations<'_>,
+        crossing: Crossing,
+        history: &History,
+        seen: &Observation,
+    ) -> bool {
         let ended = seen.began.plus(all.length(seen));
         if !seen.outcome.needs_explaining() || !self.span.meets(seen.began, ended) {
             return false;
         }
         // A fault that begins between two steps of `reach` fails only the later one.
         let began_during = self.span.after.is_some_and(|after| seen.began <= after);
-        if began_during && self.effect == Effect::DropsAll && seen.outcome == Outcome::Failed(Symptom::LargeLost) {
+        if began_during
+            && self.effect == Effect::DropsAll
+            && seen.outcome == Outcome::Failed(Symptom::LargeLost)
+        {
             return true;
         }
         matches!(self.fit(all, crossing, history, seen), Fit::Supports | Fit::Allows)

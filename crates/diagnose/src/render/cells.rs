@@ -55,7 +55,9 @@ pub(crate) fn probe_error(
             _ if trials.has_stopped(run, pair) => {
                 "passed at first, and failed at the end of the run".to_owned()
             }
-            _ => yardstick.excess_latency(cell).unwrap_or_else(|| "not all of its flows were tried".to_owned()),
+            _ => {
+                yardstick.excess_latency(cell).unwrap_or_else(|| "not all of its flows were tried".to_owned())
+            }
         },
         None => {
             let (source, destination) = run.cells.hosts(cell);

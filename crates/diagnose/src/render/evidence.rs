@@ -15,8 +15,10 @@ use rdmatrix_proto::{Probe, Question, Route};
 fn shared_model(run: &Run, ports: &[PortId]) -> Option<String> {
     let model = |host: &rdmatrix_core::run::Host| host.facts.as_ref()?.model.clone();
     let (shared, count) = rails::most_common(ports.iter().filter_map(|port| model(run.host_of(*port))))?;
-    let stands_out = count == ports.len() && count > 1 && run.hosts.iter().filter_map(model).any(|other| other != shared);
-    stands_out.then(|| format!("{} are all of the model {shared}. That may be chance.", ports_words(run, ports)))
+    let stands_out =
+        count == ports.len() && count > 1 && run.hosts.iter().filter_map(model).any(|other| other != shared);
+    stands_out
+        .then(|| format!("{} are all of the model {shared}. That may be chance.", ports_words(run, ports)))
 }
 
 fn failed_incast(all: &Observations<'_>, pair: Pair) -> Option<String> {
@@ -27,33 +29,49 @@ fn failed_incast(all: &Observations<'_>, pair: Pair) -> Option<String> {
 fn example(all: &Observations<'_>, fault: &Fault, pair: Pair, cell_count: usize) -> Option<String> {
     let Observations { run, yardstick, trials, grades, .. } = all;
     let cell = run.cells.find(pair.0, pair.1).filter(|cell| grades.of(*cell) != Status::Pass)?;
-    let is_of_rate = matches!(fault.hypothesis.effect, Effect::LimitsRate | Effect::LosesSome | Effect::AddsLatency);
+    let is_of_rate =
+        matches!(fault.hypothesis.effect, Effect::LimitsRate | Effect::LosesSome | Effect::AddsLatency);
     let is_slow = |probe: &Probe| is_of_rate && grades.of_probe(*probe, cell) == Some(Status::Slow);
     let error = match run.probes().find(is_slow) {
-        Some(probe) => format!("{}: {}", probe.name(), probe_error(run, yardstick, trials, probe, cell, Status::Slow)),
+        Some(probe) => {
+            format!("{}: {}", probe.name(), probe_error(run, yardstick, trials, probe, cell, Status::Slow))
+        }
         None => worst_error(run, yardstick, trials, grades, cell),
     };
-    let which = if cell_count > 1 { format!("{}, such as ", words::count(cell_count, "cell")) } else { String::new() };
+    let which = if cell_count > 1 {
+        format!("{}, such as ", words::count(cell_count, "cell"))
+    } else {
+        String::new()
+    };
     Some(format!("{which}{} -> {}: {error}.", run.full_name(pair.0), run.full_name(pair.1)))
 }
 
 /// What else the example's pair shows.
 fn of_pair(all: &Observations<'_>, pair @ (source, destination): Pair) -> Vec<String> {
     let (run, mut lines) = (all.run, Vec::new());
-    let route = run.route(source, destination, &run.wishes(source, destination)).ok();
+    let route = run.route(source, destination, &run.route_options(source, destination)).ok();
     if let Some([Route { local: Some(from), remote: Some(to), remote_lid: 0, .. }, _]) = route {
         let class = run.spec(Probe::Reach, source, destination).traffic_class;
         lines.push(format!("That cell goes from {from} to {to}, in traffic class {class}."));
     }
     let status = |probe| all.grades.of_probe(probe, run.cells.find(source, destination)?);
     match (status(Probe::Reach), status(Probe::Rping)) {
-        (Some(Status::Fail), Some(Status::Fail)) => lines.push("It fails with rdma_cm (rping) as well as without.".to_owned()),
-        (Some(Status::Fail), Some(Status::Pass)) => lines.push("rping, which sends 64 bytes through rdma_cm, passes.".to_owned()),
+        (Some(Status::Fail), Some(Status::Fail)) => {
+            lines.push("It fails with rdma_cm (rping) as well as without.".to_owned())
+        }
+        (Some(Status::Fail), Some(Status::Pass)) => {
+            lines.push("rping, which sends 64 bytes through rdma_cm, passes.".to_owned())
+        }
         _ => {}
     }
-    let shows = |pair, symptom| all.history(pair).observations.iter().any(|seen| seen.outcome == Outcome::Failed(symptom));
+    let shows = |pair, symptom| {
+        all.history(pair).observations.iter().any(|seen| seen.outcome == Outcome::Failed(symptom))
+    };
     if shows(pair, Symptom::PayloadLost) && shows((destination, source), Symptom::AckLost) {
-        lines.push("The opposite direction fails only because its acknowledgements are lost: its payload arrives.".to_owned());
+        lines.push(
+            "The opposite direction fails only because its acknowledgements are lost: its payload arrives."
+                .to_owned(),
+        );
     }
     lines
 }

@@ -14,7 +14,9 @@ use std::collections::BTreeMap;
 fn identity(run: &Run, fault: &Fault) -> (Place, Option<Direction>) {
     match &fault.hypothesis.place {
         Place::Path(a, b) => (Place::Path(*a.min(b), *a.max(b)), None),
-        Place::Switch(part, switch, _) => (Place::Switch(*part, *switch, None), Some(fault.hypothesis.direction)),
+        Place::Switch(part, switch, _) => {
+            (Place::Switch(*part, *switch, None), Some(fault.hypothesis.direction))
+        }
         Place::Scattered(_) => (Place::Rail(run.port(fault.pairs[0].0).rail), Some(Direction::Both)),
         other => (other.clone(), None),
     }
@@ -32,8 +34,11 @@ struct Joined {
 
 fn join(run: &Run, group: &[&Diagnosis]) -> Joined {
     let (first, faults) = (&group[0].fault, || group.iter().map(|diagnosis| &diagnosis.fault));
-    let is_turned = |fault: &Fault| matches!(fault.hypothesis.place, Place::Path(..)) && fault.hypothesis.place != first.hypothesis.place;
-    let is_one_way = faults().all(|fault| fault.hypothesis.direction == first.hypothesis.direction && !is_turned(fault));
+    let is_turned = |fault: &Fault| {
+        matches!(fault.hypothesis.place, Place::Path(..)) && fault.hypothesis.place != first.hypothesis.place
+    };
+    let is_one_way =
+        faults().all(|fault| fault.hypothesis.direction == first.hypothesis.direction && !is_turned(fault));
     let has_direction = is_one_way
         && group[0].conclusion.cause != Cause::Miscabled
         && !matches!(first.hypothesis.place, Place::Scattered(_))
@@ -42,7 +47,9 @@ fn join(run: &Run, group: &[&Diagnosis]) -> Joined {
         Place::Switch(part, switch, _) => Place::Switch(*part, *switch, None),
         other => other.clone(),
     };
-    let is_common = |tie: &&Place| faults().all(|fault| fault.ties.iter().any(|own| on_any_rail(own) == on_any_rail(tie)));
+    let is_common = |tie: &&Place| {
+        faults().all(|fault| fault.ties.iter().any(|own| on_any_rail(own) == on_any_rail(tie)))
+    };
     let mut touched: Vec<_> = faults().flat_map(Fault::touched_ports).collect();
     touched.sort_unstable();
     touched.dedup();
@@ -63,10 +70,14 @@ fn join(run: &Run, group: &[&Diagnosis]) -> Joined {
 /// fewest hosts that could otherwise be used.
 fn lead_with_least_loss(links: &Links<'_>, joined: &mut Joined, is_at_fault: &[bool]) {
     let behind = |place: &Place| match place {
-        Place::Switch(Part::Uplinks, switch, _) => Some(places::suspects(links, &Place::Switch(Part::Uplinks, *switch, None), joined.touched.clone()).1),
+        Place::Switch(Part::Uplinks, switch, _) => Some(
+            places::suspects(links, &Place::Switch(Part::Uplinks, *switch, None), joined.touched.clone()).1,
+        ),
         _ => None,
     };
-    let usable = |ports: &[PortId]| ports.iter().filter(|port| !is_at_fault[links.run().port(**port).host.index()]).count();
+    let usable = |ports: &[PortId]| {
+        ports.iter().filter(|port| !is_at_fault[links.run().port(**port).host.index()]).count()
+    };
     let Some(own) = behind(&joined.place) else { return };
     let others = joined.ties.iter().enumerate().filter_map(|(index, tie)| Some((index, behind(tie)?)));
     let Some((index, least)) = others.min_by_key(|(_, ports)| usable(ports)) else { return };
@@ -95,12 +106,15 @@ fn cut_off(links: &Links<'_>, joined: &Joined) -> Vec<HostId> {
         return Vec::new();
     }
     // A sample may have no cell from some of them across the split.
-    ports.retain(|port| joined.touched.binary_search(port).is_ok() || (run.is_sampled() && run.facts(*port).is_some()));
+    ports.retain(|port| {
+        joined.touched.binary_search(port).is_ok() || (run.is_sampled() && run.facts(*port).is_some())
+    });
     ports.into_iter().map(|port| run.port(port).host).filter(|host| !run.host(*host).reference).collect()
 }
 
 fn blame(links: &Links<'_>, joined: &Joined, cause: Cause) -> Blame {
-    let host = |tie: &Place| if let Place::Port(port) = tie { Some(links.run().port(*port).host) } else { None };
+    let host =
+        |tie: &Place| if let Place::Port(port) = tie { Some(links.run().port(*port).host) } else { None };
     Blame {
         // An incast that fails is more often the doing of the switches' flow control than of the port.
         is_own: joined.place.is_port() && joined.ties.is_empty() && cause != Cause::Incast,
@@ -111,7 +125,10 @@ fn blame(links: &Links<'_>, joined: &Joined, cause: Cause) -> Blame {
 
 fn way_words(run: &Run, joined: &Joined, diagnosis: &Diagnosis) -> &'static str {
     let has_ends = matches!(joined.place, Place::Port(_) | Place::Switch(..) | Place::Island(..));
-    let is_untried = matches!(diagnosis.fault.hypothesis.effect, Effect::LeavesNoPath | Effect::CannotSetUp | Effect::FailsInIncast);
+    let is_untried = matches!(
+        diagnosis.fault.hypothesis.effect,
+        Effect::LeavesNoPath | Effect::CannotSetUp | Effect::FailsInIncast
+    );
     let is_unordered = run.settings.import.as_ref().is_some_and(|import| import.unordered);
     match joined.direction {
         _ if !has_ends || is_untried || is_unordered || diagnosis.conclusion.cause == Cause::Miscabled => "",
@@ -141,13 +158,19 @@ fn finding(all: &Observations<'_>, links: &Links<'_>, group: &[&Diagnosis], is_a
     }
     let predicate = format!("{}{}", conclusion.predicate, way_words(run, &joined, group[0]));
     let (scope, ports) = places::suspects(links, &joined.place, joined.touched.clone());
-    let mut finding = Finding::new(scope, conclusion.cause, conclusion.severity, &subject, predicate).with_ports(run, ports);
+    let mut finding = Finding::new(scope, conclusion.cause, conclusion.severity, &subject, predicate)
+        .with_ports(run, ports);
     finding.summary += &time_words(joined.began, joined.ended);
     finding.direction = joined.direction;
-    finding.switches = [&joined.place].into_iter().chain(&joined.ties).filter_map(|place| places::switch_name(run, place)).collect();
+    finding.switches = [&joined.place]
+        .into_iter()
+        .chain(&joined.ties)
+        .filter_map(|place| places::switch_name(run, place))
+        .collect();
     finding.ties = ties;
     finding.blame = blame(links, &joined, conclusion.cause);
-    (finding.began_s, finding.ended_s) = (joined.began.map(Moment::seconds), joined.ended.map(Moment::seconds));
+    (finding.began_s, finding.ended_s) =
+        (joined.began.map(Moment::seconds), joined.ended.map(Moment::seconds));
     finding.cells = group.iter().flat_map(|diagnosis| &diagnosis.fault.cells).copied().collect();
     finding.cells.sort_unstable();
     finding.cells.dedup();
@@ -163,15 +186,25 @@ fn finding(all: &Observations<'_>, links: &Links<'_>, group: &[&Diagnosis], is_a
         return finding.then("Measure these hosts with `rdmatrix run`, which can also test the cause.");
     }
     finding.next_steps.push(conclusion.step.to_owned());
-    finding.next_steps.extend(conclusion.may_be_hardware.then(|| places::next_step(&joined.place).to_owned()));
+    finding
+        .next_steps
+        .extend(conclusion.may_be_hardware.then(|| places::next_step(&joined.place).to_owned()));
     finding
 }
 
 /// `is_at_fault` has the hosts that the facts already keep out of production.
-pub(crate) fn findings(all: &Observations<'_>, links: &Links<'_>, diagnoses: &[Diagnosis], mut is_at_fault: Vec<bool>) -> Vec<Finding> {
+pub(crate) fn findings(
+    all: &Observations<'_>,
+    links: &Links<'_>,
+    diagnoses: &[Diagnosis],
+    mut is_at_fault: Vec<bool>,
+) -> Vec<Finding> {
     let mut groups: BTreeMap<_, Vec<&Diagnosis>> = BTreeMap::new();
     for diagnosis @ Diagnosis { fault, conclusion, .. } in diagnoses {
-        groups.entry((identity(all.run, fault), conclusion.cause, conclusion.severity)).or_default().push(diagnosis);
+        groups
+            .entry((identity(all.run, fault), conclusion.cause, conclusion.severity))
+            .or_default()
+            .push(diagnosis);
         if let (Place::Port(port), Severity::Error) = (&fault.hypothesis.place, conclusion.severity) {
             is_at_fault[all.run.port(*port).host.index()] = true;
         }

@@ -49,12 +49,16 @@ fn merge_by_host(run: &Run, group: Vec<Finding>) -> Vec<Finding> {
 
 /// One firmware release that the policy does not allow is one thing to mend, on however many cards.
 fn merge_firmware(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
-    let is_of_firmware = |finding: &Finding| finding.cause == Cause::Policy && finding.topic == Some(Topic::Firmware);
+    let is_of_firmware =
+        |finding: &Finding| finding.cause == Cause::Policy && finding.topic == Some(Topic::Firmware);
     let (of_firmware, mut findings): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_of_firmware);
     let mut groups = BTreeMap::<_, Vec<Finding>>::new();
     for finding in of_firmware {
         let is_reference = run.host(finding.host_ids[0]).reference;
-        groups.entry((finding.predicate.clone(), finding.waived.clone(), is_reference)).or_default().push(finding);
+        groups
+            .entry((finding.predicate.clone(), finding.waived.clone(), is_reference))
+            .or_default()
+            .push(finding);
     }
     findings.extend(groups.into_values().map(|group| combined(run, group)));
     findings
@@ -86,7 +90,13 @@ pub(crate) fn tidy(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for finding in of_ports {
         groups
-            .entry((finding.host_ids[0], finding.cause, finding.severity, finding.predicate.clone(), finding.waived.clone()))
+            .entry((
+                finding.host_ids[0],
+                finding.cause,
+                finding.severity,
+                finding.predicate.clone(),
+                finding.waived.clone(),
+            ))
             .or_default()
             .push(finding);
     }

@@ -9,7 +9,9 @@ pub(crate) fn of_doubt(run: &Run, doubt: Doubt) -> String {
         Doubt::NoCells => "The matrix is empty: no two hosts have ports on one rail.".to_owned(),
         Doubt::Interrupted => "The run was interrupted. Finish it with `rdmatrix run --resume`.".to_owned(),
         Doubt::NoGoodReference => "No reference host is healthy, so no new host can be admitted.".to_owned(),
-        Doubt::Unmeasured => "Something that the verdict needs was not measured; see the warnings.".to_owned(),
+        Doubt::Unmeasured => {
+            "Something that the verdict needs was not measured; see the warnings.".to_owned()
+        }
         Doubt::Unproven => format!("Each untested host has a port that passed no cell with {peer}."),
     }
 }
@@ -25,7 +27,9 @@ fn of_import(run: &Run, import: &rdmatrix_proto::Import) -> Vec<String> {
     let all = run.hosts.len() * run.hosts.len().saturating_sub(1);
     if run.cells.len() < all {
         let (missing, all) = (words::grouped(all - run.cells.len()), words::count(all, "cell"));
-        notes.push(format!("The file has no value for {missing} of the {all}, and the verdict says nothing of those."));
+        notes.push(format!(
+            "The file has no value for {missing} of the {all}, and the verdict says nothing of those."
+        ));
     }
     notes
 }

@@ -39,9 +39,10 @@ pub(super) fn suspects(links: &Links<'_>, place: &Place, mut touched: Vec<PortId
     match place {
         Place::Port(port) => (Scope::Port, vec![*port]),
         Place::Path(from, to) => (Scope::Path, vec![*from, *to]),
-        Place::Between(from, to) => {
-            (Scope::Group, from.iter().chain(to.iter().filter(|port| !from.contains(port))).copied().collect())
-        }
+        Place::Between(from, to) => (
+            Scope::Group,
+            from.iter().chain(to.iter().filter(|port| !from.contains(port))).copied().collect(),
+        ),
         Place::Island(ports, _) => (Scope::Group, ports.clone()),
         Place::Rail(_) | Place::Scattered(_) => (Scope::Group, touched),
         Place::Switch(Part::Transit, ..) => (Scope::Switch, Vec::new()),

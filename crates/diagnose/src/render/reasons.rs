@@ -24,15 +24,19 @@ pub(crate) fn of_hosts(run: &Run, standings: &[Standing], findings: &[Finding]) 
     let binding = || findings.iter().filter(|finding| finding.is_binding());
     let named = |finding: &Finding| finding.host_ids.clone().into_iter();
     let ends = |finding: &Finding| {
-        let ends: Vec<_> = finding.cells.iter().flat_map(|cell| <[HostId; 2]>::from(run.cells.hosts(*cell))).collect();
+        let ends: Vec<_> =
+            finding.cells.iter().flat_map(|cell| <[HostId; 2]>::from(run.cells.hosts(*cell))).collect();
         ends.into_iter().chain(named(finding))
     };
     let own = first_for(run, binding().filter(|finding| finding.blame.is_own), named);
     // A host is not held back for its cells with one that is itself kept out.
     let of_fabric = || binding().filter(|finding| !finding.blame.is_own);
-    let (behind, beside) = (first_for(run, of_fabric(), named), first_for(run, of_fabric().chain(binding()), ends));
+    let (behind, beside) =
+        (first_for(run, of_fabric(), named), first_for(run, of_fabric().chain(binding()), ends));
     let is_of_absence = |finding: &&Finding| {
-        finding.unmeasured || finding.cause == Cause::AgentLost || (!finding.cells.is_empty() && !finding.is_binding())
+        finding.unmeasured
+            || finding.cause == Cause::AgentLost
+            || (!finding.cells.is_empty() && !finding.is_binding())
     };
     let absent = first_for(run, findings.iter().filter(is_of_absence), named);
     let reason = |(index, standing): (usize, &Standing)| {

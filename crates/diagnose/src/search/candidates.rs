@@ -77,7 +77,9 @@ pub(super) fn all(ledger: &Ledger<'_>, effects: &[Effect]) -> (BinaryHeap<Candid
         let directions = match effect {
             Effect::FailsInIncast => vec![Direction::In],
             Effect::CannotSetUp => vec![Direction::Both],
-            Effect::LosesSome => ledger.lossy.iter().filter(|(own, _)| *own == port).map(|(_, way)| *way).collect(),
+            Effect::LosesSome => {
+                ledger.lossy.iter().filter(|(own, _)| *own == port).map(|(_, way)| *way).collect()
+            }
             _ => Direction::ALL.to_vec(),
         };
         for direction in directions {
@@ -87,7 +89,8 @@ pub(super) fn all(ledger: &Ledger<'_>, effects: &[Effect]) -> (BinaryHeap<Candid
     let mut of_switches: FxHashMap<(Effect, Place), (RailId, usize)> = FxHashMap::default();
     for ((effect, rail, from, to), pairs) in of_leaves {
         let only = ledger.links.rail_of_switches(rail);
-        let on_the_way = ledger.links.between_leaves(from, to).into_iter().map(|link: Link| Place::of_link(link, only).0);
+        let on_the_way =
+            ledger.links.between_leaves(from, to).into_iter().map(|link: Link| Place::of_link(link, only).0);
         let leaves = [from, to].into_iter().flatten().map(|leaf| Place::Switch(Part::Whole, leaf, only));
         for place in on_the_way.chain(leaves) {
             of_switches.entry((effect, place)).or_insert((rail, 0)).1 += pairs;
@@ -108,4 +111,3 @@ pub(super) fn all(ledger: &Ledger<'_>, effects: &[Effect]) -> (BinaryHeap<Candid
     }
     (heap, background)
 }
-

@@ -21,37 +21,36 @@ pub(crate) struct Fault {
 }
 
 impl Fault {
-/// Takes the hypothesis, and gives it what nothing has explained yet.
-pub(super) fn take(ledger: &mut Ledger<'_>, hypothesis: Hypothesis) -> Option<Self> {
-    let all = ledger.all;
-    let (mut cells, mut times) = (Vec::new(), None::<(Moment, Moment)>);
-    let (mut forward, mut backward, mut allowed) = (Vec::new(), Vec::new(), Vec::new());
-    ledger.each_explained(&hypothesis, |history, crossing, seen| {
-        if !ledger.is_open(seen) {
-            return;
-        }
-        cells.extend(history.cell.filter(|cell| all.grades.of(*cell) != Status::Pass));
-        let (first, last) = times.unwrap_or((seen.began, seen.began));
-        times = Some((first.min(seen.began), last.max(seen.began)));
-        let pairs = match hypothesis.fit(all, crossing, history, seen) {
-            Fit::Supports if crossing.forward => &mut forward,
-            Fit::Supports => &mut backward,
-            _ => &mut allowed,
-        };
-        if pairs.last() != Some(&history.pair) {
-            pairs.push(history.pair);
-        }
-    });
-    ledger.take(&hypothesis);
-    let mut pairs = [forward, backward, allowed].into_iter().find(|pairs| !pairs.is_empty())?;
-    pairs.sort_unstable();
-    pairs.dedup();
-    cells.sort_unstable();
-    cells.dedup();
-    let (first, last) = times.unwrap_or_default();
-    Some(Self { hypothesis, ties: Vec::new(), pairs, cells, first, last })
-}
-
+    /// Takes the hypothesis, and gives it what nothing has explained yet.
+    pub(super) fn take(ledger: &mut Ledger<'_>, hypothesis: Hypothesis) -> Option<Self> {
+        let all = ledger.all;
+        let (mut cells, mut times) = (Vec::new(), None::<(Moment, Moment)>);
+        let (mut forward, mut backward, mut allowed) = (Vec::new(), Vec::new(), Vec::new());
+        ledger.each_explained(&hypothesis, |history, crossing, seen| {
+            if !ledger.is_open(seen) {
+                return;
+            }
+            cells.extend(history.cell.filter(|cell| all.grades.of(*cell) != Status::Pass));
+            let (first, last) = times.unwrap_or((seen.began, seen.began));
+            times = Some((first.min(seen.began), last.max(seen.began)));
+            let pairs = match hypothesis.fit(all, crossing, history, seen) {
+                Fit::Supports if crossing.forward => &mut forward,
+                Fit::Supports => &mut backward,
+                _ => &mut allowed,
+            };
+            if pairs.last() != Some(&history.pair) {
+                pairs.push(history.pair);
+            }
+        });
+        ledger.take(&hypothesis);
+        let mut pairs = [forward, backward, allowed].into_iter().find(|pairs| !pairs.is_empty())?;
+        pairs.sort_unstable();
+        pairs.dedup();
+        cells.sort_unstable();
+        cells.dedup();
+        let (first, last) = times.unwrap_or_default();
+        Some(Self { hypothesis, ties: Vec::new(), pairs, cells, first, last })
+    }
 
     /// Makes one fault of this and the others.
     pub fn absorb(&mut self, others: impl IntoIterator<Item = Self>) {

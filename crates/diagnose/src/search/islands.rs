@@ -6,11 +6,16 @@ use super::timeline::{self, Timeline};
 use crate::finding::Direction;
 use crate::hypothesis::{Crossing, Fit, Hypothesis, Place};
 use crate::observe::History;
+use crate::yardstick::percentile;
 use petgraph::unionfind::UnionFind;
 use rdmatrix_core::{PortId, RailId};
 use std::collections::BTreeMap;
 
-/// The sets of ports that pass with each other both ways, as far as the hypothesis's effect goes.
+/// A split is taken to have begun by the time that this share of the failing pairs had. The first few may
+/// have other causes.
+const ONSET_PERCENTILE: usize = 10;
+
+/// The sets of ports that pass with each other both ways, as far as the hypothesis's effect and span go.
 fn sets(ledger: &Ledger<'_>, like: &Hypothesis, rail: RailId) -> Vec<Vec<PortId>> {
     let mut joined = UnionFind::new(ledger.all.run.ports.len());
     let (mut there, mut back) = (History::new(), History::new());
@@ -23,9 +28,12 @@ fn sets(ledger: &Ledger<'_>, like: &Hypothesis, rail: RailId) -> Vec<Vec<PortId>
             ledger.all.read((a, b), &mut there);
             ledger.all.read((b, a), &mut back);
             let clears = |history: &History, crossing| {
-                history.observations.iter().any(|seen| like.fit(ledger.all, crossing, history, seen) == Fit::Contradicts)
+                let mut in_span =
+                    history.observations.iter().filter(|seen| like.span.after < Some(seen.began));
+                in_span.any(|seen| like.fit(ledger.all, crossing, history, seen) == Fit::Contradicts)
             };
-            let passes = |own, opposite| clears(own, Crossing::FORWARD) || clears(opposite, Crossing::BACKWARD);
+            let passes =
+                |own, opposite| clears(own, Crossing::FORWARD) || clears(opposite, Crossing::BACKWARD);
             if passes(&there, &back) && passes(&back, &there) {
                 joined.union(a.0, b.0);
             }
@@ -39,10 +47,16 @@ fn sets(ledger: &Ledger<'_>, like: &Hypothesis, rail: RailId) -> Vec<Vec<PortId>
 }
 
 /// A port with a fault of its own is in no set. It goes to the side on which nothing contradicts it.
-fn with_loners(ledger: &Ledger<'_>, like: &Hypothesis, near: &[PortId], far: &[PortId], loners: &[PortId]) -> Place {
+fn with_loners(
+    ledger: &Ledger<'_>,
+    like: &Hypothesis,
+    near: &[PortId],
+    far: &[PortId],
+    loners: &[PortId],
+) -> Place {
     let fits = |from: &[PortId], to: &[PortId]| {
         let place = Place::Between(from.to_vec(), to.to_vec());
-        Timeline::of(ledger, &Hypothesis { place, ..like.clone() }).contradicting == 0
+        Timeline::of(ledger, &Hypothesis { place, ..like.clone() }).passes.last().copied() <= like.span.after
     };
     let (mut inside, mut outside) = (near.to_vec(), far.to_vec());
     for &port in loners {
@@ -57,26 +71,47 @@ fn with_loners(ledger: &Ledger<'_>, like: &Hypothesis, near: &[PortId], far: &[P
     Place::Island(inside, outside)
 }
 
-pub(super) fn candidates(ledger: &Ledger<'_>, &Candidate { bound, effect, rail, .. }: &Candidate) -> Vec<Candidate> {
-    let mut like = Hypothesis::new(Place::Rail(rail), Direction::Both, effect);
-    like.limit = timeline::limit(ledger, &like);
-    let (islands, loners): (Vec<_>, Vec<_>) = sets(ledger, &like, rail).into_iter().partition(|set| set.len() > 1);
+fn islands(ledger: &Ledger<'_>, like: &Hypothesis, rail: RailId) -> Vec<Hypothesis> {
+    let (islands, loners): (Vec<_>, Vec<_>) =
+        sets(ledger, like, rail).into_iter().partition(|set| set.len() > 1);
     let loners = loners.concat();
     // The mainland has the most reference hosts, which are known to work, and then the most ports. Against two
     // islands it would explain more than either, and be the one part that is healthy.
-    let weight = |ports: &[PortId]| (ports.iter().filter(|port| ledger.all.run.host_of(**port).reference).count(), ports.len());
-    let mut candidates = Vec::new();
+    let weight = |ports: &[PortId]| {
+        (ports.iter().filter(|port| ledger.all.run.host_of(**port).reference).count(), ports.len())
+    };
+    let mut found = Vec::new();
     for (index, near) in islands.iter().enumerate() {
-        let others = || islands.iter().enumerate().filter(|(other, _)| *other != index).map(|(_, ports)| ports);
+        let others =
+            || islands.iter().enumerate().filter(|(other, _)| *other != index).map(|(_, ports)| ports);
         if others().all(|ports| weight(ports) < weight(near)) {
             continue;
         }
         let far: Vec<_> = others().flatten().copied().collect();
         for &direction in Direction::ALL {
-            let like = Hypothesis { direction, ..like.clone() };
-            let hypothesis = Some(Hypothesis { place: with_loners(ledger, &like, near, &far, &loners), ..like });
-            candidates.push(Candidate { bound, hypothesis, effect, rail });
+            let place = with_loners(ledger, &Hypothesis { direction, ..like.clone() }, near, &far, &loners);
+            found.push(Hypothesis::new(place, direction, like.effect));
         }
     }
-    candidates
+    found
+}
+
+pub(super) fn candidates(
+    ledger: &Ledger<'_>,
+    &Candidate { bound, effect, rail, .. }: &Candidate,
+) -> Vec<Candidate> {
+    let mut like = Hypothesis::new(Place::Rail(rail), Direction::Both, effect);
+    like.limit = timeline::limit(ledger, &like);
+    let mut found = islands(ledger, &like, rail);
+    // A split that came in mid-run shows only in what has passed since.
+    if found.is_empty() && effect.can_come_and_go() {
+        let mut onsets: Vec<_> =
+            Timeline::of(ledger, &like).witnesses.iter().map(|witness| witness.first).collect();
+        like.span.after = percentile(&mut onsets, ONSET_PERCENTILE);
+        found = islands(ledger, &like, rail);
+    }
+    found
+        .into_iter()
+        .map(|hypothesis| Candidate { bound, hypothesis: Some(hypothesis), effect, rail })
+        .collect()
 }

@@ -24,7 +24,14 @@ impl<'a> Ledger<'a> {
         for rail in all.run.cells.ids().filter_map(|cell| all.run.rail_of(cell)) {
             cells_on_rail[rail.index()] += 1;
         }
-        Self { all, links, troubled: all.troubled_pairs(), lossy, cells_on_rail, explanations: vec![0; all.count()] }
+        Self {
+            all,
+            links,
+            troubled: all.troubled_pairs(),
+            lossy,
+            cells_on_rail,
+            explanations: vec![0; all.count()],
+        }
     }
 
     pub fn is_lossy(&self, port: PortId) -> bool {
@@ -55,7 +62,11 @@ impl<'a> Ledger<'a> {
         });
     }
 
-    pub(super) fn each_explained(&self, hypothesis: &Hypothesis, mut visit: impl FnMut(&History, Crossing, &Observation)) {
+    pub(super) fn each_explained(
+        &self,
+        hypothesis: &Hypothesis,
+        mut visit: impl FnMut(&History, Crossing, &Observation),
+    ) {
         let mut of_history = |history: &History, crossing| {
             for seen in &history.observations {
                 if hypothesis.explains(self.all, crossing, history, seen) {
@@ -67,7 +78,8 @@ impl<'a> Ledger<'a> {
         // Whether rails reach each other says nothing of a port. But a bad port spoils its cells to other rails too.
         let run = self.all.run;
         if let (Place::Port(port), true) = (&hypothesis.place, run.settings.cross_rail) {
-            let others = run.port_ids().filter(|other| run.port(*other).rail != run.port(*port).rail).collect();
+            let others =
+                run.port_ids().filter(|other| run.port(*other).rail != run.port(*port).rail).collect();
             let beyond = Hypothesis { place: Place::Between(vec![*port], others), ..hypothesis.clone() };
             self.each_history(&beyond, &mut of_history);
         }

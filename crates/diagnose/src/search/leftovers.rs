@@ -10,7 +10,6 @@ use crate::observe::{Flows, History, Level, Observation, Outcome, Symptom};
 use crate::trials::Pair;
 use petgraph::unionfind::UnionFind;
 use rdmatrix_core::{PortId, RailId};
-use rdmatrix_proto::Probe;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -23,8 +22,9 @@ const SAME_TIME: Duration = Duration::from_millis(10);
 fn plainest(history: &History, seen: &Observation) -> Option<Hypothesis> {
     let (source, destination) = history.pair;
     let (there, back) = (Place::Path(source, destination), Place::Path(destination, source));
-    let of_payload = if seen.probe == Probe::ReadBw { back.clone() } else { there.clone() };
-    let drops = if history.flows == Flows::SomeAlwaysFail { Effect::DropsSomeFlows } else { Effect::DropsAll };
+    let of_payload = if seen.probe.fetches() { back.clone() } else { there.clone() };
+    let drops =
+        if history.flows == Flows::SomeAlwaysFail { Effect::DropsSomeFlows } else { Effect::DropsAll };
     let (place, direction, effect) = match seen.outcome {
         Outcome::Failed(Symptom::PayloadLost) => (there, Direction::Out, drops),
         Outcome::Failed(Symptom::AckLost) => (back, Direction::Out, drops),
@@ -44,14 +44,19 @@ fn plainest(history: &History, seen: &Observation) -> Option<Hypothesis> {
 
 /// Takes a path for all that is still open. Observations that say more go first, and may explain the rest.
 pub(super) fn paths(ledger: &mut Ledger<'_>) -> Vec<Hypothesis> {
-    let says_most = |seen: &Observation| matches!(seen.outcome, Outcome::Failed(Symptom::PayloadLost | Symptom::AckLost));
-    let says_more = |seen: &Observation| matches!(seen.outcome, Outcome::Failed(Symptom::NoAnswer | Symptom::LargeLost) | Outcome::Read(..));
+    let says_most =
+        |seen: &Observation| matches!(seen.outcome, Outcome::Failed(Symptom::PayloadLost | Symptom::AckLost));
+    let says_more = |seen: &Observation| {
+        matches!(seen.outcome, Outcome::Failed(Symptom::NoAnswer | Symptom::LargeLost) | Outcome::Read(..))
+    };
     let (mut paths, mut history) = (Vec::new(), History::new());
     for is_due in [says_most, says_more, |_: &Observation| true] {
         for index in 0..ledger.troubled.len() {
             ledger.all.read(ledger.troubled[index], &mut history);
             for seen in history.observations.iter().filter(|seen| is_due(seen)) {
-                let Some(mut path) = ledger.is_open(seen).then(|| plainest(&history, seen)).flatten() else { continue };
+                let Some(mut path) = ledger.is_open(seen).then(|| plainest(&history, seen)).flatten() else {
+                    continue;
+                };
                 path.limit = timeline::limit(ledger, &path);
                 if path.effect.can_come_and_go() {
                     path.span = Timeline::of(ledger, &path).span_around(seen.began);
@@ -59,7 +64,8 @@ pub(super) fn paths(ledger: &mut Ledger<'_>) -> Vec<Hypothesis> {
                 // Of a failure that did not come again, the kind says little, and any pass shows when it was not there.
                 if path.span.before.is_some() && !seen.outcome.got_through() {
                     let any_loss = Hypothesis { effect: Effect::DropsAll, ..path.clone() };
-                    path.span.after = path.span.after.max(Timeline::of(ledger, &any_loss).span_around(seen.began).after);
+                    path.span.after =
+                        path.span.after.max(Timeline::of(ledger, &any_loss).span_around(seen.began).after);
                 }
                 ledger.take(&path);
                 paths.push(path);
@@ -127,7 +133,8 @@ fn blocks(ledger: &Ledger<'_>, paths: &[Pair], like: &Hypothesis) -> Vec<Place> 
     if places.len() <= MOST_PATHS {
         return places.into_iter().map(|(place, _)| place).collect();
     }
-    let (large, small): (Vec<_>, Vec<_>) = places.into_iter().partition(|(_, paths)| paths.len() > 3 * MOST_PATHS);
+    let (large, small): (Vec<_>, Vec<_>) =
+        places.into_iter().partition(|(_, paths)| paths.len() > 3 * MOST_PATHS);
     let scattered = Place::Scattered(small.into_iter().flat_map(|(_, paths)| paths).collect());
     large.into_iter().map(|(place, _)| place).chain([scattered]).collect()
 }
@@ -139,7 +146,8 @@ pub(super) fn gather(ledger: &Ledger<'_>, paths: Vec<Hypothesis>) -> Vec<Hypothe
         _ => None,
     };
     // Flows are tried on only a few of the failing paths, which stand for the others on their rail.
-    let with_bad_flows: BTreeSet<_> = paths.iter().filter(|path| path.effect == Effect::DropsSomeFlows).map(rail_of).collect();
+    let with_bad_flows: BTreeSet<_> =
+        paths.iter().filter(|path| path.effect == Effect::DropsSomeFlows).map(rail_of).collect();
     let mut steady: BTreeMap<(Effect, Option<RailId>), (f32, Vec<Pair>)> = BTreeMap::new();
     let mut passing = Vec::new();
     for path in paths {
@@ -147,7 +155,8 @@ pub(super) fn gather(ledger: &Ledger<'_>, paths: Vec<Hypothesis>) -> Vec<Hypothe
             passing.push(path);
             continue;
         };
-        let has_bad_flows = with_bad_flows.contains(&rail_of(&path)) && matches!(path.effect, Effect::DropsAll | Effect::DropsSomeFlows);
+        let has_bad_flows = with_bad_flows.contains(&rail_of(&path))
+            && matches!(path.effect, Effect::DropsAll | Effect::DropsSomeFlows);
         let key = if has_bad_flows { (Effect::DropsSomeFlows, rail_of(&path)) } else { (path.effect, None) };
         let (limit, pairs) = steady.entry(key).or_default();
         *limit = limit.max(path.limit);
@@ -160,10 +169,15 @@ pub(super) fn gather(ledger: &Ledger<'_>, paths: Vec<Hypothesis>) -> Vec<Hypothe
     for ((effect, _), (limit, mut pairs)) in steady {
         pairs.sort_unstable();
         pairs.dedup();
-        let like = Hypothesis { limit, ..Hypothesis::new(Place::Scattered(Vec::new()), Direction::Out, effect) };
+        let like =
+            Hypothesis { limit, ..Hypothesis::new(Place::Scattered(Vec::new()), Direction::Out, effect) };
         let is_shared = effect == Effect::DropsSomeFlows && distinct_pairs(&pairs) >= LEAST_ERRATIC_PAIRS;
         let places = if is_shared { vec![Place::Scattered(pairs)] } else { blocks(ledger, &pairs, &like) };
-        gathered.extend(both_directions(places).into_iter().map(|(place, direction)| Hypothesis { place, direction, ..like.clone() }));
+        gathered.extend(both_directions(places).into_iter().map(|(place, direction)| Hypothesis {
+            place,
+            direction,
+            ..like.clone()
+        }));
     }
     gathered.extend(passing);
     gathered
@@ -199,9 +213,11 @@ pub(super) fn gather_alike(ledger: &Ledger<'_>, faults: Vec<Fault>) -> Vec<Fault
     for fault in faults {
         let Hypothesis { place, effect, span, .. } = &fault.hypothesis;
         let is_small = matches!(place, Place::Port(_) | Place::Path(..));
-        if is_small && (!span.is_whole_run() || *effect == Effect::DropsSomeFlows) {
+        if is_small && (!span.is_whole_run() || Effect::ERRATIC.contains(effect)) {
             let kind = match effect {
-                Effect::DropsLarge | Effect::BlocksCm | Effect::BreaksTransfers if fault.has_ended() => Effect::DropsAll,
+                Effect::DropsLarge | Effect::BlocksCm | Effect::BreaksTransfers if fault.has_ended() => {
+                    Effect::DropsAll
+                }
                 _ => *effect,
             };
             kinds.entry((ledger.all.run.port(fault.pairs[0].0).rail, kind)).or_default().push(fault);
@@ -214,7 +230,8 @@ pub(super) fn gather_alike(ledger: &Ledger<'_>, faults: Vec<Fault>) -> Vec<Fault
         faults.sort_by_key(|fault| fault.first);
         let mut groups: Vec<Vec<Fault>> = Vec::new();
         for fault in faults {
-            let follows = |last: &Fault| effect == Effect::DropsSomeFlows || fault.first.since(last.first) <= together;
+            let follows =
+                |last: &Fault| effect == Effect::DropsSomeFlows || fault.first.since(last.first) <= together;
             match groups.last_mut() {
                 Some(group) if group.last().is_some_and(follows) => group.push(fault),
                 _ => groups.push(vec![fault]),
@@ -238,7 +255,8 @@ fn as_one(faults: Vec<Fault>, effect: Effect) -> Vec<Fault> {
     let mut faults = faults.into_iter();
     let Some(mut whole) = faults.next() else { return Vec::new() };
     whole.absorb(faults);
-    (whole.hypothesis.place, whole.hypothesis.direction) = (Place::Scattered(whole.pairs.clone()), Direction::Both);
+    (whole.hypothesis.place, whole.hypothesis.direction) =
+        (Place::Scattered(whole.pairs.clone()), Direction::Both);
     whole.hypothesis.effect = effect;
     vec![whole]
 }

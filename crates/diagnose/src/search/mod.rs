@@ -54,7 +54,8 @@ fn take_all(ledger: &mut Ledger<'_>, effects: &[Effect]) -> Vec<Vec<Hypothesis>>
         let (mut heap, background) = candidates::all(ledger, effects);
         let before = taken.len();
         loop {
-            let group: Vec<_> = best(ledger, &background, &mut heap).into_iter().map(|best| best.hypothesis).collect();
+            let group: Vec<_> =
+                best(ledger, &background, &mut heap).into_iter().map(|best| best.hypothesis).collect();
             if group.is_empty() {
                 break;
             }

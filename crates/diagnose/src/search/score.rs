@@ -121,7 +121,8 @@ fn is_warranted(ledger: &Ledger<'_>, hypothesis: &Hypothesis, witnesses: &[Witne
         Place::Rail(_) if !span.is_whole_run() => 4 * disjoint_pairs(witnesses) > on_rail.len(),
         Place::Switch(_, switch, _) if is_erratic => {
             let behind = on_rail.iter().filter(|port| ledger.links.is_behind(**port, *switch)).count();
-            witnesses.len() >= LEAST_ERRATIC_PAIRS && 2 * disjoint_pairs(witnesses) > behind.min(on_rail.len() - behind).max(2)
+            witnesses.len() >= LEAST_ERRATIC_PAIRS
+                && 2 * disjoint_pairs(witnesses) > behind.min(on_rail.len() - behind).max(2)
         }
         _ => true,
     }
@@ -132,17 +133,25 @@ pub(super) fn of(ledger: &Ledger<'_>, background: &Background, mut hypothesis: H
     hypothesis.limit = timeline::limit(ledger, &hypothesis);
     let timeline = Timeline::of(ledger, &hypothesis);
     let rail = ledger.all.run.port(timeline.witnesses.first()?.pair.0).rail;
-    let elsewhere = background.get(&(hypothesis.effect, rail)).map_or(0, |all| all.saturating_sub(timeline.witnesses.len()));
+    let elsewhere = background
+        .get(&(hypothesis.effect, rail))
+        .map_or(0, |all| all.saturating_sub(timeline.witnesses.len()));
     let streak = chance_streak(elsewhere, ledger.pairs_on(rail));
     let complexity = complexity(&hypothesis);
 
-    let against = cost_of_pass(&hypothesis) * timeline.contradicting as f64 + DOUBT * timeline.doubting as f64;
-    let mut options = vec![(timeline.witnesses.len() as f64 - against, hypothesis.span, timeline.witnesses.clone())];
+    let against =
+        cost_of_pass(&hypothesis) * timeline.contradicting as f64 + DOUBT * timeline.doubting as f64;
+    let mut options =
+        vec![(timeline.witnesses.len() as f64 - against, hypothesis.span, timeline.witnesses.clone())];
     if Effect::ERRATIC.contains(&hypothesis.effect) {
         options[0].0 -= (streak - 1.0).max(0.0);
     } else if hypothesis.effect.can_come_and_go() && timeline.contradicting > 0 {
         for (span, witnesses) in timeline.spans() {
-            options.push((witnesses.len() as f64 - (streak - complexity).max(LEAST_COST_OF_SPAN), span, witnesses));
+            options.push((
+                witnesses.len() as f64 - (streak - complexity).max(LEAST_COST_OF_SPAN),
+                span,
+                witnesses,
+            ));
         }
     }
     options.retain(|(gain, ..)| *gain > complexity);

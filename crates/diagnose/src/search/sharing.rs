@@ -10,14 +10,17 @@ use std::time::Duration;
 /// The most of these moments that lie within `time` of each other.
 fn most_at_once(mut moments: Vec<Moment>, time: Duration) -> usize {
     moments.sort_unstable();
-    let with = |(index, moment): (usize, &Moment)| moments[index..].partition_point(|other| *other <= moment.plus(time));
+    let with = |(index, moment): (usize, &Moment)| {
+        moments[index..].partition_point(|other| *other <= moment.plus(time))
+    };
     moments.iter().enumerate().map(with).max().unwrap_or_default()
 }
 
 /// It does not if the place was low in one stretch of time only, and at another carried as many flows well.
 pub(super) fn may_explain(ledger: &Ledger<'_>, fault: &Fault) -> bool {
     let hypothesis = &fault.hypothesis;
-    if hypothesis.effect != Effect::HoldsBelowLike || hypothesis.place.is_port() || !ledger.all.were_loaded() {
+    if hypothesis.effect != Effect::HoldsBelowLike || hypothesis.place.is_port() || !ledger.all.were_loaded()
+    {
         return false;
     }
     if hypothesis.span.is_whole_run() || matches!(hypothesis.place, Place::Scattered(_)) {
@@ -27,7 +30,9 @@ pub(super) fn may_explain(ledger: &Ledger<'_>, fault: &Fault) -> bool {
     ledger.each_history(hypothesis, |history, crossing| {
         for seen in &history.observations {
             match hypothesis.fit(ledger.all, crossing, history, seen) {
-                Fit::Supports if hypothesis.explains(ledger.all, crossing, history, seen) => low.push(seen.began),
+                Fit::Supports if hypothesis.explains(ledger.all, crossing, history, seen) => {
+                    low.push(seen.began)
+                }
                 Fit::Supports => is_low_elsewhere = true,
                 Fit::Contradicts => good.push(seen.began),
                 _ => {}

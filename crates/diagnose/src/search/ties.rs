@@ -25,11 +25,16 @@ fn rivals(ledger: &Ledger<'_>, fault: &Fault) -> Vec<(Place, Direction)> {
         // On a rail of two ports, it goes without saying that either may be at fault.
         (Place::Path(..), Link::From(_) | Link::To(_)) => on_rail.len() > 2,
         (Place::Port(_), Link::Up(switch) | Link::Down(switch)) => has_company(switch),
-        (Place::Switch(Part::Uplinks | Part::Transit, ..), Link::Up(_) | Link::Across(_) | Link::Down(_)) => true,
+        (Place::Switch(Part::Uplinks | Part::Transit, ..), Link::Up(_) | Link::Across(_) | Link::Down(_)) => {
+            true
+        }
         _ => false,
     };
     let on_the_way = links.of_path(source, destination).into_iter().filter(is_rival);
-    on_the_way.map(|link| Place::of_link(link, links.rail_of_switches(rail))).filter(|(place, _)| place != own).collect()
+    on_the_way
+        .map(|link| Place::of_link(link, links.rail_of_switches(rail)))
+        .filter(|(place, _)| place != own)
+        .collect()
 }
 
 pub(super) fn of(ledger: &Ledger<'_>, fault: &Fault) -> Vec<Place> {
@@ -69,8 +74,12 @@ fn is_cleared(ledger: &Ledger<'_>, fault: &Fault, rival: &Hypothesis) -> bool {
     let length = ledger.all.longest();
     let mut passes = timeline.passes.iter();
     match rival.place {
-        Place::Port(_) => passes.any(|began| fault.first.plus(length) < *began && began.plus(length) < fault.last),
-        _ if fault.hypothesis.place.is_port() => passes.any(|began| fault.first <= began.plus(length) && *began <= fault.last),
+        Place::Port(_) => {
+            passes.any(|began| fault.first.plus(length) < *began && began.plus(length) < fault.last)
+        }
+        _ if fault.hypothesis.place.is_port() => {
+            passes.any(|began| fault.first <= began.plus(length) && *began <= fault.last)
+        }
         _ => passes.any(|began| fault.first <= *began && *began <= fault.last),
     }
 }

@@ -98,20 +98,27 @@ impl Timeline {
 
     /// From the last pass before a moment to the first one that is not before it.
     pub fn span_around(&self, moment: Moment) -> Span {
-        Span { after: self.passes.range(..moment).next_back().copied(), before: self.passes.range(moment..).next().copied() }
+        Span {
+            after: self.passes.range(..moment).next_back().copied(),
+            before: self.passes.range(moment..).next().copied(),
+        }
     }
 
     /// Each time between two passes, with the witnesses that failed only then.
     pub fn spans(&self) -> Vec<(Span, Vec<Witness>)> {
-        let mut by_start: Vec<_> = self.witnesses.iter().map(|witness| (self.span_around(witness.first), *witness)).collect();
+        let mut by_start: Vec<_> =
+            self.witnesses.iter().map(|witness| (self.span_around(witness.first), *witness)).collect();
         by_start.sort_by_key(|(span, _)| *span);
         let mut spans = Vec::new();
         for group in by_start.chunk_by(|a, b| a.0 == b.0) {
             let span = group[0].0;
-            let (within, outlasting): (Vec<_>, Vec<_>) =
-                group.iter().map(|(_, witness)| *witness).partition(|witness| span.before.is_none_or(|end| witness.last < end));
+            let (within, outlasting): (Vec<_>, Vec<_>) = group
+                .iter()
+                .map(|(_, witness)| *witness)
+                .partition(|witness| span.before.is_none_or(|end| witness.last < end));
             // Pairs that fail on after the span are steady faults, and those within it just were not tried again.
-            let has_ended = outlasting.is_empty() || within.iter().filter(|witness| witness.has_recovered).count() > outlasting.len();
+            let has_ended = outlasting.is_empty()
+                || within.iter().filter(|witness| witness.has_recovered).count() > outlasting.len();
             // Nothing says when a pair that a retest leaves out would fail, unless one such was tried.
             let has_begun = !self.has_earlier_passes || within.iter().any(|witness| witness.is_new);
             if has_ended && has_begun && !within.is_empty() {
@@ -142,7 +149,9 @@ mod tests {
             passes: passes.iter().copied().map(Moment).collect(),
             ..Timeline::default()
         };
-        let plain = |(span, within): (Span, Vec<_>)| (span.after.map(|at| at.0), span.before.map(|at| at.0), within.len());
+        let plain = |(span, within): (Span, Vec<_>)| {
+            (span.after.map(|at| at.0), span.before.map(|at| at.0), within.len())
+        };
         timeline.spans().into_iter().map(plain).collect()
     }
 

@@ -90,8 +90,8 @@ impl Judgement<'_> {
             graph.remove_node(*host);
         }
         for host in losers.into_iter().chain(cover(run, &graph)) {
- self.demote(host, standing);
- }
+            self.demote(host, standing);
+        }
     }
 
     /// A host is good only if each of its ports has passed a cell. A new host's must be with a good reference host.
@@ -165,14 +165,16 @@ pub(crate) fn judge(
     let names_new_hosts_only = |finding: &Finding| {
         !finding.host_ids.is_empty() && finding.host_ids.iter().all(|host| !run.host(*host).reference)
     };
-    for cell in findings.iter().filter(|finding| finding.waived.is_some()).flat_map(|finding| &finding.cells) {
+    for cell in findings.iter().filter(|finding| finding.waived.is_some()).flat_map(|finding| &finding.cells)
+    {
         judgement.waived[cell.index()] = true;
     }
     for finding in findings.iter().filter(|finding| finding.is_binding()) {
         for cell in &finding.cells {
             judgement.waived[cell.index()] = false;
         }
-        let is_personal = matches!(finding.scope, Scope::Port | Scope::Host) || (is_of_reference(finding) && finding.scope != Scope::Path);
+        let is_personal = matches!(finding.scope, Scope::Port | Scope::Host)
+            || (is_of_reference(finding) && finding.scope != Scope::Path);
         // The bad cells alone might leave hosts on both sides of a split good, above all in a sample.
         for host in finding.host_ids.iter().filter(|_| is_personal).chain(&finding.blame.cut_off) {
             judgement.blame(*host);

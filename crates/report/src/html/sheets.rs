@@ -53,7 +53,7 @@ impl Kind {
             delivered: run.delivered(cell),
             error: assessment.error(cell),
             finding,
-            route: run.route(source, destination, &run.wishes(source, destination)).ok().map(slots),
+            route: run.route(source, destination, &run.route_options(source, destination)).ok().map(slots),
         }
     }
 

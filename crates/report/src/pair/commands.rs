@@ -1,7 +1,7 @@
 //! The perftest and rping commands that repeat a result, for a vendor's ticket.
 
 use super::status;
-use rdmatrix_core::path::Wishes;
+use rdmatrix_core::path::RouteOptions;
 use rdmatrix_core::study::{Point, Series, Study};
 use rdmatrix_core::{PortId, Run};
 use rdmatrix_proto::{Probe, Route};
@@ -21,11 +21,9 @@ fn remote(run: &Run, port: PortId, command: &str, device: Option<&str>) -> Strin
 
 fn perftest(run: &Run, port: PortId, point: &Point, route: &Route, server: &str) -> Option<String> {
     let (spec, facts) = (&point.spec, run.facts(port)?);
-    let (tool, size, depth) = match spec.probe() {
-        Probe::ReadBw => ("ib_read_bw", spec.size, spec.depth),
-        Probe::SendBw => ("ib_send_bw", spec.size, spec.depth),
-        Probe::WriteBw => ("ib_write_bw", spec.size, spec.depth),
-        _ => ("ib_write_bw", spec.large_write(route.mtu), 1),
+    let (tool, size, depth) = match spec.probe().description().stream {
+        Some(stream) => (stream.perftest, spec.size, spec.depth),
+        None => ("ib_write_bw", spec.large_write(route.mtu), 1),
     };
     // About a second's worth.
     let rate = point.value().filter(|_| spec.probe().is_bandwidth()).unwrap_or_default();
@@ -53,8 +51,8 @@ fn perftest(run: &Run, port: PortId, point: &Point, route: &Route, server: &str)
 
 fn server_and_client(run: &Run, study: &Study, point: &Point) -> Option<[String; 2]> {
     let [source, destination] = study.ends(point.reverse);
-    let wishes = run.wishes(source, destination);
-    let by_ip = run.route(source, destination, &Wishes { by_ip: true, ..wishes }).ok();
+    let route_options = run.route_options(source, destination);
+    let by_ip = run.route(source, destination, &RouteOptions { by_ip: true, ..route_options }).ok();
     let addresses = by_ip.and_then(|[from, _]| from.local.zip(from.remote));
     if point.spec.probe() == Probe::Rping {
         let (from, to) = addresses?;
@@ -62,7 +60,7 @@ fn server_and_client(run: &Run, study: &Study, point: &Point) -> Option<[String;
             [format!("rping -s -a {to} -v"), format!("rping -c -a {to} -I {from} -C 3 -V -v")];
         return Some([remote(run, destination, &server, None), remote(run, source, &client, None)]);
     }
-    let [from, to] = run.route(source, destination, &wishes).ok()?;
+    let [from, to] = run.route(source, destination, &route_options).ok()?;
     let name = run.host_of(destination).name.rsplit('@').next()?.to_owned();
     let server = addresses.map(|(_, to)| to).filter(|to| to.is_ipv4()).map_or(name, |to| to.to_string());
     Some([perftest(run, destination, point, &to, "")?, perftest(run, source, point, &from, &server)?])

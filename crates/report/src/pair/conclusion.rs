@@ -92,7 +92,8 @@ impl<'a> Teller<'a> {
 pub fn conclude(run: &Run, study: &Study) -> (Verdict, String) {
     let assessment = assess_study(run, study);
     let ceiling = assessment.ceiling_gbps;
-    let teller = Teller { run, study, enough: if ceiling.is_some() { NEAR_BEST } else { SOFTWARE_NEAR_BEST } };
+    let teller =
+        Teller { run, study, enough: if ceiling.is_some() { NEAR_BEST } else { SOFTWARE_NEAR_BEST } };
     let mut sentences = teller.failures();
     for (reverse, way) in [(true, assessment.back), (false, assessment.there)] {
         let Some(Way { best, gbps, falls_short }) = way else { continue };
@@ -117,5 +118,8 @@ pub fn conclude(run: &Run, study: &Study) -> (Verdict, String) {
         });
     }
     sentences.extend((!study.finished).then(|| "The study was interrupted.".to_owned()));
-    (assessment.verdict, format!("{}{}", if run.is_simulated() { "Simulated. " } else { "" }, sentences.join(" ")))
+    (
+        assessment.verdict,
+        format!("{}{}", if run.is_simulated() { "Simulated. " } else { "" }, sentences.join(" ")),
+    )
 }

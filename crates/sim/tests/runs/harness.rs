@@ -1,7 +1,7 @@
 //! Whole runs on simulated time.
 
 use rdmatrix_coordinator::launch::Launcher;
-use rdmatrix_coordinator::{Job, Recorder, conduct};
+use rdmatrix_coordinator::{Recorder, RunContext, conduct};
 use rdmatrix_core::settings::default_probes;
 use rdmatrix_proto::Settings;
 use rdmatrix_sim::{Simulator, World};
@@ -26,7 +26,7 @@ pub fn drive(
     Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(async {
         let (launcher, began) = (launcher(&recorder.run().settings.scenario), tokio::time::Instant::now());
         conduct(
-            Job { recorder, launcher, observer: &mut |_| (), memory: u64::MAX },
+            RunContext { recorder, launcher, observer: &mut |_| (), memory: u64::MAX },
             tokio::time::sleep(limit),
         )
         .await

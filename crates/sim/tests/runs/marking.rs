@@ -74,14 +74,17 @@ fn has_touched(case: &Case, plant: &Plant, run: &Run) -> bool {
 /// `Some(true)` if the finding names the fault's place only as one side of a tie.
 fn names(case: &Case, plant: &Plant, finding: &Finding) -> Option<bool> {
     // Of a fault that has ended, the direction often cannot be told.
-    let has_direction = finding.direction.name() == plant.direction || (finding.ended_s.is_some() && finding.direction == Direction::Both);
+    let has_direction = finding.direction.name() == plant.direction
+        || (finding.ended_s.is_some() && finding.direction == Direction::Both);
     let is_named = match plant.spot {
         Spot::Port(host) => {
             let port = port_name(host, plant.rail);
             if finding.ties.contains(&port) {
                 return Some(true);
             }
-            matches!(finding.scope, Scope::Port | Scope::Host) && finding.ports.contains(&port) && has_direction
+            matches!(finding.scope, Scope::Port | Scope::Host)
+                && finding.ports.contains(&port)
+                && has_direction
         }
         Spot::Path(from, to) => {
             let mut ends = [port_name(from, plant.rail), port_name(to, plant.rail)];
@@ -115,17 +118,26 @@ pub fn mark(regime: Regime, seed: u64, folder: Option<&Path>) -> Marks {
     let mut settings = case.settings(harness::settings(&case.scenario));
     if regime == Regime::Retest {
         let first = harness::run(settings.clone());
-        settings = Settings { retest: follow_up::retest(&assess(first.run(), &policy, 0), "first".to_owned()), ..settings };
+        settings = Settings {
+            retest: follow_up::retest(&assess(first.run(), &policy, 0), "first".to_owned()),
+            ..settings
+        };
     }
     let recorder = harness::run_in(folder, settings);
     let (run, mut marks) = (recorder.run(), Marks::default());
     let assessment = assess(run, &policy, 0);
-    let findings: Vec<_> = assessment.findings.iter().filter(|finding| finding.severity != Severity::Note).collect();
+    let findings: Vec<_> =
+        assessment.findings.iter().filter(|finding| finding.severity != Severity::Note).collect();
     let mut is_used = vec![false; findings.len()];
     for plant in &case.plants {
-        let naming = findings.iter().enumerate().filter_map(|(index, finding)| Some((index, names(&case, plant, finding)?)));
+        let naming = findings
+            .iter()
+            .enumerate()
+            .filter_map(|(index, finding)| Some((index, names(&case, plant, finding)?)));
         // Of two faults in one place, each needs a finding with its own cause.
-        let shares_place = case.plants.iter().filter(|other| (other.spot, other.rail) == (plant.spot, plant.rail)).count() > 1;
+        let shares_place =
+            case.plants.iter().filter(|other| (other.spot, other.rail) == (plant.spot, plant.rail)).count()
+                > 1;
         let best = naming
             .filter(|(index, _)| !shares_place || has_cause(plant, findings[*index]))
             .min_by_key(|(index, is_tied)| (!has_cause(plant, findings[*index]), is_used[*index], *is_tied));

@@ -9,9 +9,13 @@ fn a_port_below_its_like_or_low_only_under_load_is_a_warning() {
     for (fault, summary) in [
         ("gbps = 156", "n2/sim_0:1: slower than its like, both ways"),
         ("gbps = 180, direction = 'in'", "n2/sim_0:1: slower than its like, inbound"),
-        ("gbps = 10, at = '0s', lasts = '550ms'", "n2/sim_0:1: slow only under load, or for a time, both ways"),
+        (
+            "gbps = 10, at = '0s', lasts = '550ms'",
+            "n2/sim_0:1: slow only under load, or for a time, both ways",
+        ),
     ] {
-        let recorder = run(settings(&scenario("hosts = 'n[1-6]'", &[&format!("kind = 'rate', hosts = 'n2', {fault}")])));
+        let recorder =
+            run(settings(&scenario("hosts = 'n[1-6]'", &[&format!("kind = 'rate', hosts = 'n2', {fault}")])));
         let assessment = judged(recorder.run());
         let summaries: Vec<_> = assessment.findings.iter().map(|finding| finding.summary.as_str()).collect();
         assert_eq!((assessment.verdict, summaries), (Verdict::Pass, vec![summary]));
@@ -29,7 +33,11 @@ fn neither_noise_nor_shared_uplinks_give_a_warning() {
         ] {
             let recorder = run(settings(&format!("seed = {seed}\n{top}")));
             let assessment = judged(recorder.run());
-            assert_eq!((assessment.verdict, told(&assessment)), (Verdict::Pass, vec![]), "seed {seed}: {top}");
+            assert_eq!(
+                (assessment.verdict, told(&assessment)),
+                (Verdict::Pass, vec![]),
+                "seed {seed}: {top}"
+            );
         }
     }
 }
@@ -40,7 +48,10 @@ fn half_the_paths(hosts: usize) -> Vec<String> {
     let fault = |host| {
         let peers = random.choose_multiple((1..=hosts).filter(|peer| *peer != host), hosts / 2);
         let peers: Vec<_> = peers.iter().map(|peer| format!("n{peer}")).collect();
-        format!("kind = 'rate', gbps = 40, direction = 'out', hosts = 'n{host}', peers = '{}'", peers.join(","))
+        format!(
+            "kind = 'rate', gbps = 40, direction = 'out', hosts = 'n{host}', peers = '{}'",
+            peers.join(",")
+        )
     };
     (1..=hosts).map(fault).collect()
 }
@@ -48,10 +59,12 @@ fn half_the_paths(hosts: usize) -> Vec<String> {
 #[test]
 fn with_half_the_cells_slow_a_run_takes_at_most_five_first_passes() {
     for (hosts, rails) in [(8, 1), (16, 2), (48, 1)] {
-        let half_the_ports = vec![format!("kind = 'rate', gbps = 40, direction = 'out', hosts = 'n[1-{}]'", hosts / 2)];
+        let half_the_ports =
+            vec![format!("kind = 'rate', gbps = 40, direction = 'out', hosts = 'n[1-{}]'", hosts / 2)];
         for faults in [half_the_paths(hosts), half_the_ports] {
             let faults: Vec<_> = faults.iter().map(String::as_str).collect();
-            let recorder = run(settings(&scenario(&format!("hosts = 'n[1-{hosts}]'\nrails = {rails}"), &faults)));
+            let recorder =
+                run(settings(&scenario(&format!("hosts = 'n[1-{hosts}]'\nrails = {rails}"), &faults)));
             let (run, assessment) = (recorder.run(), judged(recorder.run()));
             let first_pass = run.phases.iter().find(|phase| phase.name == "write-bw").unwrap().seconds;
             let ratio = run.phases.iter().map(|phase| phase.seconds).sum::<f64>() / first_pass;

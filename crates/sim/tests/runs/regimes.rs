@@ -41,7 +41,16 @@ impl Regime {
 /// Thousandths of the cells, and the share of the median that they read at most. From 6,400 cells of three
 /// healthy clusters, which StackHPC published in stackhpc/hpc-tests (Apache-2.0).
 const REAL_READINGS: [(usize, f64); 10] = [
-(0, 0.9334), (1, 0.9852), (5, 0.987), (10, 0.9903), (50, 0.9967), (100, 0.9986), (250, 0.9997), (900, 1.0005), (990, 1.0015), (1000, 1.003),
+    (0, 0.9334),
+    (1, 0.9852),
+    (5, 0.987),
+    (10, 0.9903),
+    (50, 0.9967),
+    (100, 0.9986),
+    (250, 0.9997),
+    (900, 1.0005),
+    (990, 1.0015),
+    (1000, 1.003),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,13 +99,23 @@ impl Case {
         let least_switches = if regime == Regime::SeveralUplinks { 5 } else { 3 };
         let switches = random.usize(least_switches..=least_switches + 16 / per_switch);
         let (hosts, rails) = (per_switch * switches, random.usize(1..=3));
-        let mut scenario = format!("hosts = 'n[0-{}]'\nrails = {rails}\nseed = {seed}\nhosts_per_switch = {per_switch}\n", hosts - 1);
+        let mut scenario = format!(
+            "hosts = 'n[0-{}]'\nrails = {rails}\nseed = {seed}\nhosts_per_switch = {per_switch}\n",
+            hosts - 1
+        );
         if regime == Regime::RealNoise {
             writeln!(scenario, "shortfalls = {:?}", real_shortfalls()).unwrap();
         } else {
             writeln!(scenario, "noise = {}", 0.01 + 0.04 * random.f64()).unwrap();
         }
-        let line = |switch| format!("SwitchName=leaf{} Nodes=n[{}-{}]\n", switch + 1, switch * per_switch, (switch + 1) * per_switch - 1);
+        let line = |switch| {
+            format!(
+                "SwitchName=leaf{} Nodes=n[{}-{}]\n",
+                switch + 1,
+                switch * per_switch,
+                (switch + 1) * per_switch - 1
+            )
+        };
         let topology = (0..switches).filter(|_| regime != Regime::NoTopology).map(line).collect();
         let mut free: Vec<_> = (0..hosts).collect();
         random.shuffle(&mut free);
@@ -127,7 +146,11 @@ impl Case {
             Spot::Path(from, to) => format!("hosts = 'n{from}'\npeers = 'n{to}'"),
             Spot::Uplink(switch) => format!("switch = 'leaf{}'", switch + 1),
         };
-        writeln!(self.scenario, "[[faults]]\n{table}\n{place}\nrail = {rail}\ndirection = '{direction}'\n{extra}").unwrap();
+        writeln!(
+            self.scenario,
+            "[[faults]]\n{table}\n{place}\nrail = {rail}\ndirection = '{direction}'\n{extra}"
+        )
+        .unwrap();
         self.plants.push(Plant { spot, rail, direction, cause });
     }
 
@@ -169,7 +192,11 @@ impl Case {
         let kinds = self.one_of(&[[SLOW, CM], [LOSS, CM], [MTU, CM]]);
         match self.random.usize(..3) {
             0 => kinds.into_iter().for_each(|kind| self.plant(port, 0, kind, "")),
-            1 => [DROP, SLOW, MTU].into_iter().take(self.rails).enumerate().for_each(|(rail, kind)| self.plant(port, rail, kind, "")),
+            1 => [DROP, SLOW, MTU]
+                .into_iter()
+                .take(self.rails)
+                .enumerate()
+                .for_each(|(rail, kind)| self.plant(port, rail, kind, "")),
             _ => {
                 self.plant(Spot::Uplink(host / self.per_switch), last_rail, SLOW, "");
                 self.plant(Spot::Uplink(host / self.per_switch), last_rail, CM, "");
@@ -200,7 +227,8 @@ impl Case {
     /// Half the hosts have cards of half the rate. A fast card that reads 120 Gb/s outruns them all.
     fn plant_among_mixed_rates(&mut self) {
         let old: Vec<_> = (0..self.hosts).step_by(2).map(|host| format!("n{host}")).collect();
-        writeln!(self.scenario, "[[hardware]]\nhosts = '{}'\nboard = 'old'\nrate_gbps = 100", old.join(",")).unwrap();
+        writeln!(self.scenario, "[[hardware]]\nhosts = '{}'\nboard = 'old'\nrate_gbps = 100", old.join(","))
+            .unwrap();
         for rail in 0..self.rails {
             for _ in 0..2 {
                 let spot = self.port();
@@ -251,7 +279,9 @@ fn real_shortfalls() -> Vec<f64> {
     let (mut shortfalls, best) = (Vec::new(), REAL_READINGS[REAL_READINGS.len() - 1].1);
     for step in REAL_READINGS.windows(2) {
         let [(from, low), (to, high)] = [step[0], step[1]];
-        shortfalls.extend((from..to).map(|at| 1.0 - (low + (high - low) * (at - from) as f64 / (to - from) as f64) / best));
+        shortfalls.extend(
+            (from..to).map(|at| 1.0 - (low + (high - low) * (at - from) as f64 / (to - from) as f64) / best),
+        );
     }
     shortfalls
 }

@@ -8,7 +8,8 @@ use rdmatrix_proto::Settings;
 const SIX: &str = "hosts = 'n[1-6]'\nfailure_time = '3ms'";
 
 fn assert_near(found: Option<f64>, expected: Option<f64>, by: f64) {
-    let is_near = found.zip(expected).map_or(found == expected, |(found, expected)| (found - expected).abs() <= by);
+    let is_near =
+        found.zip(expected).map_or(found == expected, |(found, expected)| (found - expected).abs() <= by);
     assert!(is_near, "{found:?} s, and not about {expected:?} s");
 }
 
@@ -18,26 +19,39 @@ fn a_port_is_named_with_the_time_of_its_fault() {
         ("kind = 'switch-mtu', bytes = 1500, at = '250ms'", "path-mtu port both n6", Some(0.25), None),
         ("kind = 'rate', gbps = 50, direction = 'in', at = '150ms'", "slow port in n6", Some(0.15), None),
         ("kind = 'drop', at = '150ms', lasts = '120ms'", "flaky port both n6", Some(0.15), Some(0.27)),
-        ("kind = 'cut', at = '0s', lasts = '2ms'", "flaky port both n6", None, Some(0.002)),
+        ("kind = 'drop', at = '0s', lasts = '2ms'", "flaky port both n6", None, Some(0.002)),
         ("kind = 'cut'", "unreachable port both n6", None, None),
     ] {
         let recorder = run(settings(&scenario(SIX, &[&format!("hosts = 'n6', {fault}")])));
         let assessment = judged(recorder.run());
-        assert_eq!((told(&assessment), assessment.repair_hosts()), (vec![expected.to_owned()], vec!["n6"]), "{fault}");
+        assert_eq!(
+            (told(&assessment), assessment.repair_hosts()),
+            (vec![expected.to_owned()], vec!["n6"]),
+            "{fault}"
+        );
         let finding = &assessment.findings[0];
         assert_near(finding.began_s, began, 0.11);
         assert_near(finding.ended_s, ended, 0.11);
-        assert_eq!(finding.summary.ends_with("into the run"), began.or(ended).is_some(), "{}", finding.summary);
+        assert_eq!(
+            finding.summary.ends_with("into the run"),
+            began.or(ended).is_some(),
+            "{}",
+            finding.summary
+        );
     }
 }
 
 #[test]
 fn a_fault_that_touched_one_pair_holds_both_ends_back_and_sends_neither_for_repair() {
-    let recorder = run(settings(&scenario(SIX, &["kind = 'drop', hosts = 'n6', at = '140ms', lasts = '20ms'"])));
+    let recorder =
+        run(settings(&scenario(SIX, &["kind = 'drop', hosts = 'n6', at = '140ms', lasts = '20ms'"])));
     let assessment = judged(recorder.run());
     let held_back = assessment.held_back_hosts();
     assert!(held_back.len() == 2 && held_back.contains(&"n6"), "{held_back:?}");
-    assert_eq!((assessment.findings.len(), assessment.findings[0].ties.len(), assessment.repair_hosts()), (1, 2, vec![]));
+    assert_eq!(
+        (assessment.findings.len(), assessment.findings[0].ties.len(), assessment.repair_hosts()),
+        (1, 2, vec![])
+    );
 }
 
 #[test]
@@ -45,7 +59,10 @@ fn a_sender_that_is_cut_off_for_a_while_fails_no_receiver_of_an_incast() {
     let cut = scenario("hosts = 'n[1-8]'", &["kind = 'cut', hosts = 'n3', at = '6s', lasts = '4s'"]);
     let recorder = run(Settings { soak_us: 12_000_000, incast: 3, ..settings(&cut) });
     let assessment = judged(recorder.run());
-    assert_eq!((told(&assessment), assessment.hosts(Standing::Bad)), (vec!["flaky port both n3".to_owned()], vec!["n3"]));
+    assert_eq!(
+        (told(&assessment), assessment.hosts(Standing::Bad)),
+        (vec!["flaky port both n3".to_owned()], vec!["n3"])
+    );
     assert_near(assessment.findings[0].began_s, Some(6.0), 2.0);
     assert_near(assessment.findings[0].ended_s, Some(10.0), 1.5);
 }
@@ -54,9 +71,17 @@ fn a_sender_that_is_cut_off_for_a_while_fails_no_receiver_of_an_incast() {
 fn ports_that_fail_at_one_moment_share_something_even_without_a_topology() {
     for lasts in ["250ms", "1h"] {
         let cut = format!("kind = 'cut', switch = 'leaf2', at = '650ms', lasts = '{lasts}'");
-        let recorder = run(settings(&scenario("hosts = 'n[1-16]'\nhosts_per_switch = 4\nfailure_time = '3ms'", &[&cut])));
+        let recorder = run(settings(&scenario(
+            "hosts = 'n[1-16]'\nhosts_per_switch = 4\nfailure_time = '3ms'",
+            &[&cut],
+        )));
         let assessment = judged(recorder.run());
-        assert_eq!((told(&assessment).len(), assessment.repair_hosts()), (1, vec![]), "{lasts}: {:?}", told(&assessment));
+        assert_eq!(
+            (told(&assessment).len(), assessment.repair_hosts()),
+            (1, vec![]),
+            "{lasts}: {:?}",
+            told(&assessment)
+        );
     }
 }
 
@@ -66,6 +91,11 @@ fn steady_paths_that_happen_to_be_measured_last_are_not_their_port() {
         let slow = format!("kind = 'rate', hosts = 'n1', peers = '{peers}', direction = 'out', gbps = 50");
         let recorder = run(settings(&scenario("hosts = 'n[1-8]'", &[&slow])));
         let assessment = judged(recorder.run());
-        assert_eq!((told(&assessment).len(), assessment.repair_hosts()), (1, vec![]), "{peers}: {:?}", told(&assessment));
+        assert_eq!(
+            (told(&assessment).len(), assessment.repair_hosts()),
+            (1, vec![]),
+            "{peers}: {:?}",
+            told(&assessment)
+        );
     }
 }
