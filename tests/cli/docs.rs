@@ -4,7 +4,9 @@ use crate::Desk;
 use crate::support::{root, text};
 
 fn pages() -> Vec<String> {
-    let guides = std::fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let guides = std::fs::read_dir(root().join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     guides
         .filter(|path| path.extension().is_some_and(|kind| kind == "md"))
         .chain([root().join("README.md")])
@@ -29,10 +31,14 @@ fn every_console_block_runs_and_prints_what_it_shows() {
         for step in blocks(&page, "console").flat_map(|block| block[2..].split("\n$ ")) {
             let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
             let printed = desk.expect(
-                command.split_once("# exits ").map_or(0, |(_, status)| status.parse().unwrap()),
+                command
+                    .split_once("# exits ")
+                    .map_or(0, |(_, status)| status.parse().unwrap()),
                 command,
             );
-            let missing = shown.lines().find(|line| line.trim() != "..." && !printed.contains(line));
+            let missing = shown
+                .lines()
+                .find(|line| line.trim() != "..." && !printed.contains(line));
             assert_eq!(missing, None, "{command}\n{printed}");
             commands += 1;
         }
@@ -45,11 +51,19 @@ fn every_console_block_runs_and_prints_what_it_shows() {
 fn every_option_in_the_manual_exists() {
     let desk = Desk::new();
     for page in pages() {
-        for line in blocks(&page, "sh").flat_map(str::lines).filter_map(|line| line.strip_prefix("rdmatrix "))
+        for line in blocks(&page, "sh")
+            .flat_map(str::lines)
+            .filter_map(|line| line.strip_prefix("rdmatrix "))
         {
-            let help = desk.expect(0, &format!("rdmatrix {} --help", line.split(' ').next().unwrap()));
+            let help = desk.expect(
+                0,
+                &format!("rdmatrix {} --help", line.split(' ').next().unwrap()),
+            );
             let mut options = line.split(' ').filter(|word| word.starts_with("--"));
-            assert!(options.all(|option| help.split([' ', '\n']).any(|word| word == option)), "{line}");
+            assert!(
+                options.all(|option| help.split([' ', '\n']).any(|word| word == option)),
+                "{line}"
+            );
         }
     }
 }
@@ -58,7 +72,11 @@ fn every_option_in_the_manual_exists() {
 fn every_cause_has_its_section() {
     let page = text(root().join("docs/causes.md"));
     for cause in rdmatrix_diagnose::Cause::ALL {
-        assert!(page.contains(&format!("\n## {}\n", cause.name())), "{}", cause.name());
+        assert!(
+            page.contains(&format!("\n## {}\n", cause.name())),
+            "{}",
+            cause.name()
+        );
     }
 }
 

@@ -23,9 +23,18 @@ fn tree(changes: &[(&str, &str)]) -> Desk {
         ("ib/ports/1/link_layer", "InfiniBand"),
         ("ib/ports/1/rate", "56 Gb/sec (4X FDR)"),
         ("ib/ports/1/lid", "0x3a4"),
-        ("ib/ports/1/gids/0", "fe80:0000:0000:0000:0002:c903:00f9:bfa1"),
-        ("ib/ports/1/gids/1", "fe80:0000:0000:0000:0000:0000:0000:0000"),
-        ("ib/ports/1/gids/200", "fe80:0000:0000:0000:0002:c903:00f9:bfa9"),
+        (
+            "ib/ports/1/gids/0",
+            "fe80:0000:0000:0000:0002:c903:00f9:bfa1",
+        ),
+        (
+            "ib/ports/1/gids/1",
+            "fe80:0000:0000:0000:0000:0000:0000:0000",
+        ),
+        (
+            "ib/ports/1/gids/200",
+            "fe80:0000:0000:0000:0002:c903:00f9:bfa9",
+        ),
         ("ib/ports/1/pkeys/0", "0x0000"),
         ("ib/ports/1/pkeys/1", "0xffff"),
         ("ib/ports/1/counters/symbol_error", "N/A (no PMA)"),
@@ -40,7 +49,11 @@ fn tree(changes: &[(&str, &str)]) -> Desk {
         .chain(changes)
         .for_each(|(name, content)| desk.write(&format!("{CARD}/{name}"), format!("{content}\n")));
     std::fs::create_dir_all(desk.path("sys/class/infiniband")).unwrap();
-    symlink(desk.path(&format!("{CARD}/ib")), desk.path("sys/class/infiniband/mlx4_0")).unwrap();
+    symlink(
+        desk.path(&format!("{CARD}/ib")),
+        desk.path("sys/class/infiniband/mlx4_0"),
+    )
+    .unwrap();
     symlink(desk.path(CARD), desk.path(&format!("{CARD}/ib/device"))).unwrap();
     symlink("nowhere", desk.path("sys/class/infiniband/scif0")).unwrap();
     desk
@@ -53,14 +66,27 @@ fn inventory(desk: &Desk) -> Value {
 #[test]
 fn what_cannot_be_read_is_unknown_and_never_zero() {
     let inventory = inventory(&tree(&[]));
-    let [up, down] = &inventory["ports"].as_array().unwrap()[..] else { panic!("{inventory}") };
+    let [up, down] = &inventory["ports"].as_array().unwrap()[..] else {
+        panic!("{inventory}")
+    };
     let main = |port: &Value| {
-        json!([port["device"], port["port"], port["state"], port["link_layer"], port["rate_gbps"]])
+        json!([
+            port["device"],
+            port["port"],
+            port["state"],
+            port["link_layer"],
+            port["rate_gbps"]
+        ])
     };
     assert_eq!(main(up), json!(["mlx4_0", 1, "active", "InfiniBand", 56.0]));
     assert_eq!(main(down), json!(["mlx4_0", 2, "down", "unknown", null]));
     assert_eq!(
-        json!([up["lid"], up["numa_node"], up["pci_address"], up["counters"]]),
+        json!([
+            up["lid"],
+            up["numa_node"],
+            up["pci_address"],
+            up["counters"]
+        ]),
         json!([932, null, "0000:03:00.0", {"link_downed": 3}])
     );
     assert_eq!(
@@ -68,7 +94,11 @@ fn what_cannot_be_read_is_unknown_and_never_zero() {
         json!([200, null, [{"index": 1, "pkey": "0xffff"}]])
     );
     assert!(
-        inventory["findings"].as_array().unwrap().iter().all(|finding| finding["severity"] == "note"),
+        inventory["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|finding| finding["severity"] == "note"),
         "{inventory}"
     );
 }
@@ -76,15 +106,30 @@ fn what_cannot_be_read_is_unknown_and_never_zero() {
 #[test]
 fn one_host_is_checked_by_itself() {
     for (changes, words) in [
-        (vec![("current_link_speed", "2.5 GT/s")], "PCIe trained at 2.5 GT/s x8. The card can do 8 GT/s x8"),
-        (vec![("../current_link_width", "4")], "The narrow link is a bridge above the card"),
-        (vec![("ib/ports/1/rate", "2.5 Gb/sec (1X)")], "on a single lane"),
+        (
+            vec![("current_link_speed", "2.5 GT/s")],
+            "PCIe trained at 2.5 GT/s x8. The card can do 8 GT/s x8",
+        ),
+        (
+            vec![("../current_link_width", "4")],
+            "The narrow link is a bridge above the card",
+        ),
+        (
+            vec![("ib/ports/1/rate", "2.5 Gb/sec (1X)")],
+            "on a single lane",
+        ),
         (vec![("ib/ports/1/state", "2: INIT")], "no subnet manager"),
         (
-            vec![("ib/ports/1/state", "1: DOWN"), ("ib/ports/1/link_layer", "Ethernet")],
+            vec![
+                ("ib/ports/1/state", "1: DOWN"),
+                ("ib/ports/1/link_layer", "Ethernet"),
+            ],
             "link layer Ethernet, board BOARD-1",
         ),
-        (vec![("../../../../hypervisor/type", "xen")], "under a hypervisor (xen)"),
+        (
+            vec![("../../../../hypervisor/type", "xen")],
+            "under a hypervisor (xen)",
+        ),
     ] {
         tree(&changes).expect_words(0, "rdmatrix inventory --sysfs sys", words);
     }
@@ -99,9 +144,13 @@ fn a_slot_that_is_narrow_by_design_is_only_a_note() {
             ("../max_link_speed", bridge_speed),
             ("../max_link_width", "8"),
         ];
-        inventory(&tree(&[[slower].as_slice(), &bridge].concat()))["findings"][0]["severity"].clone()
+        inventory(&tree(&[[slower].as_slice(), &bridge].concat()))["findings"][0]["severity"]
+            .clone()
     };
-    assert_eq!([severity("5 GT/s"), severity("8 GT/s")], ["note", "warning"]);
+    assert_eq!(
+        [severity("5 GT/s"), severity("8 GT/s")],
+        ["note", "warning"]
+    );
 }
 
 #[test]
@@ -110,7 +159,10 @@ fn counters_are_read_by_each_drivers_names_and_full_ones_are_a_warning() {
         ("ib/ports/1/hw_counters/resp_rx_outouf_seq", "4"),
         ("ib/ports/1/counters/link_downed", "255"),
     ]);
-    assert_eq!(inventory(&desk)["ports"][0]["counters"]["resp_rx_outouf_seq"], 4);
+    assert_eq!(
+        inventory(&desk)["ports"][0]["counters"]["resp_rx_outouf_seq"],
+        4
+    );
     desk.expect_words(
         0,
         "rdmatrix inventory --sysfs sys",
@@ -126,20 +178,35 @@ fn counters_are_read_by_each_drivers_names_and_full_ones_are_a_warning() {
 
 #[test]
 fn inventory_gives_nccls_settings_or_says_why_none_fits() {
-    tree(&[]).expect_words(0, "rdmatrix inventory --sysfs sys", "NCCL_IB_HCA='=mlx4_0:1' # for rail 0");
+    tree(&[]).expect_words(
+        0,
+        "rdmatrix inventory --sysfs sys",
+        "NCCL_IB_HCA='=mlx4_0:1' # for rail 0",
+    );
     let desk = Desk::new();
-    desk.write("s.toml", "hosts = 'n[1-3]'\nhardware = [{ hosts = 'n3', device = 'other' }]");
+    desk.write(
+        "s.toml",
+        "hosts = 'n[1-3]'\nhardware = [{ hosts = 'n3', device = 'other' }]",
+    );
     desk.expect_words(
         0,
         "rdmatrix inventory --simulate s.toml",
         "NCCL_IB_HCA: none fits: the hosts have 2 lists",
     );
-    desk.expect_words(0, "rdmatrix inventory --simulate s.toml", "NCCL_IB_GID_INDEX=1");
+    desk.expect_words(
+        0,
+        "rdmatrix inventory --simulate s.toml",
+        "NCCL_IB_GID_INDEX=1",
+    );
 }
 
 #[test]
 fn a_folder_that_is_no_sysfs_is_refused() {
-    tree(&[]).expect_words(2, "rdmatrix inventory --sysfs sys/devices", "not a root of sysfs");
+    tree(&[]).expect_words(
+        2,
+        "rdmatrix inventory --sysfs sys/devices",
+        "not a root of sysfs",
+    );
 }
 
 #[test]
@@ -154,13 +221,28 @@ fn an_ethernet_port_goes_by_its_interfaces_speed() {
         ])
     };
     let slot = "its PCIe link carries 63.0 Gb/s, and its network link";
-    roce("200000").expect_words(0, "rdmatrix inventory --sysfs sys", &format!("{slot} 200 Gb/s"));
-    roce("-1").expect_words(0, "rdmatrix inventory --sysfs sys", &format!("{slot} 100 Gb/s"));
+    roce("200000").expect_words(
+        0,
+        "rdmatrix inventory --sysfs sys",
+        &format!("{slot} 200 Gb/s"),
+    );
+    roce("-1").expect_words(
+        0,
+        "rdmatrix inventory --sysfs sys",
+        &format!("{slot} 100 Gb/s"),
+    );
     assert_eq!(inventory(&roce("50000"))["ports"][0]["rate_gbps"], 100.0);
 }
 
 #[test]
 fn a_hypervisors_bridges_set_no_limit() {
-    let desk = tree(&[("../current_link_width", "1"), ("../../../../hypervisor/type", "xen")]);
-    assert!(!desk.expect(0, "rdmatrix inventory --sysfs sys").contains("PCIe link carries"));
+    let desk = tree(&[
+        ("../current_link_width", "1"),
+        ("../../../../hypervisor/type", "xen"),
+    ]);
+    assert!(
+        !desk
+            .expect(0, "rdmatrix inventory --sysfs sys")
+            .contains("PCIe link carries")
+    );
 }

@@ -31,7 +31,8 @@ impl Drop for Background {
 impl Desk {
     fn new() -> Self {
         let desk = Self(tempfile::tempdir().unwrap());
-        std::os::unix::fs::symlink(support::root().join("examples"), desk.path("examples")).unwrap();
+        std::os::unix::fs::symlink(support::root().join("examples"), desk.path("examples"))
+            .unwrap();
         desk
     }
 
@@ -72,12 +73,19 @@ impl Desk {
     #[track_caller]
     fn expect_words(&self, status: i32, line: &str, words: &str) {
         let printed = self.expect(status, line);
-        assert!(support::unwrapped(&printed).contains(words), "{line}: no '{words}' in\n{printed}");
+        assert!(
+            support::unwrapped(&printed).contains(words),
+            "{line}: no '{words}' in\n{printed}"
+        );
     }
 
     /// Its output goes to the file `log`. It ignores no signal, even if the tests run under `nohup`.
     fn start(&self, line: &str, log: &str) -> Background {
-        Background(self.command(&format!("exec env --default-signal {line} >{log} 2>&1")).spawn().unwrap())
+        Background(
+            self.command(&format!("exec env --default-signal {line} >{log} 2>&1"))
+                .spawn()
+                .unwrap(),
+        )
     }
 
     /// Waits until the file holds the words, and gives its text.

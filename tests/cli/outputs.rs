@@ -4,28 +4,55 @@ use crate::support::{json, root, rows, text, unwrapped};
 #[test]
 fn the_files_have_the_fields_that_scripts_rely_on() {
     let desk = Desk::new();
-    let printed = desk.expect(1, "rdmatrix run --simulate examples/nine-servers.toml --out run");
-    assert!(printed.lines().all(|line| line.chars().count() <= 80 && !line.contains('\x1b')), "{printed}");
+    let printed = desk.expect(
+        1,
+        "rdmatrix run --simulate examples/nine-servers.toml --out run",
+    );
+    assert!(
+        printed
+            .lines()
+            .all(|line| line.chars().count() <= 80 && !line.contains('\x1b')),
+        "{printed}"
+    );
     let header = "src_host,src_port,dst_host,dst_port,status,reach,rping,write_bw,gbps,latency_us,delivered,error,gbps_loaded,";
     assert!(text(desk.path("run/cells.csv")).starts_with(header));
     let cells = rows(desk.path("run/cells.csv"));
     let cell = |from: &str, to: &str| {
-        let row = cells.iter().find(|row| row["src_host"] == from && row["dst_host"] == to).unwrap();
-        ["src_port", "status", "reach", "rping", "write_bw", "delivered", "read_bw"]
-            .map(|column| row[column].as_str())
-            .join(",")
+        let row = cells
+            .iter()
+            .find(|row| row["src_host"] == from && row["dst_host"] == to)
+            .unwrap();
+        [
+            "src_port",
+            "status",
+            "reach",
+            "rping",
+            "write_bw",
+            "delivered",
+            "read_bw",
+        ]
+        .map(|column| row[column].as_str())
+        .join(",")
     };
     assert_eq!(cell("C1", "W2"), "sim_0:1,fail,fail,fail,untested,false,");
     assert_eq!(cell("W2", "C1"), "sim_0:1,fail,fail,fail,untested,true,");
     assert_eq!(cell("C3", "C1"), "sim_0:1,fail,pass,fail,pass,true,");
     assert_eq!(cell("C1", "C3"), "sim_0:1,pass,pass,pass,pass,true,");
 
-    let (statuses, rates) =
-        (rows(desk.path("run/matrix-status-rail0.csv")), rows(desk.path("run/matrix-gbps-rail0.csv")));
+    let (statuses, rates) = (
+        rows(desk.path("run/matrix-status-rail0.csv")),
+        rows(desk.path("run/matrix-gbps-rail0.csv")),
+    );
     for row in &cells {
-        let at = statuses.iter().position(|line| line["source (simulated)"] == row["src_host"]).unwrap();
+        let at = statuses
+            .iter()
+            .position(|line| line["source (simulated)"] == row["src_host"])
+            .unwrap();
         assert_eq!(
-            (&statuses[at][&row["dst_host"]], &rates[at][&row["dst_host"]]),
+            (
+                &statuses[at][&row["dst_host"]],
+                &rates[at][&row["dst_host"]]
+            ),
             (&row["status"], &row["gbps"])
         );
     }
@@ -35,15 +62,31 @@ fn the_files_have_the_fields_that_scripts_rely_on() {
         serde_json::json!({"pass": 65, "fail": 7, "flaky": 0, "slow": 0, "untested": 0})
     );
     assert_eq!(
-        [&summary["verdict"], &summary["fabric"], &summary["findings"][1]["ports"][0]],
+        [
+            &summary["verdict"],
+            &summary["fabric"],
+            &summary["findings"][1]["ports"][0]
+        ],
         ["fail", "simulated", "C3/sim_0:1"]
     );
     assert_eq!(
-        [text(desk.path("run/good-hosts.txt")), text(desk.path("run/bad-hosts.txt"))],
+        [
+            text(desk.path("run/good-hosts.txt")),
+            text(desk.path("run/bad-hosts.txt"))
+        ],
         ["C[2-3],MA,W[1,3-5]\n", "C1,W2\n"]
     );
-    for name in ["cells.csv", "report.html", "junit.xml", "summary.md", "metrics.prom"] {
-        assert!(text(desk.path("run").join(name)).contains("simulated"), "{name}");
+    for name in [
+        "cells.csv",
+        "report.html",
+        "junit.xml",
+        "summary.md",
+        "metrics.prom",
+    ] {
+        assert!(
+            text(desk.path("run").join(name)).contains("simulated"),
+            "{name}"
+        );
     }
 }
 
@@ -52,10 +95,16 @@ fn large_matrices_fit_the_terminal_and_keep_their_bad_cell() {
     let desk = Desk::new();
     for hosts in [20, 34, 150] {
         desk.write("s.toml", format!("hosts = 'node[1-{hosts}]'\nfaults = [{{ kind = 'drop-cm', hosts = 'node7', peers = 'node19', direction = 'out' }}]"));
-        let printed =
-            desk.expect(1, &format!("rdmatrix run --simulate s.toml --probes reach,rping --out run{hosts}"));
+        let printed = desk.expect(
+            1,
+            &format!("rdmatrix run --simulate s.toml --probes reach,rping --out run{hosts}"),
+        );
         assert!(printed.lines().all(|line| line.len() <= 80), "{printed}");
-        assert_eq!(printed.split(". pass").next().unwrap().matches('X').count(), 1, "{printed}");
+        assert_eq!(
+            printed.split(". pass").next().unwrap().matches('X').count(),
+            1,
+            "{printed}"
+        );
     }
 }
 
@@ -63,12 +112,33 @@ fn large_matrices_fit_the_terminal_and_keep_their_bad_cell() {
 fn foreign_text_stays_text_and_other_readers_accept_the_files() {
     let desk = Desk::new();
     let scenario = root().join("tests/fixtures/hostile.toml");
-    let printed = desk.expect(1, &format!("rdmatrix run --simulate {} --out run", scenario.display()));
-    let inventory = desk.expect(0, &format!("rdmatrix inventory --simulate {}", scenario.display()));
-    assert!(unwrapped(&printed).contains("</script>"), "the text is shown, not dropped");
-    let files = ["cells.csv", "junit.xml", "summary.md", "summary.json", "metrics.prom", "report.html"]
-        .map(|name| text(desk.path("run").join(name)));
-    assert!(files.iter().chain([&printed, &inventory]).all(|text| !text.contains(['\x1b', '\x07'])));
+    let printed = desk.expect(
+        1,
+        &format!("rdmatrix run --simulate {} --out run", scenario.display()),
+    );
+    let inventory = desk.expect(
+        0,
+        &format!("rdmatrix inventory --simulate {}", scenario.display()),
+    );
+    assert!(
+        unwrapped(&printed).contains("</script>"),
+        "the text is shown, not dropped"
+    );
+    let files = [
+        "cells.csv",
+        "junit.xml",
+        "summary.md",
+        "summary.json",
+        "metrics.prom",
+        "report.html",
+    ]
+    .map(|name| text(desk.path("run").join(name)));
+    assert!(
+        files
+            .iter()
+            .chain([&printed, &inventory])
+            .all(|text| !text.contains(['\x1b', '\x07']))
+    );
     assert!(
         rows(desk.path("run/cells.csv"))
             .iter()
@@ -100,21 +170,41 @@ fn pair_clears_or_convicts_the_fabric() {
         printed.contains("The fabric delivers 31.") && printed.contains("Depth 1 falls short"),
         "{printed}"
     );
-    assert!(printed.contains("ssh oss1 'ib_write_bw -d sim_0 -i 1 -s 65536 -t 128"), "{printed}");
+    assert!(
+        printed.contains("ssh oss1 'ib_write_bw -d sim_0 -i 1 -s 65536 -t 128"),
+        "{printed}"
+    );
     let sizes: Vec<_> = rows(desk.path("ok/pair.csv"))
         .into_iter()
         .filter(|row| row["series"] == "size")
         .map(|row| row["size"].clone())
         .collect();
-    assert_eq!((sizes[0].as_str(), sizes[sizes.len() - 1].as_str()), ("2", "8388608"));
-    assert_eq!(text(desk.path("ok/pair.html")).matches("<polyline").count(), 3);
+    assert_eq!(
+        (sizes[0].as_str(), sizes[sizes.len() - 1].as_str()),
+        ("2", "8388608")
+    );
+    assert_eq!(
+        text(desk.path("ok/pair.html")).matches("<polyline").count(),
+        3
+    );
     desk.expect_words(
         1,
         "rdmatrix pair a/sim_0 c --simulate s.toml --probes send-bw --out short",
         "falls short from a/sim_0:1 to c/sim_0:1",
     );
-    desk.expect_words(2, "rdmatrix pair a/other c --simulate s.toml --out none", "no such ports");
-    desk.write("gone.toml", "hosts = 'a,b'\nfaults = [{ kind = 'no-start', hosts = 'b' }]");
+    desk.expect_words(
+        2,
+        "rdmatrix pair a/other c --simulate s.toml --out none",
+        "no such ports",
+    );
+    desk.write(
+        "gone.toml",
+        "hosts = 'a,b'\nfaults = [{ kind = 'no-start', hosts = 'b' }]",
+    );
     let printed = unwrapped(&desk.expect(2, "rdmatrix pair a b --simulate gone.toml --out none"));
-    assert_eq!(printed.matches("no route to the simulated host").count(), 1, "{printed}");
+    assert_eq!(
+        printed.matches("no route to the simulated host").count(),
+        1,
+        "{printed}"
+    );
 }

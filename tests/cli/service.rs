@@ -9,11 +9,24 @@ fn service(desk: &Desk) -> (Background, String) {
         "serve.log",
     );
     let log = desk.await_words("serve.log", "\n");
-    (server, log.lines().next().unwrap().split_whitespace().last().unwrap().to_owned())
+    (
+        server,
+        log.lines()
+            .next()
+            .unwrap()
+            .split_whitespace()
+            .last()
+            .unwrap()
+            .to_owned(),
+    )
 }
 
 fn grpcurl(file: &str, address: &str, call: &str) -> String {
-    let identity = if file.is_empty() { String::new() } else { format!("-cert {file} -key {file}") };
+    let identity = if file.is_empty() {
+        String::new()
+    } else {
+        format!("-cert {file} -key {file}")
+    };
     let (method, data) = call.split_once(' ').unwrap_or((call, "{}"));
     format!(
         "grpcurl -connect-timeout 3 -cacert pki/ca.pem -authority rdmatrix-coordinator {identity} -d '{data}' {address} {method}"
@@ -30,13 +43,19 @@ fn only_the_right_certificate_is_served() {
     );
     let list = "rdmatrix.v1.Runs/ListAgents";
     desk.expect(0, &grpcurl("pki/client-admin.pem", &address, list));
-    desk.expect_words(0, &grpcurl("pki/agent-a.pem", &address, "grpc.health.v1.Health/Check"), "SERVING");
+    desk.expect_words(
+        0,
+        &grpcurl("pki/agent-a.pem", &address, "grpc.health.v1.Health/Check"),
+        "SERVING",
+    );
     for file in ["", "foreign/client-admin.pem", "pki/client-old.pem"] {
         desk.expect(1, &grpcurl(file, &address, list));
     }
     desk.expect_words(
         2,
-        &format!("rdmatrix run --server {address} --credentials foreign/client-admin.pem --hosts a,b"),
+        &format!(
+            "rdmatrix run --server {address} --credentials foreign/client-admin.pem --hosts a,b"
+        ),
         "not of one authority",
     );
     desk.expect_words(
@@ -44,11 +63,14 @@ fn only_the_right_certificate_is_served() {
         &grpcurl("pki/agent-a.pem", &address, "rdmatrix.v1.Runs/SubmitRun"),
         "needs the role client",
     );
-    for (options, words) in
-        [("pki/client-admin.pem", "needs the role agent"), ("pki/agent-a.pem --name b", "cannot speak for b")]
-    {
-        let _agent =
-            desk.start(&format!("rdmatrix agent --server {address} --credentials {options}"), "agent.log");
+    for (options, words) in [
+        ("pki/client-admin.pem", "needs the role agent"),
+        ("pki/agent-a.pem --name b", "cannot speak for b"),
+    ] {
+        let _agent = desk.start(
+            &format!("rdmatrix agent --server {address} --credentials {options}"),
+            "agent.log",
+        );
         desk.await_words("agent.log", words);
     }
     assert_eq!(desk.expect(0, "stat -c %a pki/* | sort -u"), "600\n");
@@ -58,19 +80,37 @@ fn only_the_right_certificate_is_served() {
 fn runs_that_share_a_host_take_turns_and_no_call_names_a_command_or_a_path() {
     let desk = Desk::new();
     let (_server, address) = service(&desk);
-    let call = |call: &str| grpcurl("pki/client-admin.pem", &address, &format!("rdmatrix.v1.Runs/{call}"));
-    let submit =
-        |hosts: &str| desk.expect(0, &call(&format!(r#"SubmitRun {{"settings": {{"hosts": [{hosts}]}}}}"#)));
+    let call = |call: &str| {
+        grpcurl(
+            "pki/client-admin.pem",
+            &address,
+            &format!("rdmatrix.v1.Runs/{call}"),
+        )
+    };
+    let submit = |hosts: &str| {
+        desk.expect(
+            0,
+            &call(&format!(
+                r#"SubmitRun {{"settings": {{"hosts": [{hosts}]}}}}"#
+            )),
+        )
+    };
     assert!(
         submit(r#""a", "b""#).contains("RUNNING")
             && submit(r#""b", "c""#).contains("WAITING")
             && submit(r#""x", "y""#).contains("RUNNING")
     );
     desk.expect(0, &call(r#"CancelRun {"id": 1}"#));
-    desk.expect_words(0, &call(r#"WatchRun {"id": 1}"#), r#""verdict": "incomplete""#);
-    for line in
-        ["run 2: submitted by admin, for 2 hosts", "run 1: cancelled by admin", "run 1: ended, incomplete"]
-    {
+    desk.expect_words(
+        0,
+        &call(r#"WatchRun {"id": 1}"#),
+        r#""verdict": "incomplete""#,
+    );
+    for line in [
+        "run 2: submitted by admin, for 2 hosts",
+        "run 1: cancelled by admin",
+        "run 1: ended, incomplete",
+    ] {
         desk.await_words("serve.log", line);
     }
     desk.expect(
@@ -101,10 +141,21 @@ fn runs_that_share_a_host_take_turns_and_no_call_names_a_command_or_a_path() {
 #[test]
 fn credentials_that_cannot_work_are_refused_at_the_start() {
     let desk = Desk::new();
-    desk.expect(0, "rdmatrix certs --out pki --hosts a --lifetime 0s && sleep 1.1");
+    desk.expect(
+        0,
+        "rdmatrix certs --out pki --hosts a --lifetime 0s && sleep 1.1",
+    );
     let serve = "rdmatrix serve --listen 127.0.0.1:0 --store store --credentials";
-    desk.expect_words(2, &format!("{serve} pki/coordinator.pem"), "the certificate expired");
-    desk.expect_words(2, &format!("{serve} pki/agent-a.pem"), "needs the role coordinator");
+    desk.expect_words(
+        2,
+        &format!("{serve} pki/coordinator.pem"),
+        "the certificate expired",
+    );
+    desk.expect_words(
+        2,
+        &format!("{serve} pki/agent-a.pem"),
+        "needs the role coordinator",
+    );
 }
 
 #[test]
@@ -120,10 +171,17 @@ fn two_agents_of_one_name_are_told() {
 fn a_report_made_in_mid_run_does_not_end_a_stored_run() {
     let desk = Desk::new();
     let call = |address: &str, call: &str| {
-        grpcurl("pki/client-admin.pem", address, &format!("rdmatrix.v1.Runs/{call}"))
+        grpcurl(
+            "pki/client-admin.pem",
+            address,
+            &format!("rdmatrix.v1.Runs/{call}"),
+        )
     };
     let (server, address) = service(&desk);
-    desk.expect(0, &call(&address, r#"SubmitRun {"settings": {"hosts": ["a", "b"]}}"#));
+    desk.expect(
+        0,
+        &call(&address, r#"SubmitRun {"settings": {"hosts": ["a", "b"]}}"#),
+    );
     drop(server);
     desk.expect(0, "rdmatrix report store/1 && rm serve.log");
     let (_server, address) = service(&desk);

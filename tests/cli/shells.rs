@@ -13,7 +13,13 @@ fn with_shell(script: &str) -> Desk {
 /// Whether both agents came up and gave their facts.
 fn have_started(desk: &Desk) -> bool {
     let findings = crate::support::json(desk.path("run/summary.json"))["findings"].clone();
-    findings.as_array().unwrap().iter().filter(|finding| finding["cause"] == "no-verbs").count() == 2
+    findings
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|finding| finding["cause"] == "no-verbs")
+        .count()
+        == 2
 }
 
 #[test]
@@ -52,20 +58,41 @@ fn each_way_of_not_starting_has_its_own_message() {
     ] {
         let desk = with_shell(script);
         desk.expect_words(3, &format!("TMPDIR=$PWD {RUN} --start-timeout 2s"), words);
-        assert!(desk.expect(0, "ls").lines().all(|name| !name.starts_with("rdmatrix.")), "{script}");
+        assert!(
+            desk.expect(0, "ls")
+                .lines()
+                .all(|name| !name.starts_with("rdmatrix.")),
+            "{script}"
+        );
     }
-    Desk::new().expect_words(3, "rdmatrix run --hosts a,b --rsh ./absent", "cannot run ./absent");
+    Desk::new().expect_words(
+        3,
+        "rdmatrix run --hosts a,b --rsh ./absent",
+        "cannot run ./absent",
+    );
 }
 
 #[test]
 fn no_command_leaves_a_shell_behind_when_it_is_interrupted() {
-    for command in ["plan --hosts a,b", "inventory --hosts a,b", "pair a b", "run --hosts a,b"] {
+    for command in [
+        "plan --hosts a,b",
+        "inventory --hosts a,b",
+        "pair a b",
+        "run --hosts a,b",
+    ] {
         let desk = with_shell("echo $$ >$1.pid; exec sleep 600");
-        let mut started =
-            desk.start(&format!("rdmatrix {command} --rsh 'bash rsh' --start-timeout 10m"), "log");
-        let shell = ["a.pid", "b.pid"].map(|file| desk.await_words(file, "\n"))[0].trim().to_owned();
+        let mut started = desk.start(
+            &format!("rdmatrix {command} --rsh 'bash rsh' --start-timeout 10m"),
+            "log",
+        );
+        let shell = ["a.pid", "b.pid"].map(|file| desk.await_words(file, "\n"))[0]
+            .trim()
+            .to_owned();
         desk.expect(0, &format!("kill -TERM {}", started.0.id()));
-        assert!(matches!(started.0.wait().unwrap().code(), Some(3 | 4)), "{command}");
+        assert!(
+            matches!(started.0.wait().unwrap().code(), Some(3 | 4)),
+            "{command}"
+        );
         desk.expect(
             0,
             &format!(

@@ -6,7 +6,10 @@ const HEALTHY: &str = "hosts = 'n[1-6]'";
 #[test]
 fn report_makes_every_file_again_from_the_journal() {
     let desk = Desk::new();
-    desk.expect(1, "rdmatrix run --simulate examples/slow-link.toml --out run");
+    desk.expect(
+        1,
+        "rdmatrix run --simulate examples/slow-link.toml --out run",
+    );
     desk.expect(
         0,
         "mkdir again && cp run/journal again && rdmatrix report again && diff -r -x run.log run again",
@@ -17,8 +20,14 @@ fn report_makes_every_file_again_from_the_journal() {
 #[test]
 fn runs_of_every_format_open_whole() {
     for format in 1..=rdmatrix_coordinator::journal::FORMAT {
-        let (desk, stored) = (Desk::new(), root().join(format!("tests/fixtures/format-{format}")));
-        desk.expect(0, &format!("rdmatrix report {} --out run", stored.display()));
+        let (desk, stored) = (
+            Desk::new(),
+            root().join(format!("tests/fixtures/format-{format}")),
+        );
+        desk.expect(
+            0,
+            &format!("rdmatrix report {} --out run", stored.display()),
+        );
         let (then, now) = (
             crate::support::rows(stored.join("cells.csv")),
             crate::support::rows(desk.path("run/cells.csv")),
@@ -48,15 +57,25 @@ fn the_gate_passes_only_what_was_measured() {
     for (policy, status) in [("min_gbps = 100", 0), ("min_gbps = 300", 1)] {
         let clean = format!("allow_simulated = true\n\n[bandwidth]\n{policy}\n");
         desk.write("clean.toml", &clean);
-        desk.write("windows.toml", format!("\u{feff}{}", clean.replace('\n', "\r\n")));
+        desk.write(
+            "windows.toml",
+            format!("\u{feff}{}", clean.replace('\n', "\r\n")),
+        );
         assert_eq!(
             desk.expect(status, "rdmatrix gate run --policy clean.toml"),
             desk.expect(status, "rdmatrix gate run --policy windows.toml")
         );
     }
     desk.write("p99.toml", "latency.max_p99_us = 50");
-    desk.expect_words(3, "rdmatrix gate run --allow-simulated --policy p99.toml", "needs the probe latency");
-    desk.expect(3, "cp -r run torn && truncate -s -5 torn/journal && rdmatrix gate torn --allow-simulated");
+    desk.expect_words(
+        3,
+        "rdmatrix gate run --allow-simulated --policy p99.toml",
+        "needs the probe latency",
+    );
+    desk.expect(
+        3,
+        "cp -r run torn && truncate -s -5 torn/journal && rdmatrix gate torn --allow-simulated",
+    );
     desk.expect_words(2, "cp -r run bad && printf xx | dd of=bad/journal bs=1 seek=900 conv=notrunc && rdmatrix gate bad --allow-simulated", "damaged at byte");
     desk.expect(2, "mkdir empty && rdmatrix gate empty");
     desk.expect(2, "touch empty/journal && rdmatrix gate empty");
@@ -74,7 +93,9 @@ fn a_signal_or_a_timeout_ends_a_run_with_its_files() {
         desk.await_words(&signal.to_lowercase(), "write-bw...");
         desk.expect(0, &format!("kill -{signal} {}", run.0.id()));
         assert_eq!(run.0.wait().unwrap().code(), Some(3));
-        assert!(text(desk.path(&format!("{signal}/cells.csv"))).contains("untested,pass,pass,untested"));
+        assert!(
+            text(desk.path(&format!("{signal}/cells.csv"))).contains("untested,pass,pass,untested")
+        );
     }
     desk.expect_words(
         3,
@@ -89,7 +110,11 @@ fn a_signal_or_a_timeout_ends_a_run_with_its_files() {
 fn a_full_disk_is_the_tools_failure_and_the_run_resumes() {
     let desk = Desk::new();
     desk.write("s.toml", "hosts = 'n[1-30]'");
-    desk.expect_words(4, "ulimit -f 16; rdmatrix run --simulate s.toml --duration 5ms --out run", "--resume");
+    desk.expect_words(
+        4,
+        "ulimit -f 16; rdmatrix run --simulate s.toml --duration 5ms --out run",
+        "--resume",
+    );
     desk.expect_words(0, "rdmatrix run --resume run", "870 cells: 870 pass");
 }
 
@@ -99,7 +124,9 @@ fn the_repair_loop_runs_from_the_command_line() {
     desk.write("mended.toml", HEALTHY);
     desk.write(
         "broken.toml",
-        format!("{HEALTHY}\nfaults = [{{ kind = 'rate', hosts = 'n2', direction = 'in', gbps = 9 }}]"),
+        format!(
+            "{HEALTHY}\nfaults = [{{ kind = 'rate', hosts = 'n2', direction = 'in', gbps = 9 }}]"
+        ),
     );
     desk.expect(1, "rdmatrix run --simulate broken.toml --out first");
     desk.expect_words(
@@ -113,7 +140,11 @@ fn the_repair_loop_runs_from_the_command_line() {
         "rdmatrix diff first second",
         "5 fixed, 0 broke, 0 slower, 0 still bad, 0 not tested again. Repaired n2/sim_0:1: slow, inbound",
     );
-    desk.expect_words(0, "rdmatrix run --retest second --out third", "nothing to retest");
+    desk.expect_words(
+        0,
+        "rdmatrix run --retest second --out third",
+        "nothing to retest",
+    );
     assert_eq!(text(desk.path("third/good-hosts.txt")), "n[1-6]\n");
 }
 
@@ -121,7 +152,10 @@ fn the_repair_loop_runs_from_the_command_line() {
 fn a_run_under_nohup_outlives_a_hangup_and_resuming_it_changes_nothing() {
     let desk = Desk::new();
     desk.write("s.toml", HEALTHY);
-    let mut run = desk.start("nohup rdmatrix run --simulate s.toml --duration 400ms --out run", "log");
+    let mut run = desk.start(
+        "nohup rdmatrix run --simulate s.toml --duration 400ms --out run",
+        "log",
+    );
     desk.await_words("log", "write-bw");
     desk.expect(0, &format!("kill -HUP {}", run.0.id()));
     assert_eq!(run.0.wait().unwrap().code(), Some(0));
@@ -140,25 +174,43 @@ fn a_run_in_which_no_agent_started_is_planned_again() {
         "hosts = 'n[1-5]'\nrails = 3\nfaults = [{ kind = 'no-start', hosts = 'n[1-5]' }]",
     );
     desk.expect(3, "rdmatrix run --simulate down.toml --out run");
-    desk.expect_words(0, "rdmatrix run --retest run --simulate s.toml --out again", "60 cells: 60 pass");
+    desk.expect_words(
+        0,
+        "rdmatrix run --retest run --simulate s.toml --out again",
+        "60 cells: 60 pass",
+    );
 }
 
 #[test]
 fn a_run_keeps_a_log_and_shows_it_on_request() {
     let desk = Desk::new();
-    desk.write("s.toml", "hosts = 'n[1-3]'\nfaults = [{ kind = 'no-start', hosts = 'n3' }]");
+    desk.write(
+        "s.toml",
+        "hosts = 'n[1-3]'\nfaults = [{ kind = 'no-start', hosts = 'n3' }]",
+    );
     let quiet = desk.expect(3, "rdmatrix run --simulate s.toml --out run");
     let log = text(desk.path("run/run.log"));
-    for words in ["n3: the agent is lost", "rail 0: sim_0", "write-bw ends after", "the run ends: Finished"] {
-        assert!(log.contains(words) && !quiet.contains(words), "{words}:\n{log}");
+    for words in [
+        "n3: the agent is lost",
+        "rail 0: sim_0",
+        "write-bw ends after",
+        "the run ends: Finished",
+    ] {
+        assert!(
+            log.contains(words) && !quiet.contains(words),
+            "{words}:\n{log}"
+        );
     }
     assert!(
-        log.lines().all(|line| humantime::parse_rfc3339(line.split(' ').next().unwrap()).is_ok()),
+        log.lines()
+            .all(|line| humantime::parse_rfc3339(line.split(' ').next().unwrap()).is_ok()),
         "{log}"
     );
     desk.expect_words(3, "rdmatrix run --resume run -v", "n1: the agent is ready");
     assert!(
-        text(desk.path("run/run.log")).strip_prefix(&log).is_some_and(|added| added.contains("start begins"))
+        text(desk.path("run/run.log"))
+            .strip_prefix(&log)
+            .is_some_and(|added| added.contains("start begins"))
     );
 }
 
@@ -173,5 +225,11 @@ fn a_journal_keeps_the_first_format_until_a_record_needs_another() {
         );
         std::fs::read(desk.path(&format!("{name}/journal"))).unwrap()["rdmatrix journal\n".len()]
     };
-    assert_eq!([format("healthy", ""), format("dropped", "{ kind = 'drop', hosts = 'n1' }")], [1, 2]);
+    assert_eq!(
+        [
+            format("healthy", ""),
+            format("dropped", "{ kind = 'drop', hosts = 'n1' }")
+        ],
+        [1, 2]
+    );
 }

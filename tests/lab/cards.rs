@@ -12,9 +12,17 @@ fn the_code_for_cards_reads_a_shaped_link_as_perftest_does() {
     let ratio = card.number("c1", "c2", "gbps") / theirs;
     println!("as a card, Soft-RoCE reads {ratio:.3} of ib_write_bw");
     assert!((0.95..=1.05).contains(&ratio), "{ratio}");
-    assert_eq!(LAB.case("card-pairs", 0).output.matches("type RC state RTS").count(), 4);
+    assert_eq!(
+        LAB.case("card-pairs", 0)
+            .output
+            .matches("type RC state RTS")
+            .count(),
+        4
+    );
     assert!(
-        support::text(LAB.file("card.processors")).lines().any(|list| list == "0"),
+        support::text(LAB.file("card.processors"))
+            .lines()
+            .any(|list| list == "0"),
         "no thread is near the card"
     );
     // The lab names each device after its host.
@@ -31,7 +39,10 @@ fn a_routed_leaf_and_spine_fabric_passes() {
 
 #[test]
 fn a_client_that_leaves_at_once_is_no_failure_of_our_rping_server() {
-    assert_eq!(support::text(LAB.file("rpings.out")), "0\n".repeat(if is_full() { 200 } else { 10 }));
+    assert_eq!(
+        support::text(LAB.file("rpings.out")),
+        "0\n".repeat(if is_full() { 200 } else { 10 })
+    );
 }
 
 /// What the stand-in saw of a run, which would include any use that the man pages forbid.
@@ -54,13 +65,26 @@ fn infiniband_passes_by_the_rules_of_the_man_pages() {
     }
     let log = support::text(INFINIBAND.case("mixed", 0).path.join("run.log"));
     let call = "mlx5dv_create_qp(IBV_QPT_RC, max_send_wr=1, max_recv_wr=1, MLX5DV_QP_CREATE_OOO_DP) failed: Operation not supported";
-    assert!(log.lines().any(|line| line.contains(" old: ") && line.contains(call)), "{log}");
+    assert!(
+        log.lines()
+            .any(|line| line.contains(" old: ") && line.contains(call)),
+        "{log}"
+    );
 }
 
 #[test]
 fn the_stand_in_delivers_only_by_the_right_lid_and_partition() {
-    assert_eq!(INFINIBAND.case("wrong-lid", 1).findings(), ["unreachable port in i4"]);
-    assert_eq!(INFINIBAND.case("wrong-pkey", 1).findings(), ["unreachable port both i4"]);
-    assert_eq!(INFINIBAND.case("limited", 1).findings(), ["pkey path both i1,i2"]);
+    assert_eq!(
+        INFINIBAND.case("wrong-lid", 1).findings(),
+        ["unreachable port in i4"]
+    );
+    assert_eq!(
+        INFINIBAND.case("wrong-pkey", 1).findings(),
+        ["unreachable port both i4"]
+    );
+    assert_eq!(
+        INFINIBAND.case("limited", 1).findings(),
+        ["pkey path both i1,i2"]
+    );
     INFINIBAND.case("misuse", 0);
 }

@@ -6,7 +6,11 @@ static LAB: Boot = Boot::new("deployment", "n1 n2 n3", &[]);
 #[ignore = "too long for CI: run by scripts/test --full"]
 fn ssh_needs_nothing_installed_and_leaves_nothing() {
     LAB.case("ssh", 0).assert_all_pass(6);
-    assert_eq!(LAB.case("sent", 0).output.trim(), "3", "each host was sent the binary");
+    assert_eq!(
+        LAB.case("sent", 0).output.trim(),
+        "3",
+        "each host was sent the binary"
+    );
     assert_eq!(LAB.case("left", 0).output, "");
 }
 
@@ -48,9 +52,14 @@ fn grpcurl_submits_a_run_that_survives_a_restart() {
     LAB.case("submit", 0).assert_says("RUN_STATE_RUNNING");
     LAB.case("watch", 0).assert_says("RUN_STATE_ENDED");
     let status: serde_json::Value = serde_json::from_str(&LAB.case("get", 0).output).unwrap();
-    let summary: serde_json::Value = serde_json::from_str(status["summaryJson"].as_str().unwrap()).unwrap();
+    let summary: serde_json::Value =
+        serde_json::from_str(status["summaryJson"].as_str().unwrap()).unwrap();
     assert_eq!(
-        (&status["verdict"], &summary["counts"]["pass"], &summary["fabric"]),
+        (
+            &status["verdict"],
+            &summary["counts"]["pass"],
+            &summary["fabric"]
+        ),
         (&"pass".into(), &6.into(), &"verbs".into())
     );
     assert!(

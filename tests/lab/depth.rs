@@ -10,7 +10,11 @@ fn one_bad_flow_in_four_is_found_every_time() {
         assert_eq!(case.findings(), ["partial-path path out n1,n2"]);
         case.assert_says("4 of 16 flows (25%)");
     }
-    assert_eq!(LAB.case("label", 1).with("delivered", "false"), ["n1>n2"], "a reported label fails again");
+    assert_eq!(
+        LAB.case("label", 1).with("delivered", "false"),
+        ["n1>n2"],
+        "a reported label fails again"
+    );
 }
 
 #[test]
@@ -18,7 +22,11 @@ fn one_bad_flow_in_four_is_found_every_time() {
 fn random_loss_is_not_called_a_broken_path() {
     let case = LAB.any_case("flows-loss");
     assert_eq!(case.with("flows_broken", "0").len(), 6);
-    assert!(case.findings().iter().all(|finding| !finding.starts_with("partial-path")));
+    assert!(
+        case.findings()
+            .iter()
+            .all(|finding| !finding.starts_with("partial-path"))
+    );
 }
 
 #[test]
@@ -28,7 +36,10 @@ fn latency_is_the_full_round_trip() {
         LAB.case("latency", 0).number("n1", "n2", "latency_us"),
         LAB.case("perftest-latency", 0).perftest(4),
     );
-    assert!((20_000.0..=2.0 * half * 1.1).contains(&ours), "{ours} us against twice {half} us");
+    assert!(
+        (20_000.0..=2.0 * half * 1.1).contains(&ours),
+        "{ours} us against twice {half} us"
+    );
 }
 
 #[test]
@@ -47,8 +58,17 @@ fn pair_says_that_a_long_link_needs_depth_and_its_commands_run() {
 #[ignore = "too long for CI: run by scripts/test --full"]
 fn incast_adds_up_to_the_ports_rate() {
     let incast = &LAB.case("incast", 0).summary()["incast"][0];
-    assert_eq!((&incast["port"], incast["senders"].as_object().unwrap().len()), (&"n1/n1_0:1".into(), 4));
-    assert!((0.036..=0.044).contains(&incast["total_gbps"].as_f64().unwrap()), "{incast}");
+    assert_eq!(
+        (
+            &incast["port"],
+            incast["senders"].as_object().unwrap().len()
+        ),
+        (&"n1/n1_0:1".into(), 4)
+    );
+    assert!(
+        (0.036..=0.044).contains(&incast["total_gbps"].as_f64().unwrap()),
+        "{incast}"
+    );
 }
 
 #[test]

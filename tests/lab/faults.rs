@@ -1,7 +1,10 @@
 use crate::Boot;
 
-static LAB: Boot =
-    Boot::new("faults", "a1 a2 a3 a4 b1 b2 b3 b4 c1 c2 c3 c4 d1 d2 d3 d4 e1 e2 e3 e4 f1 f2", &[]);
+static LAB: Boot = Boot::new(
+    "faults",
+    "a1 a2 a3 a4 b1 b2 b3 b4 c1 c2 c3 c4 d1 d2 d3 d4 e1 e2 e3 e4 f1 f2",
+    &[],
+);
 
 #[test]
 fn each_fault_gives_one_finding() {
@@ -25,7 +28,11 @@ fn each_fault_gives_one_finding() {
 fn three_faults_give_three_findings() {
     assert_eq!(
         LAB.case("three", 1).findings(),
-        ["cm-blocked path out a3,a4", "path-mtu port both b1", "rdma-dropped path out a1,a2"]
+        [
+            "cm-blocked path out a3,a4",
+            "path-mtu port both b1",
+            "rdma-dropped path out a1,a2"
+        ]
     );
 }
 
@@ -33,7 +40,10 @@ fn three_faults_give_three_findings() {
 fn a_lost_payload_is_told_from_a_lost_acknowledgement() {
     let case = LAB.case("drop", 1);
     assert_eq!(
-        (case.with("status", "fail"), case.with("status", "pass").len()),
+        (
+            case.with("status", "fail"),
+            case.with("status", "pass").len()
+        ),
         (vec!["a1>a2".to_owned(), "a2>a1".to_owned()], 10)
     );
     assert_eq!(case.with("delivered", "false"), ["a1>a2"]);
@@ -53,7 +63,10 @@ fn a_blocked_rdma_cm_fails_rping_alone() {
 fn large_packets_fail_one_way_and_small_ones_are_said_to_pass() {
     let case = LAB.case("drop-large", 1);
     assert_eq!(
-        (case.with("status", "fail"), case.with("status", "pass").len()),
+        (
+            case.with("status", "fail"),
+            case.with("status", "pass").len()
+        ),
         (vec!["e1>e2".to_owned()], 11)
     );
     assert!(case.cell("e1", "e2")["error"].contains("small writes passed"));
@@ -71,10 +84,16 @@ fn unequal_mtus_fail_the_run_although_its_cells_pass() {
 
 #[test]
 fn admission_refuses_the_bad_new_host_only() {
-    assert_eq!(LAB.case("admission", 1).summary()["hosts"], serde_json::json!({"c1": "fail", "c2": "pass"}));
+    assert_eq!(
+        LAB.case("admission", 1).summary()["hosts"],
+        serde_json::json!({"c1": "fail", "c2": "pass"})
+    );
     let bad_reference = LAB.case("bad-reference", 0);
     assert_eq!(
-        (bad_reference.findings(), &bad_reference.summary()["reference_hosts"]["d1"]),
+        (
+            bad_reference.findings(),
+            &bad_reference.summary()["reference_hosts"]["d1"]
+        ),
         (vec!["rdma-dropped port out d1".to_owned()], &"bad".into())
     );
 }

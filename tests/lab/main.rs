@@ -44,21 +44,37 @@ struct Case {
 }
 
 impl Boot {
-    const fn new(name: &'static str, hosts: &'static str, options: &'static [&'static str]) -> Self {
-        Self { name, hosts, options, results: OnceLock::new() }
+    const fn new(
+        name: &'static str,
+        hosts: &'static str,
+        options: &'static [&'static str],
+    ) -> Self {
+        Self {
+            name,
+            hosts,
+            options,
+            results: OnceLock::new(),
+        }
     }
 
     fn run(&self) -> Option<PathBuf> {
         // A guest takes every processor.
         static TURN: Mutex<()> = Mutex::new(());
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        let out = Path::new(env!("CARGO_TARGET_TMPDIR")).join("lab").join(self.name);
+        let out = Path::new(env!("CARGO_TARGET_TMPDIR"))
+            .join("lab")
+            .join(self.name);
         let _ = std::fs::remove_dir_all(&out);
         let mut lab = Command::new(root().join("tests/lab/softlab"));
-        lab.args(["--hosts", self.hosts, "--timeout", if is_full() { "1500" } else { "420" }])
-            .args(self.options)
-            .arg("--out")
-            .arg(&out);
+        lab.args([
+            "--hosts",
+            self.hosts,
+            "--timeout",
+            if is_full() { "1500" } else { "420" },
+        ])
+        .args(self.options)
+        .arg("--out")
+        .arg(&out);
         lab.args([
             "--",
             "env",
@@ -70,11 +86,20 @@ impl Boot {
         }
         lab.arg(format!(
             "PATH={}:/usr/sbin:/sbin",
-            [root().join("tests/lab/guest").display().to_string(), std::env::var("PATH").unwrap()].join(":")
+            [
+                root().join("tests/lab/guest").display().to_string(),
+                std::env::var("PATH").unwrap()
+            ]
+            .join(":")
         ));
-        lab.arg("bash").arg(root().join(format!("tests/lab/cases/{}.sh", self.name)));
+        lab.arg("bash")
+            .arg(root().join(format!("tests/lab/cases/{}.sh", self.name)));
         // 125 is the lab's own failure. Any other status is only that of the last case.
-        lab.status().unwrap().code().filter(|code| *code != 125).map(|_| out)
+        lab.status()
+            .unwrap()
+            .code()
+            .filter(|code| *code != 125)
+            .map(|_| out)
     }
 
     fn file(&self, name: &str) -> PathBuf {
@@ -108,7 +133,10 @@ impl Boot {
 impl Case {
     /// For a command that waited for a run in another folder.
     fn of_folder(self, name: &str) -> Self {
-        Self { path: self.path.with_file_name(name), ..self }
+        Self {
+            path: self.path.with_file_name(name),
+            ..self
+        }
     }
 
     fn summary(&self) -> Value {
@@ -120,7 +148,10 @@ impl Case {
     }
 
     fn cell(&self, from: &str, to: &str) -> Row {
-        self.cells().into_iter().find(|row| row["src_host"] == from && row["dst_host"] == to).unwrap()
+        self.cells()
+            .into_iter()
+            .find(|row| row["src_host"] == from && row["dst_host"] == to)
+            .unwrap()
     }
 
     fn number(&self, from: &str, to: &str, column: &str) -> f64 {
@@ -140,9 +171,19 @@ impl Case {
     fn findings(&self) -> Vec<String> {
         let word = |value: &Value| value.as_str().unwrap().to_owned();
         let told = |finding: &Value| {
-            let hosts: Vec<_> = finding["hosts"].as_array().unwrap().iter().map(word).collect();
-            [word(&finding["cause"]), word(&finding["scope"]), word(&finding["direction"]), hosts.join(",")]
-                .join(" ")
+            let hosts: Vec<_> = finding["hosts"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(word)
+                .collect();
+            [
+                word(&finding["cause"]),
+                word(&finding["scope"]),
+                word(&finding["direction"]),
+                hosts.join(","),
+            ]
+            .join(" ")
         };
         let mut lines: Vec<_> = self.summary()["findings"]
             .as_array()
@@ -158,7 +199,11 @@ impl Case {
     #[track_caller]
     fn assert_all_pass(&self, cells: usize) {
         assert_eq!(
-            (self.with("status", "pass").len(), self.cells().len(), self.findings()),
+            (
+                self.with("status", "pass").len(),
+                self.cells().len(),
+                self.findings()
+            ),
             (cells, cells, vec![]),
             "{}",
             self.output
@@ -168,12 +213,21 @@ impl Case {
 
     #[track_caller]
     fn assert_says(&self, words: &str) {
-        assert!(support::unwrapped(&self.output).contains(words), "no '{words}' in\n{}", self.output);
+        assert!(
+            support::unwrapped(&self.output).contains(words),
+            "no '{words}' in\n{}",
+            self.output
+        );
     }
 
     /// A column of perftest's one row of figures.
     fn perftest(&self, column: usize) -> f64 {
-        let row = self.output.lines().skip_while(|line| !line.contains("#bytes")).nth(1).unwrap();
+        let row = self
+            .output
+            .lines()
+            .skip_while(|line| !line.contains("#bytes"))
+            .nth(1)
+            .unwrap();
         row.split_whitespace().nth(column).unwrap().parse().unwrap()
     }
 }

@@ -26,7 +26,11 @@ fn the_stock_rping_works_with_ours_both_ways() {
         let [stock, ours] =
             ["stock", "our"].map(|client| LAB.case(&format!("{client}-client-{size}"), 0).output);
         // The stock client exits 0 even if its peer vanishes, so its pings are counted.
-        for output in [stock, ours, support::text(LAB.file(&format!("stock-server-{size}.out")))] {
+        for output in [
+            stock,
+            ours,
+            support::text(LAB.file(&format!("stock-server-{size}.out"))),
+        ] {
             let pings = output
                 .lines()
                 .filter_map(|line| line.split_once("ping data: "))
@@ -39,13 +43,18 @@ fn the_stock_rping_works_with_ours_both_ways() {
 #[test]
 fn a_shaped_link_reads_as_it_does_in_perftest() {
     let shaped = LAB.case("shaped", 1);
-    for (tool, from, to, column) in
-        [("write", "W1", "W2", "gbps"), ("read", "W2", "W1", "read_gbps"), ("send", "W1", "W2", "send_gbps")]
-    {
+    for (tool, from, to, column) in [
+        ("write", "W1", "W2", "gbps"),
+        ("read", "W2", "W1", "read_gbps"),
+        ("send", "W1", "W2", "send_gbps"),
+    ] {
         let theirs = LAB.case(&format!("perftest-{tool}"), 0).perftest(3) * 1_048_576.0 * 8e-9;
         let ratio = shaped.number(from, to, column) / theirs;
         assert!((0.95..=1.05).contains(&ratio), "{tool}: {ratio}");
-        assert!(shaped.number(to, from, column) > 3.0 * theirs, "{tool}: the other direction stays fast");
+        assert!(
+            shaped.number(to, from, column) > 3.0 * theirs,
+            "{tool}: the other direction stays fast"
+        );
     }
     assert_eq!(shaped.findings(), ["slow path out W1,W2"]);
 }
@@ -57,7 +66,9 @@ fn a_slow_or_lossy_port_is_named_with_its_direction() {
     let loss = LAB.any_case("loss").findings();
     assert!(
         !loss.is_empty()
-            && loss.iter().all(|finding| finding.starts_with("loss port") && finding.ends_with(" C2")),
+            && loss
+                .iter()
+                .all(|finding| finding.starts_with("loss port") && finding.ends_with(" C2")),
         "{loss:?}"
     );
 }
@@ -65,9 +76,16 @@ fn a_slow_or_lossy_port_is_named_with_its_direction() {
 #[test]
 fn a_retest_fails_until_the_repair() {
     assert_eq!(LAB.case("retest-before", 1).findings(), ["slow port in C2"]);
-    assert_eq!(LAB.case("retest-after", 0).summary()["good_hosts"].as_array().unwrap().len(), 5);
+    assert_eq!(
+        LAB.case("retest-after", 0).summary()["good_hosts"]
+            .as_array()
+            .unwrap()
+            .len(),
+        5
+    );
     let diff: serde_json::Value = serde_json::from_str(&LAB.case("diff", 0).output).unwrap();
-    let host = |port: &serde_json::Value| port.as_str().unwrap().split('/').next().unwrap().to_owned();
+    let host =
+        |port: &serde_json::Value| port.as_str().unwrap().split('/').next().unwrap().to_owned();
     let fixed_from = |status: &str| {
         let cells = diff["fixed"]
             .as_array()
@@ -81,12 +99,22 @@ fn a_retest_fails_until_the_repair() {
     assert_eq!(fixed_from("slow"), ["C1>C2", "C3>C2", "W1>C2", "W2>C2"]);
     // A transfer from the slow port may break off once, since its acknowledgements queue.
     let flaky = LAB.case("rate-in", 1).with("status", "flaky");
-    assert!(flaky.iter().all(|cell| cell.starts_with("C2>")), "{flaky:?}");
+    assert!(
+        flaky.iter().all(|cell| cell.starts_with("C2>")),
+        "{flaky:?}"
+    );
     assert_eq!(
-        (fixed_from("").len(), fixed_from("flaky"), &diff["still_bad"]),
+        (
+            fixed_from("").len(),
+            fixed_from("flaky"),
+            &diff["still_bad"]
+        ),
         (4 + flaky.len(), flaky, &0.into())
     );
-    assert_eq!(diff["repaired_findings"], serde_json::json!(["C2/C2_0:1: slow, inbound"]));
+    assert_eq!(
+        diff["repaired_findings"],
+        serde_json::json!(["C2/C2_0:1: slow, inbound"])
+    );
     for empty in ["broke", "new_findings"] {
         assert_eq!(diff[empty], serde_json::json!([]), "{empty}");
     }
@@ -96,8 +124,19 @@ fn a_retest_fails_until_the_repair() {
 fn the_nine_servers_get_their_two_findings() {
     let nine = LAB.case("nine", 1);
     println!("the nine servers took {} s", nine.seconds);
-    assert_eq!(nine.findings(), ["cm-blocked path out C3,C1", "rdma-dropped group out C1,C2,C3,W2"]);
-    assert_eq!(nine.with("status", "fail"), ["C1>W2", "C2>W2", "C3>C1", "C3>W2", "W2>C1", "W2>C2", "W2>C3"]);
+    assert_eq!(
+        nine.findings(),
+        [
+            "cm-blocked path out C3,C1",
+            "rdma-dropped group out C1,C2,C3,W2"
+        ]
+    );
+    assert_eq!(
+        nine.with("status", "fail"),
+        [
+            "C1>W2", "C2>W2", "C3>C1", "C3>W2", "W2>C1", "W2>C2", "W2>C3"
+        ]
+    );
     nine.assert_says("Plain IP (UDP) passes");
 }
 
@@ -106,7 +145,11 @@ fn the_nine_servers_get_their_two_findings() {
 fn a_slow_port_is_found_beside_two_other_faults() {
     assert_eq!(
         LAB.case("three", 1).findings(),
-        ["path-mtu port both W1", "rdma-dropped path out C1,C2", "slow port out W3"]
+        [
+            "path-mtu port both W1",
+            "rdma-dropped path out C1,C2",
+            "slow port out W3"
+        ]
     );
 }
 
@@ -114,8 +157,15 @@ fn a_slow_port_is_found_beside_two_other_faults() {
 fn iwarp_passes_with_bandwidth_and_a_cut_is_found() {
     let healthy = IWARP.case("healthy", 0);
     healthy.assert_all_pass(6);
-    assert!(["gbps", "read_gbps", "send_gbps"].iter().all(|column| healthy.number("n1", "n2", column) > 0.0));
-    assert_eq!(IWARP.case("cut", 1).findings(), ["unreachable path both n1,n2"]);
+    assert!(
+        ["gbps", "read_gbps", "send_gbps"]
+            .iter()
+            .all(|column| healthy.number("n1", "n2", column) > 0.0)
+    );
+    assert_eq!(
+        IWARP.case("cut", 1).findings(),
+        ["unreachable path both n1,n2"]
+    );
 }
 
 #[test]

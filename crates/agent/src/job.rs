@@ -14,7 +14,11 @@ pub type Reports = Vec<LinkReport>;
 
 fn sequence(probe: Probe) -> &'static [Transfer] {
     match probe {
-        Probe::Reach => &[Transfer::SmallWrites, Transfer::ReadBack, Transfer::LargeWrite],
+        Probe::Reach => &[
+            Transfer::SmallWrites,
+            Transfer::ReadBack,
+            Transfer::LargeWrite,
+        ],
         Probe::Latency => &[Transfer::SmallWrites, Transfer::ReadBack],
         Probe::Rping => &[Transfer::Ping],
         Probe::WriteBw | Probe::ReadBw | Probe::SendBw => &[Transfer::Stream],
@@ -26,10 +30,23 @@ impl<L> JobEnd<L> {
     pub async fn open<F: Fabric<Link = L>>(fabric: &F, order: Open) -> (Self, Reports) {
         let (spec, side) = (order.spec.unwrap_or_default(), order.side());
         let wanted = || (0..order.routes.len()).filter(|index| order.skip >> index & 1 == 0);
-        let own_spec = |index| rdmatrix_proto::Spec { nonce: spec.nonce.wrapping_add(index as u64), ..spec };
-        let opened =
-            fabric.open(side, wanted().map(|index| (own_spec(index), order.routes[index])).collect()).await;
-        let mut job = Self { probe: spec.probe(), side, links: order.routes.iter().map(|_| None).collect() };
+        let own_spec = |index| rdmatrix_proto::Spec {
+            nonce: spec.nonce.wrapping_add(index as u64),
+            ..spec
+        };
+        let opened = fabric
+            .open(
+                side,
+                wanted()
+                    .map(|index| (own_spec(index), order.routes[index]))
+                    .collect(),
+            )
+            .await;
+        let mut job = Self {
+            probe: spec.probe(),
+            side,
+            links: order.routes.iter().map(|_| None).collect(),
+        };
         let mut reports = job.blank_reports();
         for (index, outcome) in wanted().zip(opened) {
             match outcome {
@@ -71,7 +88,11 @@ impl<L> JobEnd<L> {
         reports: &mut Reports,
         note: impl Fn(T, &mut LinkReport) -> Result<(), Failure>,
     ) {
-        let live = self.links.iter_mut().zip(reports).filter(|(link, _)| link.is_some());
+        let live = self
+            .links
+            .iter_mut()
+            .zip(reports)
+            .filter(|(link, _)| link.is_some());
         for ((link, report), outcome) in live.zip(outcomes) {
             if let Err(failure) = note(outcome, report) {
                 (*link, report.failure) = (None, Some(failure.at(self.side)));
@@ -86,12 +107,20 @@ impl<L> JobEnd<L> {
         reports: &mut Reports,
     ) {
         peers.resize_with(self.links.len(), Endpoint::default);
-        let pairs = self.links.iter_mut().zip(peers).filter_map(|(link, peer)| Some((link.as_mut()?, peer)));
+        let pairs = self
+            .links
+            .iter_mut()
+            .zip(peers)
+            .filter_map(|(link, peer)| Some((link.as_mut()?, peer)));
         let outcomes = fabric.connect(pairs.collect()).await;
         self.settle(outcomes, reports, |outcome, _| outcome);
     }
 
-    pub async fn connect<F: Fabric<Link = L>>(&mut self, fabric: &F, peers: Vec<Endpoint>) -> Reports {
+    pub async fn connect<F: Fabric<Link = L>>(
+        &mut self,
+        fabric: &F,
+        peers: Vec<Endpoint>,
+    ) -> Reports {
         let mut reports = self.blank_reports();
         self.connect_into(fabric, peers, &mut reports).await;
         reports

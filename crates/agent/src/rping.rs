@@ -25,8 +25,11 @@ const DATA: usize = 64;
 /// The text of a ping: printable, with one NUL at its end.
 pub fn text(number: u64, tag: &str, size: usize) -> Vec<u8> {
     let letters = (b'A'..=b'z').cycle().skip((number % 58) as usize);
-    let mut text: Vec<_> =
-        format!("rdma-ping-{number}: {tag}").bytes().chain(letters).take(size - 1).collect();
+    let mut text: Vec<_> = format!("rdma-ping-{number}: {tag}")
+        .bytes()
+        .chain(letters)
+        .take(size - 1)
+        .collect();
     text.push(0);
     text
 }
@@ -44,14 +47,32 @@ pub struct Talk<'a> {
 }
 
 impl<'a> Talk<'a> {
-    fn new(id: CmId, domain: Option<Arc<Domain>>, size: usize, cancel: &'a Cancel) -> Outcome<Self> {
+    fn new(
+        id: CmId,
+        domain: Option<Arc<Domain>>,
+        size: usize,
+        cancel: &'a Cancel,
+    ) -> Outcome<Self> {
         let domain = domain.map_or_else(|| Domain::new(id.context()?), Ok)?;
         let buffer = Buffer::register(&domain, DATA + 2 * size, false)?;
         let completions = CompletionQueue::new(&domain, 8, Duration::ZERO)?;
         id.prefer_ack_timeout(ACK_TIMEOUT);
-        let pair = id.into_queue_pair(&completions, QueueShape { sends: 4, receives: 2 })?;
+        let pair = id.into_queue_pair(
+            &completions,
+            QueueShape {
+                sends: 4,
+                receives: 2,
+            },
+        )?;
         pair.post_receive(buffer.local(INBOX), 0, Stage::CreateQueue)?;
-        Ok(Self { pair, buffer, cancel, size, early: None, has_left: false })
+        Ok(Self {
+            pair,
+            buffer,
+            cancel,
+            size,
+            early: None,
+            has_left: false,
+        })
     }
 
     /// Connects as the client, for pings of `size` bytes. `domain` is one to share, on the id's context.
@@ -63,23 +84,37 @@ impl<'a> Talk<'a> {
         patience: Duration,
     ) -> Outcome<Self> {
         let talk = Self::new(id, domain, size, cancel)?;
-        talk.pair.dial(1, limits::RETRIES, cancel.within(patience, Stage::CmConnect))?;
+        talk.pair.dial(
+            1,
+            limits::RETRIES,
+            cancel.within(patience, Stage::CmConnect),
+        )?;
         Ok(talk)
     }
 
     /// Accepts a client, whose pings may have up to `size` bytes.
-    pub fn answer(id: CmId, domain: Option<Arc<Domain>>, size: usize, cancel: &'a Cancel) -> Outcome<Self> {
+    pub fn answer(
+        id: CmId,
+        domain: Option<Arc<Domain>>,
+        size: usize,
+        cancel: &'a Cancel,
+    ) -> Outcome<Self> {
         let talk = Self::new(id, domain, size, cancel)?;
-        talk.pair.answer(cancel.within(3 * PATIENCE, Stage::CmConnect))?;
+        talk.pair
+            .answer(cancel.within(3 * PATIENCE, Stage::CmConnect))?;
         Ok(talk)
     }
 
     fn next(&self) -> Outcome<Option<u32>> {
-        Ok(self.pair.next(self.cancel.within(COMPLETION, Stage::Ping))?.received)
+        Ok(self
+            .pair
+            .next(self.cancel.within(COMPLETION, Stage::Ping))?
+            .received)
     }
 
     fn perform(&mut self, operation: Operation, part: Range<usize>) -> Outcome<()> {
-        self.pair.post(operation, self.buffer.local(part), Stage::Ping)?;
+        self.pair
+            .post(operation, self.buffer.local(part), Stage::Ping)?;
         while let Some(length) = self.next()? {
             self.early = Some(length);
         }
@@ -99,12 +134,24 @@ impl<'a> Talk<'a> {
     /// The peer's next message, read as a descriptor: address, key and length, big-endian.
     fn receive(&mut self) -> Outcome<(Remote, usize)> {
         let length = self.await_message()?;
-        let bytes = self.buffer.read(INBOX.start..(length as usize).min(INBOX.end)).try_into();
-        let malformed =
-            Failure { code: length as i32, ..Failure::new(Stage::Ping, Reason::MalformedMessage) };
+        let bytes = self
+            .buffer
+            .read(INBOX.start..(length as usize).min(INBOX.end))
+            .try_into();
+        let malformed = Failure {
+            code: length as i32,
+            ..Failure::new(Stage::Ping, Reason::MalformedMessage)
+        };
         let message = u128::from_be_bytes(bytes.map_err(|_| malformed)?);
-        self.pair.post_receive(self.buffer.local(INBOX), 0, Stage::Ping)?;
-        Ok((Remote { address: (message >> 64) as u64, key: (message >> 32) as u32 }, message as u32 as usize))
+        self.pair
+            .post_receive(self.buffer.local(INBOX), 0, Stage::Ping)?;
+        Ok((
+            Remote {
+                address: (message >> 64) as u64,
+                key: (message >> 32) as u32,
+            },
+            message as u32 as usize,
+        ))
     }
 
     fn offer(&mut self, offset: usize) -> Outcome<()> {
@@ -139,7 +186,11 @@ impl<'a> Talk<'a> {
         }
         self.perform(Operation::Read(source), DATA..DATA + length)?;
         let mut text = self.buffer.read(DATA..DATA + length);
-        text.truncate(text.iter().position(|byte| *byte == 0).map_or(length, |end| end + 1));
+        text.truncate(
+            text.iter()
+                .position(|byte| *byte == 0)
+                .map_or(length, |end| end + 1),
+        );
         heard(&text);
         self.perform(Operation::Send, OUTBOX)?;
         let (sink, room) = self.receive()?;
@@ -155,5 +206,8 @@ impl<'a> Talk<'a> {
 
 /// A disconnection shows as its event (10), or as a flushed request (status 5), whichever is seen first.
 fn is_departure(failure: &Failure) -> bool {
-    matches!((failure.reason(), failure.code), (Reason::CmEvent, 10) | (Reason::Completion, 5))
+    matches!(
+        (failure.reason(), failure.code),
+        (Reason::CmEvent, 10) | (Reason::Completion, 5)
+    )
 }

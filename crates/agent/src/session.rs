@@ -7,7 +7,9 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use rdmatrix_proto::coordinator_client::CoordinatorClient;
 use rdmatrix_proto::order::Step;
-use rdmatrix_proto::{Failure, FromAgent, Hello, HostFacts, LinkReport, Order, Reason, Reply, Stage, limits};
+use rdmatrix_proto::{
+    Failure, FromAgent, Hello, HostFacts, LinkReport, Order, Reason, Reply, Stage, limits,
+};
 use rustc_hash::FxHashMap;
 use std::time::Duration;
 use tokio::sync::mpsc;
@@ -34,7 +36,11 @@ enum State<L> {
 }
 
 enum Done<L> {
-    Step { id: u64, job: Option<JobEnd<L>>, reports: Reports },
+    Step {
+        id: u64,
+        job: Option<JobEnd<L>>,
+        reports: Reports,
+    },
     Facts(Box<HostFacts>),
 }
 
@@ -75,23 +81,35 @@ impl<'a, F: Fabric> Jobs<'a, F> {
             failure: Some(Failure::new(Stage::Path, Reason::BeyondLimits)),
             ..Default::default()
         };
-        self.out.replies.push(Reply { job, links: vec![report; size] });
+        self.out.replies.push(Reply {
+            job,
+            links: vec![report; size],
+        });
     }
 
     fn obey(&mut self, Order { job: id, step }: Order) {
         let fabric = self.fabric;
-        let last = move |reports| Done::Step { id, job: None, reports };
+        let last = move |reports| Done::Step {
+            id,
+            job: None,
+            reports,
+        };
         let (size, work) = match (step, self.take(id)) {
             (Some(Step::Open(open)), _) => {
                 let size = open.routes.len();
-                let fits = size <= limits::LINKS_PER_JOB && self.open_links + size <= limits::OPEN_LINKS;
+                let fits =
+                    size <= limits::LINKS_PER_JOB && self.open_links + size <= limits::OPEN_LINKS;
                 if !fits || !open.spec.is_some_and(|spec| spec.is_within_limits()) {
                     return self.refuse(id, size);
                 }
                 (
                     size,
                     JobEnd::open(fabric, open)
-                        .map(move |(job, reports)| Done::Step { id, job: Some(job), reports })
+                        .map(move |(job, reports)| Done::Step {
+                            id,
+                            job: Some(job),
+                            reports,
+                        })
                         .boxed(),
                 )
             }
@@ -100,7 +118,11 @@ impl<'a, F: Fabric> Jobs<'a, F> {
                 let size = job.size();
                 let work = async move {
                     let reports = job.connect(fabric, connect.peers).await;
-                    Done::Step { id, job: Some(job), reports }
+                    Done::Step {
+                        id,
+                        job: Some(job),
+                        reports,
+                    }
                 };
                 (size, work.boxed())
             }
@@ -127,7 +149,10 @@ impl<'a, F: Fabric> Jobs<'a, F> {
                 if let Some(job) = job {
                     self.keep(id, job.size(), State::Idle(job));
                 }
-                self.out.replies.push(Reply { job: id, links: reports });
+                self.out.replies.push(Reply {
+                    job: id,
+                    links: reports,
+                });
             }
         }
     }
@@ -138,14 +163,35 @@ pub async fn serve<F: Fabric>(fabric: &F, channel: Channel, host: &str) -> Resul
     // Unbounded, so that this loop never waits on the coordinator. Each message answers one of its own.
     let (up, outbound) = mpsc::unbounded_channel();
     let (protocol, version) = (rdmatrix_proto::PROTOCOL, rdmatrix_proto::VERSION.to_owned());
-    let hello = Hello { protocol, oldest_protocol: 1, version, host: host.to_owned() };
-    let _ = up.send(FromAgent { hello: Some(hello), ..Default::default() });
+    let hello = Hello {
+        protocol,
+        oldest_protocol: 1,
+        version,
+        host: host.to_owned(),
+    };
+    let _ = up.send(FromAgent {
+        hello: Some(hello),
+        ..Default::default()
+    });
     let mut client = CoordinatorClient::new(channel);
-    let attached = timeout(SILENCE, client.attach(UnboundedReceiverStream::new(outbound))).await;
-    let mut inbound = attached.map_err(|_| Ended::Silent)?.map_err(Ended::Refused)?.into_inner();
+    let attached = timeout(
+        SILENCE,
+        client.attach(UnboundedReceiverStream::new(outbound)),
+    )
+    .await;
+    let mut inbound = attached
+        .map_err(|_| Ended::Silent)?
+        .map_err(Ended::Refused)?
+        .into_inner();
 
     let (states, running) = (FxHashMap::default(), FuturesUnordered::new());
-    let mut jobs = Jobs { fabric, states, open_links: 0, running, out: FromAgent::default() };
+    let mut jobs = Jobs {
+        fabric,
+        states,
+        open_links: 0,
+        running,
+        out: FromAgent::default(),
+    };
     let mut watch = interval_at(Instant::now() + SILENCE / 3, SILENCE / 3);
     watch.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut silent_ticks = 0;

@@ -12,7 +12,12 @@ use tonic::transport::{Channel, Endpoint};
 pub fn over(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> Channel {
     let mut stream = Some(TokioIo::new(stream));
     let connector = tower::service_fn(move |_| {
-        std::future::ready(stream.take().ok_or(io::ErrorKind::BrokenPipe).map_err(io::Error::from))
+        std::future::ready(
+            stream
+                .take()
+                .ok_or(io::ErrorKind::BrokenPipe)
+                .map_err(io::Error::from),
+        )
     });
     Endpoint::from_static("http://coordinator").connect_with_connector_lazy(connector)
 }
@@ -25,7 +30,12 @@ fn unblocked(file: BorrowedFd<'_>) -> io::Result<OwnedFd> {
 /// A channel over standard input and output, which a remote shell makes pipes or sockets.
 pub fn over_stdio() -> io::Result<Channel> {
     let mut output = io::stdout();
-    writeln!(output, "\n{} {}", rdmatrix_proto::AGENT_MARKER, rdmatrix_proto::VERSION)?;
+    writeln!(
+        output,
+        "\n{} {}",
+        rdmatrix_proto::AGENT_MARKER,
+        rdmatrix_proto::VERSION
+    )?;
     output.flush()?;
     let input = pipe::Receiver::from_owned_fd_unchecked(unblocked(io::stdin().as_fd())?)?;
     let output = pipe::Sender::from_owned_fd_unchecked(unblocked(output.as_fd())?)?;

@@ -45,7 +45,10 @@ fn main() -> ExitCode {
     let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
     let _ = rustix::process::setrlimit(
         rustix::process::Resource::Nofile,
-        rustix::process::Rlimit { current: limit.maximum, ..limit },
+        rustix::process::Rlimit {
+            current: limit.maximum,
+            ..limit
+        },
     );
     ExitCode::from(match std::panic::catch_unwind(|| dispatch(command)) {
         Ok(Ok(Verdict::Pass)) => 0,
@@ -53,7 +56,11 @@ fn main() -> ExitCode {
         Ok(Ok(Verdict::Incomplete)) => 3,
         Ok(Err(error)) => {
             terminal::complain(&error.to_string());
-            if matches!(error, Error::Input(_)) { BAD_INPUT } else { TOOL_FAILED }
+            if matches!(error, Error::Input(_)) {
+                BAD_INPUT
+            } else {
+                TOOL_FAILED
+            }
         }
         Err(_) => TOOL_FAILED,
     })

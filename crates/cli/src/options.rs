@@ -42,16 +42,25 @@ impl Hosts {
     /// `otherwise` stands in if no host is given.
     pub fn names(&self, otherwise: &[String]) -> Result<Vec<String>, InputError> {
         let mut listed = list("--hosts", &self.hosts)?;
-        let of_file =
-            self.hostfile.as_ref().map(|path| hosts::read_file(path, self.group.as_deref())).transpose()?;
-        let others = of_file.as_deref().unwrap_or(if self.are_given() { &[] } else { otherwise });
+        let of_file = self
+            .hostfile
+            .as_ref()
+            .map(|path| hosts::read_file(path, self.group.as_deref()))
+            .transpose()?;
+        let others = of_file
+            .as_deref()
+            .unwrap_or(if self.are_given() { &[] } else { otherwise });
         others.iter().try_for_each(|name| listed.add(name))?;
         self.without_excluded(listed)
     }
 
     fn without_excluded(&self, listed: HostList) -> Result<Vec<String>, InputError> {
         let excluded = list("--exclude", &self.exclude)?;
-        Ok(listed.into_names().into_iter().filter(|name| !excluded.contains(name)).collect())
+        Ok(listed
+            .into_names()
+            .into_iter()
+            .filter(|name| !excluded.contains(name))
+            .collect())
     }
 }
 
@@ -82,17 +91,26 @@ impl Launch {
     /// Overrides what is given, and gives the hosts of the scenario, if there is one.
     pub fn apply(&self, settings: &mut Settings) -> Result<Vec<String>, InputError> {
         if let Some(rsh) = &self.rsh {
-            let words = shell_words::split(rsh).ok().filter(|words| !words.is_empty());
-            settings.rsh =
-                words.ok_or_else(|| InputError::new(format!("--rsh: {} is not a command", quoted(rsh))))?;
+            let words = shell_words::split(rsh)
+                .ok()
+                .filter(|words| !words.is_empty());
+            settings.rsh = words.ok_or_else(|| {
+                InputError::new(format!("--rsh: {} is not a command", quoted(rsh)))
+            })?;
             settings.slurm = false;
         } else if settings.rsh.is_empty() {
             settings.rsh = vec!["ssh".to_owned()];
         }
-        settings.agent_path = self.agent_path.clone().unwrap_or(std::mem::take(&mut settings.agent_path));
-        settings.start_timeout_us =
-            self.start_timeout.map_or(settings.start_timeout_us, |time| time.as_micros() as u64);
-        let Some(path) = &self.simulate else { return Ok(Vec::new()) };
+        settings.agent_path = self
+            .agent_path
+            .clone()
+            .unwrap_or(std::mem::take(&mut settings.agent_path));
+        settings.start_timeout_us = self
+            .start_timeout
+            .map_or(settings.start_timeout_us, |time| time.as_micros() as u64);
+        let Some(path) = &self.simulate else {
+            return Ok(Vec::new());
+        };
         let (text, world) = input::load(path, rdmatrix_sim::World::parse)?;
         settings.scenario = text;
         Ok(world.host_names().to_vec())
@@ -213,15 +231,29 @@ pub struct Scope {
 pub fn policy(path: &std::path::Path) -> Result<(String, Policy), InputError> {
     input::load(path, |text| {
         let policy = Policy::parse(text)?;
-        let causes = rdmatrix_diagnose::Cause::ALL.iter().map(|cause| cause.name());
-        let is_unknown = |cause: &&String| !causes.clone().any(|known| known.eq_ignore_ascii_case(cause));
-        match policy.waivers.iter().filter_map(|waiver| waiver.cause.as_ref()).find(is_unknown) {
+        let causes = rdmatrix_diagnose::Cause::ALL
+            .iter()
+            .map(|cause| cause.name());
+        let is_unknown = |cause: &&String| {
+            !causes
+                .clone()
+                .any(|known| known.eq_ignore_ascii_case(cause))
+        };
+        match policy
+            .waivers
+            .iter()
+            .filter_map(|waiver| waiver.cause.as_ref())
+            .find(is_unknown)
+        {
             Some(cause) => Err(InputError::new(format!(
                 "{} is not a cause{}",
                 quoted(cause),
                 input::suggestion(cause, causes)
             ))
-            .on_line(input::line_at(text, text.find(&format!("{cause}\"")).unwrap_or(0)))),
+            .on_line(input::line_at(
+                text,
+                text.find(&format!("{cause}\"")).unwrap_or(0),
+            ))),
             None => Ok(policy),
         }
     })
@@ -229,14 +261,22 @@ pub fn policy(path: &std::path::Path) -> Result<(String, Policy), InputError> {
 
 /// The nodes of the Slurm allocation that this runs in.
 fn allocation() -> Result<Option<Vec<String>>, InputError> {
-    let nodes = std::env::var("SLURM_JOB_NODELIST").ok().filter(|nodes| !nodes.is_empty());
-    nodes.map(|nodes| list("SLURM_JOB_NODELIST", &[nodes]).map(HostList::into_names)).transpose()
+    let nodes = std::env::var("SLURM_JOB_NODELIST")
+        .ok()
+        .filter(|nodes| !nodes.is_empty());
+    nodes
+        .map(|nodes| list("SLURM_JOB_NODELIST", &[nodes]).map(HostList::into_names))
+        .transpose()
 }
 
 /// Whether this process is in a Slurm allocation that has all the run's hosts.
 pub fn is_allocated(settings: &Settings) -> Result<bool, InputError> {
     let nodes: std::collections::HashSet<_> = allocation()?.into_iter().flatten().collect();
-    Ok(settings.hosts.iter().chain(&settings.reference_hosts).all(|name| nodes.contains(name)))
+    Ok(settings
+        .hosts
+        .iter()
+        .chain(&settings.reference_hosts)
+        .all(|name| nodes.contains(name)))
 }
 
 /// All that decides what a run measures.
@@ -253,7 +293,11 @@ pub struct Measurement {
 impl Measurement {
     pub fn settings(&self, launch: &Launch) -> Result<Settings, InputError> {
         let (scope, base) = (&self.scope, self.traffic.settings());
-        let topology = scope.topology.as_ref().map(|path| input::load(path, Topology::parse)).transpose()?;
+        let topology = scope
+            .topology
+            .as_ref()
+            .map(|path| input::load(path, Topology::parse))
+            .transpose()?;
         let mut settings = Settings {
             probes_named: !scope.probes.is_empty(),
             probes: if scope.probes.is_empty() {
@@ -279,17 +323,25 @@ impl Measurement {
             ..base
         };
         let mut implied = launch.apply(&mut settings)?;
-        let allocated = if settings.scenario.is_empty() { allocation()? } else { None };
+        let allocated = if settings.scenario.is_empty() {
+            allocation()?
+        } else {
+            None
+        };
         implied.extend(allocated.iter().flatten().cloned());
         if !self.hosts.are_given() && implied.is_empty() {
             return Err(InputError::new("no hosts: give --hosts or --hostfile"));
         }
         let reference = list("--reference", &scope.reference)?;
         settings.hosts = self.hosts.names(&implied)?;
-        if let Some(both) =
-            settings.hosts.iter().find(|name| reference.contains(name) && self.hosts.are_given())
+        if let Some(both) = settings
+            .hosts
+            .iter()
+            .find(|name| reference.contains(name) && self.hosts.are_given())
         {
-            return Err(InputError::new(format!("{both} is both a host under test and a reference host")));
+            return Err(InputError::new(format!(
+                "{both} is both a host under test and a reference host"
+            )));
         }
         settings.hosts.retain(|name| !reference.contains(name));
         settings.reference_hosts = self.hosts.without_excluded(reference)?;

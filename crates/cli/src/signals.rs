@@ -13,19 +13,26 @@ pub fn survive_size_limit() {
 /// As under `nohup`.
 fn ignores_hangup() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask =
-        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let mask = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     mask.is_some_and(|mask| mask >> (SIGHUP - 1) & 1 == 1)
 }
 
 /// Ends on Ctrl-C, SIGTERM, SIGHUP or the timeout. From this call on, those signals no longer end the
 /// process, so the run's files are written whole.
 pub fn stop(timeout: Option<Duration>) -> Result<impl Future<Output = ()> + use<>, Error> {
-    let numbers = [SIGINT, SIGTERM].into_iter().chain((!ignores_hangup()).then_some(SIGHUP));
+    let numbers = [SIGINT, SIGTERM]
+        .into_iter()
+        .chain((!ignores_hangup()).then_some(SIGHUP));
     let signals: Result<Vec<_>, _> = numbers.map(|number| signal(number.into())).collect();
-    let mut signals = signals.map_err(|error| Error::Tool(format!("cannot listen for signals: {error}")))?;
+    let mut signals =
+        signals.map_err(|error| Error::Tool(format!("cannot listen for signals: {error}")))?;
     let any = std::future::poll_fn(move |context| {
-        if signals.iter_mut().any(|signal| signal.poll_recv(context).is_ready()) {
+        if signals
+            .iter_mut()
+            .any(|signal| signal.poll_recv(context).is_ready())
+        {
             Poll::Ready(())
         } else {
             Poll::Pending

@@ -5,15 +5,17 @@ use rdmatrix_proto::{Probe, limits};
 use std::time::Duration;
 
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let time =
-        humantime::parse_duration(text).map_err(|error| format!("{error}; write it as 100ms, 30s or 2h"))?;
+    let time = humantime::parse_duration(text)
+        .map_err(|error| format!("{error}; write it as 100ms, 30s or 2h"))?;
     Some(time)
         .filter(|time| (1..1 << 45).contains(&time.as_micros()))
         .ok_or("expected a time from 1us to a year".to_owned())
 }
 
 pub fn cell_duration(text: &str) -> Result<Duration, String> {
-    Some(duration(text)?).filter(|time| *time <= limits::DURATION).ok_or("the limit is 10 minutes".to_owned())
+    Some(duration(text)?)
+        .filter(|time| *time <= limits::DURATION)
+        .ok_or("the limit is 10 minutes".to_owned())
 }
 
 pub fn message_size(text: &str) -> Result<u32, InputError> {
@@ -36,7 +38,10 @@ pub fn number<const MOST: u32>(text: &str) -> Result<u32, String> {
         .to_ascii_lowercase()
         .strip_prefix("0x")
         .map_or_else(|| text.parse(), |digits| u32::from_str_radix(digits, 16));
-    parsed.ok().filter(|value| *value <= MOST).ok_or(format!("expected a number from 0 to {MOST}"))
+    parsed
+        .ok()
+        .filter(|value| *value <= MOST)
+        .ok_or(format!("expected a number from 0 to {MOST}"))
 }
 
 pub fn network(text: &str) -> Result<String, InputError> {
@@ -45,8 +50,16 @@ pub fn network(text: &str) -> Result<String, InputError> {
 
 pub fn probe(text: &str) -> Result<Probe, String> {
     let names = Probe::OF_CELLS.map(Probe::name);
-    let found = Probe::OF_CELLS
-        .into_iter()
-        .find(|probe| probe.name().eq_ignore_ascii_case(&text.trim().replace('_', "-")));
-    found.ok_or_else(|| format!("the probes are {}{}", names.join(", "), input::suggestion(text, names)))
+    let found = Probe::OF_CELLS.into_iter().find(|probe| {
+        probe
+            .name()
+            .eq_ignore_ascii_case(&text.trim().replace('_', "-"))
+    });
+    found.ok_or_else(|| {
+        format!(
+            "the probes are {}{}",
+            names.join(", "),
+            input::suggestion(text, names)
+        )
+    })
 }

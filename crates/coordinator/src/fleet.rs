@@ -15,8 +15,11 @@ const SILENCE: Duration = Duration::from_secs(10);
 /// Reading sysfs blocks if a card's firmware hangs.
 const FACTS: Duration = Duration::from_secs(30);
 /// The pauses before each new try at a lost agent. The later ones give a host time to reboot.
-const RELAUNCHES: [Duration; 3] =
-    [Duration::from_millis(200), Duration::from_secs(15), Duration::from_secs(120)];
+const RELAUNCHES: [Duration; 3] = [
+    Duration::from_millis(200),
+    Duration::from_secs(15),
+    Duration::from_secs(120),
+];
 /// Keeps a message far below gRPC's limit of 4 MiB.
 const ORDERS_PER_MESSAGE: usize = 128;
 
@@ -62,8 +65,10 @@ pub struct Fleet {
 
 /// A status from the connection has its cause as a source. One from the decoder has none.
 fn is_of_decoder(status: &tonic::Status) -> bool {
-    matches!(status.code(), tonic::Code::Internal | tonic::Code::OutOfRange)
-        && std::error::Error::source(status).is_none()
+    matches!(
+        status.code(),
+        tonic::Code::Internal | tonic::Code::OutOfRange
+    ) && std::error::Error::source(status).is_none()
 }
 
 async fn relay(mut link: AgentLink, report: impl AsyncFn(News)) {
@@ -73,8 +78,11 @@ async fn relay(mut link: AgentLink, report: impl AsyncFn(News)) {
             Ok(Some(message)) => report(News::Message(message)).await,
             Ok(None) => break "it ended its stream".to_owned(),
             Err(status) if is_of_decoder(&status) => {
-                return report(News::Gone(format!("it sent a malformed message: {}", status.message())))
-                    .await;
+                return report(News::Gone(format!(
+                    "it sent a malformed message: {}",
+                    status.message()
+                )))
+                .await;
             }
             Err(status) => break format!("its connection broke: {}", status.message()),
         }
@@ -90,21 +98,41 @@ impl Fleet {
     pub fn start(launcher: Arc<dyn Launcher>, names: Vec<String>) -> (Self, mpsc::Receiver<Event>) {
         let (events, receiver) = mpsc::channel(4096);
         let agents = names.iter().map(|_| Agent::default()).collect();
-        let mut fleet = Self { launcher, names, agents, events, urgent: Vec::new(), now: Duration::ZERO };
+        let mut fleet = Self {
+            launcher,
+            names,
+            agents,
+            events,
+            urgent: Vec::new(),
+            now: Duration::ZERO,
+        };
         HostId::all(fleet.names.len()).for_each(|host| fleet.launch(host, Duration::ZERO));
         (fleet, receiver)
     }
 
     fn launch(&mut self, host: HostId, pause: Duration) {
-        let (launcher, name, events) =
-            (Arc::clone(&self.launcher), self.names[host.index()].clone(), self.events.clone());
+        let (launcher, name, events) = (
+            Arc::clone(&self.launcher),
+            self.names[host.index()].clone(),
+            self.events.clone(),
+        );
         let agent = &mut self.agents[host.index()];
         let incarnation = agent.incarnation;
         agent.task = Some(tokio::spawn(async move {
             if !pause.is_zero() {
                 sleep(pause).await;
             }
-            let report = async move |news| drop(events.send(Event { host, incarnation, news }).await);
+            let report = async move |news| {
+                drop(
+                    events
+                        .send(Event {
+                            host,
+                            incarnation,
+                            news,
+                        })
+                        .await,
+                )
+            };
             match launcher.launch(&name).await {
                 Ok(link) => relay(link, report).await,
                 Err(problem) => report(News::Gone(problem)).await,
@@ -115,9 +143,15 @@ impl Fleet {
     /// Ends an agent. One that had worked is tried again, a few times.
     pub fn dismiss(&mut self, host: HostId) {
         let agent = &mut self.agents[host.index()];
-        let pause = RELAUNCHES.get(agent.incarnation).filter(|_| agent.ready || agent.incarnation > 0);
+        let pause = RELAUNCHES
+            .get(agent.incarnation)
+            .filter(|_| agent.ready || agent.incarnation > 0);
         agent.task.take().inspect(|task| task.abort());
-        *agent = Agent { incarnation: agent.incarnation + 1, stalled: Some(self.now), ..Agent::default() };
+        *agent = Agent {
+            incarnation: agent.incarnation + 1,
+            stalled: Some(self.now),
+            ..Agent::default()
+        };
         if let Some(pause) = pause {
             self.launch(host, *pause);
         }
@@ -126,9 +160,16 @@ impl Fleet {
     /// Takes note of an event, and gives it back unless it is stale or needs nothing more.
     pub fn receive(
         &mut self,
-        Event { host, incarnation, news }: Event,
+        Event {
+            host,
+            incarnation,
+            news,
+        }: Event,
     ) -> Option<(HostId, Result<FromAgent, String>)> {
-        let agent = self.agents.get_mut(host.index()).filter(|agent| agent.incarnation == incarnation)?;
+        let agent = self
+            .agents
+            .get_mut(host.index())
+            .filter(|agent| agent.incarnation == incarnation)?;
         (agent.heard, agent.awaits_pong) = (self.now, false);
         match news {
             News::Attached(to) => {
@@ -174,7 +215,9 @@ impl Fleet {
     }
 
     pub fn has_stalled_since(&self, host: HostId, time: Duration) -> bool {
-        self.agents[host.index()].stalled.is_some_and(|stalled| stalled > time)
+        self.agents[host.index()]
+            .stalled
+            .is_some_and(|stalled| stalled > time)
     }
 
     fn flush_within(&mut self, host: HostId, linger: Duration) {
@@ -207,9 +250,18 @@ impl Fleet {
         while agent.flush_at.is_some()
             && let Some(Ok(room)) = agent.to.as_ref().map(Outbound::try_reserve)
         {
-            let orders = agent.outbox.orders.split_off(agent.outbox.orders.len().min(ORDERS_PER_MESSAGE));
+            let orders = agent
+                .outbox
+                .orders
+                .split_off(agent.outbox.orders.len().min(ORDERS_PER_MESSAGE));
             agent.flush_at.take_if(|_| orders.is_empty());
-            room.send(Ok(std::mem::replace(&mut agent.outbox, ToAgent { orders, ..ToAgent::default() })));
+            room.send(Ok(std::mem::replace(
+                &mut agent.outbox,
+                ToAgent {
+                    orders,
+                    ..ToAgent::default()
+                },
+            )));
         }
     }
 
@@ -223,21 +275,33 @@ impl Fleet {
     pub fn tick(&mut self, elapsed: Duration) -> Vec<(HostId, String)> {
         self.now += elapsed.min(Duration::from_millis(250));
         let (now, mut overdue) = (self.now, Vec::new());
-        for (host, agent) in
-            HostId::all(self.agents.len()).zip(&mut self.agents).filter(|(_, agent)| agent.to.is_some())
+        for (host, agent) in HostId::all(self.agents.len())
+            .zip(&mut self.agents)
+            .filter(|(_, agent)| agent.to.is_some())
         {
             if agent.awaits_pong && now - agent.pinged > STALL {
                 agent.stalled = Some(now);
             } else if !agent.awaits_pong && now - agent.heard >= PING {
-                (agent.awaits_pong, agent.pinged, agent.outbox.ping, agent.flush_at) =
-                    (true, now, true, Some(now));
+                (
+                    agent.awaits_pong,
+                    agent.pinged,
+                    agent.outbox.ping,
+                    agent.flush_at,
+                ) = (true, now, true, Some(now));
             }
             if now - agent.heard > SILENCE {
-                overdue.push((host, format!("it did not answer for {} s", SILENCE.as_secs())));
+                overdue.push((
+                    host,
+                    format!("it did not answer for {} s", SILENCE.as_secs()),
+                ));
             } else if agent.facts_asked.is_some_and(|asked| now - asked > FACTS) {
-                overdue.push((host, format!("it could not read its ports within {} s", FACTS.as_secs())));
+                overdue.push((
+                    host,
+                    format!("it could not read its ports within {} s", FACTS.as_secs()),
+                ));
             }
-            self.urgent.extend(agent.flush_at.filter(|due| *due <= now).map(|_| host));
+            self.urgent
+                .extend(agent.flush_at.filter(|due| *due <= now).map(|_| host));
         }
         overdue
     }
@@ -248,9 +312,16 @@ impl Fleet {
         for agent in &mut self.agents {
             leaving.extend(agent.to.take().and(agent.task.as_mut()));
         }
-        let _ = timeout(Duration::from_secs(3), futures_util::future::join_all(leaving)).await;
-        for task in
-            self.agents.iter_mut().filter_map(|agent| agent.task.take()).filter(|task| !task.is_finished())
+        let _ = timeout(
+            Duration::from_secs(3),
+            futures_util::future::join_all(leaving),
+        )
+        .await;
+        for task in self
+            .agents
+            .iter_mut()
+            .filter_map(|agent| agent.task.take())
+            .filter(|task| !task.is_finished())
         {
             task.abort();
             let _ = task.await;
@@ -261,6 +332,9 @@ impl Fleet {
 
 impl Drop for Fleet {
     fn drop(&mut self) {
-        self.agents.iter().filter_map(|agent| agent.task.as_ref()).for_each(JoinHandle::abort);
+        self.agents
+            .iter()
+            .filter_map(|agent| agent.task.as_ref())
+            .for_each(JoinHandle::abort);
     }
 }

@@ -31,29 +31,51 @@ pub fn forecast(run: &Run) -> Forecast {
         .filter(|cell| !is_alone(cell))
         .for_each(|cell| turns[run.cells.ports(cell).0.index()] += 1);
     let busiest = turns.iter().copied().max().unwrap_or(0usize);
-    let by_flows = (busiest * run.hosts.len()).checked_div(settings.max_flows as usize).unwrap_or(0);
+    let by_flows = (busiest * run.hosts.len())
+        .checked_div(settings.max_flows as usize)
+        .unwrap_or(0);
     let rounds = (busiest * if settings.half_duplex { 2 } else { 1 }).max(by_flows)
         + run.cells.ids().filter(is_alone).count();
 
-    let gbps =
-        run.port_ids().filter_map(|port| run.facts(port)?.ceiling_gbps()).reduce(f64::min).unwrap_or(1.0);
-    let (mut time, mut locked_bytes, mut limits) = (Duration::from_micros(settings.soak_us), 0, Vec::new());
-    let ports = run.hosts.iter().map(|host| host.ports.len()).max().unwrap_or(0) as u64;
+    let gbps = run
+        .port_ids()
+        .filter_map(|port| run.facts(port)?.ceiling_gbps())
+        .reduce(f64::min)
+        .unwrap_or(1.0);
+    let (mut time, mut locked_bytes, mut limits) =
+        (Duration::from_micros(settings.soak_us), 0, Vec::new());
+    let ports = run
+        .hosts
+        .iter()
+        .map(|host| host.ports.len())
+        .max()
+        .unwrap_or(0) as u64;
     for probe in run.probes() {
         let spec = run.largest_spec(probe);
         let each = match (probe, spec.bytes) {
             (Probe::Latency, _) => 2 * SETUP,
             (_, 0) => spec.posting_time(),
-            (_, bytes) => {
-                Duration::from_secs_f64(bytes as f64 * 8e-9 / gbps).clamp(SETUP, spec.posting_time())
-            }
+            (_, bytes) => Duration::from_secs_f64(bytes as f64 * 8e-9 / gbps)
+                .clamp(SETUP, spec.posting_time()),
         };
-        time += if is_timed(probe) { each.mul_f64(rounds as f64) } else { SETUP * (1 + busiest as u32) };
-        let window = rules(run, if is_timed(probe) { Concurrency::Rounds } else { Concurrency::Any }, &spec)
-            .rules
-            .window as u64;
-        locked_bytes =
-            locked_bytes.max(3 * window.min(run.hosts.len() as u64) * ports * specs::locked_bytes(&spec));
+        time += if is_timed(probe) {
+            each.mul_f64(rounds as f64)
+        } else {
+            SETUP * (1 + busiest as u32)
+        };
+        let window = rules(
+            run,
+            if is_timed(probe) {
+                Concurrency::Rounds
+            } else {
+                Concurrency::Any
+            },
+            &spec,
+        )
+        .rules
+        .window as u64;
+        locked_bytes = locked_bytes
+            .max(3 * window.min(run.hosts.len() as u64) * ports * specs::locked_bytes(&spec));
         let tight: Vec<_> = run
             .hosts
             .iter()

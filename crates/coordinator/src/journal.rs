@@ -25,8 +25,11 @@ fn frame(record: &Record, into: &mut Vec<u8>) {
     into.resize(start + 12, 0);
     record.encode(into).expect("a Vec has room");
     let length = ((into.len() - start - 12) as u32).to_le_bytes();
-    let head =
-        [length, crc32fast::hash(&length).to_le_bytes(), crc32fast::hash(&into[start + 12..]).to_le_bytes()];
+    let head = [
+        length,
+        crc32fast::hash(&length).to_le_bytes(),
+        crc32fast::hash(&into[start + 12..]).to_le_bytes(),
+    ];
     into[start..start + 12].copy_from_slice(head.as_flattened());
 }
 
@@ -41,7 +44,10 @@ fn word(bytes: &[u8], at: usize) -> u32 {
 }
 
 /// The next record and its size, or `None` at the end, torn or not.
-fn next_record(input: &mut impl BufRead, message: &mut Vec<u8>) -> io::Result<Option<(Record, u64)>> {
+fn next_record(
+    input: &mut impl BufRead,
+    message: &mut Vec<u8>,
+) -> io::Result<Option<(Record, u64)>> {
     if !take(input, 12, message)? {
         return Ok(None);
     }
@@ -51,13 +57,20 @@ fn next_record(input: &mut impl BufRead, message: &mut Vec<u8>) -> io::Result<Op
             return Ok(None);
         }
         if crc32fast::hash(message) == checksum {
-            return Ok(Some((Record::decode(message.as_slice())?, 12 + u64::from(length))));
+            return Ok(Some((
+                Record::decode(message.as_slice())?,
+                12 + u64::from(length),
+            )));
         }
     }
     // After a crash, a file system may leave zeros where the last writes should be.
     let ends_in_zeros =
         message.last() == Some(&0) && input.bytes().all(|byte| byte.is_ok_and(|byte| byte == 0));
-    if ends_in_zeros { Ok(None) } else { Err(io::Error::other("a checksum does not match")) }
+    if ends_in_zeros {
+        Ok(None)
+    } else {
+        Err(io::Error::other("a checksum does not match"))
+    }
 }
 
 /// The run in a journal's bytes, and how many of them are whole records.
@@ -65,12 +78,17 @@ pub fn parse(mut input: impl BufRead) -> Result<(Run, u64), InputError> {
     let mut bytes = Vec::new();
     let is_whole = take(&mut input, MAGIC.len() as u64 + 4, &mut bytes).map_err(InputError::new)?;
     let incomplete = || {
-        InputError::new("its header is incomplete, so the run never began; start it again in an empty folder")
+        InputError::new(
+            "its header is incomplete, so the run never began; start it again in an empty folder",
+        )
     };
     if !MAGIC.starts_with(&bytes[..bytes.len().min(MAGIC.len())]) {
         return Err(InputError::new("this is not a journal of rdmatrix"));
     }
-    match is_whole.then(|| word(&bytes, MAGIC.len())).ok_or_else(incomplete)? {
+    match is_whole
+        .then(|| word(&bytes, MAGIC.len()))
+        .ok_or_else(incomplete)?
+    {
         FIRST_FORMAT..=FORMAT => {}
         0 => return Err(InputError::new("damaged in its header")),
         newer => {
@@ -81,9 +99,11 @@ pub fn parse(mut input: impl BufRead) -> Result<(Run, u64), InputError> {
     }
     let (mut run, mut length) = (None::<Run>, bytes.len() as u64);
     loop {
-        let damaged =
-            |error: &dyn std::fmt::Display| InputError::new(format!("damaged at byte {length}: {error}"));
-        let Some((record, size)) = next_record(&mut input, &mut bytes).map_err(|error| damaged(&error))?
+        let damaged = |error: &dyn std::fmt::Display| {
+            InputError::new(format!("damaged at byte {length}: {error}"))
+        };
+        let Some((record, size)) =
+            next_record(&mut input, &mut bytes).map_err(|error| damaged(&error))?
         else {
             break;
         };
@@ -101,15 +121,17 @@ pub fn parse(mut input: impl BufRead) -> Result<(Run, u64), InputError> {
 
 fn open(folder: &Path, options: &OpenOptions) -> Result<(File, PathBuf), InputError> {
     let path = folder.join(FILE);
-    let file = options
-        .open(&path)
-        .map_err(|error| InputError::new(format!("no run can be opened here: {error}")).in_file(&path))?;
+    let file = options.open(&path).map_err(|error| {
+        InputError::new(format!("no run can be opened here: {error}")).in_file(&path)
+    })?;
     Ok((file, path))
 }
 
 pub fn read(folder: &Path) -> Result<Run, InputError> {
     let (file, path) = open(folder, OpenOptions::new().read(true))?;
-    parse(BufReader::with_capacity(1 << 20, file)).map(|(run, _)| run).map_err(|error| error.in_file(&path))
+    parse(BufReader::with_capacity(1 << 20, file))
+        .map(|(run, _)| run)
+        .map_err(|error| error.in_file(&path))
 }
 
 pub struct Journal {
@@ -126,7 +148,12 @@ fn format_for(record: &Record) -> u32 {
     let trial = match &record.entry {
         Some(Entry::Trial(trial)) => trial,
         // They would take another tool's readings for their own.
-        Some(Entry::Header(Header { settings: Some(Settings { import: Some(_), .. }), .. })) => return 2,
+        Some(Entry::Header(Header {
+            settings: Some(Settings {
+                import: Some(_), ..
+            }),
+            ..
+        })) => return 2,
         _ => return FIRST_FORMAT,
     };
     match trial.question() {
@@ -167,13 +194,23 @@ impl Journal {
             )
             .in_file(folder)
             .into(),
-            _ => InputError::new(format!("cannot be the run's folder: {error}")).in_file(folder).into(),
+            _ => InputError::new(format!("cannot be the run's folder: {error}"))
+                .in_file(folder)
+                .into(),
         })?;
         lock(&file, folder)?;
-        let first = Record { entry: Some(Entry::Header(header.clone())) };
+        let first = Record {
+            entry: Some(Entry::Header(header.clone())),
+        };
         let format = format_for(&first);
         let buffer = [MAGIC.as_slice(), &format.to_le_bytes()].concat();
-        let mut journal = Self { file, path, length: 0, buffer, format };
+        let mut journal = Self {
+            file,
+            path,
+            length: 0,
+            buffer,
+            format,
+        };
         let begun = journal.append(&first).and_then(|()| journal.sync());
         if begun.is_err() {
             // Half a header would only block the folder.
@@ -186,10 +223,19 @@ impl Journal {
     pub fn reopen(folder: &Path) -> Result<(Self, Run), Error> {
         let (file, path) = open(folder, OpenOptions::new().read(true).append(true))?;
         lock(&file, folder)?;
-        let (run, length) =
-            parse(BufReader::with_capacity(1 << 20, &file)).map_err(|error| error.in_file(&path))?;
-        let journal = Self { file, path, length, buffer: Vec::new(), format: FIRST_FORMAT };
-        journal.file.set_len(length).map_err(|error| journal.failed(&error))?;
+        let (run, length) = parse(BufReader::with_capacity(1 << 20, &file))
+            .map_err(|error| error.in_file(&path))?;
+        let journal = Self {
+            file,
+            path,
+            length,
+            buffer: Vec::new(),
+            format: FIRST_FORMAT,
+        };
+        journal
+            .file
+            .set_len(length)
+            .map_err(|error| journal.failed(&error))?;
         Ok((journal, run))
     }
 
@@ -220,7 +266,8 @@ impl Journal {
     }
 
     pub fn append(&mut self, record: &Record) -> Result<(), Error> {
-        self.raise_to(format_for(record)).map_err(|error| self.failed(&error))?;
+        self.raise_to(format_for(record))
+            .map_err(|error| self.failed(&error))?;
         frame(record, &mut self.buffer);
         let written = self.write();
         self.buffer.clear();

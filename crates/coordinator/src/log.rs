@@ -23,13 +23,22 @@ fn lines_to<S>(writer: impl for<'w> MakeWriter<'w> + 'static) -> impl Layer<S>
 where
     S: tracing::Subscriber + for<'a> LookupSpan<'a>,
 {
-    fmt::layer().with_target(false).log_internal_errors(false).with_writer(writer)
+    fmt::layer()
+        .with_target(false)
+        .log_internal_errors(false)
+        .with_writer(writer)
 }
 
 impl Log<'_> {
     /// Logs what `work` does on this thread. A service has several runs at once, each on a thread of its own.
     pub fn during<T>(self, work: impl FnOnce() -> T) -> T {
-        let open = |folder: &Path| OpenOptions::new().append(true).create(true).open(folder.join(FILE)).ok();
+        let open = |folder: &Path| {
+            OpenOptions::new()
+                .append(true)
+                .create(true)
+                .open(folder.join(FILE))
+                .ok()
+        };
         let subscriber = tracing_subscriber::registry()
             .with(self.folder.and_then(open).map(lines_to))
             .with(self.to_stderr.then(|| lines_to(io::stderr)))

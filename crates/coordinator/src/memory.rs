@@ -12,7 +12,13 @@ fn of_groups(root: &Path, groups: &str) -> Option<u64> {
             "memory" => (root.join("memory"), "memory.limit_in_bytes"),
             _ => return None,
         };
-        let limit = |group: &Path| fs::read_to_string(mount.join(group).join(file)).ok()?.trim().parse().ok();
+        let limit = |group: &Path| {
+            fs::read_to_string(mount.join(group).join(file))
+                .ok()?
+                .trim()
+                .parse()
+                .ok()
+        };
         Path::new(group).ancestors().filter_map(limit).min()
     };
     groups.lines().filter_map(of_line).min()
@@ -20,10 +26,18 @@ fn of_groups(root: &Path, groups: &str) -> Option<u64> {
 
 /// The machine's memory, or a control group's or the address space's limit if that is less.
 pub fn memory() -> u64 {
-    let (system, groups) =
-        (rustix::system::sysinfo(), fs::read_to_string("/proc/self/cgroup").unwrap_or_default());
-    let limits = [of_groups(Path::new("/sys/fs/cgroup"), &groups), getrlimit(Resource::As).current];
-    limits.into_iter().flatten().fold(system.totalram * u64::from(system.mem_unit), u64::min)
+    let (system, groups) = (
+        rustix::system::sysinfo(),
+        fs::read_to_string("/proc/self/cgroup").unwrap_or_default(),
+    );
+    let limits = [
+        of_groups(Path::new("/sys/fs/cgroup"), &groups),
+        getrlimit(Resource::As).current,
+    ];
+    limits
+        .into_iter()
+        .flatten()
+        .fold(system.totalram * u64::from(system.mem_unit), u64::min)
 }
 
 #[cfg(test)]
@@ -39,7 +53,9 @@ mod tests {
             ("memory/old/memory.limit_in_bytes", "700\n"),
         ] {
             let path = root.path().join(file);
-            fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, limit)).unwrap();
+            fs::create_dir_all(path.parent().unwrap())
+                .and_then(|()| fs::write(path, limit))
+                .unwrap();
         }
         let limits = ["0::/job/step\n", "4:cpu:/job\n3:memory:/old\n", "0::/\n"]
             .map(|groups| of_groups(root.path(), groups));

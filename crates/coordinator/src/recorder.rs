@@ -7,8 +7,8 @@ use rdmatrix_core::time::{Moment, Timing};
 use rdmatrix_core::{CellId, Run, import, plan};
 use rdmatrix_proto::record::Entry;
 use rdmatrix_proto::{
-    FailedCell, Header, HostFacts, Inventory, Milestone, Pass, Probe, Reading, Record, Results, Settings,
-    VERSION,
+    FailedCell, Header, HostFacts, Inventory, Milestone, Pass, Probe, Reading, Record, Results,
+    Settings, VERSION,
 };
 use std::path::Path;
 use std::sync::Arc;
@@ -31,15 +31,24 @@ pub struct Recorder {
 impl Recorder {
     /// A new run. Without a folder, nothing is stored.
     pub fn create(folder: Option<&Path>, settings: Settings) -> Result<Self, Error> {
-        let header =
-            Header { version: VERSION.to_owned(), started: now_ms() / 1000, settings: Some(settings) };
+        let header = Header {
+            version: VERSION.to_owned(),
+            started: now_ms() / 1000,
+            settings: Some(settings),
+        };
         let run = Run::new(header.clone()).map_err(rdmatrix_core::InputError::new)?;
-        let journal = folder.map(|folder| Journal::create(folder, &header)).transpose()?;
+        let journal = folder
+            .map(|folder| Journal::create(folder, &header))
+            .transpose()?;
         Ok(Self::new(run, journal))
     }
 
     /// A whole run that another tool measured.
-    pub fn import(folder: Option<&Path>, readings: &import::Readings, file: &str) -> Result<Self, Error> {
+    pub fn import(
+        folder: Option<&Path>,
+        readings: &import::Readings,
+        file: &str,
+    ) -> Result<Self, Error> {
         let (settings, entries) = import::records(readings, file);
         let mut recorder = Self::create(folder, settings)?;
         for entry in entries {
@@ -56,12 +65,21 @@ impl Recorder {
 
     fn new(run: Run, journal: Option<Journal>) -> Self {
         let epoch = (run.latest_moment(), Instant::now());
-        Self { run: Arc::new(run), journal, pending: Results::default(), pending_began: Moment(0), epoch }
+        Self {
+            run: Arc::new(run),
+            journal,
+            pending: Results::default(),
+            pending_began: Moment(0),
+            epoch,
+        }
     }
 
     /// Lets the run's clock go on from the last measurement.
     pub(crate) fn start_clock(&mut self) {
-        self.epoch = (self.run.latest_moment().plus(Duration::from_millis(1)), Instant::now());
+        self.epoch = (
+            self.run.latest_moment().plus(Duration::from_millis(1)),
+            Instant::now(),
+        );
     }
 
     pub(crate) fn now(&self) -> Moment {
@@ -98,12 +116,18 @@ impl Recorder {
 
     /// Adds facts of the first host that were read without an agent.
     pub fn add_facts(&mut self, facts: HostFacts) -> Result<(), Error> {
-        self.record(Entry::Inventory(Inventory { host: 0, facts: Some(facts), closing: false }))
+        self.record(Entry::Inventory(Inventory {
+            host: 0,
+            facts: Some(facts),
+            closing: false,
+        }))
     }
 
     fn write(&mut self, entry: Entry) -> Result<(), Error> {
         let record = Record { entry: Some(entry) };
-        self.journal.iter_mut().try_for_each(|journal| journal.append(&record))?;
+        self.journal
+            .iter_mut()
+            .try_for_each(|journal| journal.append(&record))?;
         record
             .entry
             .map_or(Ok(()), |entry| self.run_mut().apply(entry))
@@ -135,15 +159,23 @@ impl Recorder {
             self.flush()?;
             (self.pending.probe, self.pending.pass) = (probe.into(), pass.into());
         }
-        let (rows, (source, destination), reading) =
-            (&mut self.pending, self.run.cells.ports(cell), result.unwrap_or_default());
+        let (rows, (source, destination), reading) = (
+            &mut self.pending,
+            self.run.cells.ports(cell),
+            result.unwrap_or_default(),
+        );
         if let Err(Fault { failure, delivered }) = result {
-            rows.failed.push(FailedCell { row: rows.values.len() as u32, failure: Some(failure), delivered });
+            rows.failed.push(FailedCell {
+                row: rows.values.len() as u32,
+                failure: Some(failure),
+                delivered,
+            });
         }
         rows.sources.push(source.0);
         rows.destinations.push(destination.0);
         rows.values.push(reading.value);
-        rows.began_ms.push(i64::from(timing.began.0) - i64::from(self.pending_began.0));
+        rows.began_ms
+            .push(i64::from(timing.began.0) - i64::from(self.pending_began.0));
         rows.longest_pass_ms = rows.longest_pass_ms.max(timing.took.as_millis() as u32);
         self.pending_began = timing.began;
         if probe == Probe::Latency {
@@ -156,6 +188,10 @@ impl Recorder {
     pub(crate) fn flush(&mut self) -> Result<(), Error> {
         let rows = std::mem::take(&mut self.pending);
         self.pending_began = Moment(0);
-        if rows.values.is_empty() { Ok(()) } else { self.write(Entry::Results(rows)) }
+        if rows.values.is_empty() {
+            Ok(())
+        } else {
+            self.write(Entry::Results(rows))
+        }
     }
 }

@@ -21,7 +21,10 @@ pub fn count(plan: &Plan) -> u64 {
     let pairs = |sizes: Vec<u32>| {
         let mut sizes = sizes;
         sizes.sort_unstable();
-        sizes.chunk_by(|a, b| a == b).map(|group| (group.len() as u64).pow(2)).sum::<u64>()
+        sizes
+            .chunk_by(|a, b| a == b)
+            .map(|group| (group.len() as u64).pow(2))
+            .sum::<u64>()
     };
     if plan.cross_rail {
         (plan.ports.len() as u64).pow(2) - pairs(plan.ports.iter().map(|port| port.host).collect())
@@ -34,10 +37,19 @@ impl Cells {
     /// The plan's ports are ordered by host, and its listed cells refer to them.
     pub fn new(plan: &Plan, hosts: usize) -> Self {
         let host_of: Vec<_> = plan.ports.iter().map(|port| HostId(port.host)).collect();
-        let mut cells = Self { pairs: Vec::with_capacity(count(plan) as usize), rows: Vec::new(), host_of };
+        let mut cells = Self {
+            pairs: Vec::with_capacity(count(plan) as usize),
+            rows: Vec::new(),
+            host_of,
+        };
         let mut pairs = std::mem::take(&mut cells.pairs);
         if plan.listed {
-            pairs.extend(plan.sources.iter().zip(&plan.destinations).map(|(a, b)| (PortId(*a), PortId(*b))));
+            pairs.extend(
+                plan.sources
+                    .iter()
+                    .zip(&plan.destinations)
+                    .map(|(a, b)| (PortId(*a), PortId(*b))),
+            );
             pairs.sort_unstable_by_key(|pair| cells.key(*pair));
             pairs.dedup();
         } else {
@@ -55,7 +67,8 @@ impl Cells {
                 }
             }
         }
-        let start = |host| pairs.partition_point(|(source, _)| cells.host_of[source.index()] < host) as u32;
+        let start =
+            |host| pairs.partition_point(|(source, _)| cells.host_of[source.index()] < host) as u32;
         cells.rows = HostId::all(hosts + 1).map(start).collect();
         Self { pairs, ..cells }
     }
@@ -72,7 +85,9 @@ impl Cells {
         self.pairs.is_empty()
     }
 
-    pub fn ids(&self) -> impl DoubleEndedIterator<Item = CellId> + ExactSizeIterator + Clone + use<> {
+    pub fn ids(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = CellId> + ExactSizeIterator + Clone + use<> {
         CellId::all(self.len())
     }
 
@@ -87,7 +102,9 @@ impl Cells {
 
     /// Empty in a run that ended before it had a plan.
     fn row(&self, host: HostId) -> Range<usize> {
-        self.rows.get(host.index()..host.index() + 2).map_or(0..0, |ends| ends[0] as usize..ends[1] as usize)
+        self.rows
+            .get(host.index()..host.index() + 2)
+            .map_or(0..0, |ends| ends[0] as usize..ends[1] as usize)
     }
 
     /// The cells whose source is on this host.
@@ -96,8 +113,16 @@ impl Cells {
     }
 
     /// Where the cell is if every host has a port on every rail, and all pairs are tested.
-    fn place_among_all_pairs(&self, source: PortId, destination: PortId, row: &Range<usize>) -> usize {
-        let (from, to) = (self.host_of[source.index()].index(), self.host_of[destination.index()].index());
+    fn place_among_all_pairs(
+        &self,
+        source: PortId,
+        destination: PortId,
+        row: &Range<usize>,
+    ) -> usize {
+        let (from, to) = (
+            self.host_of[source.index()].index(),
+            self.host_of[destination.index()].index(),
+        );
         let rails = (self.host_of.len() / (self.rows.len() - 1)).max(1);
         row.start + (to - usize::from(to > from)) * rails + source.index() % rails
     }
@@ -110,12 +135,19 @@ impl Cells {
             return Some(CellId(guess as u32));
         }
         let key = self.key((source, destination));
-        let offset = self.pairs[row.clone()].binary_search_by_key(&key, |pair| self.key(*pair)).ok()?;
+        let offset = self.pairs[row.clone()]
+            .binary_search_by_key(&key, |pair| self.key(*pair))
+            .ok()?;
         Some(CellId((row.start + offset) as u32))
     }
 
     /// As `find`, and faster if the cell comes right after `previous`.
-    pub fn find_after(&self, previous: CellId, source: PortId, destination: PortId) -> Option<CellId> {
+    pub fn find_after(
+        &self,
+        previous: CellId,
+        source: PortId,
+        destination: PortId,
+    ) -> Option<CellId> {
         let next = CellId(previous.0 + 1);
         if self.pairs.get(next.index()) == Some(&(source, destination)) {
             Some(next)

@@ -29,15 +29,28 @@ impl InputError {
 /// A file's text, with its lines ended by LF. A byte order mark picks UTF-8 or UTF-16, and is dropped.
 pub fn read(path: &Path) -> Result<String, InputError> {
     let named = |error: &dyn fmt::Display| InputError::new(error).in_file(path);
-    let too_large = || named(&format!("the file is larger than the limit of {} MiB", INPUT_FILE_BYTES >> 20));
+    let too_large = || {
+        named(&format!(
+            "the file is larger than the limit of {} MiB",
+            INPUT_FILE_BYTES >> 20
+        ))
+    };
     let file = File::open(path).map_err(|error| named(&error))?;
-    if file.metadata().is_ok_and(|about| about.len() > INPUT_FILE_BYTES) {
+    if file
+        .metadata()
+        .is_ok_and(|about| about.len() > INPUT_FILE_BYTES)
+    {
         return Err(too_large());
     }
     let mut text = String::new();
-    let decoded =
-        DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(file);
-    decoded.take(INPUT_FILE_BYTES + 1).read_to_string(&mut text).map_err(|error| named(&error))?;
+    let decoded = DecodeReaderBytesBuilder::new()
+        .encoding(Some(encoding_rs::UTF_8))
+        .bom_override(true)
+        .build(file);
+    decoded
+        .take(INPUT_FILE_BYTES + 1)
+        .read_to_string(&mut text)
+        .map_err(|error| named(&error))?;
     if text.len() as u64 > INPUT_FILE_BYTES {
         Err(too_large())
     } else {
@@ -57,7 +70,9 @@ pub fn load<T>(
 
 /// The lines that are not blank once `#` comments are gone, with their numbers.
 pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let bare = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
+    let bare = text
+        .lines()
+        .map(|line| line.split('#').next().unwrap_or_default().trim());
     (1..).zip(bare).filter(|(_, line)| !line.is_empty())
 }
 
@@ -81,8 +96,18 @@ pub fn joined_lines(text: &str) -> impl Iterator<Item = (usize, String)> {
 pub fn slurm_value<'a>(line: &'a str, key: &str) -> Option<&'a str> {
     let mut rest = line;
     while let Some((before, after)) = rest.split_once('=') {
-        if before.split_whitespace().last().is_some_and(|word| word.eq_ignore_ascii_case(key)) {
-            return Some(after.split_whitespace().next().unwrap_or_default().trim_matches('"'));
+        if before
+            .split_whitespace()
+            .last()
+            .is_some_and(|word| word.eq_ignore_ascii_case(key))
+        {
+            return Some(
+                after
+                    .split_whitespace()
+                    .next()
+                    .unwrap_or_default()
+                    .trim_matches('"'),
+            );
         }
         rest = after;
     }
@@ -92,19 +117,35 @@ pub fn slurm_value<'a>(line: &'a str, key: &str) -> Option<&'a str> {
 /// A piece of input, short enough to show in a message.
 pub fn quoted(text: &str) -> String {
     let shown: String = text.chars().take(60).flat_map(char::escape_debug).collect();
-    format!("'{shown}{}'", if text.chars().nth(60).is_some() { "..." } else { "" })
+    format!(
+        "'{shown}{}'",
+        if text.chars().nth(60).is_some() {
+            "..."
+        } else {
+            ""
+        }
+    )
 }
 
 /// The word among `known` that is most like `word`, as a hint for a message.
 pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let scored = known.into_iter().map(|other| (strsim::jaro_winkler(&word.to_lowercase(), other), other));
-    let best = scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0));
-    best.map(|(_, other)| format!(" (did you mean `{other}`?)")).unwrap_or_default()
+    let scored = known
+        .into_iter()
+        .map(|other| (strsim::jaro_winkler(&word.to_lowercase(), other), other));
+    let best = scored
+        .filter(|(score, _)| *score > 0.75)
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    best.map(|(_, other)| format!(" (did you mean `{other}`?)"))
+        .unwrap_or_default()
 }
 
 /// The number of the line that holds a byte.
 pub fn line_at(text: &str, offset: usize) -> usize {
-    1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+    1 + text
+        .bytes()
+        .take(offset)
+        .filter(|byte| *byte == b'\n')
+        .count()
 }
 
 pub fn toml<T: DeserializeOwned>(text: &str) -> Result<T, InputError> {
@@ -112,8 +153,10 @@ pub fn toml<T: DeserializeOwned>(text: &str) -> Result<T, InputError> {
         let message = error.message();
         // serde says: unknown field `a`, expected one of `b`, `c`
         let mut words = message.split('`').skip(1).step_by(2);
-        let hint =
-            words.next().filter(|_| message.starts_with("unknown")).map(|word| suggestion(word, words));
+        let hint = words
+            .next()
+            .filter(|_| message.starts_with("unknown"))
+            .map(|word| suggestion(word, words));
         let line = line_at(text, error.span().map_or(0, |span| span.start));
         InputError::new(format!("{message}{}", hint.unwrap_or_default())).on_line(line)
     })
@@ -124,7 +167,13 @@ pub fn yaml<T: DeserializeOwned>(text: &str, what: &str) -> Result<T, InputError
     serde_yaml_ng::from_str(text).map_err(|error| {
         let line = error.location().map_or(1, |place| place.line());
         let message = error.to_string();
-        let cause: String = message.split(" at line ").next().unwrap_or_default().chars().take(200).collect();
+        let cause: String = message
+            .split(" at line ")
+            .next()
+            .unwrap_or_default()
+            .chars()
+            .take(200)
+            .collect();
         InputError::new(format!("this YAML is not {what}: {cause}")).on_line(line)
     })
 }
@@ -132,17 +181,25 @@ pub fn yaml<T: DeserializeOwned>(text: &str, what: &str) -> Result<T, InputError
 /// A size such as `64K` or `1MiB`. As in perftest, every unit is a power of 1,024.
 pub fn size(text: &str) -> Result<u64, InputError> {
     let text = text.trim();
-    let (digits, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let (digits, unit) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(text.len()),
+    );
     let unit = unit.trim().to_ascii_lowercase();
     let unit = unit.strip_suffix('b').unwrap_or(&unit);
-    let power = ["", "k", "m", "g", "t"]
-        .iter()
-        .position(|name| *name == unit || (!name.is_empty() && unit.strip_suffix('i') == Some(name)));
-    let bytes =
-        power.zip(digits.parse::<f64>().ok()).map(|(power, number)| number * 1024f64.powi(power as i32));
+    let power = ["", "k", "m", "g", "t"].iter().position(|name| {
+        *name == unit || (!name.is_empty() && unit.strip_suffix('i') == Some(name))
+    });
+    let bytes = power
+        .zip(digits.parse::<f64>().ok())
+        .map(|(power, number)| number * 1024f64.powi(power as i32));
     bytes
         .filter(|bytes| (1.0..1e18).contains(bytes))
         .map(|bytes| bytes as u64)
-        .ok_or_else(|| InputError::new(format!("{} is not a size, such as 4096, 64K or 1MiB", quoted(text))))
+        .ok_or_else(|| {
+            InputError::new(format!(
+                "{} is not a size, such as 4096, 64K or 1MiB",
+                quoted(text)
+            ))
+        })
 }

@@ -16,7 +16,10 @@ pub struct Fault {
 
 impl From<Failure> for Fault {
     fn from(failure: Failure) -> Self {
-        Self { failure, delivered: None }
+        Self {
+            failure,
+            delivered: None,
+        }
     }
 }
 
@@ -75,12 +78,23 @@ impl Column {
         })
     }
 
-    pub(crate) fn set(&mut self, cell: CellId, pass: Pass, result: Result<Reading, Fault>, began: Moment) {
+    pub(crate) fn set(
+        &mut self,
+        cell: CellId,
+        pass: Pass,
+        result: Result<Reading, Fault>,
+        began: Moment,
+    ) {
         if pass != Pass::First {
             let was_thinned = pass == Pass::Thinned || self.was_thinned(cell);
             self.retakes.insert(
                 cell,
-                Retake { pass, result: result.map(|reading| reading.value), began, was_thinned },
+                Retake {
+                    pass,
+                    result: result.map(|reading| reading.value),
+                    began,
+                    was_thinned,
+                },
             );
             return;
         }
@@ -96,7 +110,10 @@ impl Column {
     /// Opens the cells that could not be tried for another attempt.
     pub(crate) fn forget_untried(&mut self) {
         for code in self.codes.iter_mut().filter(|code| **code >= FIRST_FAULT) {
-            if self.faults[usize::from(*code - FIRST_FAULT)].failure.is_untested() {
+            if self.faults[usize::from(*code - FIRST_FAULT)]
+                .failure
+                .is_untested()
+            {
                 *code = UNMEASURED;
             }
         }
@@ -113,17 +130,24 @@ impl Column {
 
     /// The latest measurement of a low cell.
     pub fn retake(&self, cell: CellId) -> Option<(Pass, Measured)> {
-        self.retakes.get(&cell).map(|retake| (retake.pass, retake.result))
+        self.retakes
+            .get(&cell)
+            .map(|retake| (retake.pass, retake.result))
     }
 
     /// Whether the cell was ever measured again on a less busy fabric.
     pub fn was_thinned(&self, cell: CellId) -> bool {
-        self.retakes.get(&cell).is_some_and(|retake| retake.was_thinned)
+        self.retakes
+            .get(&cell)
+            .is_some_and(|retake| retake.was_thinned)
     }
 
     /// The cells that were last measured alone, in no order.
     pub fn taken_alone(&self) -> impl Iterator<Item = (CellId, Measured)> {
-        let alone = self.retakes.iter().filter(|(_, retake)| retake.pass == Pass::Alone);
+        let alone = self
+            .retakes
+            .iter()
+            .filter(|(_, retake)| retake.pass == Pass::Alone);
         alone.map(|(cell, retake)| (*cell, retake.result))
     }
 
@@ -150,6 +174,9 @@ impl Column {
     }
 
     pub fn tail(&self, cell: CellId) -> Option<(f32, f32)> {
-        self.tails.get(cell.index()).copied().filter(|_| self.codes[cell.index()] == PASSED)
+        self.tails
+            .get(cell.index())
+            .copied()
+            .filter(|_| self.codes[cell.index()] == PASSED)
     }
 }

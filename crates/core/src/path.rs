@@ -1,6 +1,8 @@
 //! Chooses a pair's path from both ports' facts.
 
-use rdmatrix_proto::{Address, Failure, Gid, LinkLayer, PartitionKey, PortFacts, Reason, Route, Side, Stage};
+use rdmatrix_proto::{
+    Address, Failure, Gid, LinkLayer, PartitionKey, PortFacts, Reason, Route, Side, Stage,
+};
 use std::cmp::Reverse;
 
 /// Kinds of RoCE GID, the most useful last.
@@ -14,7 +16,13 @@ pub enum GidClass {
 }
 
 impl GidClass {
-    pub const ALL: [Self; 5] = [Self::LinkLocalV1, Self::LinkLocalV2, Self::V1, Self::Ipv6, Self::Ipv4];
+    pub const ALL: [Self; 5] = [
+        Self::LinkLocalV1,
+        Self::LinkLocalV2,
+        Self::V1,
+        Self::Ipv6,
+        Self::Ipv4,
+    ];
 
     pub fn of(gid: &Gid) -> Self {
         let address = gid.address.unwrap_or_default();
@@ -78,10 +86,23 @@ fn closeness(ports: [&PortFacts; 2], [own, other]: [Address; 2]) -> impl Ord + C
     let vlans = [ports[0].vlan_of(own), ports[1].vlan_of(other)];
     // On a routed fabric each port has a subnet of its own, out of a block such as a /16 or a /48.
     let block = if own.is_ipv4() { 96 + 16 } else { 48 };
-    let shared_bits = if shares_subnet { 0 } else { (own.bits() ^ other.bits()).leading_zeros().min(block) };
+    let shared_bits = if shares_subnet {
+        0
+    } else {
+        (own.bits() ^ other.bits()).leading_zeros().min(block)
+    };
     let (low, high) = (own.bits().min(other.bits()), own.bits().max(other.bits()));
-    let addresses = if own.is_link_local() { (0, 0) } else { (low, high) };
-    (shares_subnet, vlans[0] == vlans[1], shared_bits, Reverse((vlans[0].max(vlans[1]), addresses)))
+    let addresses = if own.is_link_local() {
+        (0, 0)
+    } else {
+        (low, high)
+    };
+    (
+        shares_subnet,
+        vlans[0] == vlans[1],
+        shared_bits,
+        Reverse((vlans[0].max(vlans[1]), addresses)),
+    )
 }
 
 fn usable_gids<'a>(
@@ -89,32 +110,49 @@ fn usable_gids<'a>(
     route_options: &'a RouteOptions,
 ) -> impl DoubleEndedIterator<Item = &'a Gid> {
     port.gids.iter().filter(|gid| {
-        route_options.gid_index.is_none_or(|index| gid.index == index)
-            && route_options.gid_class.is_none_or(|class| GidClass::of(gid) == class)
+        route_options
+            .gid_index
+            .is_none_or(|index| gid.index == index)
+            && route_options
+                .gid_class
+                .is_none_or(|class| GidClass::of(gid) == class)
     })
 }
 
-fn best_gids(a: &PortFacts, b: &PortFacts, route_options: &RouteOptions) -> Result<[Gid; 2], Failure> {
+fn best_gids(
+    a: &PortFacts,
+    b: &PortFacts,
+    route_options: &RouteOptions,
+) -> Result<[Gid; 2], Failure> {
     let mut best = None;
     for own in usable_gids(a, route_options).rev() {
         for other in usable_gids(b, route_options).rev() {
-            let (class, from, to) =
-                (GidClass::of(own), own.address.unwrap_or_default(), other.address.unwrap_or_default());
+            let (class, from, to) = (
+                GidClass::of(own),
+                own.address.unwrap_or_default(),
+                other.address.unwrap_or_default(),
+            );
             if class == GidClass::of(other)
                 && from.is_ipv4() == to.is_ipv4()
                 && best.is_none_or(|((known, _), _)| class >= known)
             {
                 let rank = (class, closeness([a, b], [from, to]));
-                best = best.filter(|(known, _)| *known > rank).or(Some((rank, [*own, *other])));
+                best = best
+                    .filter(|(known, _)| *known > rank)
+                    .or(Some((rank, [*own, *other])));
             }
         }
     }
-    best.map(|(_, gids)| gids).ok_or(obstacle(Reason::NoCommonGid))
+    best.map(|(_, gids)| gids)
+        .ok_or(obstacle(Reason::NoCommonGid))
 }
 
 /// The addresses that rdma_cm and UDP can use. A link-local one would need a scope.
 pub fn ip_addresses(port: &PortFacts) -> impl Iterator<Item = Address> {
-    port.addresses.iter().filter_map(|known| known.address).filter(|address| !address.is_link_local())
+    port.addresses
+        .iter()
+        .filter_map(|known| known.address)
+        .filter(|address| !address.is_link_local())
 }
 
 /// A P_Key without its membership bit.
@@ -123,7 +161,11 @@ pub fn partition(pkey: u32) -> u32 {
 }
 
 fn no_address(source_has_one: bool) -> Failure {
-    obstacle(Reason::NoAddress).at(if source_has_one { Side::Destination } else { Side::Source })
+    obstacle(Reason::NoAddress).at(if source_has_one {
+        Side::Destination
+    } else {
+        Side::Source
+    })
 }
 
 /// For ports whose GIDs are not their addresses. On InfiniBand, rdma_cm takes the partition of the
@@ -133,11 +175,18 @@ fn best_addresses(
     b: &PortFacts,
     route_options: &RouteOptions,
 ) -> Result<[Address; 2], Failure> {
-    let partition_of = |port: &PortFacts, address: Address| port.about(address)?.pkey.map(partition);
-    let agree = |one: Option<u32>, other: Option<u32>| one.zip(other).is_none_or(|(one, other)| one == other);
+    let partition_of =
+        |port: &PortFacts, address: Address| port.about(address)?.pkey.map(partition);
+    let agree = |one: Option<u32>, other: Option<u32>| {
+        one.zip(other).is_none_or(|(one, other)| one == other)
+    };
     let of = |port| {
-        ip_addresses(port)
-            .filter(move |address| agree(route_options.pkey.map(partition), partition_of(port, *address)))
+        ip_addresses(port).filter(move |address| {
+            agree(
+                route_options.pkey.map(partition),
+                partition_of(port, *address),
+            )
+        })
     };
     let of_verbs = shared_keys(a, b, route_options.pkey).map(|[own, _]| partition(own.value));
     let pairs = of(a).flat_map(|own| of(b).map(move |other| [own, other]));
@@ -145,22 +194,36 @@ fn best_addresses(
         own.is_ipv4() == other.is_ipv4() && agree(partition_of(a, *own), partition_of(b, *other))
     });
     let rank = |pair: &[Address; 2]| {
-        (agree(of_verbs, partition_of(a, pair[0])), pair[0].is_ipv4(), closeness([a, b], *pair))
+        (
+            agree(of_verbs, partition_of(a, pair[0])),
+            pair[0].is_ipv4(),
+            closeness([a, b], *pair),
+        )
     };
-    usable.max_by_key(rank).ok_or_else(|| no_address(of(a).next().is_some()))
+    usable
+        .max_by_key(rank)
+        .ok_or_else(|| no_address(of(a).next().is_some()))
 }
 
 /// The keys of a partition that both ports are in, and at least one of them fully. Jobs use the first
 /// slot, as NCCL does, so that is best, and then the default partition.
 pub fn shared_keys(a: &PortFacts, b: &PortFacts, wished: Option<u32>) -> Option<[PartitionKey; 2]> {
-    let pairs = a.pkeys.iter().flat_map(|own| b.pkeys.iter().map(move |other| [*own, *other]));
+    let pairs = a
+        .pkeys
+        .iter()
+        .flat_map(|own| b.pkeys.iter().map(move |other| [*own, *other]));
     pairs
         .filter(|[own, other]| {
-            partition(own.value) == partition(other.value) && (own.value | other.value) & FULL_MEMBER != 0
+            partition(own.value) == partition(other.value)
+                && (own.value | other.value) & FULL_MEMBER != 0
         })
         .filter(|[own, _]| wished.is_none_or(|wished| partition(wished) == partition(own.value)))
         .min_by_key(|[own, other]| {
-            (own.index + other.index != 0, partition(own.value) != DEFAULT_PARTITION, partition(own.value))
+            (
+                own.index + other.index != 0,
+                partition(own.value) != DEFAULT_PARTITION,
+                partition(own.value),
+            )
         })
 }
 
@@ -168,7 +231,9 @@ fn pkey_slots(a: &PortFacts, b: &PortFacts, wished: Option<u32>) -> Result<[u32;
     if wished.is_none() && (a.pkeys.is_empty() || b.pkeys.is_empty()) {
         return Ok([0, 0]);
     }
-    shared_keys(a, b, wished).map(|keys| keys.map(|key| key.index)).ok_or(obstacle(Reason::NoCommonPkey))
+    shared_keys(a, b, wished)
+        .map(|keys| keys.map(|key| key.index))
+        .ok_or(obstacle(Reason::NoCommonPkey))
 }
 
 /// The LID by which other subnets reach a port through a router. The subnet manager gives the port a
@@ -187,22 +252,35 @@ fn over_infiniband(
     let subnet = |port: &PortFacts| Some(port.gids.first()?.address?.high);
     let is_routed = subnet(a) != subnet(b);
     let gids = ports.map(|port| {
-        let routable = usable_gids(port, route_options).find(|gid| is_routed && floating_lid(gid).is_some());
-        routable.or_else(|| usable_gids(port, route_options).next()).copied()
+        let routable =
+            usable_gids(port, route_options).find(|gid| is_routed && floating_lid(gid).is_some());
+        routable
+            .or_else(|| usable_gids(port, route_options).next())
+            .copied()
     });
     if route_options.gid_index.is_some() && gids.contains(&None) {
         return Err(obstacle(Reason::NoCommonGid));
     }
-    let (gids, pkeys) = (gids.map(Option::unwrap_or_default), pkey_slots(a, b, route_options.pkey)?);
+    let (gids, pkeys) = (
+        gids.map(Option::unwrap_or_default),
+        pkey_slots(a, b, route_options.pkey)?,
+    );
     // Each LID of a port's range may be routed another way.
-    let bits = |port: &PortFacts| route_options.flow_label & ((1 << port.lmc.unwrap_or(0).min(7)) - 1);
+    let bits =
+        |port: &PortFacts| route_options.flow_label & ((1 << port.lmc.unwrap_or(0).min(7)) - 1);
     for (own, other) in [(0, 1), (1, 0)] {
         let route = &mut routes[own];
-        let lid = ports[other].lid.unwrap_or(0).saturating_add(bits(ports[other]));
-        route.remote_lid = floating_lid(&gids[other]).filter(|_| is_routed).unwrap_or(lid);
+        let lid = ports[other]
+            .lid
+            .unwrap_or(0)
+            .saturating_add(bits(ports[other]));
+        route.remote_lid = floating_lid(&gids[other])
+            .filter(|_| is_routed)
+            .unwrap_or(lid);
         (route.pkey_index, route.gid_index, route.path_bits) =
             (pkeys[own], gids[own].index, bits(ports[own]));
-        route.global = route_options.gid_index.is_some() || a.grh_required || b.grh_required || is_routed;
+        route.global =
+            route_options.gid_index.is_some() || a.grh_required || b.grh_required || is_routed;
     }
     Ok(gids.map(|gid| gid.address.unwrap_or_default()))
 }
@@ -217,15 +295,17 @@ fn over_roce(
     let gids = best_gids(ports[0], ports[1], route_options);
     let addresses = gids.map(|gids| gids.map(|gid| gid.address.unwrap_or_default()));
     if route_options.by_ip {
-        let is_bindable =
-            |pair: &[Address; 2]| (0..2).all(|end| ip_addresses(ports[end]).any(|own| own == pair[end]));
+        let is_bindable = |pair: &[Address; 2]| {
+            (0..2).all(|end| ip_addresses(ports[end]).any(|own| own == pair[end]))
+        };
         return addresses
             .ok()
             .filter(is_bindable)
             .ok_or_else(|| no_address(ip_addresses(ports[0]).next().is_some()));
     }
     for (route, gid) in routes.iter_mut().zip(gids?) {
-        (route.gid_index, route.global, route.flow_label) = (gid.index, true, route_options.flow_label);
+        (route.gid_index, route.global, route.flow_label) =
+            (gid.index, true, route_options.flow_label);
     }
     addresses
 }
@@ -249,8 +329,16 @@ pub fn choose(
         return Err(obstacle(Reason::LinkLayersDiffer));
     }
     // Every card can do 1,024 bytes.
-    let mtu = a.mtu.unwrap_or(1024).min(b.mtu.unwrap_or(1024)).min(route_options.mtu.unwrap_or(u32::MAX));
-    let mut routes = [source.0, destination.0].map(|port| Route { port, mtu, ..Default::default() });
+    let mtu = a
+        .mtu
+        .unwrap_or(1024)
+        .min(b.mtu.unwrap_or(1024))
+        .min(route_options.mtu.unwrap_or(u32::MAX));
+    let mut routes = [source.0, destination.0].map(|port| Route {
+        port,
+        mtu,
+        ..Default::default()
+    });
     let addresses = match a.link_layer() {
         _ if a.iwarp => best_addresses(a, b, route_options)?,
         LinkLayer::Infiniband if route_options.by_ip => best_addresses(a, b, route_options)?,

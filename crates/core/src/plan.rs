@@ -18,7 +18,10 @@ pub fn exclusions(run: &Run) -> Vec<Vec<Option<rails::Exclusion>>> {
 }
 
 fn named_facts(run: &Run) -> Vec<(&str, Option<&HostFacts>)> {
-    run.hosts.iter().map(|host| (host.name.as_str(), host.facts.as_ref())).collect()
+    run.hosts
+        .iter()
+        .map(|host| (host.name.as_str(), host.facts.as_ref()))
+        .collect()
 }
 
 /// The plan with names for those of its nameless ports that have since been seen.
@@ -26,13 +29,17 @@ pub fn filled(run: &Run, plan: &Plan) -> Plan {
     let (seen, mut plan) = (assign(run), plan.clone());
     for own in plan.ports.chunk_by_mut(|a, b| a.host == b.host) {
         for at in 0..own.len() {
-            let found =
-                seen.binary_search_by_key(&(own[at].host, own[at].rail), |port| (port.host, port.rail));
+            let found = seen
+                .binary_search_by_key(&(own[at].host, own[at].rail), |port| (port.host, port.rail));
             let is_new = |port: &&PlannedPort| {
-                !own.iter().any(|known| (&known.device, known.port) == (&port.device, port.port))
+                !own.iter()
+                    .any(|known| (&known.device, known.port) == (&port.device, port.port))
             };
-            if let Some(port) =
-                found.ok().map(|index| &seen[index]).filter(is_new).filter(|_| own[at].device.is_empty())
+            if let Some(port) = found
+                .ok()
+                .map(|index| &seen[index])
+                .filter(is_new)
+                .filter(|_| own[at].device.is_empty())
             {
                 own[at] = port.clone();
             }
@@ -48,8 +55,16 @@ fn sample(ring: &[u32], peers: usize, add: &mut impl FnMut(u32, u32)) {
     let steps = peers.div_ceil(2).min(size / 2);
     for step in 0..steps {
         // Short of half the ring, each distance gives two peers.
-        let widest = if steps == size / 2 { size / 2 } else { (size - 1) / 2 };
-        let distance = if steps == 1 { widest } else { 1 + step * (widest - 1) / (steps - 1) };
+        let widest = if steps == size / 2 {
+            size / 2
+        } else {
+            (size - 1) / 2
+        };
+        let distance = if steps == 1 {
+            widest
+        } else {
+            1 + step * (widest - 1) / (steps - 1)
+        };
         (0..size).for_each(|at| add(ring[at], ring[(at + distance) % size]));
     }
 }
@@ -57,7 +72,14 @@ fn sample(ring: &[u32], peers: usize, add: &mut impl FnMut(u32, u32)) {
 fn listed_cells(run: &Run, ports: &[PlannedPort], add: &mut impl FnMut(u32, u32)) {
     let mut groups: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
     (0..).zip(ports).for_each(|(id, port)| {
-        groups.entry(if run.settings.cross_rail { 0 } else { port.rail }).or_default().push(id)
+        groups
+            .entry(if run.settings.cross_rail {
+                0
+            } else {
+                port.rail
+            })
+            .or_default()
+            .push(id)
     });
     let host = |id: &u32| &run.hosts[ports[*id as usize].host as usize];
     let leaf = |id: &u32| {
@@ -75,7 +97,11 @@ fn listed_cells(run: &Run, ports: &[PlannedPort], add: &mut impl FnMut(u32, u32)
         let (old, new): (Vec<u32>, Vec<u32>) = group.iter().partition(|id| host(id).reference);
         sample(&new, if peers == 0 { usize::MAX - 1 } else { peers }, add);
         sample(&old, WITNESSES, add);
-        let count = if peers == 0 { old.len() } else { peers.min(old.len()) };
+        let count = if peers == 0 {
+            old.len()
+        } else {
+            peers.min(old.len())
+        };
         for (at, id) in new.iter().enumerate() {
             (0..count).for_each(|step| add(*id, old[(at + step * old.len() / count) % old.len()]));
         }
@@ -84,8 +110,9 @@ fn listed_cells(run: &Run, ports: &[PlannedPort], add: &mut impl FnMut(u32, u32)
 
 /// Refuses a matrix that would not fit in `memory` bytes.
 pub fn check_size(cells: u64, settings: &Settings, memory: u64) -> Result<(), InputError> {
-    let needed =
-        cells.saturating_mul(limits::BYTES_PER_CELL + u64::from(settings.flows) * limits::BYTES_PER_FLOW);
+    let needed = cells.saturating_mul(
+        limits::BYTES_PER_CELL + u64::from(settings.flows) * limits::BYTES_PER_FLOW,
+    );
     if cells <= limits::CELLS && needed <= memory {
         return Ok(());
     }
@@ -100,14 +127,25 @@ pub fn check_size(cells: u64, settings: &Settings, memory: u64) -> Result<(), In
 
 /// The most cells on a rail that has a port on each host.
 pub fn cells_per_rail(new: u64, old: u64, peers: u64) -> u64 {
-    let limit = |count: u64| if peers == 0 { count } else { count.min(peers.next_multiple_of(2)) };
+    let limit = |count: u64| {
+        if peers == 0 {
+            count
+        } else {
+            count.min(peers.next_multiple_of(2))
+        }
+    };
     new * limit(new.saturating_sub(1))
         + 2 * new * limit(old)
         + old * (WITNESSES as u64).min(old.saturating_sub(1))
 }
 
 pub fn make(run: &Run, memory: u64) -> Result<Plan, InputError> {
-    if let Some(plan) = run.settings.retest.as_ref().and_then(|retest| retest.plan.as_ref()) {
+    if let Some(plan) = run
+        .settings
+        .retest
+        .as_ref()
+        .and_then(|retest| retest.plan.as_ref())
+    {
         return Ok(filled(run, plan));
     }
     with_ports(run, assign(run), memory)
@@ -116,7 +154,11 @@ pub fn make(run: &Run, memory: u64) -> Result<Plan, InputError> {
 /// The cells that the run's settings ask for between these ports.
 pub fn with_ports(run: &Run, ports: Vec<PlannedPort>, memory: u64) -> Result<Plan, InputError> {
     let settings = &run.settings;
-    let mut plan = Plan { ports, cross_rail: settings.cross_rail, ..Plan::default() };
+    let mut plan = Plan {
+        ports,
+        cross_rail: settings.cross_rail,
+        ..Plan::default()
+    };
     if settings.sample == 0 && settings.reference_hosts.is_empty() {
         return check_size(cells::count(&plan), settings, memory).map(|()| plan);
     }
@@ -126,7 +168,11 @@ pub fn with_ports(run: &Run, ports: Vec<PlannedPort>, memory: u64) -> Result<Pla
         settings.reference_hosts.len() as u64,
         settings.sample.into(),
     );
-    check_size(per_rail * rails.pow(if settings.cross_rail { 2 } else { 1 }), settings, memory)?;
+    check_size(
+        per_rail * rails.pow(if settings.cross_rail { 2 } else { 1 }),
+        settings,
+        memory,
+    )?;
     let mut pairs = Vec::new();
     listed_cells(run, &plan.ports, &mut |a, b| {
         if plan.ports[a as usize].host != plan.ports[b as usize].host {
@@ -136,5 +182,8 @@ pub fn with_ports(run: &Run, ports: Vec<PlannedPort>, memory: u64) -> Result<Pla
     pairs.sort_unstable();
     pairs.dedup();
     (plan.sources, plan.destinations) = pairs.into_iter().unzip();
-    Ok(Plan { listed: true, ..plan })
+    Ok(Plan {
+        listed: true,
+        ..plan
+    })
 }

@@ -108,17 +108,29 @@ fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error
 fn share<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error> {
     let value = f64::deserialize(input)?;
     let wrong = || D::Error::custom("expected a share above 0 and up to 1, such as 0.8 for 80%");
-    if value > 0.0 && value <= 1.0 { Ok(Some(value)) } else { Err(wrong()) }
+    if value > 0.0 && value <= 1.0 {
+        Ok(Some(value))
+    } else {
+        Err(wrong())
+    }
 }
 
 fn host_expression<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     let names = hosts::expand(&String::deserialize(input)?).map_err(D::Error::custom)?;
-    if names.is_empty() { Err(D::Error::custom("a waiver names at least one host")) } else { Ok(names) }
+    if names.is_empty() {
+        Err(D::Error::custom("a waiver names at least one host"))
+    } else {
+        Ok(names)
+    }
 }
 
 fn text<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     let text = crate::words::printable(String::deserialize(input)?.trim());
-    if text.is_empty() { Err(D::Error::custom("a waiver gives its reason")) } else { Ok(text) }
+    if text.is_empty() {
+        Err(D::Error::custom("a waiver gives its reason"))
+    } else {
+        Ok(text)
+    }
 }
 
 fn date<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
@@ -127,7 +139,11 @@ fn date<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
         other => other.to_string(),
     };
     let is_day = humantime::parse_rfc3339(&format!("{date}T00:00:00Z")).is_ok();
-    if is_day { Ok(date) } else { Err(D::Error::custom("expected a date, such as 2027-03-31")) }
+    if is_day {
+        Ok(date)
+    } else {
+        Err(D::Error::custom("expected a date, such as 2027-03-31"))
+    }
 }
 
 impl Policy {
@@ -137,13 +153,34 @@ impl Policy {
         let rules = |policy: &Self| {
             let most = |limit: Option<f64>| limit.map(|limit| -limit);
             let of_table = |own: &Bandwidth| {
-                [own.min_gbps, own.min_share_of_link, own.min_share_of_median, most(own.max_asymmetry)]
+                [
+                    own.min_gbps,
+                    own.min_share_of_link,
+                    own.min_share_of_median,
+                    most(own.max_asymmetry),
+                ]
             };
-            let tables = [&policy.bandwidth, &policy.read_bandwidth, &policy.send_bandwidth].map(of_table);
-            [tables.as_flattened(), &[most(policy.latency.max_us), most(policy.latency.max_p99_us)]].concat()
+            let tables = [
+                &policy.bandwidth,
+                &policy.read_bandwidth,
+                &policy.send_bandwidth,
+            ]
+            .map(of_table);
+            [
+                tables.as_flattened(),
+                &[most(policy.latency.max_us), most(policy.latency.max_p99_us)],
+            ]
+            .concat()
         };
-        rules(self).into_iter().zip(rules(other)).any(|(own, other)| own > other)
-            || self.counters.must_not_rise.iter().any(|name| !other.counters.must_not_rise.contains(name))
+        rules(self)
+            .into_iter()
+            .zip(rules(other))
+            .any(|(own, other)| own > other)
+            || self
+                .counters
+                .must_not_rise
+                .iter()
+                .any(|name| !other.counters.must_not_rise.contains(name))
     }
 
     pub fn parse(text: &str) -> Result<Self, InputError> {

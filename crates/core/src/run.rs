@@ -11,8 +11,8 @@ use crate::time::{Clock, Moment};
 use crate::topology::Topology;
 use crate::{CellId, HostId, PortId, RailId};
 use rdmatrix_proto::{
-    Failure, HostFacts, Loss, PerProbe, Phase, PortFacts, Probe, Reason, Route, Settings, Side, SoakEvent,
-    Spec, Stage, Trial,
+    Failure, HostFacts, Loss, PerProbe, Phase, PortFacts, Probe, Reason, Route, Settings, Side,
+    SoakEvent, Spec, Stage, Trial,
 };
 
 pub use apply::Inconsistent;
@@ -115,17 +115,26 @@ impl Run {
     }
 
     pub fn is_sampled(&self) -> bool {
-        self.settings.sample > 0 || self.settings.retest.as_ref().is_some_and(|retest| retest.sampled)
+        self.settings.sample > 0
+            || self
+                .settings
+                .retest
+                .as_ref()
+                .is_some_and(|retest| retest.sampled)
     }
 
     /// Whether it is a retest of all pairs, so that each pair that it does not list has passed before.
     pub fn leaves_out_passed_cells(&self) -> bool {
-        self.settings.retest.is_some() && !self.is_sampled() && self.settings.reference_hosts.is_empty()
+        self.settings.retest.is_some()
+            && !self.is_sampled()
+            && self.settings.reference_hosts.is_empty()
     }
 
     /// No port had been seen when the plan was made, so its rails are a guess.
     pub fn has_blank_plan(&self) -> bool {
-        self.plan.as_ref().is_some_and(|plan| plan.ports.iter().all(|port| port.device.is_empty()))
+        self.plan
+            .as_ref()
+            .is_some_and(|plan| plan.ports.iter().all(|port| port.device.is_empty()))
     }
 
     pub fn host(&self, host: HostId) -> &Host {
@@ -154,12 +163,19 @@ impl Run {
     }
 
     pub fn facts(&self, port: PortId) -> Option<&PortFacts> {
-        self.host_of(port).facts.as_ref()?.ports.get(self.port(port).place? as usize)
+        self.host_of(port)
+            .facts
+            .as_ref()?
+            .ports
+            .get(self.port(port).place? as usize)
     }
 
     /// The facts that the port's paths are chosen from.
     pub fn path_facts(&self, port: PortId) -> Option<&PortFacts> {
-        self.port(port).narrowed.as_deref().or_else(|| self.facts(port))
+        self.port(port)
+            .narrowed
+            .as_deref()
+            .or_else(|| self.facts(port))
     }
 
     /// Whether --network has chosen the rail's addresses.
@@ -168,7 +184,9 @@ impl Run {
     }
 
     pub fn tuning(&self, source: PortId, destination: PortId) -> Tuning {
-        self.port(source).tuning.towards(self.port(destination).tuning)
+        self.port(source)
+            .tuning
+            .towards(self.port(destination).tuning)
     }
 
     /// What the probe asks of the agents between these ports.
@@ -178,7 +196,11 @@ impl Run {
 
     /// That of the ports with the most queue pairs, for bounds and for describing a run as a whole.
     pub fn largest_spec(&self, probe: Probe) -> Spec {
-        let tuning = self.ports.iter().map(|port| port.tuning).reduce(Tuning::towards);
+        let tuning = self
+            .ports
+            .iter()
+            .map(|port| port.tuning)
+            .reduce(Tuning::towards);
         tuning.unwrap_or_default().spec(&self.settings, probe)
     }
 
@@ -188,11 +210,19 @@ impl Run {
 
     /// That of the first port that was seen, for describing a run as a whole.
     pub fn first_flavour(&self) -> Flavour {
-        self.port_ids().find_map(|port| self.facts(port)).map(Flavour::of).unwrap_or_default()
+        self.port_ids()
+            .find_map(|port| self.facts(port))
+            .map(Flavour::of)
+            .unwrap_or_default()
     }
 
     pub fn opening_facts(&self, port: PortId) -> Option<&PortFacts> {
-        self.host_of(port).opening.as_ref()?.ports.iter().find(|facts| facts.name() == self.port(port).name)
+        self.host_of(port)
+            .opening
+            .as_ref()?
+            .ports
+            .iter()
+            .find(|facts| facts.name() == self.port(port).name)
     }
 
     pub fn rail_count(&self) -> usize {
@@ -204,7 +234,8 @@ impl Run {
     }
 
     pub fn ports_on(&self, rail: RailId) -> impl Iterator<Item = PortId> {
-        self.port_ids().filter(move |port| self.port(*port).rail == rail)
+        self.port_ids()
+            .filter(move |port| self.port(*port).rail == rail)
     }
 
     /// `None` for a cell between two rails.
@@ -215,7 +246,9 @@ impl Run {
 
     /// The probes of this run, in their order.
     pub fn probes(&self) -> impl Iterator<Item = Probe> + Clone {
-        Probe::OF_CELLS.into_iter().filter(|probe| self.settings.probes.contains(&(*probe as i32)))
+        Probe::OF_CELLS
+            .into_iter()
+            .filter(|probe| self.settings.probes.contains(&(*probe as i32)))
     }
 
     pub fn column(&self, probe: Probe) -> Option<&Column> {
@@ -229,7 +262,8 @@ impl Run {
 
     /// Whether the destination saw reach's small write, if that is known.
     pub fn delivered(&self, cell: CellId) -> Option<bool> {
-        self.result(Probe::Reach, cell)?.map_or_else(|fault| fault.delivered, |_| Some(true))
+        self.result(Probe::Reach, cell)?
+            .map_or_else(|fault| fault.delivered, |_| Some(true))
     }
 
     pub fn leaves_out_rping(&self, rail: RailId) -> bool {
@@ -245,8 +279,13 @@ impl Run {
 
     /// Whether the cell lies on a rail, and every probe of it got through. An incast does not need rping.
     pub fn can_carry_incast(&self, cell: CellId) -> bool {
-        let works = |probe| !self.asks(probe, cell) || matches!(self.result(probe, cell), Some(Ok(_)));
-        self.rail_of(cell).is_some() && self.probes().filter(|probe| *probe != Probe::Rping).all(works)
+        let works =
+            |probe| !self.asks(probe, cell) || matches!(self.result(probe, cell), Some(Ok(_)));
+        self.rail_of(cell).is_some()
+            && self
+                .probes()
+                .filter(|probe| *probe != Probe::Rping)
+                .all(works)
     }
 
     /// Whether the cell counts in the verdict.
@@ -259,9 +298,20 @@ impl Run {
     /// cells together spread over the fabric's links. Both directions share it.
     pub fn route_options(&self, source: PortId, destination: PortId) -> RouteOptions {
         let (low, high) = (source.0.min(destination.0), source.0.max(destination.0));
-        let spread = 1 + fastrand::Rng::with_seed(u64::from(low) << 32 | u64::from(high)).u32(..0xf_0000);
-        let Settings { gid_index, pkey, flow_label, .. } = self.settings;
-        RouteOptions { gid_index, pkey, flow_label: flow_label.unwrap_or(spread), ..RouteOptions::default() }
+        let spread =
+            1 + fastrand::Rng::with_seed(u64::from(low) << 32 | u64::from(high)).u32(..0xf_0000);
+        let Settings {
+            gid_index,
+            pkey,
+            flow_label,
+            ..
+        } = self.settings;
+        RouteOptions {
+            gid_index,
+            pkey,
+            flow_label: flow_label.unwrap_or(spread),
+            ..RouteOptions::default()
+        }
     }
 
     #[deprecated(note = "use `route_options`")]
@@ -270,12 +320,24 @@ impl Run {
     }
 
     /// The same with flow labels that the pair has not had, unless the user has given one. Each `draw`, from 1, has others.
-    pub fn fresh_route_options(&self, source: PortId, destination: PortId, draw: u32) -> RouteOptions {
+    pub fn fresh_route_options(
+        &self,
+        source: PortId,
+        destination: PortId,
+        draw: u32,
+    ) -> RouteOptions {
         // More than a link's queue pairs take, and odd, so that the low bits change too.
         const STRIDE: u32 = 101;
         let route_options = self.route_options(source, destination);
-        let step = if self.settings.flow_label.is_some() { 0 } else { draw * STRIDE };
-        RouteOptions { flow_label: route_options.flow_label + step, ..route_options }
+        let step = if self.settings.flow_label.is_some() {
+            0
+        } else {
+            draw * STRIDE
+        };
+        RouteOptions {
+            flow_label: route_options.flow_label + step,
+            ..route_options
+        }
     }
 
     pub fn route(
@@ -286,18 +348,35 @@ impl Run {
     ) -> Result<[Route; 2], Failure> {
         let end = |port, side| {
             let missing = Failure::new(Stage::Path, Reason::PortMissing).at(side);
-            self.port(port).place.zip(self.path_facts(port)).ok_or(missing)
+            self.port(port)
+                .place
+                .zip(self.path_facts(port))
+                .ok_or(missing)
         };
-        path::choose(end(source, Side::Source)?, end(destination, Side::Destination)?, route_options)
+        path::choose(
+            end(source, Side::Source)?,
+            end(destination, Side::Destination)?,
+            route_options,
+        )
     }
 
     /// How far each of a port's counters rose during the traffic.
     pub fn counter_rises(&self, port: PortId) -> Vec<(&str, u64)> {
-        let ends = self.opening_facts(port).zip(self.facts(port)).filter(|_| self.host_of(port).closed);
-        let Some((before, after)) = ends else { return Vec::new() };
-        let rise = |(name, now): (&'_ String, &u64)| {
-            now.checked_sub(*before.counters.get(name)?).filter(|rise| *rise > 0)
+        let ends = self
+            .opening_facts(port)
+            .zip(self.facts(port))
+            .filter(|_| self.host_of(port).closed);
+        let Some((before, after)) = ends else {
+            return Vec::new();
         };
-        after.counters.iter().filter_map(|entry| Some((entry.0.as_str(), rise(entry)?))).collect()
+        let rise = |(name, now): (&'_ String, &u64)| {
+            now.checked_sub(*before.counters.get(name)?)
+                .filter(|rise| *rise > 0)
+        };
+        after
+            .counters
+            .iter()
+            .filter_map(|entry| Some((entry.0.as_str(), rise(entry)?)))
+            .collect()
     }
 }

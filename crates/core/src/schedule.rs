@@ -108,11 +108,18 @@ impl<'a> Schedule<'a> {
             starved: false,
         };
         let mut seats: Vec<_> = (0..hosts).map(seat).collect();
-        (0..).zip(batches).for_each(|(id, batch)| seats[batch.source.index()].queue.push_back(id));
+        (0..)
+            .zip(batches)
+            .for_each(|(id, batch)| seats[batch.source.index()].queue.push_back(id));
         for seat in &mut seats {
-            seat.queue.make_contiguous().sort_by_key(|id| batches[*id as usize].round);
+            seat.queue
+                .make_contiguous()
+                .sort_by_key(|id| batches[*id as usize].round);
         }
-        let (states, dirty) = (vec![State::Closed; batches.len()], HostId::all(hosts).collect());
+        let (states, dirty) = (
+            vec![State::Closed; batches.len()],
+            HostId::all(hosts).collect(),
+        );
         let (starved, actions) = (VecDeque::new(), VecDeque::new());
         Self {
             batches,
@@ -149,8 +156,12 @@ impl<'a> Schedule<'a> {
 
     fn next_starved(&mut self) -> Option<HostId> {
         let has_room = self.open < self.rules.max_open && self.flowing < self.rules.max_flows;
-        let can_flow = self.flowing < self.rules.max_flows && self.open > self.flowing + self.connecting;
-        self.retries = self.retries.checked_sub(1).filter(|_| has_room || can_flow)?;
+        let can_flow =
+            self.flowing < self.rules.max_flows && self.open > self.flowing + self.connecting;
+        self.retries = self
+            .retries
+            .checked_sub(1)
+            .filter(|_| has_room || can_flow)?;
         let host = self.starved.pop_front()?;
         self.seats[host.index()].starved = false;
         Some(host)
@@ -213,7 +224,9 @@ impl<'a> Schedule<'a> {
             if self.open >= self.rules.max_open && !self.seats[seat].queue.is_empty() {
                 return self.starve(host);
             }
-            let Some(id) = self.seats[seat].queue.pop_front() else { return };
+            let Some(id) = self.seats[seat].queue.pop_front() else {
+                return;
+            };
             let batch = &self.batches[id as usize];
             let usable = self.is_usable(batch.destination);
             let far = &mut self.seats[batch.destination.index()];
@@ -234,13 +247,21 @@ impl<'a> Schedule<'a> {
 
     fn may_start(&self, id: BatchId) -> bool {
         let batch = &self.batches[id as usize];
-        let (near, far) = (&self.seats[batch.source.index()], &self.seats[batch.destination.index()]);
-        let opposed = near.inbound.iter().chain(&far.outbound).filter(|_| self.rules.half_duplex);
+        let (near, far) = (
+            &self.seats[batch.source.index()],
+            &self.seats[batch.destination.index()],
+        );
+        let opposed = near
+            .inbound
+            .iter()
+            .chain(&far.outbound)
+            .filter(|_| self.rules.half_duplex);
         let mut rivals = near.outbound.iter().chain(&far.inbound).chain(opposed);
         let blocks = |other: &BatchId| match self.states[*other as usize] {
             State::Flowing => true,
             State::Connecting | State::Ready => {
-                self.rules.pacing == Pacing::Rounds && self.batches[*other as usize].round < batch.round
+                self.rules.pacing == Pacing::Rounds
+                    && self.batches[*other as usize].round < batch.round
             }
             State::Closed | State::Draining => false,
         };
@@ -262,7 +283,8 @@ impl<'a> Schedule<'a> {
         loop {
             let seat = &self.seats[host.index()];
             let mut own = seat.outbound.iter().chain(&seat.inbound).copied();
-            let Some(id) = own.find(|id| self.states[*id as usize] == State::Ready && self.may_start(*id))
+            let Some(id) =
+                own.find(|id| self.states[*id as usize] == State::Ready && self.may_start(*id))
             else {
                 return;
             };
@@ -283,7 +305,11 @@ impl<'a> Schedule<'a> {
 
     /// Both ends of the batch are connected.
     pub fn connected(&mut self, id: BatchId) {
-        if self.starts_at_once() { self.start(id) } else { self.set_state(id, State::Ready) }
+        if self.starts_at_once() {
+            self.start(id)
+        } else {
+            self.set_state(id, State::Ready)
+        }
     }
 
     /// The batch has stopped sending.
@@ -294,8 +320,12 @@ impl<'a> Schedule<'a> {
     /// The batch has been freed, at whatever step.
     pub fn closed(&mut self, id: BatchId) {
         let batch = &self.batches[id as usize];
-        self.seats[batch.source.index()].outbound.retain(|other| *other != id);
-        self.seats[batch.destination.index()].inbound.retain(|other| *other != id);
+        self.seats[batch.source.index()]
+            .outbound
+            .retain(|other| *other != id);
+        self.seats[batch.destination.index()]
+            .inbound
+            .retain(|other| *other != id);
         self.open -= 1;
         self.set_state(id, State::Closed);
     }

@@ -6,14 +6,20 @@ use crate::{InputError, limits, network, plan, policy::Policy, rails, topology::
 use rdmatrix_proto::{Probe, Settings};
 
 pub fn default_probes() -> Vec<i32> {
-    [Probe::Reach, Probe::Rping, Probe::WriteBw].map(Into::into).to_vec()
+    [Probe::Reach, Probe::Rping, Probe::WriteBw]
+        .map(Into::into)
+        .to_vec()
 }
 
 /// The matrix may take `memory` bytes.
 pub fn check(settings: &Settings, memory: u64) -> Result<(), InputError> {
     let (new, old) = (settings.hosts.len(), settings.reference_hosts.len());
     let mut distinct = HostList::default();
-    settings.hosts.iter().chain(&settings.reference_hosts).try_for_each(|name| distinct.add(name))?;
+    settings
+        .hosts
+        .iter()
+        .chain(&settings.reference_hosts)
+        .try_for_each(|name| distinct.add(name))?;
     let has = |wanted: fn(Probe) -> bool| settings.probes().any(wanted);
     let fits = specs::spec(settings, Probe::WriteBw, Flavour::Plain).is_within_limits()
         && settings.min_gbps.is_none_or(|gbps| gbps > 0.0)
@@ -22,31 +28,58 @@ pub fn check(settings: &Settings, memory: u64) -> Result<(), InputError> {
         && settings.soak_us.max(settings.start_timeout_us) < 1 << 45
         && settings.rails.len() <= limits::PORTS_PER_HOST;
     let rules = [
-        (settings.import.is_some(), "an imported run cannot be measured"),
+        (
+            settings.import.is_some(),
+            "an imported run cannot be measured",
+        ),
         (new == 0, "there is no host to test"),
         (new + old < 2, "a run needs two hosts or more, and has one"),
-        (distinct.into_names().len() < new + old, "a host is listed twice"),
+        (
+            distinct.into_names().len() < new + old,
+            "a host is listed twice",
+        ),
         (!fits, "a size, count, rate or time is beyond its limit"),
-        (settings.flows > 0 && !has(|probe| probe == Probe::Reach), "--flows needs the probe reach"),
-        (settings.min_gbps.is_some() && !has(Probe::is_bandwidth), "--min-gbps needs a bandwidth probe"),
+        (
+            settings.flows > 0 && !has(|probe| probe == Probe::Reach),
+            "--flows needs the probe reach",
+        ),
+        (
+            settings.min_gbps.is_some() && !has(Probe::is_bandwidth),
+            "--min-gbps needs a bandwidth probe",
+        ),
     ];
     rules
         .into_iter()
         .find(|(is_broken, _)| *is_broken)
         .map_or(Ok(()), |(_, rule)| Err(InputError::new(rule)))?;
     for text in &settings.networks {
-        network::Choice::parse(text).map_err(|error| InputError::new(format!("--network: {error}")))?;
+        network::Choice::parse(text)
+            .map_err(|error| InputError::new(format!("--network: {error}")))?;
     }
-    let Settings { devices, excluded_devices, included_devices, rails, .. } = settings;
-    for patterns in [devices, excluded_devices, included_devices, rails].into_iter().flatten() {
+    let Settings {
+        devices,
+        excluded_devices,
+        included_devices,
+        rails,
+        ..
+    } = settings;
+    for patterns in [devices, excluded_devices, included_devices, rails]
+        .into_iter()
+        .flatten()
+    {
         rails::check_patterns(patterns)?;
     }
-    Policy::parse(&settings.policy).map_err(|error| InputError::new(format!("the policy: {error}")))?;
+    Policy::parse(&settings.policy)
+        .map_err(|error| InputError::new(format!("the policy: {error}")))?;
     if !settings.topology.is_empty() {
         Topology::parse(&settings.topology)
             .map_err(|error| InputError::new(format!("the topology: {error}")))?;
     }
     let cells = plan::cells_per_rail(new as u64, old as u64, settings.sample.into())
         * settings.rails.len().max(1) as u64;
-    if settings.retest.is_some() { Ok(()) } else { plan::check_size(cells, settings, memory) }
+    if settings.retest.is_some() {
+        Ok(())
+    } else {
+        plan::check_size(cells, settings, memory)
+    }
 }

@@ -51,13 +51,21 @@ impl Tuning {
         let shares_load = !port.software && port.bond.as_ref().is_some_and(|bond| bond.shares_load);
         let queue_pairs = if shares_load {
             BOND_QUEUE_PAIRS
-        } else if Flavour::of(port) == Flavour::HardwareRoce || port.link_gbps() > Some(MOST_GBPS_FOR_ONE) {
+        } else if Flavour::of(port) == Flavour::HardwareRoce
+            || port.link_gbps() > Some(MOST_GBPS_FOR_ONE)
+        {
             SEVERAL_QUEUE_PAIRS
         } else {
             1
         };
         let traffic_class = port.traffic_class.filter(|class| *class < 256).unwrap_or(0);
-        Self { by_cm: port.iwarp, queue_pairs, traffic_class, out_of_order: port.out_of_order, shares_load }
+        Self {
+            by_cm: port.iwarp,
+            queue_pairs,
+            traffic_class,
+            out_of_order: port.out_of_order,
+            shares_load,
+        }
     }
 
     /// For traffic from this port to another.
@@ -72,7 +80,10 @@ impl Tuning {
     }
 
     pub fn spec(self, settings: &Settings, probe: Probe) -> Spec {
-        let mut spec = Spec { by_cm: self.by_cm, ..spec(settings, probe, Flavour::Plain) };
+        let mut spec = Spec {
+            by_cm: self.by_cm,
+            ..spec(settings, probe, Flavour::Plain)
+        };
         if !settings.traffic_class_named {
             spec.traffic_class = or(settings.traffic_class, self.traffic_class);
         }
@@ -86,7 +97,11 @@ impl Tuning {
 }
 
 fn or<T: Default + PartialEq>(given: T, default: T) -> T {
-    if given == T::default() { default } else { given }
+    if given == T::default() {
+        default
+    } else {
+        given
+    }
 }
 
 pub fn spec(settings: &Settings, probe: Probe, flavour: Flavour) -> Spec {
@@ -115,7 +130,11 @@ pub fn spec(settings: &Settings, probe: Probe, flavour: Flavour) -> Spec {
             depth: or(settings.depth, DEPTH),
             queue_pairs: or(
                 settings.queue_pairs,
-                if flavour == Flavour::HardwareRoce { SEVERAL_QUEUE_PAIRS } else { 1 },
+                if flavour == Flavour::HardwareRoce {
+                    SEVERAL_QUEUE_PAIRS
+                } else {
+                    1
+                },
             ),
             bytes: settings.bytes,
             duration_us: or(settings.duration_us, DURATION_US),
@@ -129,7 +148,11 @@ pub fn spec(settings: &Settings, probe: Probe, flavour: Flavour) -> Spec {
 
 /// A low cell is taken again for a time, since a byte count may be over too soon to mean much.
 pub fn retake(spec: Spec) -> Spec {
-    Spec { bytes: 0, duration_us: spec.duration_us.max(DURATION_US), ..spec }
+    Spec {
+        bytes: 0,
+        duration_us: spec.duration_us.max(DURATION_US),
+        ..spec
+    }
 }
 
 /// The memory that one end of a link locks, with its queues.

@@ -54,6 +54,10 @@ impl Study {
     /// The source and the destination.
     pub fn ends(&self, reverse: bool) -> [PortId; 2] {
         let [first, second] = self.ports;
-        if reverse { [second, first] } else { [first, second] }
+        if reverse {
+            [second, first]
+        } else {
+            [first, second]
+        }
     }
 }

@@ -10,7 +10,10 @@ pub struct Moment(pub u32);
 impl Moment {
     #[must_use]
     pub fn plus(self, time: Duration) -> Self {
-        Self(self.0.saturating_add(u32::try_from(time.as_millis()).unwrap_or(u32::MAX)))
+        Self(
+            self.0
+                .saturating_add(u32::try_from(time.as_millis()).unwrap_or(u32::MAX)),
+        )
     }
 
     pub fn since(self, earlier: Self) -> Duration {
@@ -24,7 +27,12 @@ impl Moment {
 
 impl fmt::Display for Moment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.*} s", crate::words::decimals(self.seconds(), 2).min(3), self.seconds())
+        write!(
+            f,
+            "{:.*} s",
+            crate::words::decimals(self.seconds(), 2).min(3),
+            self.seconds()
+        )
     }
 }
 
@@ -53,7 +61,9 @@ impl Clock {
             Some(began_ms) => Moment(began_ms),
             None => {
                 self.has_guessed = true;
-                self.guess.get_or_insert((self.latest.plus(Duration::from_millis(1)), None)).0
+                self.guess
+                    .get_or_insert((self.latest.plus(Duration::from_millis(1)), None))
+                    .0
             }
         };
         self.latest = self.latest.max(moment);
@@ -64,8 +74,9 @@ impl Clock {
     pub fn note_dated(&mut self, began_ms: Option<u32>, date_ms: u64) -> Moment {
         let mut moment = self.note(began_ms);
         if let Some((_, first)) = self.guess.as_mut().filter(|_| began_ms.is_none()) {
-            moment =
-                moment.plus(Duration::from_millis(date_ms.saturating_sub(*first.get_or_insert(date_ms))));
+            moment = moment.plus(Duration::from_millis(
+                date_ms.saturating_sub(*first.get_or_insert(date_ms)),
+            ));
         }
         self.latest = self.latest.max(moment);
         moment
@@ -93,6 +104,9 @@ mod tests {
 
     #[test]
     fn a_moment_is_said_to_two_digits_or_to_the_second() {
-        assert_eq!([60, 6012, 754_300].map(|ms| Moment(ms).to_string()), ["0.060 s", "6.0 s", "754 s"]);
+        assert_eq!(
+            [60, 6012, 754_300].map(|ms| Moment(ms).to_string()),
+            ["0.060 s", "6.0 s", "754 s"]
+        );
     }
 }

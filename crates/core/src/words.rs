@@ -49,7 +49,14 @@ pub fn bytes(count: u64) -> String {
 
 /// Such as "1,024".
 pub fn grouped(number: usize) -> String {
-    number.to_string().as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
+    number
+        .to_string()
+        .as_bytes()
+        .rchunks(3)
+        .rev()
+        .map(String::from_utf8_lossy)
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 /// Such as "1 cell" and "1,024 cells".

@@ -40,9 +40,21 @@ fn explain(all: &Observations<'_>, policy: &Policy) -> (Vec<Finding>, Vec<Diagno
     let mut findings = checks::apply_claims(&mut ledger, checks::all(run));
     let diagnoses = causes::diagnose(all, &lossy, search::faults(&mut ledger));
     let of_policy = checks::policy::check(run, policy);
-    let (by_facts, by_policy) = (standing::at_fault(run, &findings), standing::at_fault(run, &of_policy));
-    let is_at_fault = by_facts.into_iter().zip(by_policy).map(|(a, b)| a || b).collect();
-    findings.extend(render::faults::findings(all, &links, &diagnoses, is_at_fault));
+    let (by_facts, by_policy) = (
+        standing::at_fault(run, &findings),
+        standing::at_fault(run, &of_policy),
+    );
+    let is_at_fault = by_facts
+        .into_iter()
+        .zip(by_policy)
+        .map(|(a, b)| a || b)
+        .collect();
+    findings.extend(render::faults::findings(
+        all,
+        &links,
+        &diagnoses,
+        is_at_fault,
+    ));
     findings.extend(checks::counters::unexplained_loss(run, &lossy, &findings));
     findings.extend(of_policy);
     (checks::fold_overlaps(findings), diagnoses)
@@ -52,7 +64,10 @@ fn explain(all: &Observations<'_>, policy: &Policy) -> (Vec<Finding>, Vec<Diagno
 pub fn assess<'a>(run: &'a Run, policy: &'a Policy, now: u64) -> Assessment<'a> {
     let (yardstick, trials) = (Yardstick::new(run, policy), Trials::new(run));
     let grades = Grades::new(run, &yardstick, &trials);
-    let (mut findings, diagnoses) = explain(&Observations::new(run, &yardstick, &grades, &trials), policy);
+    let (mut findings, diagnoses) = explain(
+        &Observations::new(run, &yardstick, &grades, &trials),
+        policy,
+    );
     checks::policy::waive(run, policy, now, &mut findings);
     let (standings, verdict, doubts) = standing::judge(run, &grades, &findings);
     let is_at_fault = standing::at_fault(run, &findings);
@@ -61,7 +76,11 @@ pub fn assess<'a>(run: &'a Run, policy: &'a Policy, now: u64) -> Assessment<'a> 
     render::advice::add_rail_options(run, &mut findings);
     let reasons = render::reasons::of_hosts(run, &standings, &findings);
     let mut notes = render::notes::of_coverage(run);
-    notes.extend(doubts.into_iter().map(|doubt| render::notes::of_doubt(run, doubt)));
+    notes.extend(
+        doubts
+            .into_iter()
+            .map(|doubt| render::notes::of_doubt(run, doubt)),
+    );
     Assessment {
         run,
         policy,
@@ -80,13 +99,23 @@ pub fn assess<'a>(run: &'a Run, policy: &'a Policy, now: u64) -> Assessment<'a> 
 
 /// What the hosts' facts show without any traffic.
 pub fn check_inventory(run: &Run) -> Vec<Finding> {
-    render::merge::tidy(run, checks::all(run).into_iter().map(|(finding, _)| finding).collect())
+    render::merge::tidy(
+        run,
+        checks::all(run)
+            .into_iter()
+            .map(|(finding, _)| finding)
+            .collect(),
+    )
 }
 
 impl Assessment<'_> {
     fn names(&self, is_wanted: impl Fn(usize) -> bool) -> Vec<&str> {
-        let wanted =
-            self.run.hosts.iter().enumerate().filter(|(index, host)| !host.reference && is_wanted(*index));
+        let wanted = self
+            .run
+            .hosts
+            .iter()
+            .enumerate()
+            .filter(|(index, host)| !host.reference && is_wanted(*index));
         wanted.map(|(_, host)| host.name.as_str()).collect()
     }
 

@@ -153,10 +153,15 @@ pub struct Finding {
 
 /// A folded list that is short enough for a sentence.
 pub(crate) fn host_words(run: &Run, ids: impl IntoIterator<Item = HostId>) -> String {
-    let mut names: Vec<_> = ids.into_iter().map(|host| run.host(host).name.clone()).collect();
+    let mut names: Vec<_> = ids
+        .into_iter()
+        .map(|host| run.host(host).name.clone())
+        .collect();
     names.sort_by(|a, b| natord::compare(a, b));
     names.dedup();
-    Some(hosts::fold(&names)).filter(|folded| folded.len() <= 80).unwrap_or_else(|| words::some_of(&names, 4))
+    Some(hosts::fold(&names))
+        .filter(|folded| folded.len() <= 80)
+        .unwrap_or_else(|| words::some_of(&names, 4))
 }
 
 impl Finding {
@@ -187,7 +192,10 @@ impl Finding {
             port_ids: Vec::new(),
             began_s: None,
             ended_s: None,
-            blame: Blame { is_own: matches!(scope, Scope::Port | Scope::Host), ..Blame::default() },
+            blame: Blame {
+                is_own: matches!(scope, Scope::Port | Scope::Host),
+                ..Blame::default()
+            },
             topic: None,
             unmeasured: false,
         }
@@ -200,7 +208,14 @@ impl Finding {
         severity: Severity,
         predicate: String,
     ) -> Self {
-        Self::new(Scope::Port, cause, severity, &run.full_name(port), predicate).with_ports(run, vec![port])
+        Self::new(
+            Scope::Port,
+            cause,
+            severity,
+            &run.full_name(port),
+            predicate,
+        )
+        .with_ports(run, vec![port])
     }
 
     /// Of one host, or of a group. An error of a group makes no host bad by itself, so errors go host by host.
@@ -211,9 +226,16 @@ impl Finding {
         severity: Severity,
         predicate: String,
     ) -> Self {
-        let scope = if ids.len() == 1 { Scope::Host } else { Scope::Group };
+        let scope = if ids.len() == 1 {
+            Scope::Host
+        } else {
+            Scope::Group
+        };
         let subject = host_words(run, ids.iter().copied());
-        Self { host_ids: ids, ..Self::new(scope, cause, severity, &subject, predicate) }
+        Self {
+            host_ids: ids,
+            ..Self::new(scope, cause, severity, &subject, predicate)
+        }
     }
 
     /// A warning or a note that holds for these ports, of however many hosts.
@@ -236,21 +258,39 @@ impl Finding {
     }
 
     /// An error that is the own fault of each of these ports.
-    pub(crate) fn of_each_port(run: &Run, ports: Vec<PortId>, cause: Cause, predicate: String) -> Self {
+    pub(crate) fn of_each_port(
+        run: &Run,
+        ports: Vec<PortId>,
+        cause: Cause,
+        predicate: String,
+    ) -> Self {
         let names: Vec<_> = ports.iter().map(|port| run.full_name(*port)).collect();
-        let subject = if names.len() == 2 { names.join(" and ") } else { words::some_of(&names, 4) };
+        let subject = if names.len() == 2 {
+            names.join(" and ")
+        } else {
+            words::some_of(&names, 4)
+        };
         Self::new(Scope::Port, cause, Severity::Error, &subject, predicate).with_ports(run, ports)
     }
 
     pub(crate) fn with_ports(mut self, run: &Run, ports: Vec<PortId>) -> Self {
         let mut seen = rustc_hash::FxHashSet::default();
-        self.host_ids =
-            ports.iter().map(|port| run.port(*port).host).filter(|host| seen.insert(*host)).collect();
-        Self { port_ids: ports, ..self }
+        self.host_ids = ports
+            .iter()
+            .map(|port| run.port(*port).host)
+            .filter(|host| seen.insert(*host))
+            .collect();
+        Self {
+            port_ids: ports,
+            ..self
+        }
     }
 
     pub(crate) fn about(self, topic: Topic) -> Self {
-        Self { topic: Some(topic), ..self }
+        Self {
+            topic: Some(topic),
+            ..self
+        }
     }
 
     pub(crate) fn because(mut self, evidence: impl Into<String>) -> Self {

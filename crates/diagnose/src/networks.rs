@@ -41,10 +41,22 @@ pub(crate) struct Usage {
 impl Usage {
     fn add(&mut self, run: &Run, port: PortId, peer: PortId) {
         let route_options = run.route_options(port, peer);
-        let Ok([route, _]) = run.route(port, peer, &route_options) else { return };
-        let by_ip = run.route(port, peer, &RouteOptions { by_ip: true, ..route_options }).ok();
+        let Ok([route, _]) = run.route(port, peer, &route_options) else {
+            return;
+        };
+        let by_ip = run
+            .route(
+                port,
+                peer,
+                &RouteOptions {
+                    by_ip: true,
+                    ..route_options
+                },
+            )
+            .ok();
         let address = by_ip.and_then(|[route, _]| route.local);
-        self.addresses.extend(address.filter(|address| !self.addresses.contains(address)));
+        self.addresses
+            .extend(address.filter(|address| !self.addresses.contains(address)));
         self.routes.push(route);
     }
 
@@ -52,7 +64,11 @@ impl Usage {
     pub fn of_ports(run: &Run) -> Vec<Self> {
         let mut usages: Vec<_> = run.port_ids().map(|_| Self::default()).collect();
         for host in run.host_ids() {
-            for cell in run.cells.from(host).take(PEERS * run.host(host).ports.len()) {
+            for cell in run
+                .cells
+                .from(host)
+                .take(PEERS * run.host(host).ports.len())
+            {
                 let (port, peer) = run.cells.ports(cell);
                 usages[port.index()].add(run, port, peer);
             }
@@ -67,14 +83,28 @@ impl Usage {
 /// The narrowest subnet that holds all of these, which are of one family.
 pub(crate) fn block(subnets: &[IpAddress]) -> Option<IpAddress> {
     let first = subnets.first()?.address?;
-    let shared =
-        |subnet: &IpAddress| (subnet.address.unwrap_or_default().bits() ^ first.bits()).leading_zeros();
-    let prefix = subnets.iter().map(|subnet| shared(subnet).min(subnet.prefix)).min()?;
-    Some(IpAddress { address: Some(first), prefix, ..IpAddress::default() }.subnet())
+    let shared = |subnet: &IpAddress| {
+        (subnet.address.unwrap_or_default().bits() ^ first.bits()).leading_zeros()
+    };
+    let prefix = subnets
+        .iter()
+        .map(|subnet| shared(subnet).min(subnet.prefix))
+        .min()?;
+    Some(
+        IpAddress {
+            address: Some(first),
+            prefix,
+            ..IpAddress::default()
+        }
+        .subnet(),
+    )
 }
 
 pub(crate) fn distinct_subnets(addresses: impl IntoIterator<Item = IpAddress>) -> Vec<IpAddress> {
-    let mut subnets: Vec<_> = addresses.into_iter().map(|address| address.subnet()).collect();
+    let mut subnets: Vec<_> = addresses
+        .into_iter()
+        .map(|address| address.subnet())
+        .collect();
     subnets.sort_by_key(|subnet| (subnet.address.map(Address::bits), subnet.prefix));
     subnets.dedup();
     subnets
@@ -84,9 +114,17 @@ fn subnet_words(addresses: Vec<IpAddress>) -> Vec<String> {
     let is_ipv4 = |subnet: &IpAddress| subnet.address.is_some_and(Address::is_ipv4);
     let (ipv4, ipv6): (Vec<_>, Vec<_>) = distinct_subnets(addresses).into_iter().partition(is_ipv4);
     let shown = |subnets: Vec<_>| {
-        if subnets.len() > MOST_SUBNETS { Vec::from_iter(block(&subnets)) } else { subnets }
+        if subnets.len() > MOST_SUBNETS {
+            Vec::from_iter(block(&subnets))
+        } else {
+            subnets
+        }
     };
-    [shown(ipv4), shown(ipv6)].concat().iter().map(ToString::to_string).collect()
+    [shown(ipv4), shown(ipv6)]
+        .concat()
+        .iter()
+        .map(ToString::to_string)
+        .collect()
 }
 
 fn transport(port: &PortFacts, route: &Route) -> &'static str {
@@ -100,17 +138,28 @@ fn transport(port: &PortFacts, route: &Route) -> &'static str {
 fn of_rail(run: &Run, rail: RailId, usages: &[Usage]) -> Option<Network> {
     let (transports, subnets, vlans, partitions, traffic_classes) = Default::default();
     let service_level = run.settings.service_level;
-    let mut network =
-        Network { rail: rail.0, transports, subnets, vlans, partitions, traffic_classes, service_level };
+    let mut network = Network {
+        rail: rail.0,
+        transports,
+        subnets,
+        vlans,
+        partitions,
+        traffic_classes,
+        service_level,
+    };
     let mut addresses = Vec::new();
     for id in run.ports_on(rail) {
-        let (Some(port), usage) = (run.facts(id), &usages[id.index()]) else { continue };
+        let (Some(port), usage) = (run.facts(id), &usages[id.index()]) else {
+            continue;
+        };
         let is_infiniband = port.link_layer() == LinkLayer::Infiniband;
         for route in &usage.routes {
             network.transports.insert(transport(port, route));
             if is_infiniband {
                 let key = port.pkeys.iter().find(|key| key.index == route.pkey_index);
-                network.partitions.extend(key.map(|key| format!("{:#06x}", partition(key.value))));
+                network
+                    .partitions
+                    .extend(key.map(|key| format!("{:#06x}", partition(key.value))));
             } else {
                 let forced = port.traffic_class.filter(|_| port.traffic_class_is_forced);
                 network
@@ -119,8 +168,18 @@ fn of_rail(run: &Run, rail: RailId, usages: &[Usage]) -> Option<Network> {
             }
         }
         if !is_infiniband || run.column(Probe::Rping).is_some() {
-            addresses.extend(usage.addresses.iter().filter_map(|address| port.about(*address)));
-            network.vlans.extend(usage.addresses.iter().filter_map(|address| port.vlan_of(*address)));
+            addresses.extend(
+                usage
+                    .addresses
+                    .iter()
+                    .filter_map(|address| port.about(*address)),
+            );
+            network.vlans.extend(
+                usage
+                    .addresses
+                    .iter()
+                    .filter_map(|address| port.vlan_of(*address)),
+            );
         }
     }
     network.subnets = subnet_words(addresses);
@@ -130,12 +189,19 @@ fn of_rail(run: &Run, rail: RailId, usages: &[Usage]) -> Option<Network> {
 /// For each rail on which some cell has a path.
 pub fn networks(run: &Run) -> Vec<Network> {
     let usages = Usage::of_ports(run);
-    run.rails().filter_map(|rail| of_rail(run, rail, &usages)).collect()
+    run.rails()
+        .filter_map(|rail| of_rail(run, rail, &usages))
+        .collect()
 }
 
 fn listed<T: ToString>(title: &str, values: &BTreeSet<T>) -> Option<String> {
     let values: Vec<_> = values.iter().map(T::to_string).collect();
-    (!values.is_empty()).then(|| format!("{title}{}", words::some_of(&values, 4).replace(", ", " and ")))
+    (!values.is_empty()).then(|| {
+        format!(
+            "{title}{}",
+            words::some_of(&values, 4).replace(", ", " and ")
+        )
+    })
 }
 
 impl Network {
@@ -175,9 +241,15 @@ pub(crate) fn sentences(run: &Run) -> Vec<String> {
                 subnets.push(subnet.clone());
             }
         }
-        let place =
-            if subnets.is_empty() { String::new() } else { format!(", in {}", words::some_of(&subnets, 8)) };
-        format!("Tested on {}: {manner}{place}.", rail_words(like.iter().map(|network| network.rail)))
+        let place = if subnets.is_empty() {
+            String::new()
+        } else {
+            format!(", in {}", words::some_of(&subnets, 8))
+        };
+        format!(
+            "Tested on {}: {manner}{place}.",
+            rail_words(like.iter().map(|network| network.rail))
+        )
     };
     groups.into_iter().map(sentence).collect()
 }
@@ -188,14 +260,20 @@ mod tests {
 
     #[test]
     fn many_subnets_are_given_as_their_block() {
-        let routed =
-            |count: u8| (0..count).map(|host| IpAddress::new([10, 7, 0, 2 * host + 1].into(), 31)).collect();
+        let routed = |count: u8| {
+            (0..count)
+                .map(|host| IpAddress::new([10, 7, 0, 2 * host + 1].into(), 31))
+                .collect()
+        };
         assert_eq!(subnet_words(routed(2)), ["10.7.0.0/31", "10.7.0.2/31"]);
         assert_eq!(subnet_words(routed(9)), ["10.7.0.0/27"]);
     }
 
     #[test]
     fn rails_are_folded() {
-        assert_eq!([rail_words([3]), rail_words([0, 1, 2, 5])], ["rail 3", "rails 0-2,5"]);
+        assert_eq!(
+            [rail_words([3]), rail_words([0, 1, 2, 5])],
+            ["rail 3", "rails 0-2,5"]
+        );
     }
 }

@@ -40,7 +40,9 @@ impl Symptom {
     fn of(probe: Probe, Fault { failure, delivered }: Fault) -> Self {
         if failure.is_untested() {
             return match failure.reason() {
-                Reason::NoCommonGid | Reason::NoCommonPkey | Reason::LinkLayersDiffer => Self::NoPath,
+                Reason::NoCommonGid | Reason::NoCommonPkey | Reason::LinkLayersDiffer => {
+                    Self::NoPath
+                }
                 _ => Self::NotSetUp(failure.side()),
             };
         }
@@ -134,11 +136,18 @@ pub(crate) struct History {
 
 impl History {
     pub fn new() -> Self {
-        Self { pair: (PortId(0), PortId(0)), cell: None, flows: Flows::Unknown, observations: Vec::new() }
+        Self {
+            pair: (PortId(0), PortId(0)),
+            cell: None,
+            flows: Flows::Unknown,
+            observations: Vec::new(),
+        }
     }
 
     fn of_probe(&self, probe: Probe) -> impl Iterator<Item = &Observation> {
-        self.observations.iter().filter(move |seen| seen.probe == probe && seen.setting != Setting::SomeFlow)
+        self.observations
+            .iter()
+            .filter(move |seen| seen.probe == probe && seen.setting != Setting::SomeFlow)
     }
 
     pub fn ever_got_through(&self, probe: Probe) -> bool {
@@ -170,25 +179,53 @@ impl<'a> Observations<'a> {
     ) -> Self {
         let probes: Vec<_> = run.probes().collect();
         let count = 2 * probes.len() * run.cells.len();
-        let mut all =
-            Self { run, yardstick, grades, trials, probes, beyond_matrix: FxHashMap::default(), count };
+        let mut all = Self {
+            run,
+            yardstick,
+            grades,
+            trials,
+            probes,
+            beyond_matrix: FxHashMap::default(),
+            count,
+        };
         all.add_trials();
         all.add_soak();
         for (pair, (flows, _)) in &mut all.beyond_matrix {
-            let Some(coverage) = trials.coverage(*pair) else { continue };
+            let Some(coverage) = trials.coverage(*pair) else {
+                continue;
+            };
             if coverage.is_partial() {
                 *flows = Flows::SomeAlwaysFail;
-            } else if coverage.tried >= ENOUGH_FLOWS && coverage.broken.len() + coverage.unsteady == 0 {
+            } else if coverage.tried >= ENOUGH_FLOWS
+                && coverage.broken.len() + coverage.unsteady == 0
+            {
                 *flows = Flows::AllPass;
             }
         }
         all
     }
 
-    fn add(&mut self, pair: Pair, probe: Probe, outcome: Outcome, setting: Setting, began_ms: Option<u32>) {
+    fn add(
+        &mut self,
+        pair: Pair,
+        probe: Probe,
+        outcome: Outcome,
+        setting: Setting,
+        began_ms: Option<u32>,
+    ) {
         let began = Moment(began_ms.unwrap_or_default());
-        let observation = Observation { number: self.count, probe, outcome, setting, began };
-        self.beyond_matrix.entry(pair).or_default().1.push(observation);
+        let observation = Observation {
+            number: self.count,
+            probe,
+            outcome,
+            setting,
+            began,
+        };
+        self.beyond_matrix
+            .entry(pair)
+            .or_default()
+            .1
+            .push(observation);
         self.count += 1;
     }
 
@@ -201,13 +238,22 @@ impl<'a> Observations<'a> {
                 Question::Incast => Setting::Incast,
                 _ => continue,
             };
-            let (pair, probe) = ((PortId(trial.source), PortId(trial.destination)), trial.probe());
+            let (pair, probe) = (
+                (PortId(trial.source), PortId(trial.destination)),
+                trial.probe(),
+            );
             let outcome = match trial.failure {
                 Some(failure) if failure.is_untested() => continue,
-                Some(failure) => {
-                    Outcome::Failed(Symptom::of(probe, Fault { failure, delivered: trial.delivered }))
+                Some(failure) => Outcome::Failed(Symptom::of(
+                    probe,
+                    Fault {
+                        failure,
+                        delivered: trial.delivered,
+                    },
+                )),
+                None if setting == Setting::Repeat => {
+                    self.repeated_reading(pair, probe, trial.value)
                 }
-                None if setting == Setting::Repeat => self.repeated_reading(pair, probe, trial.value),
                 None => Outcome::Passed,
             };
             self.add(pair, probe, outcome, setting, trial.began_ms);
@@ -216,8 +262,9 @@ impl<'a> Observations<'a> {
 
     /// A transfer that had passed is repeated alone, so its reading counts.
     fn repeated_reading(&self, (source, destination): Pair, probe: Probe, gbps: f32) -> Outcome {
-        let had_passed =
-            |cell: &CellId| probe.is_bandwidth() && matches!(self.run.result(probe, *cell), Some(Ok(_)));
+        let had_passed = |cell: &CellId| {
+            probe.is_bandwidth() && matches!(self.run.result(probe, *cell), Some(Ok(_)))
+        };
         match self.run.cells.find(source, destination).filter(had_passed) {
             Some(cell) if f64::from(gbps) < self.yardstick.floor(probe, cell).gbps => {
                 Outcome::Read(gbps, Level::Slow)
@@ -240,8 +287,16 @@ impl<'a> Observations<'a> {
                     self.add(pair, probe, outcome, Setting::Repeat, event.began_ms);
                 }
                 (Change::CellRecovered, _) => {
-                    let probe = known.or(failing.get(&pair).copied()).unwrap_or(Probe::Reach);
-                    self.add(pair, probe, Outcome::Passed, Setting::Repeat, event.began_ms);
+                    let probe = known
+                        .or(failing.get(&pair).copied())
+                        .unwrap_or(Probe::Reach);
+                    self.add(
+                        pair,
+                        probe,
+                        Outcome::Passed,
+                        Setting::Repeat,
+                        event.began_ms,
+                    );
                 }
                 _ => {}
             }
@@ -254,16 +309,26 @@ impl<'a> Observations<'a> {
 
     /// How long after an observation began a fault could still have spoilt it.
     pub fn length(&self, observation: &Observation) -> Duration {
-        self.run.column(observation.probe).map_or(Duration::ZERO, |column| column.longest_pass())
+        self.run
+            .column(observation.probe)
+            .map_or(Duration::ZERO, |column| column.longest_pass())
     }
 
     pub fn longest(&self) -> Duration {
-        let columns = self.probes.iter().filter_map(|probe| self.run.column(*probe));
-        columns.map(|column| column.longest_pass()).max().unwrap_or_default()
+        let columns = self
+            .probes
+            .iter()
+            .filter_map(|probe| self.run.column(*probe));
+        columns
+            .map(|column| column.longest_pass())
+            .max()
+            .unwrap_or_default()
     }
 
     fn is_below_like(&self, probe: Probe, cell: CellId, gbps: f32) -> bool {
-        self.yardstick.like(probe, cell).is_some_and(|(like, margin)| f64::from(gbps) < like * (1.0 - margin))
+        self.yardstick
+            .like(probe, cell)
+            .is_some_and(|(like, margin)| f64::from(gbps) < like * (1.0 - margin))
     }
 
     fn outcome(&self, probe: Probe, cell: CellId, result: Measured, setting: Setting) -> Outcome {
@@ -275,27 +340,56 @@ impl<'a> Observations<'a> {
         if !probe.is_bandwidth() {
             let is_timed = status != Some(Status::Pass) && probe == self.yardstick.latency_probe();
             let took_long = is_timed && self.yardstick.excess_latency(cell).is_some();
-            return if took_long { Outcome::TookLong } else { Outcome::Passed };
+            return if took_long {
+                Outcome::TookLong
+            } else {
+                Outcome::Passed
+            };
         }
         if status != Some(Status::Pass) {
-            let latest = self.run.column(probe).and_then(|column| column.latest(cell)?.ok()).unwrap_or(value);
+            let latest = self
+                .run
+                .column(probe)
+                .and_then(|column| column.latest(cell)?.ok())
+                .unwrap_or(value);
             if f64::from(latest) < self.yardstick.floor(probe, cell).gbps {
-                let level = if status == Some(Status::Slow) { Level::Slow } else { Level::Doubtful };
+                let level = if status == Some(Status::Slow) {
+                    Level::Slow
+                } else {
+                    Level::Doubtful
+                };
                 return Outcome::Read(latest, level);
             }
         }
         let stands_out = setting == Setting::Matrix && self.is_below_like(probe, cell, value);
-        Outcome::Read(value, if stands_out { Level::BelowLike } else { Level::Usual })
+        Outcome::Read(
+            value,
+            if stands_out {
+                Level::BelowLike
+            } else {
+                Level::Usual
+            },
+        )
     }
 
     fn read_matrix(&self, cell: CellId, into: &mut Vec<Observation>) {
         for (place, &probe) in self.probes.iter().enumerate() {
-            let Some(column) = self.run.column(probe) else { continue };
-            let Some(first) = column.first(cell) else { continue };
+            let Some(column) = self.run.column(probe) else {
+                continue;
+            };
+            let Some(first) = column.first(cell) else {
+                continue;
+            };
             let mut push = |slot: usize, result, setting, began| {
                 let outcome = self.outcome(probe, cell, result, setting);
                 let number = slot * self.run.cells.len() + cell.index();
-                into.push(Observation { number, probe, outcome, setting, began });
+                into.push(Observation {
+                    number,
+                    probe,
+                    outcome,
+                    setting,
+                    began,
+                });
             };
             push(place, first, Setting::Matrix, column.began(cell));
             if let Some((_, result)) = column.retake(cell)
@@ -346,11 +440,17 @@ impl<'a> Observations<'a> {
             let mut timed = self.probes.iter().filter(|probe| probe.is_bandwidth());
             timed.any(|probe| matches!(self.run.result(*probe, cell), Some(Ok(gbps)) if self.is_below_like(*probe, cell, gbps)))
         };
-        let cells =
-            self.run.cells.ids().filter(|cell| self.grades.of(*cell) != Status::Pass || stands_out(*cell));
+        let cells = self
+            .run
+            .cells
+            .ids()
+            .filter(|cell| self.grades.of(*cell) != Status::Pass || stands_out(*cell));
         let mut pairs: Vec<_> = cells.map(|cell| self.run.cells.ports(cell)).collect();
         for (pair, (_, observations)) in &self.beyond_matrix {
-            if observations.iter().any(|seen| seen.outcome.needs_explaining()) {
+            if observations
+                .iter()
+                .any(|seen| seen.outcome.needs_explaining())
+            {
                 pairs.push(*pair);
             }
         }
@@ -371,14 +471,19 @@ impl<'a> Observations<'a> {
 
     /// The smaller MTU of the two ends.
     pub fn mtu(&self, (source, destination): Pair) -> Option<u32> {
-        self.run.facts(source)?.mtu.min(self.run.facts(destination)?.mtu)
+        self.run
+            .facts(source)?
+            .mtu
+            .min(self.run.facts(destination)?.mtu)
     }
 }
 
 /// The soak events of format 1 do not name their probe.
 fn probe_with(stage: Stage) -> Probe {
     match stage {
-        Stage::ResolveAddress | Stage::ResolveRoute | Stage::CmConnect | Stage::Ping => Probe::Rping,
+        Stage::ResolveAddress | Stage::ResolveRoute | Stage::CmConnect | Stage::Ping => {
+            Probe::Rping
+        }
         Stage::Stream => Probe::WriteBw,
         _ => Probe::Reach,
     }
@@ -394,7 +499,10 @@ mod tests {
         let of = |delivered| {
             Symptom::of(
                 Probe::Reach,
-                Fault { failure: Failure::completion(Stage::SmallWrite, 12, 0), delivered },
+                Fault {
+                    failure: Failure::completion(Stage::SmallWrite, 12, 0),
+                    delivered,
+                },
             )
         };
         assert_eq!(
@@ -406,6 +514,9 @@ mod tests {
     #[test]
     fn a_failure_to_set_up_belongs_to_its_end_whatever_the_probe() {
         let failure = Failure::errno(Stage::RegisterMemory, 12).at(Side::Destination);
-        assert_eq!(Symptom::of(Probe::Rping, failure.into()), Symptom::NotSetUp(Side::Destination));
+        assert_eq!(
+            Symptom::of(Probe::Rping, failure.into()),
+            Symptom::NotSetUp(Side::Destination)
+        );
     }
 }

@@ -22,12 +22,20 @@ pub struct StudyAssessment<'a> {
 }
 
 fn way(study: &Study, reverse: bool, ceiling_gbps: Option<f64>) -> Option<Way<'_>> {
-    let transfers =
-        study.points.iter().filter(|point| point.reverse == reverse && point.spec.probe().is_bandwidth());
+    let transfers = study
+        .points
+        .iter()
+        .filter(|point| point.reverse == reverse && point.spec.probe().is_bandwidth());
     // A read's payload goes the other way, so it counts only if there is nothing else.
     let rank = |(point, gbps): &(&Point, f64)| (!point.spec.probe().fetches(), *gbps);
     let readings = transfers.filter_map(|point| Some((point, point.value()?)));
-    let (best, gbps) = readings.reduce(|best, next| if rank(&next) >= rank(&best) { next } else { best })?;
+    let (best, gbps) = readings.reduce(|best, next| {
+        if rank(&next) >= rank(&best) {
+            next
+        } else {
+            best
+        }
+    })?;
     Some(Way {
         best,
         gbps,
@@ -38,15 +46,25 @@ fn way(study: &Study, reverse: bool, ceiling_gbps: Option<f64>) -> Option<Way<'_
 pub fn assess_study<'a>(run: &Run, study: &'a Study) -> StudyAssessment<'a> {
     let [first, second] = study.ports.map(|port| run.facts(port)?.ceiling_gbps());
     let ceiling_gbps = first.zip(second).map(|(a, b)| a.min(b));
-    let (there, back) = (way(study, false, ceiling_gbps), way(study, true, ceiling_gbps));
-    let has_failed = |point: &Point| matches!(point.result, Some(Err(fault)) if !fault.failure.is_untested());
-    let verdict =
-        if there.iter().chain(&back).any(|way| way.falls_short) || study.points.iter().any(has_failed) {
-            Verdict::Fail
-        } else if study.finished && study.points.iter().all(|point| point.value().is_some()) {
-            Verdict::Pass
-        } else {
-            Verdict::Incomplete
-        };
-    StudyAssessment { verdict, ceiling_gbps, there, back }
+    let (there, back) = (
+        way(study, false, ceiling_gbps),
+        way(study, true, ceiling_gbps),
+    );
+    let has_failed =
+        |point: &Point| matches!(point.result, Some(Err(fault)) if !fault.failure.is_untested());
+    let verdict = if there.iter().chain(&back).any(|way| way.falls_short)
+        || study.points.iter().any(has_failed)
+    {
+        Verdict::Fail
+    } else if study.finished && study.points.iter().all(|point| point.value().is_some()) {
+        Verdict::Pass
+    } else {
+        Verdict::Incomplete
+    };
+    StudyAssessment {
+        verdict,
+        ceiling_gbps,
+        there,
+        back,
+    }
 }

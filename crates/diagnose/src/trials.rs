@@ -26,11 +26,22 @@ pub struct Coverage {
 
 impl<'a> Trials<'a> {
     pub fn new(run: &'a Run) -> Self {
-        let mut trials = Self { by_pair: FxHashMap::default(), soak_failures: FxHashMap::default() };
+        let mut trials = Self {
+            by_pair: FxHashMap::default(),
+            soak_failures: FxHashMap::default(),
+        };
         for trial in &run.trials {
-            trials.by_pair.entry((PortId(trial.source), PortId(trial.destination))).or_default().push(trial);
+            trials
+                .by_pair
+                .entry((PortId(trial.source), PortId(trial.destination)))
+                .or_default()
+                .push(trial);
         }
-        for event in run.soak.iter().filter(|event| event.change() == Change::CellFailed) {
+        for event in run
+            .soak
+            .iter()
+            .filter(|event| event.change() == Change::CellFailed)
+        {
             trials
                 .soak_failures
                 .entry((PortId(event.port), PortId(event.destination)))
@@ -58,7 +69,9 @@ impl<'a> Trials<'a> {
 
     /// Whether any such trial passed, if there was one.
     pub fn passed(&self, pair: Pair, question: Question) -> Option<bool> {
-        self.answers(pair, question).map(|trial| trial.failure.is_none()).max()
+        self.answers(pair, question)
+            .map(|trial| trial.failure.is_none())
+            .max()
     }
 
     pub fn passed_again(&self, pair: Pair, probe: Probe) -> Option<bool> {
@@ -83,7 +96,10 @@ impl<'a> Trials<'a> {
         let mut labels: BTreeMap<u32, Vec<&Trial>> = BTreeMap::new();
         self.answers(pair, Question::Flow)
             .for_each(|trial| labels.entry(trial.parameter).or_default().push(trial));
-        let mut coverage = Coverage { tried: labels.len(), ..Coverage::default() };
+        let mut coverage = Coverage {
+            tried: labels.len(),
+            ..Coverage::default()
+        };
         for (label, tries) in &labels {
             let failed = tries.iter().filter(|trial| trial.failure.is_some()).count();
             if failed == tries.len() && failed >= 2 {
@@ -109,5 +125,8 @@ pub(crate) fn other_rail_peer(run: &Run, port: PortId) -> Option<PortId> {
     let is_proof = |trial: &&Trial| {
         trial.question() == Question::OtherRail && trial.source == port.0 && trial.failure.is_none()
     };
-    run.trials.iter().find(is_proof).map(|trial| PortId(trial.destination))
+    run.trials
+        .iter()
+        .find(is_proof)
+        .map(|trial| PortId(trial.destination))
 }

@@ -94,7 +94,13 @@ pub struct Yardstick<'a> {
 
 pub(crate) fn percentile<T: Copy + PartialOrd>(values: &mut [T], percent: usize) -> Option<T> {
     let at = (values.len() * percent / 100).min(values.len().checked_sub(1)?);
-    Some(*values.select_nth_unstable_by(at, |a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal)).1)
+    Some(
+        *values
+            .select_nth_unstable_by(at, |a, b| {
+                a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal)
+            })
+            .1,
+    )
 }
 
 fn lesser(a: Option<f64>, b: Option<f64>) -> Option<f64> {
@@ -109,22 +115,47 @@ impl<'a> Yardstick<'a> {
             software: port.software,
         };
         let of_port = |port: PortId| {
-            run.opening_facts(port).filter(|facts| facts.is_active()).or(run.facts(port)).map(rates)
+            run.opening_facts(port)
+                .filter(|facts| facts.is_active())
+                .or(run.facts(port))
+                .map(rates)
         };
         let spec = specs::spec(&run.settings, Probe::WriteBw, Flavour::Plain);
-        let saturates = spec.size >= 32 << 10 && u64::from(spec.size) * u64::from(spec.depth) >= 1 << 20;
-        let rates = run.port_ids().map(|port| of_port(port).unwrap_or_default()).collect();
-        let mut yardstick =
-            Self { run, policy, rates, baselines: FxHashMap::default(), saturates, usual_us: None };
+        let saturates =
+            spec.size >= 32 << 10 && u64::from(spec.size) * u64::from(spec.depth) >= 1 << 20;
+        let rates = run
+            .port_ids()
+            .map(|port| of_port(port).unwrap_or_default())
+            .collect();
+        let mut yardstick = Self {
+            run,
+            policy,
+            rates,
+            baselines: FxHashMap::default(),
+            saturates,
+            usual_us: None,
+        };
         for probe in run.probes().filter(|probe| probe.is_bandwidth()) {
             yardstick.measure(probe);
         }
         if run.is_imported() {
-            let latencies = run.cells.ids().filter_map(|cell| run.result(Probe::Latency, cell)?.ok());
+            let latencies = run
+                .cells
+                .ids()
+                .filter_map(|cell| run.result(Probe::Latency, cell)?.ok());
             yardstick.usual_us = percentile(&mut latencies.collect::<Vec<_>>(), 50);
         }
-        for baseline in run.settings.retest.iter().flat_map(|retest| &retest.baselines) {
-            let class = Class { probe: baseline.probe(), rail: baseline.rail, link_gbps: baseline.link_gbps };
+        for baseline in run
+            .settings
+            .retest
+            .iter()
+            .flat_map(|retest| &retest.baselines)
+        {
+            let class = Class {
+                probe: baseline.probe(),
+                rail: baseline.rail,
+                link_gbps: baseline.link_gbps,
+            };
             yardstick.baselines.insert(class, *baseline);
         }
         yardstick
@@ -137,8 +168,15 @@ impl<'a> Yardstick<'a> {
 
     fn class(&self, probe: Probe, cell: CellId) -> Class {
         let (a, b) = self.ends(cell);
-        let rail = self.run.rail_of(cell).map_or(self.run.rail_count() as u32, |rail| rail.0);
-        Class { probe, rail, link_gbps: lesser(a.link, b.link).unwrap_or(0.0) as u32 }
+        let rail = self
+            .run
+            .rail_of(cell)
+            .map_or(self.run.rail_count() as u32, |rail| rail.0);
+        Class {
+            probe,
+            rail,
+            link_gbps: lesser(a.link, b.link).unwrap_or(0.0) as u32,
+        }
     }
 
     /// With half the ports slow, three cells in four are, so no quantile of the cells would do.
@@ -159,7 +197,11 @@ impl<'a> Yardstick<'a> {
                 let better = percentile(&mut row, 80).unwrap_or_default();
                 let median = percentile(&mut row, 49).unwrap_or_default();
                 readings.better.push(better);
-                readings.steps.push(if better > 0.0 { 1.0 - median / better } else { 0.0 });
+                readings.steps.push(if better > 0.0 {
+                    1.0 - median / better
+                } else {
+                    0.0
+                });
                 readings.all.extend(row);
             }
         }
@@ -196,9 +238,13 @@ impl<'a> Yardstick<'a> {
         if a.software || b.software || baseline.margin == 0.0 {
             return None;
         }
-        let of_slots = lesser(a.ceiling, b.ceiling).filter(|ceiling| Some(*ceiling) < lesser(a.link, b.link));
+        let of_slots =
+            lesser(a.ceiling, b.ceiling).filter(|ceiling| Some(*ceiling) < lesser(a.link, b.link));
         let most = of_slots.map_or(f64::INFINITY, |gbps| SHARE_OF_SLOT * gbps);
-        Some((f64::from(baseline.typical_gbps).min(most), baseline.margin.into()))
+        Some((
+            f64::from(baseline.typical_gbps).min(most),
+            baseline.margin.into(),
+        ))
     }
 
     pub fn floor(&self, probe: Probe, cell: CellId) -> Floor {
@@ -206,10 +252,19 @@ impl<'a> Yardstick<'a> {
     }
 
     pub(crate) fn floor_under(&self, policy: &Policy, probe: Probe, cell: CellId) -> Floor {
-        let mut floor = Floor { gbps: 0.0, rule: Rule::None };
+        let mut floor = Floor {
+            gbps: 0.0,
+            rule: Rule::None,
+        };
         let mut raise = |base: Option<f64>, share: Option<f64>, rule: &dyn Fn(f64) -> Rule| {
-            if let Some((base, share)) = base.zip(share).filter(|(base, share)| base * share > floor.gbps) {
-                floor = Floor { gbps: base * share, rule: rule(base) };
+            if let Some((base, share)) = base
+                .zip(share)
+                .filter(|(base, share)| base * share > floor.gbps)
+            {
+                floor = Floor {
+                    gbps: base * share,
+                    rule: rule(base),
+                };
             }
         };
         let ((a, b), software) = (self.ends(cell), self.is_software(cell));
@@ -217,30 +272,59 @@ impl<'a> Yardstick<'a> {
         let typical = baseline.map(|baseline| f64::from(baseline.typical_gbps));
         raise(
             typical,
-            Some(if software { SOFTWARE_SHARE_OF_TYPICAL } else { SHARE_OF_TYPICAL }),
+            Some(if software {
+                SOFTWARE_SHARE_OF_TYPICAL
+            } else {
+                SHARE_OF_TYPICAL
+            }),
             &Rule::Typical,
         );
-        raise(lesser(a.ceiling, b.ceiling), self.saturates.then_some(SHARE_OF_CEILING), &Rule::Ceiling);
+        raise(
+            lesser(a.ceiling, b.ceiling),
+            self.saturates.then_some(SHARE_OF_CEILING),
+            &Rule::Ceiling,
+        );
         raise(self.run.settings.min_gbps, Some(1.0), &|_| Rule::MinGbps);
         if let Some((table, rules)) = policy.bandwidth_of(probe) {
             let median = baseline.map(|baseline| f64::from(baseline.median_gbps));
-            let opposite =
-                || Some(f64::from(self.run.column(probe)?.latest(self.run.cells.reverse(cell)?)?.ok()?));
-            raise(rules.min_gbps, Some(1.0), &|_| Rule::Policy(table, "min_gbps"));
+            let opposite = || {
+                Some(f64::from(
+                    self.run
+                        .column(probe)?
+                        .latest(self.run.cells.reverse(cell)?)?
+                        .ok()?,
+                ))
+            };
+            raise(rules.min_gbps, Some(1.0), &|_| {
+                Rule::Policy(table, "min_gbps")
+            });
             raise(lesser(a.link, b.link), rules.min_share_of_link, &|_| {
                 Rule::Policy(table, "min_share_of_link")
             });
-            raise(median, rules.min_share_of_median, &|_| Rule::Policy(table, "min_share_of_median"));
+            raise(median, rules.min_share_of_median, &|_| {
+                Rule::Policy(table, "min_share_of_median")
+            });
             let share = rules.max_asymmetry.map(|gap| 1.0 - gap);
-            raise(share.and_then(|_| opposite()), share, &|_| Rule::Policy(table, "max_asymmetry"));
+            raise(share.and_then(|_| opposite()), share, &|_| {
+                Rule::Policy(table, "max_asymmetry")
+            });
         }
         let cap = self.run.settings.cap_gbps;
-        let of_cap = cap * if software { SOFTWARE_SHARE_OF_CAP } else { SHARE_OF_CAP };
+        let of_cap = cap
+            * if software {
+                SOFTWARE_SHARE_OF_CAP
+            } else {
+                SHARE_OF_CAP
+            };
         // A cap that like cells reach is the measure. One that they do not reach only bounds the other rules.
         let is_reached = typical.is_some_and(|typical| typical >= cap * SHARE_OF_CAP);
         if cap > 0.0 && (floor.gbps > cap * SHARE_OF_CAP || (is_reached && floor.gbps < of_cap)) {
             floor = Floor {
-                gbps: if floor.gbps > of_cap { cap * SHARE_OF_CAP } else { of_cap },
+                gbps: if floor.gbps > of_cap {
+                    cap * SHARE_OF_CAP
+                } else {
+                    of_cap
+                },
                 rule: Rule::Cap(cap),
             };
         }
@@ -249,7 +333,11 @@ impl<'a> Yardstick<'a> {
 
     /// The probe whose round trips are reported and judged.
     pub fn latency_probe(&self) -> Probe {
-        if self.run.column(Probe::Latency).is_some() { Probe::Latency } else { Probe::Reach }
+        if self.run.column(Probe::Latency).is_some() {
+            Probe::Latency
+        } else {
+            Probe::Reach
+        }
     }
 
     /// The latency rule that a cell breaks, in words.
@@ -263,11 +351,22 @@ impl<'a> Yardstick<'a> {
             ))
         };
         let own_us = column.first(cell)?.ok()?;
-        if let Some(usual_us) = self.usual_us.filter(|usual_us| own_us > TIMES_USUAL_LATENCY * usual_us) {
+        if let Some(usual_us) = self
+            .usual_us
+            .filter(|usual_us| own_us > TIMES_USUAL_LATENCY * usual_us)
+        {
             let [own, usual] = [own_us, usual_us].map(|us| words::significant(us.into(), 3));
-            return Some(format!("it takes {own} us, where most cells take {usual} us"));
+            return Some(format!(
+                "it takes {own} us, where most cells take {usual} us"
+            ));
         }
-        over(own_us, rules.max_us, "the median round trip", "max_us")
-            .or_else(|| over(column.tail(cell)?.0, rules.max_p99_us, "the 99th percentile", "max_p99_us"))
+        over(own_us, rules.max_us, "the median round trip", "max_us").or_else(|| {
+            over(
+                column.tail(cell)?.0,
+                rules.max_p99_us,
+                "the 99th percentile",
+                "max_p99_us",
+            )
+        })
     }
 }

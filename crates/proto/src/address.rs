@@ -8,7 +8,10 @@ impl From<IpAddr> for Address {
             IpAddr::V4(v4) => v4.to_ipv6_mapped().to_bits(),
             IpAddr::V6(v6) => v6.to_bits(),
         };
-        Self { high: (bits >> 64) as u64, low: bits as u64 }
+        Self {
+            high: (bits >> 64) as u64,
+            low: bits as u64,
+        }
     }
 }
 
@@ -57,14 +60,26 @@ impl IpAddress {
     pub fn subnet(&self) -> Self {
         let host_bits = u128::MAX.checked_shr(self.prefix).unwrap_or(0);
         let bits = self.address.unwrap_or_default().bits() & !host_bits;
-        let address = Address { high: (bits >> 64) as u64, low: bits as u64 };
-        Self { address: Some(address), prefix: self.prefix, ..Self::default() }
+        let address = Address {
+            high: (bits >> 64) as u64,
+            low: bits as u64,
+        };
+        Self {
+            address: Some(address),
+            prefix: self.prefix,
+            ..Self::default()
+        }
     }
 }
 
 impl fmt::Display for IpAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let address = self.address.unwrap_or_default();
-        write!(f, "{address}/{}", self.prefix.saturating_sub(if address.is_ipv4() { 96 } else { 0 }))
+        write!(
+            f,
+            "{address}/{}",
+            self.prefix
+                .saturating_sub(if address.is_ipv4() { 96 } else { 0 })
+        )
     }
 }

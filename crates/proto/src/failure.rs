@@ -5,11 +5,18 @@ use std::{fmt, io};
 
 impl Failure {
     pub fn new(stage: Stage, reason: Reason) -> Self {
-        Self { stage: stage.into(), reason: reason.into(), ..Self::default() }
+        Self {
+            stage: stage.into(),
+            reason: reason.into(),
+            ..Self::default()
+        }
     }
 
     pub fn errno(stage: Stage, code: i32) -> Self {
-        Self { code, ..Self::new(stage, Reason::Errno) }
+        Self {
+            code,
+            ..Self::new(stage, Reason::Errno)
+        }
     }
 
     pub fn io(stage: Stage, error: &io::Error) -> Self {
@@ -17,12 +24,19 @@ impl Failure {
     }
 
     pub fn completion(stage: Stage, status: u32, vendor: u32) -> Self {
-        Self { code: status as i32, detail: vendor as i32, ..Self::new(stage, Reason::Completion) }
+        Self {
+            code: status as i32,
+            detail: vendor as i32,
+            ..Self::new(stage, Reason::Completion)
+        }
     }
 
     #[must_use]
     pub fn at(self, side: Side) -> Self {
-        Self { side: side.into(), ..self }
+        Self {
+            side: side.into(),
+            ..self
+        }
     }
 
     /// The probe never reached the fabric, so this says nothing about the cell.
@@ -194,7 +208,10 @@ mod tests {
     fn only_failures_before_any_traffic_are_untested() {
         assert!(Failure::errno(Stage::RegisterMemory, 12).is_untested());
         assert!(!Failure::errno(Stage::ConnectQueue, 110).is_untested());
-        let from_a_newer_agent = Failure { stage: 99, ..Failure::default() };
+        let from_a_newer_agent = Failure {
+            stage: 99,
+            ..Failure::default()
+        };
         assert!(!from_a_newer_agent.is_untested() && !from_a_newer_agent.was_posted());
     }
 }

@@ -1,6 +1,8 @@
 //! What follows from a port's facts.
 
-use crate::{Access, Address, Bond, Interface, IpAddress, LinkLayer, PcieLink, PortFacts, PortState};
+use crate::{
+    Access, Address, Bond, Interface, IpAddress, LinkLayer, PcieLink, PortFacts, PortState,
+};
 
 impl PortState {
     pub fn name(self) -> &'static str {
@@ -57,7 +59,9 @@ impl PortFacts {
 
     /// What is known of one of the port's addresses, or of the address in one of its RoCE GIDs.
     pub fn about(&self, address: Address) -> Option<&IpAddress> {
-        self.addresses.iter().find(|known| known.address == Some(address))
+        self.addresses
+            .iter()
+            .find(|known| known.address == Some(address))
     }
 
     pub fn vlan_of(&self, address: Address) -> Option<u32> {
@@ -77,13 +81,19 @@ impl PortFacts {
             (LinkLayer::Infiniband, Some("FDR10" | "FDR")) => 64.0 / 66.0,
             _ => 1.0,
         };
-        self.nominal_gbps().filter(|rate| *rate > 0.0).map(|rate| rate * coding)
+        self.nominal_gbps()
+            .filter(|rate| *rate > 0.0)
+            .map(|rate| rate * coding)
     }
 
     /// The most that the link and the slot both carry.
     pub fn ceiling_gbps(&self) -> Option<f64> {
         let link = self.link_gbps()?;
-        Some(self.pcie.and_then(|pcie| pcie.gbps()).map_or(link, |slot| slot.min(link)))
+        Some(
+            self.pcie
+                .and_then(|pcie| pcie.gbps())
+                .map_or(link, |slot| slot.min(link)),
+        )
     }
 }
 
@@ -93,8 +103,13 @@ fn card(pci_address: &str) -> Option<&str> {
 
 impl Bond {
     pub fn spans_cards(&self) -> bool {
-        let mut cards = self.members.iter().filter_map(|member| card(member.pci_address.as_deref()?));
-        cards.next().is_some_and(|first| cards.any(|other| other != first))
+        let mut cards = self
+            .members
+            .iter()
+            .filter_map(|member| card(member.pci_address.as_deref()?));
+        cards
+            .next()
+            .is_some_and(|first| cards.any(|other| other != first))
     }
 }
 
@@ -146,7 +161,9 @@ impl CounterKind {
             | "local_link_integrity_errors"
             | "rx_icrc_encapsulated"
             | "excessive_buffer_overrun_errors" => Self::Damage,
-            "out_of_sequence" | "out_of_seq_request" | "oos_drop_count" | "resp_rx_outouf_seq" => Self::Gap,
+            "out_of_sequence" | "out_of_seq_request" | "oos_drop_count" | "resp_rx_outouf_seq" => {
+                Self::Gap
+            }
             "port_rcv_remote_physical_errors" => Self::DamageUpstream,
             "packet_seq_err"
             | "rcvd_seq_err"
@@ -189,13 +206,22 @@ mod tests {
 
     fn link(layer: LinkLayer, rate: f64, speed: &str) -> Option<f64> {
         let speed = Some(speed.to_owned());
-        PortFacts { link_layer: layer.into(), rate_gbps: Some(rate), speed, ..Default::default() }.link_gbps()
+        PortFacts {
+            link_layer: layer.into(),
+            rate_gbps: Some(rate),
+            speed,
+            ..Default::default()
+        }
+        .link_gbps()
     }
 
     #[test]
     fn line_coding_counts_on_infiniband_only() {
         assert_eq!(link(LinkLayer::Infiniband, 40.0, "QDR"), Some(32.0));
-        assert_eq!(link(LinkLayer::Infiniband, 56.0, "FDR").map(f64::round), Some(54.0));
+        assert_eq!(
+            link(LinkLayer::Infiniband, 56.0, "FDR").map(f64::round),
+            Some(54.0)
+        );
         assert_eq!(link(LinkLayer::Infiniband, 400.0, "NDR"), Some(400.0));
         assert_eq!(link(LinkLayer::Ethernet, 40.0, "QDR"), Some(40.0));
     }

@@ -20,16 +20,31 @@ pub mod limits {
 
 impl Probe {
     /// The probes that give a cell a result.
-    pub const OF_CELLS: [Self; 6] =
-        [Self::Reach, Self::Rping, Self::WriteBw, Self::ReadBw, Self::SendBw, Self::Latency];
+    pub const OF_CELLS: [Self; 6] = [
+        Self::Reach,
+        Self::Rping,
+        Self::WriteBw,
+        Self::ReadBw,
+        Self::SendBw,
+        Self::Latency,
+    ];
 
     /// All that other crates need to tell probes apart. A new probe does not compile until it is described here.
     pub fn description(self) -> Description {
-        let small = |name, connection| Description { name, connection, stream: None, is_timed: false };
+        let small = |name, connection| Description {
+            name,
+            connection,
+            stream: None,
+            is_timed: false,
+        };
         let stream = |name, operation, grid, perftest| Description {
             name,
             connection: Connection::Either,
-            stream: Some(Stream { operation, grid, perftest }),
+            stream: Some(Stream {
+                operation,
+                grid,
+                perftest,
+            }),
             is_timed: true,
         };
         match self {
@@ -38,7 +53,10 @@ impl Probe {
             Self::WriteBw => stream("write-bw", StreamOperation::Write, "gbps", "ib_write_bw"),
             Self::ReadBw => stream("read-bw", StreamOperation::Read, "read-gbps", "ib_read_bw"),
             Self::SendBw => stream("send-bw", StreamOperation::Send, "send-gbps", "ib_send_bw"),
-            Self::Latency => Description { is_timed: true, ..small("latency", Connection::Either) },
+            Self::Latency => Description {
+                is_timed: true,
+                ..small("latency", Connection::Either)
+            },
             Self::Ip => small("ip", Connection::Udp),
         }
     }
@@ -125,7 +143,10 @@ impl<T> PerProbe<T> {
     }
 
     /// A new probe does not compile until it has a place here.
-    fn pick<S>(probe: Probe, [reach, rping, write_bw, read_bw, send_bw, latency, ip]: [S; PROBES]) -> S {
+    fn pick<S>(
+        probe: Probe,
+        [reach, rping, write_bw, read_bw, send_bw, latency, ip]: [S; PROBES],
+    ) -> S {
         match probe {
             Probe::Reach => reach,
             Probe::Rping => rping,
@@ -159,15 +180,15 @@ impl Spec {
     pub fn posting_time(&self) -> Duration {
         match self.bytes {
             0 => Duration::from_micros(self.duration_us),
-            bytes => {
-                Duration::from_micros(bytes.saturating_mul(8)).clamp(Duration::from_secs(1), limits::DURATION)
-            }
+            bytes => Duration::from_micros(bytes.saturating_mul(8))
+                .clamp(Duration::from_secs(1), limits::DURATION),
         }
     }
 
     /// The longest that one transfer takes: posting, then draining its least window at 1 Mb/s, and one wait in vain.
     pub fn transfer_time(&self) -> Duration {
-        let draining = Duration::from_micros(16 * u64::from(self.size) * u64::from(self.queue_pairs));
+        let draining =
+            Duration::from_micros(16 * u64::from(self.size) * u64::from(self.queue_pairs));
         self.posting_time() + draining + self.patience()
     }
 
@@ -194,7 +215,9 @@ impl Spec {
 impl Reading {
     /// A value that is not a number would compare as neither too low nor too high, and so pass.
     pub fn is_sound(&self) -> bool {
-        [self.value, self.p99_us, self.max_us].iter().all(|value| (0.0..1e12).contains(value))
+        [self.value, self.p99_us, self.max_us]
+            .iter()
+            .all(|value| (0.0..1e12).contains(value))
     }
 }
 
@@ -204,11 +227,17 @@ mod tests {
 
     #[test]
     fn every_probe_has_a_place_of_its_own() {
-        let probes: Vec<_> = (0..100).filter_map(|number| Probe::try_from(number).ok()).collect();
+        let probes: Vec<_> = (0..100)
+            .filter_map(|number| Probe::try_from(number).ok())
+            .collect();
         let mut names = PerProbe::default();
         for probe in &probes {
             *names.slot(*probe) = Some(probe.name());
         }
-        assert!(probes.iter().all(|probe| names.get(*probe) == Some(&probe.name())));
+        assert!(
+            probes
+                .iter()
+                .all(|probe| names.get(*probe) == Some(&probe.name()))
+        );
     }
 }

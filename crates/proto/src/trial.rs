@@ -62,8 +62,12 @@ impl Trial {
             Question::OtherRail => Variation::OtherRail,
             Question::Flow => Variation::Flow { label: number },
             Question::Incast => Variation::Incast,
-            Question::Class => Variation::Class { traffic_class: number },
-            Question::OtherFlows => Variation::OtherFlows { first_label: number },
+            Question::Class => Variation::Class {
+                traffic_class: number,
+            },
+            Question::OtherFlows => Variation::OtherFlows {
+                first_label: number,
+            },
         }
     }
 }
@@ -75,10 +79,23 @@ mod tests {
     #[test]
     fn every_question_is_read_as_it_was_written() {
         for question in (0..100).filter_map(|number| Question::try_from(number).ok()) {
-            let variation = Trial { question: question.into(), parameter: 7, ..Trial::default() }.variation();
+            let variation = Trial {
+                question: question.into(),
+                parameter: 7,
+                ..Trial::default()
+            }
+            .variation();
             let (read, parameter) = variation.parts();
             assert_eq!(read, question);
-            assert_eq!(Trial { question: read.into(), parameter, ..Trial::default() }.variation(), variation);
+            assert_eq!(
+                Trial {
+                    question: read.into(),
+                    parameter,
+                    ..Trial::default()
+                }
+                .variation(),
+                variation
+            );
         }
     }
 }

@@ -26,7 +26,10 @@ pub fn push_number(text: &mut String, value: f32) {
 pub fn finding_numbers(assessment: &Assessment<'_>) -> Vec<u32> {
     let mut numbers = vec![0; assessment.run.cells.len()];
     for (index, finding) in assessment.findings.iter().enumerate().rev() {
-        finding.cells.iter().for_each(|cell| numbers[cell.index()] = index as u32 + 1);
+        finding
+            .cells
+            .iter()
+            .for_each(|cell| numbers[cell.index()] = index as u32 + 1);
     }
     numbers
 }
@@ -43,13 +46,17 @@ impl Row {
 
     fn number(&mut self, value: Option<f32>) {
         self.scratch.clear();
-        value.into_iter().for_each(|value| push_number(&mut self.scratch, value));
+        value
+            .into_iter()
+            .for_each(|value| push_number(&mut self.scratch, value));
         self.record.push_field(self.scratch.as_bytes());
     }
 
     fn count(&mut self, value: Option<usize>) {
         self.scratch.clear();
-        value.into_iter().for_each(|value| write!(self.scratch, "{value}").unwrap_or_default());
+        value
+            .into_iter()
+            .for_each(|value| write!(self.scratch, "{value}").unwrap_or_default());
         self.record.push_field(self.scratch.as_bytes());
     }
 
@@ -57,9 +64,15 @@ impl Row {
         let Assessment { run, grades, .. } = assessment;
         let status = |probe| grades.of_probe(probe, cell).map_or("", Status::name);
         self.text(grades.of(cell).name());
-        [Probe::Reach, Probe::Rping, Probe::WriteBw].into_iter().for_each(|probe| self.text(status(probe)));
+        [Probe::Reach, Probe::Rping, Probe::WriteBw]
+            .into_iter()
+            .for_each(|probe| self.text(status(probe)));
         self.number(reading(assessment, Probe::WriteBw, cell));
-        self.number(reading(assessment, assessment.yardstick.latency_probe(), cell));
+        self.number(reading(
+            assessment,
+            assessment.yardstick.latency_probe(),
+            cell,
+        ));
         self.text(match run.delivered(cell) {
             Some(true) => "true",
             Some(false) => "false",
@@ -75,7 +88,9 @@ impl Row {
         }
         self.text(status(Probe::Latency));
         let (tail, coverage) = (
-            run.column(Probe::Latency).filter(|_| !run.is_imported()).and_then(|column| column.tail(cell)),
+            run.column(Probe::Latency)
+                .filter(|_| !run.is_imported())
+                .and_then(|column| column.tail(cell)),
             assessment.coverage(cell),
         );
         self.number(tail.map(|tail| tail.0));
@@ -88,14 +103,21 @@ impl Row {
 
 pub fn write(assessment: &Assessment<'_>, output: impl Write) -> io::Result<()> {
     let (run, findings) = (assessment.run, finding_numbers(assessment));
-    let ports: Vec<_> = run.ports.iter().map(|port| (&run.host(port.host).name, inert(&port.name))).collect();
+    let ports: Vec<_> = run
+        .ports
+        .iter()
+        .map(|port| (&run.host(port.host).name, inert(&port.name)))
+        .collect();
     let mut writer = csv::Writer::from_writer(output);
     writer.write_record(COLUMNS.split(','))?;
-    let mut row = Row { record: csv::ByteRecord::new(), scratch: String::new() };
+    let mut row = Row {
+        record: csv::ByteRecord::new(),
+        scratch: String::new(),
+    };
     for cell in run.cells.ids() {
         row.record.clear();
-        for (host, port) in
-            <[_; 2]>::from(run.cells.ports(cell)).map(|port: rdmatrix_core::PortId| &ports[port.index()])
+        for (host, port) in <[_; 2]>::from(run.cells.ports(cell))
+            .map(|port: rdmatrix_core::PortId| &ports[port.index()])
         {
             row.text(host);
             row.text(port);

@@ -40,10 +40,14 @@ pub struct Diff {
 
 fn values(facts: &HostFacts) -> BTreeMap<String, String> {
     let known = |prefix: String, named: Named| Some((format!("{prefix}{}", named.0), named.1?));
-    let mut values: BTreeMap<_, _> =
-        inventory::host_values(facts).into_iter().filter_map(|named| known(String::new(), named)).collect();
+    let mut values: BTreeMap<_, _> = inventory::host_values(facts)
+        .into_iter()
+        .filter_map(|named| known(String::new(), named))
+        .collect();
     for port in &facts.ports {
-        let named = inventory::port_values(port).into_iter().chain([("Address", inventory::address(port))]);
+        let named = inventory::port_values(port)
+            .into_iter()
+            .chain([("Address", inventory::address(port))]);
         values.extend(named.filter_map(|named| known(format!("{} ", port.name()), named)));
     }
     values.extend(facts.module_parameters.clone());
@@ -58,7 +62,12 @@ fn inventory_changes(before: &Run, after: &Run) -> Vec<String> {
             changes.push(format!("{}: only in the second run", host.name));
             continue;
         };
-        let Some((old, new)) = old.facts.as_ref().map(values).zip(host.facts.as_ref().map(values)) else {
+        let Some((old, new)) = old
+            .facts
+            .as_ref()
+            .map(values)
+            .zip(host.facts.as_ref().map(values))
+        else {
             continue;
         };
         for key in old
@@ -68,7 +77,8 @@ fn inventory_changes(before: &Run, after: &Run) -> Vec<String> {
             .into_iter()
             .filter(|key| old.get(*key) != new.get(*key))
         {
-            let [was, is] = [&old, &new].map(|values| values.get(key).map_or("none", String::as_str));
+            let [was, is] =
+                [&old, &new].map(|values| values.get(key).map_or("none", String::as_str));
             changes.push(format!("{}: {key} was {was}, and is {is}", host.name));
         }
     }
@@ -90,11 +100,15 @@ fn noise(ratios: &mut [f64]) -> f64 {
         if values.is_empty() {
             0.0
         } else {
-            *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1
+            *values
+                .select_nth_unstable_by(values.len() / 2, f64::total_cmp)
+                .1
         }
     };
     let centre = median(ratios);
-    ratios.iter_mut().for_each(|ratio| *ratio = (*ratio - centre).abs());
+    ratios
+        .iter_mut()
+        .for_each(|ratio| *ratio = (*ratio - centre).abs());
     4.0 * 1.483 * median(ratios)
 }
 
@@ -112,7 +126,10 @@ fn same_ports(old: &Run, new: &Run) -> Vec<Option<PortId>> {
             new.port(*other).rail == old.port(port).rail
                 && (old.facts(port).is_none() || new.facts(*other).is_none())
         };
-        others.clone().find(is_named_alike).or_else(|| others.find(stands_in))
+        others
+            .clone()
+            .find(is_named_alike)
+            .or_else(|| others.find(stands_in))
     };
     old.port_ids().map(same).collect()
 }
@@ -120,7 +137,11 @@ fn same_ports(old: &Run, new: &Run) -> Vec<Option<PortId>> {
 /// For each cell, whether a finding such as a dead link or a lost agent is why it is untested.
 fn prevented(assessment: &Assessment<'_>) -> Vec<bool> {
     let mut prevented = vec![false; assessment.run.cells.len()];
-    for cell in assessment.findings.iter().flat_map(|finding| &finding.cells) {
+    for cell in assessment
+        .findings
+        .iter()
+        .flat_map(|finding| &finding.cells)
+    {
         prevented[cell.index()] = assessment.grades.of(*cell) == Status::Untested;
     }
     prevented
@@ -128,14 +149,21 @@ fn prevented(assessment: &Assessment<'_>) -> Vec<bool> {
 
 pub fn compare(before: &Assessment<'_>, after: &Assessment<'_>) -> Diff {
     let (old, new) = (before.run, after.run);
-    let (same, was_prevented, is_prevented) = (same_ports(old, new), prevented(before), prevented(after));
+    let (same, was_prevented, is_prevented) =
+        (same_ports(old, new), prevented(before), prevented(after));
     let twin = |cell: CellId| {
         let (source, destination) = old.cells.ports(cell);
-        new.cells.find(same[source.index()]?, same[destination.index()]?)
+        new.cells
+            .find(same[source.index()]?, same[destination.index()]?)
     };
     let state = |assessment: &Assessment<'_>, probe, cell| {
-        let rate = reading(assessment, probe, cell).map(|gbps| format!(" at {}", words::rate(gbps.into())));
-        format!("{}{}", assessment.grades.of(cell).name(), rate.unwrap_or_default())
+        let rate = reading(assessment, probe, cell)
+            .map(|gbps| format!(" at {}", words::rate(gbps.into())));
+        format!(
+            "{}{}",
+            assessment.grades.of(cell).name(),
+            rate.unwrap_or_default()
+        )
     };
     let change = |probe, cell, twin| {
         let (source, destination) = old.cells.ports(cell);
@@ -147,33 +175,48 @@ pub fn compare(before: &Assessment<'_>, after: &Assessment<'_>) -> Diff {
         }
     };
 
-    let mut diff = Diff { inventory: inventory_changes(old, new), ..Diff::default() };
+    let mut diff = Diff {
+        inventory: inventory_changes(old, new),
+        ..Diff::default()
+    };
     // A cell is fixed only if every probe that it was bad in has passed since.
     let is_cleared = |cell, twin| {
-        let was_bad = |probe: &Probe| before.grades.of_probe(*probe, cell).is_some_and(Status::is_bad);
+        let was_bad = |probe: &Probe| {
+            before
+                .grades
+                .of_probe(*probe, cell)
+                .is_some_and(Status::is_bad)
+        };
         after.grades.of(twin) == Status::Pass
-            && old.probes().filter(was_bad).all(|probe| after.grades.of_probe(probe, twin).is_some())
+            && old
+                .probes()
+                .filter(was_bad)
+                .all(|probe| after.grades.of_probe(probe, twin).is_some())
     };
     for cell in old.cells.ids() {
-        match (before.grades.of(cell).is_bad(), twin(cell).map(|twin| (twin, after.grades.of(twin).is_bad())))
-        {
+        match (
+            before.grades.of(cell).is_bad(),
+            twin(cell).map(|twin| (twin, after.grades.of(twin).is_bad())),
+        ) {
             (true, Some((_, true))) => diff.still_bad += 1,
             (true, Some((twin, false))) if is_cleared(cell, twin) => {
                 diff.fixed.push(change(Probe::WriteBw, cell, twin))
             }
             (true, _) => diff.not_retested += 1,
             (false, Some((twin, true))) => diff.broke.push(change(Probe::WriteBw, cell, twin)),
-            (false, Some((twin, false))) => match (was_prevented[cell.index()], is_prevented[twin.index()]) {
-                (true, true) => diff.still_bad += 1,
-                (true, false) if is_cleared(cell, twin) => {
-                    diff.fixed.push(change(Probe::WriteBw, cell, twin))
+            (false, Some((twin, false))) => {
+                match (was_prevented[cell.index()], is_prevented[twin.index()]) {
+                    (true, true) => diff.still_bad += 1,
+                    (true, false) if is_cleared(cell, twin) => {
+                        diff.fixed.push(change(Probe::WriteBw, cell, twin))
+                    }
+                    (true, false) => diff.not_retested += 1,
+                    (false, true) if before.grades.of(cell) == Status::Pass => {
+                        diff.broke.push(change(Probe::WriteBw, cell, twin))
+                    }
+                    (false, _) => {}
                 }
-                (true, false) => diff.not_retested += 1,
-                (false, true) if before.grades.of(cell) == Status::Pass => {
-                    diff.broke.push(change(Probe::WriteBw, cell, twin))
-                }
-                (false, _) => {}
-            },
+            }
             (false, None) => diff.not_retested += usize::from(was_prevented[cell.index()]),
         }
     }
@@ -183,23 +226,49 @@ pub fn compare(before: &Assessment<'_>, after: &Assessment<'_>) -> Diff {
                 before.grades.of(cell) == Status::Pass && after.grades.of(*twin) == Status::Pass
             })?;
             // A reading that was taken alone is not comparable with one from the busy fabric.
-            let (was, is) = (old.result(probe, cell)?.ok()?, new.result(probe, twin)?.ok()?);
+            let (was, is) = (
+                old.result(probe, cell)?.ok()?,
+                new.result(probe, twin)?.ok()?,
+            );
             Some((cell, twin, f64::from(is / was).ln())).filter(|(.., ratio)| ratio.is_finite())
         };
-        let noise =
-            noise(&mut old.cells.ids().filter_map(ratio).map(|(.., ratio)| ratio).collect::<Vec<_>>());
+        let noise = noise(
+            &mut old
+                .cells
+                .ids()
+                .filter_map(ratio)
+                .map(|(.., ratio)| ratio)
+                .collect::<Vec<_>>(),
+        );
         let least = |cell| {
-            -(1.0 - if before.yardstick.is_software(cell) { LEAST_SOFTWARE_FALL } else { LEAST_FALL }).ln()
+            -(1.0
+                - if before.yardstick.is_software(cell) {
+                    LEAST_SOFTWARE_FALL
+                } else {
+                    LEAST_FALL
+                })
+            .ln()
         };
-        let fallen =
-            old.cells.ids().filter_map(ratio).filter(|(cell, _, ratio)| -ratio > noise.max(least(*cell)));
-        diff.slower.extend(fallen.map(|(cell, twin, _)| change(probe, cell, twin)));
+        let fallen = old
+            .cells
+            .ids()
+            .filter_map(ratio)
+            .filter(|(cell, _, ratio)| -ratio > noise.max(least(*cell)));
+        diff.slower
+            .extend(fallen.map(|(cell, twin, _)| change(probe, cell, twin)));
     }
 
     let grave = |finding: &&Finding| finding.severity != Severity::Note;
     let is_repaired = |finding: &&Finding| {
-        let is_seen = |name: &String| new.hosts.iter().any(|host| host.name == *name && host.facts.is_some());
-        let mut bad = finding.cells.iter().filter(|cell| before.grades.of(**cell).is_bad());
+        let is_seen = |name: &String| {
+            new.hosts
+                .iter()
+                .any(|host| host.name == *name && host.facts.is_some())
+        };
+        let mut bad = finding
+            .cells
+            .iter()
+            .filter(|cell| before.grades.of(**cell).is_bad());
         !after.findings.iter().any(|other| is_same(finding, other))
             && finding.hosts.iter().all(is_seen)
             && bad.all(|cell| twin(*cell).is_some_and(|twin| is_cleared(*cell, twin)))
@@ -212,7 +281,12 @@ pub fn compare(before: &Assessment<'_>, after: &Assessment<'_>) -> Diff {
         .map(|finding| finding.summary.clone())
         .collect();
     let is_new = |finding: &&Finding| !before.findings.iter().any(|other| is_same(finding, other));
-    diff.new_findings =
-        after.findings.iter().filter(grave).filter(is_new).map(|finding| finding.summary.clone()).collect();
+    diff.new_findings = after
+        .findings
+        .iter()
+        .filter(grave)
+        .filter(is_new)
+        .map(|finding| finding.summary.clone())
+        .collect();
     diff
 }

@@ -10,7 +10,15 @@ fn bond_json(bond: &Bond) -> Value {
     json!({"name": bond.name, "members": bond.members.iter().map(member).collect::<Vec<_>>()})
 }
 
-fn interface_json(Interface { name, vlan, master, arp_ignore, arp_filter }: &Interface) -> Value {
+fn interface_json(
+    Interface {
+        name,
+        vlan,
+        master,
+        arp_ignore,
+        arp_filter,
+    }: &Interface,
+) -> Value {
     json!({"name": name, "vlan": vlan, "master": master, "arp_ignore": arp_ignore, "arp_filter": arp_filter})
 }
 
@@ -34,13 +42,21 @@ fn port_json(host: &str, port: &PortFacts) -> Value {
 }
 
 fn memlock(facts: &HostFacts) -> Option<String> {
-    facts
-        .memlock_bytes
-        .map(|limit| if limit == u64::MAX { "unlimited".to_owned() } else { words::bytes(limit) })
+    facts.memlock_bytes.map(|limit| {
+        if limit == u64::MAX {
+            "unlimited".to_owned()
+        } else {
+            words::bytes(limit)
+        }
+    })
 }
 
 pub fn json(run: &Run, findings: &[Finding]) -> Value {
-    let known = || run.hosts.iter().filter_map(|host| Some((host.name.as_str(), host.facts.as_ref()?)));
+    let known = || {
+        run.hosts
+            .iter()
+            .filter_map(|host| Some((host.name.as_str(), host.facts.as_ref()?)))
+    };
     let host = |(name, facts): (&str, &HostFacts)| {
         json!({
             "host": name, "problem": Some(&facts.problem).filter(|text| !text.is_empty()), "model": facts.model,
@@ -49,8 +65,9 @@ pub fn json(run: &Run, findings: &[Finding]) -> Value {
             "neighbour_limit": facts.neighbour_limit, "module_parameters": facts.module_parameters,
         })
     };
-    let ports: Vec<_> =
-        known().flat_map(|(name, facts)| facts.ports.iter().map(move |port| port_json(name, port))).collect();
+    let ports: Vec<_> = known()
+        .flat_map(|(name, facts)| facts.ports.iter().map(move |port| port_json(name, port)))
+        .collect();
     json!({
         "fabric": run.fabric(), "hosts": known().map(host).collect::<Vec<_>>(), "ports": ports, "findings": findings,
         "left_out": left_out(run), "nccl": nccl_settings(run),
@@ -62,21 +79,40 @@ pub type Named = (&'static str, Option<String>);
 
 /// The facts that like ports share.
 pub fn port_values(port: &PortFacts) -> [Named; 8] {
-    let transport = if port.iwarp { "iWARP" } else { port.link_layer().name() };
-    let lanes = port.width.map(|width| format!(" {width}X")).unwrap_or_default();
+    let transport = if port.iwarp {
+        "iWARP"
+    } else {
+        port.link_layer().name()
+    };
+    let lanes = port
+        .width
+        .map(|width| format!(" {width}X"))
+        .unwrap_or_default();
     [
         ("State", Some(port.state().name().to_owned())),
         ("Link", Some(transport.to_owned())),
         (
             "Rate",
-            port.nominal_gbps()
-                .map(|rate| format!("{rate} Gb/s{}", if Some(rate) == port.rate_gbps { &lanes } else { "" })),
+            port.nominal_gbps().map(|rate| {
+                format!(
+                    "{rate} Gb/s{}",
+                    if Some(rate) == port.rate_gbps {
+                        &lanes
+                    } else {
+                        ""
+                    }
+                )
+            }),
         ),
         ("MTU", port.mtu.map(|mtu| mtu.to_string())),
         ("Firmware", port.firmware.clone()),
         ("Board", port.board.clone()),
         ("Driver", port.driver.clone()),
-        ("PCIe", port.pcie.and_then(|link| Some(format!("{} GT/s x{}", link.speed?, link.width?)))),
+        (
+            "PCIe",
+            port.pcie
+                .and_then(|link| Some(format!("{} GT/s x{}", link.speed?, link.width?))),
+        ),
     ]
 }
 
@@ -98,5 +134,7 @@ pub fn address(port: &PortFacts) -> Option<String> {
         .iter()
         .filter(|own| !own.address.unwrap_or_default().is_link_local())
         .map(ToString::to_string);
-    routable.chain(port.lid.map(|lid| format!("LID {lid}"))).reduce(|all, next| format!("{all} {next}"))
+    routable
+        .chain(port.lid.map(|lid| format!("LID {lid}")))
+        .reduce(|all, next| format!("{all} {next}"))
 }

@@ -21,21 +21,34 @@ use std::path::Path;
 type Output = BufWriter<File>;
 
 /// A reader never sees half a file.
-fn write_file(folder: &Path, name: &str, fill: impl FnOnce(&mut Output) -> io::Result<()>) -> io::Result<()> {
+fn write_file(
+    folder: &Path,
+    name: &str,
+    fill: impl FnOnce(&mut Output) -> io::Result<()>,
+) -> io::Result<()> {
     let (path, draft) = (folder.join(name), folder.join(format!(".{name}.part")));
     let written = File::create(&draft).and_then(|file| {
         let mut output = BufWriter::with_capacity(1 << 20, file);
-        fill(&mut output).and_then(|()| output.flush()).and_then(|()| fs::rename(&draft, &path))
+        fill(&mut output)
+            .and_then(|()| output.flush())
+            .and_then(|()| fs::rename(&draft, &path))
     });
     written.map_err(|error| {
         let _ = fs::remove_file(&draft);
-        io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
+        io::Error::new(
+            error.kind(),
+            format!("cannot write {}: {error}", path.display()),
+        )
     })
 }
 
 /// Keeps a spreadsheet from running text as a formula.
 fn inert(text: &str) -> std::borrow::Cow<'_, str> {
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}").into() } else { text.into() }
+    if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{text}").into()
+    } else {
+        text.into()
+    }
 }
 
 /// The reading of a probe that was judged.
@@ -57,17 +70,26 @@ const VERDICT_FILES: [&str; 8] = [
 
 /// Removes an earlier verdict, so that it is not taken for that of the run as it will be.
 pub fn withdraw(folder: &Path) {
-    VERDICT_FILES.iter().for_each(|name| drop(fs::remove_file(folder.join(name))));
+    VERDICT_FILES
+        .iter()
+        .for_each(|name| drop(fs::remove_file(folder.join(name))));
 }
 
 /// Writes every file. The summary is last, so a folder that has one is whole.
 pub fn write_all(assessment: &Assessment<'_>, folder: &Path) -> io::Result<()> {
     std::thread::scope(|scope| {
-        let cells =
-            scope.spawn(|| write_file(folder, "cells.csv", |output| cells::write(assessment, output)));
+        let cells = scope.spawn(|| {
+            write_file(folder, "cells.csv", |output| {
+                cells::write(assessment, output)
+            })
+        });
         grids::write_all(assessment, folder)?;
-        write_file(folder, "report.html", |output| html::write(assessment, output))?;
-        cells.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        write_file(folder, "report.html", |output| {
+            html::write(assessment, output)
+        })?;
+        cells
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })?;
     for (name, names) in [
         ("good-hosts.txt", assessment.hosts(Standing::Good)),
@@ -75,14 +97,24 @@ pub fn write_all(assessment: &Assessment<'_>, folder: &Path) -> io::Result<()> {
         ("repair-hosts.txt", assessment.repair_hosts()),
     ] {
         let folded = hosts::fold(names);
-        write_file(
-            folder,
-            name,
-            |output| if folded.is_empty() { Ok(()) } else { writeln!(output, "{folded}") },
-        )?;
+        write_file(folder, name, |output| {
+            if folded.is_empty() {
+                Ok(())
+            } else {
+                writeln!(output, "{folded}")
+            }
+        })?;
     }
-    write_file(folder, "junit.xml", |output| junit::write(assessment, output))?;
-    write_file(folder, "summary.md", |output| markdown::write(assessment, output))?;
-    write_file(folder, "metrics.prom", |output| prometheus::write(assessment, output))?;
-    write_file(folder, "summary.json", |output| summary::write(assessment, output))
+    write_file(folder, "junit.xml", |output| {
+        junit::write(assessment, output)
+    })?;
+    write_file(folder, "summary.md", |output| {
+        markdown::write(assessment, output)
+    })?;
+    write_file(folder, "metrics.prom", |output| {
+        prometheus::write(assessment, output)
+    })?;
+    write_file(folder, "summary.json", |output| {
+        summary::write(assessment, output)
+    })
 }

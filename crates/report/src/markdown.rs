@@ -14,7 +14,9 @@ fn escaped(text: &str) -> String {
             '<' => out += "&lt;",
             '>' => out += "&gt;",
             '&' => out += "&amp;",
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '$' | '!' | '@' => out.extend(['\\', c]),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '$' | '!' | '@' => {
+                out.extend(['\\', c])
+            }
             _ => out.push(c),
         }
     }
@@ -31,8 +33,14 @@ pub fn write(assessment: &Assessment<'_>, mut out: impl Write) -> io::Result<()>
         summary.started,
         summary.probes.join(", ")
     )?;
-    summary.notes.iter().try_for_each(|note| writeln!(out, "> {}\n", escaped(note)))?;
-    summary.host_lists().iter().try_for_each(|(title, folded)| writeln!(out, "- {title}: `{folded}`"))?;
+    summary
+        .notes
+        .iter()
+        .try_for_each(|note| writeln!(out, "> {}\n", escaped(note)))?;
+    summary
+        .host_lists()
+        .iter()
+        .try_for_each(|(title, folded)| writeln!(out, "- {title}: `{folded}`"))?;
     let reasons = summary.hosts_by_reason();
     if !reasons.is_empty() {
         writeln!(out, "\n## Why\n")?;
@@ -51,9 +59,18 @@ pub fn write(assessment: &Assessment<'_>, mut out: impl Write) -> io::Result<()>
             finding.severity.name(),
             finding.cause.name()
         )?;
-        finding.waived.iter().try_for_each(|reason| writeln!(out, "- **Waived:** {}", escaped(reason)))?;
-        finding.evidence.iter().try_for_each(|line| writeln!(out, "- {}", escaped(line)))?;
-        finding.next_steps.iter().try_for_each(|step| writeln!(out, "- **Next:** {}", escaped(step)))?;
+        finding
+            .waived
+            .iter()
+            .try_for_each(|reason| writeln!(out, "- **Waived:** {}", escaped(reason)))?;
+        finding
+            .evidence
+            .iter()
+            .try_for_each(|line| writeln!(out, "- {}", escaped(line)))?;
+        finding
+            .next_steps
+            .iter()
+            .try_for_each(|step| writeln!(out, "- **Next:** {}", escaped(step)))?;
     }
     if let Some(more @ 1..) = summary.findings.len().checked_sub(MOST_FINDINGS) {
         writeln!(out, "\n{more} more are in summary.json and report.html.")?;

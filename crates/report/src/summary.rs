@@ -97,22 +97,44 @@ fn event(run: &Run, event: &SoakEvent) -> Event {
     let port = run.full_name(PortId(event.port));
     let cell = format!("{port} -> {}", run.full_name(PortId(event.destination)));
     let (change, subject, detail) = match event.change() {
-        Change::CellFailed => ("cell-failed", cell, event.failure.unwrap_or_default().to_string()),
+        Change::CellFailed => (
+            "cell-failed",
+            cell,
+            event.failure.unwrap_or_default().to_string(),
+        ),
         Change::CellRecovered => ("cell-recovered", cell, "passes again".to_owned()),
         Change::PortDown => ("port-down", port, "went down".to_owned()),
         Change::PortUp => ("port-up", port, "came up".to_owned()),
-        Change::CounterRose => ("counter-rose", port, format!("{} +{}", event.counter, event.amount)),
-        Change::HostAway => {
-            ("host-away", run.host_of(PortId(event.port)).name.clone(), "has no agent".to_owned())
-        }
+        Change::CounterRose => (
+            "counter-rose",
+            port,
+            format!("{} +{}", event.counter, event.amount),
+        ),
+        Change::HostAway => (
+            "host-away",
+            run.host_of(PortId(event.port)).name.clone(),
+            "has no agent".to_owned(),
+        ),
         Change::SoakEnded => (
             "soak-ended",
             "the soak".to_owned(),
-            format!("ended after {}", words::count(event.amount as usize, "sweep")),
+            format!(
+                "ended after {}",
+                words::count(event.amount as usize, "sweep")
+            ),
         ),
     };
-    let seconds = event.time_ms.saturating_sub(run.started.saturating_mul(1000)) as f64 / 1e3;
-    Event { time: words::timestamp(event.time_ms / 1000), seconds, change, subject, detail }
+    let seconds = event
+        .time_ms
+        .saturating_sub(run.started.saturating_mul(1000)) as f64
+        / 1e3;
+    Event {
+        time: words::timestamp(event.time_ms / 1000),
+        seconds,
+        change,
+        subject,
+        detail,
+    }
 }
 
 impl<'a> Summary<'a> {
@@ -171,16 +193,27 @@ impl<'a> Summary<'a> {
                 .filter(|host| !run.host(*host).reference)
                 .filter_map(|host| Some((run.host(host).name.as_str(), assessment.reason(host)?)))
                 .collect(),
-            hosts: standings(false).map(|(name, standing)| (name, verdict(standing))).collect(),
+            hosts: standings(false)
+                .map(|(name, standing)| (name, verdict(standing)))
+                .collect(),
             reference_hosts: standings(true).collect(),
             findings: &assessment.findings,
             waivers: assessment
                 .policy
                 .waivers
                 .iter()
-                .map(|own| Waiver { hosts: &own.hosts, reason: &own.reason, expires: &own.expires })
+                .map(|own| Waiver {
+                    hosts: &own.hosts,
+                    reason: &own.reason,
+                    expires: &own.expires,
+                })
                 .collect(),
-            baselines: assessment.yardstick.baselines().iter().map(baseline).collect(),
+            baselines: assessment
+                .yardstick
+                .baselines()
+                .iter()
+                .map(baseline)
+                .collect(),
             incast: rdmatrix_diagnose::incasts(run),
             timeline: run.soak.iter().map(|own| event(run, own)).collect(),
             phases: run
@@ -199,21 +232,43 @@ impl<'a> Summary<'a> {
             (self.sampled, "sampled"),
             (self.coverage == "retest", "retest"),
             (self.cap_gbps.is_some(), "capped"),
-            (self.findings.iter().any(|finding| finding.waived.is_some()), "with waivers"),
+            (
+                self.findings.iter().any(|finding| finding.waived.is_some()),
+                "with waivers",
+            ),
         ];
-        let marks: Vec<_> = marks.into_iter().filter(|(holds, _)| *holds).map(|(_, mark)| mark).collect();
+        let marks: Vec<_> = marks
+            .into_iter()
+            .filter(|(holds, _)| *holds)
+            .map(|(_, mark)| mark)
+            .collect();
         self.verdict.name().to_uppercase()
-            + &if marks.is_empty() { String::new() } else { format!(" ({})", marks.join(", ")) }
+            + &if marks.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", marks.join(", "))
+            }
     }
 
     /// Such as "56 cells: 54 pass, 2 fail".
     pub fn tally(&self) -> String {
-        let shown =
-            Status::ALL.iter().filter(|status| self.counts[status.name()] > 0 || **status == Status::Pass);
+        let shown = Status::ALL
+            .iter()
+            .filter(|status| self.counts[status.name()] > 0 || **status == Status::Pass);
         let each: Vec<_> = shown
-            .map(|status| format!("{} {}", words::grouped(self.counts[status.name()]), status.name()))
+            .map(|status| {
+                format!(
+                    "{} {}",
+                    words::grouped(self.counts[status.name()]),
+                    status.name()
+                )
+            })
             .collect();
-        format!("{}: {}", words::count(self.counts.values().sum(), "cell"), each.join(", "))
+        format!(
+            "{}: {}",
+            words::count(self.counts.values().sum(), "cell"),
+            each.join(", ")
+        )
     }
 
     /// Each reason once, after the hosts that have it, folded. Hosts to repair come first.
@@ -221,24 +276,43 @@ impl<'a> Summary<'a> {
         let mut groups: Vec<(&str, Vec<&str>)> = Vec::new();
         let mut places = BTreeMap::new();
         let mut listed = BTreeSet::new();
-        for host in self.repair_hosts.iter().chain(&self.bad_hosts).chain(&self.untested_hosts) {
-            let Some(reason) = self.reasons.get(host).filter(|_| listed.insert(host)) else { continue };
+        for host in self
+            .repair_hosts
+            .iter()
+            .chain(&self.bad_hosts)
+            .chain(&self.untested_hosts)
+        {
+            let Some(reason) = self.reasons.get(host).filter(|_| listed.insert(host)) else {
+                continue;
+            };
             let place = *places.entry(reason).or_insert(groups.len());
             if place == groups.len() {
                 groups.push((reason, Vec::new()));
             }
             groups[place].1.push(host);
         }
-        groups.into_iter().map(|(reason, hosts)| (rdmatrix_core::hosts::fold(hosts), reason)).collect()
+        groups
+            .into_iter()
+            .map(|(reason, hosts)| (rdmatrix_core::hosts::fold(hosts), reason))
+            .collect()
     }
 
     /// The hosts of each standing that has any, folded, under a heading such as "Good hosts (7)".
     pub fn host_lists(&self) -> Vec<(String, String)> {
         let references = |wanted| {
-            self.reference_hosts.iter().filter(|(_, own)| **own == wanted).map(|(name, _)| *name).collect()
+            self.reference_hosts
+                .iter()
+                .filter(|(_, own)| **own == wanted)
+                .map(|(name, _)| *name)
+                .collect()
         };
         let to_repair: BTreeSet<_> = self.repair_hosts.iter().collect();
-        let held_back = self.bad_hosts.iter().copied().filter(|host| !to_repair.contains(host)).collect();
+        let held_back = self
+            .bad_hosts
+            .iter()
+            .copied()
+            .filter(|host| !to_repair.contains(host))
+            .collect();
         let lists = [
             ("Good hosts", &self.good_hosts),
             ("Bad hosts", &self.bad_hosts),
@@ -250,7 +324,12 @@ impl<'a> Summary<'a> {
         ];
         let shown = lists.into_iter().filter(|(_, names)| !names.is_empty());
         shown
-            .map(|(title, names)| (format!("{title} ({})", names.len()), rdmatrix_core::hosts::fold(names)))
+            .map(|(title, names)| {
+                (
+                    format!("{title} ({})", names.len()),
+                    rdmatrix_core::hosts::fold(names),
+                )
+            })
             .collect()
     }
 }

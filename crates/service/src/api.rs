@@ -8,8 +8,8 @@ use rdmatrix_coordinator::{Error, memory};
 use rdmatrix_core::settings;
 use rdmatrix_proto::runs_server::{Runs, RunsServer};
 use rdmatrix_proto::{
-    FetchFileRequest, FileChunk, ListAgentsRequest, ListAgentsResponse, ListRunsRequest, ListRunsResponse,
-    RunReference, RunState, RunStatus, SubmitRunRequest,
+    FetchFileRequest, FileChunk, ListAgentsRequest, ListAgentsResponse, ListRunsRequest,
+    ListRunsResponse, RunReference, RunState, RunStatus, SubmitRunRequest,
 };
 use std::sync::Arc;
 use tokio::{fs, io::AsyncReadExt, sync::watch};
@@ -29,8 +29,11 @@ type Answer<T> = Result<Response<T>, Status>;
 
 /// The role is checked in front of every method, so that none can forget to.
 pub fn service(store: Arc<Store>, lobby: Lobby) -> InterceptedService<RunsServer<Api>, Guard> {
-    let server = RunsServer::new(Api { store, lobby }).max_decoding_message_size(crate::LARGEST_MESSAGE);
-    InterceptedService::new(server, |request| tls::caller(&request, Role::Client).map(|_| request))
+    let server =
+        RunsServer::new(Api { store, lobby }).max_decoding_message_size(crate::LARGEST_MESSAGE);
+    InterceptedService::new(server, |request| {
+        tls::caller(&request, Role::Client).map(|_| request)
+    })
 }
 
 pub fn is_over(status: &RunStatus) -> bool {
@@ -39,7 +42,9 @@ pub fn is_over(status: &RunStatus) -> bool {
 
 impl Api {
     fn watch(&self, id: u64) -> Result<watch::Receiver<RunStatus>, Status> {
-        self.store.watch(id).ok_or_else(|| Status::not_found(format!("there is no run {id}")))
+        self.store
+            .watch(id)
+            .ok_or_else(|| Status::not_found(format!("there is no run {id}")))
     }
 
     fn status(&self, id: u64) -> Result<RunStatus, Status> {
@@ -53,13 +58,17 @@ impl Runs for Api {
     type FetchFileStream = BoxStream<'static, Result<FileChunk, Status>>;
 
     async fn list_agents(&self, _: Request<ListAgentsRequest>) -> Answer<ListAgentsResponse> {
-        Ok(Response::new(ListAgentsResponse { agents: self.lobby.agents() }))
+        Ok(Response::new(ListAgentsResponse {
+            agents: self.lobby.agents(),
+        }))
     }
 
     async fn submit_run(&self, request: Request<SubmitRunRequest>) -> Answer<RunStatus> {
         let client = tls::caller(&request, Role::Client)?;
         let mut settings = request.into_inner().settings.unwrap_or_default();
-        if !(settings.rsh.is_empty() && settings.agent_path.is_empty() && settings.scenario.is_empty())
+        if !(settings.rsh.is_empty()
+            && settings.agent_path.is_empty()
+            && settings.scenario.is_empty())
             || settings.slurm
         {
             return Err(Status::invalid_argument(
@@ -67,9 +76,19 @@ impl Runs for Api {
             ));
         }
         if settings.hosts.is_empty() {
-            let is_new =
-                |host: &String| !settings.reference_hosts.iter().any(|old| old.eq_ignore_ascii_case(host));
-            settings.hosts = self.lobby.agents().into_iter().map(|agent| agent.host).filter(is_new).collect();
+            let is_new = |host: &String| {
+                !settings
+                    .reference_hosts
+                    .iter()
+                    .any(|old| old.eq_ignore_ascii_case(host))
+            };
+            settings.hosts = self
+                .lobby
+                .agents()
+                .into_iter()
+                .map(|agent| agent.host)
+                .filter(is_new)
+                .collect();
         }
         if settings.probes.is_empty() {
             settings.probes = settings::default_probes();
@@ -85,15 +104,18 @@ impl Runs for Api {
     }
 
     async fn list_runs(&self, _: Request<ListRunsRequest>) -> Answer<ListRunsResponse> {
-        Ok(Response::new(ListRunsResponse { runs: self.store.list() }))
+        Ok(Response::new(ListRunsResponse {
+            runs: self.store.list(),
+        }))
     }
 
     async fn get_run(&self, request: Request<RunReference>) -> Answer<RunStatus> {
         let mut status = self.status(request.get_ref().id)?;
         if status.state() == RunState::Ended {
             let summary = fs::read_to_string(self.store.folder_of(status.id).join(SUMMARY)).await?;
-            status.summary_json =
-                Some(summary).filter(|text| text.len() <= LARGEST_SUMMARY).unwrap_or_default();
+            status.summary_json = Some(summary)
+                .filter(|text| text.len() <= LARGEST_SUMMARY)
+                .unwrap_or_default();
         }
         Ok(Response::new(status))
     }
@@ -112,11 +134,15 @@ impl Runs for Api {
     }
 
     async fn cancel_run(&self, request: Request<RunReference>) -> Answer<RunStatus> {
-        self.store.cancel(request.get_ref().id, &tls::caller(&request, Role::Client)?);
+        self.store
+            .cancel(request.get_ref().id, &tls::caller(&request, Role::Client)?);
         self.status(request.get_ref().id).map(Response::new)
     }
 
-    async fn fetch_file(&self, request: Request<FetchFileRequest>) -> Answer<Self::FetchFileStream> {
+    async fn fetch_file(
+        &self,
+        request: Request<FetchFileRequest>,
+    ) -> Answer<Self::FetchFileStream> {
         let FetchFileRequest { id, name } = request.into_inner();
         self.watch(id)?;
         if name.starts_with('.') || name.contains('/') || name.is_empty() {

@@ -16,7 +16,8 @@ const ABSENCE: Duration = Duration::from_secs(120);
 const PATIENCE: Duration = Duration::from_secs(30);
 
 fn refused(status: Status) -> Error {
-    let cause = std::error::Error::source(&status).map_or(status.message().to_owned(), tls::with_causes);
+    let cause =
+        std::error::Error::source(&status).map_or(status.message().to_owned(), tls::with_causes);
     match status.code() {
         _ if tls::is_distrust(&status) => InputError::new(format!(
             "these credentials and the service's are not of one authority, or one has expired: {cause}"
@@ -37,10 +38,17 @@ pub struct Client {
 impl Client {
     pub async fn submit(channel: Channel, settings: Settings) -> Result<Self, Error> {
         let mut runs = RunsClient::new(channel);
-        let settings = Some(Settings { rsh: Vec::new(), slurm: false, ..settings });
+        let settings = Some(Settings {
+            rsh: Vec::new(),
+            slurm: false,
+            ..settings
+        });
         let answer = timeout(PATIENCE, runs.submit_run(SubmitRunRequest { settings })).await;
-        let id =
-            answer.unwrap_or(Err(Status::deadline_exceeded("no answer"))).map_err(refused)?.into_inner().id;
+        let id = answer
+            .unwrap_or(Err(Status::deadline_exceeded("no answer")))
+            .map_err(refused)?
+            .into_inner()
+            .id;
         Ok(Self { runs, id })
     }
 
@@ -49,7 +57,11 @@ impl Client {
         heard: &mut Instant,
         observer: &mut impl FnMut(Progress<'_>),
     ) -> Result<RunStatus, Status> {
-        let mut changes = self.runs.watch_run(RunReference { id: self.id }).await?.into_inner();
+        let mut changes = self
+            .runs
+            .watch_run(RunReference { id: self.id })
+            .await?
+            .into_inner();
         loop {
             let status = changes
                 .message()
@@ -59,8 +71,16 @@ impl Client {
             if is_over(&status) {
                 return Ok(status);
             }
-            let phase = if status.phase.is_empty() { "waiting its turn" } else { &status.phase };
-            observer(Progress::Step { phase, done: status.done as usize, total: status.total as usize });
+            let phase = if status.phase.is_empty() {
+                "waiting its turn"
+            } else {
+                &status.phase
+            };
+            observer(Progress::Step {
+                phase,
+                done: status.done as usize,
+                total: status.total as usize,
+            });
         }
     }
 
@@ -71,7 +91,10 @@ impl Client {
             match self.watch(&mut heard, observer).await {
                 Ok(status) if status.state() == RunState::Ended => return Ok(()),
                 Ok(status) => {
-                    return Err(Error::Tool(format!("run {} broke off: {}", self.id, status.error)));
+                    return Err(Error::Tool(format!(
+                        "run {} broke off: {}",
+                        self.id, status.error
+                    )));
                 }
                 Err(status) if status.code() == Code::NotFound || heard.elapsed() > ABSENCE => {
                     return Err(refused(status));
@@ -101,14 +124,24 @@ impl Client {
 
     pub async fn fetch_journal(&mut self, folder: &Path) -> Result<(), Error> {
         let chunks = self.request(journal::FILE).await.map_err(refused)?;
-        self.save(chunks, &folder.join(journal::FILE), OpenOptions::new().write(true).create_new(true)).await
+        self.save(
+            chunks,
+            &folder.join(journal::FILE),
+            OpenOptions::new().write(true).create_new(true),
+        )
+        .await
     }
 
     /// A service of an earlier release keeps none.
     pub async fn fetch_log(&mut self, folder: &Path) -> Result<(), Error> {
         match self.request(log::FILE).await {
             Ok(chunks) => {
-                self.save(chunks, &folder.join(log::FILE), OpenOptions::new().append(true).create(true)).await
+                self.save(
+                    chunks,
+                    &folder.join(log::FILE),
+                    OpenOptions::new().append(true).create(true),
+                )
+                .await
             }
             Err(status) if status.code() == Code::NotFound => Ok(()),
             Err(status) => Err(refused(status)),
@@ -116,7 +149,14 @@ impl Client {
     }
 
     async fn request(&mut self, name: &str) -> Result<Streaming<FileChunk>, Status> {
-        Ok(self.runs.fetch_file(FetchFileRequest { id: self.id, name: name.to_owned() }).await?.into_inner())
+        Ok(self
+            .runs
+            .fetch_file(FetchFileRequest {
+                id: self.id,
+                name: name.to_owned(),
+            })
+            .await?
+            .into_inner())
     }
 
     async fn save(

@@ -19,7 +19,11 @@ const LARGEST_MESSAGE: usize = 128 << 20;
 /// A line of the service's log. It is lost if standard error is closed, and the run goes on.
 fn log(run: u64, event: &str) {
     let now = words::timestamp(rdmatrix_coordinator::now_ms() / 1000);
-    let _ = writeln!(io::stderr(), "{now} rdmatrix: run {run}: {}", words::printable(event));
+    let _ = writeln!(
+        io::stderr(),
+        "{now} rdmatrix: run {run}: {}",
+        words::printable(event)
+    );
 }
 
 /// Serves for as long as the process lives. Runs in `folder` that had not ended go on.
@@ -34,15 +38,22 @@ pub async fn serve(
     let (health, health_service) = tonic_health::server::health_reporter();
     health.set_serving::<RunsServer<api::Api>>().await;
     let reflection = || {
-        let builder =
-            tonic_reflection::server::Builder::configure().register_encoded_file_descriptor_set(DESCRIPTORS);
+        let builder = tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(DESCRIPTORS);
         builder.register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
     let router = server
         .add_service(health_service)
         .add_service(reflection().build_v1().map_err(|error| failed(&error))?)
-        .add_service(reflection().build_v1alpha().map_err(|error| failed(&error))?)
+        .add_service(
+            reflection()
+                .build_v1alpha()
+                .map_err(|error| failed(&error))?,
+        )
         .add_service(CoordinatorServer::new(lobby.clone()))
         .add_service(api::service(store, lobby));
-    router.serve_with_incoming(incoming).await.map_err(|error| failed(&error))
+    router
+        .serve_with_incoming(incoming)
+        .await
+        .map_err(|error| failed(&error))
 }

@@ -36,7 +36,9 @@ pub struct Store {
 }
 
 fn entry(status: RunStatus, settings: Option<&Settings>) -> Entry {
-    let hosts = settings.iter().flat_map(|settings| settings.hosts.iter().chain(&settings.reference_hosts));
+    let hosts = settings
+        .iter()
+        .flat_map(|settings| settings.hosts.iter().chain(&settings.reference_hosts));
     Entry {
         status: watch::Sender::new(status),
         hosts: hosts.map(|host| host.to_ascii_lowercase()).collect(),
@@ -45,13 +47,23 @@ fn entry(status: RunStatus, settings: Option<&Settings>) -> Entry {
 }
 
 fn status(id: u64, state: RunState) -> RunStatus {
-    RunStatus { id, state: state.into(), ..RunStatus::default() }
+    RunStatus {
+        id,
+        state: state.into(),
+        ..RunStatus::default()
+    }
 }
 
 fn ending(id: u64, outcome: Result<String, String>) -> RunStatus {
     match outcome {
-        Ok(verdict) => RunStatus { verdict, ..status(id, RunState::Ended) },
-        Err(error) => RunStatus { error, ..status(id, RunState::Broken) },
+        Ok(verdict) => RunStatus {
+            verdict,
+            ..status(id, RunState::Ended)
+        },
+        Err(error) => RunStatus {
+            error,
+            ..status(id, RunState::Broken)
+        },
     }
 }
 
@@ -68,16 +80,30 @@ fn stored(id: u64, folder: &Path) -> Entry {
 impl Store {
     pub fn open(folder: &Path, lobby: Lobby) -> Result<Arc<Self>, InputError> {
         let unusable = |error| InputError::new(error).in_file(folder);
-        let lock =
-            fs::create_dir_all(folder).and_then(|()| File::create(folder.join("lock"))).map_err(unusable)?;
+        let lock = fs::create_dir_all(folder)
+            .and_then(|()| File::create(folder.join("lock")))
+            .map_err(unusable)?;
         if matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
             return Err(InputError::new("another rdmatrix serves this folder").in_file(folder));
         }
         let numbered = |item: fs::DirEntry| {
-            item.file_name().to_str()?.parse().ok().map(|id| (id, stored(id, &item.path())))
+            item.file_name()
+                .to_str()?
+                .parse()
+                .ok()
+                .map(|id| (id, stored(id, &item.path())))
         };
-        let runs = fs::read_dir(folder).map_err(unusable)?.flatten().filter_map(numbered).collect();
-        let store = Arc::new(Self { folder: folder.to_owned(), lobby, runs: Mutex::new(runs), _lock: lock });
+        let runs = fs::read_dir(folder)
+            .map_err(unusable)?
+            .flatten()
+            .filter_map(numbered)
+            .collect();
+        let store = Arc::new(Self {
+            folder: folder.to_owned(),
+            lobby,
+            runs: Mutex::new(runs),
+            _lock: lock,
+        });
         store.start_due();
         Ok(store)
     }
@@ -93,11 +119,18 @@ impl Store {
     pub fn submit(self: &Arc<Self>, settings: Settings, client: &str) -> Result<u64, Error> {
         let mut runs = self.runs();
         let counter = self.folder.join(LAST);
-        let given = fs::read_to_string(&counter).ok().and_then(|text| text.parse().ok());
-        let id = given.max(runs.keys().next_back().copied()).map_or(1, |last| last + 1);
+        let given = fs::read_to_string(&counter)
+            .ok()
+            .and_then(|text| text.parse().ok());
+        let id = given
+            .max(runs.keys().next_back().copied())
+            .map_or(1, |last| last + 1);
         let waiting = entry(status(id, RunState::Waiting), Some(&settings));
         Recorder::create(Some(&self.folder_of(id)), settings)?;
-        log(id, &format!("submitted by {client}, for {} hosts", waiting.hosts.len()));
+        log(
+            id,
+            &format!("submitted by {client}, for {} hosts", waiting.hosts.len()),
+        );
         runs.insert(id, waiting);
         let _ = fs::write(counter, id.to_string());
         drop(runs);
@@ -106,7 +139,10 @@ impl Store {
     }
 
     pub fn list(&self) -> Vec<RunStatus> {
-        self.runs().values().map(|run| run.status.borrow().clone()).collect()
+        self.runs()
+            .values()
+            .map(|run| run.status.borrow().clone())
+            .collect()
     }
 
     pub fn watch(&self, id: u64) -> Option<watch::Receiver<RunStatus>> {
@@ -115,7 +151,11 @@ impl Store {
 
     /// A run that still waits needs no host in order to end.
     pub fn cancel(self: &Arc<Self>, id: u64, client: &str) {
-        if let Some(run) = self.runs().get_mut(&id).filter(|run| !is_over(&run.status.borrow())) {
+        if let Some(run) = self
+            .runs()
+            .get_mut(&id)
+            .filter(|run| !is_over(&run.status.borrow()))
+        {
             log(id, &format!("cancelled by {client}"));
             run.cancel.notify_one();
             if run.status.borrow().state() == RunState::Waiting {
@@ -134,14 +174,20 @@ impl Store {
             {
                 log(id, "started");
                 run.status.send_replace(status(id, RunState::Running));
-                let (store, status, cancel) = (Arc::clone(self), run.status.clone(), Arc::clone(&run.cancel));
+                let (store, status, cancel) = (
+                    Arc::clone(self),
+                    run.status.clone(),
+                    Arc::clone(&run.cancel),
+                );
                 // Diagnosis and reports take seconds of processor time, so each run has a thread of its own.
                 std::thread::spawn(move || {
                     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
                         store.carry_out(id, &status, &cancel)
                     }));
                     let outcome = outcome.unwrap_or_else(|_| {
-                        Err(Error::Tool("an internal error; see the service's log".to_owned()))
+                        Err(Error::Tool(
+                            "an internal error; see the service's log".to_owned(),
+                        ))
                     });
                     match &outcome {
                         Ok(verdict) => log(id, &format!("ended, {}", verdict.name())),
@@ -150,7 +196,9 @@ impl Store {
                     store.runs().entry(id).and_modify(|run| run.hosts.clear());
                     status.send_replace(ending(
                         id,
-                        outcome.map(|verdict| verdict.name().to_owned()).map_err(|error| error.to_string()),
+                        outcome
+                            .map(|verdict| verdict.name().to_owned())
+                            .map_err(|error| error.to_string()),
                     ));
                     store.start_due();
                 });
@@ -165,7 +213,9 @@ impl Store {
         status: &watch::Sender<RunStatus>,
         cancel: &Notify,
     ) -> Result<Verdict, Error> {
-        let (folder, failed) = (self.folder_of(id), |error: std::io::Error| Error::Tool(error.to_string()));
+        let (folder, failed) = (self.folder_of(id), |error: std::io::Error| {
+            Error::Tool(error.to_string())
+        });
         let mut recorder = Recorder::resume(&folder)?;
         let launcher = Arc::new(LobbyLauncher {
             lobby: self.lobby.clone(),
@@ -183,10 +233,21 @@ impl Store {
                 status.send_if_modified(|known| std::mem::replace(known, now.clone()) != now);
             }
         };
-        let job = RunContext { recorder: &mut recorder, launcher, observer: &mut observer, memory: memory() };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
-        Log { folder: Some(&folder), to_stderr: false }
-            .during(|| runtime.block_on(conduct(job, cancel.notified())))?;
+        let job = RunContext {
+            recorder: &mut recorder,
+            launcher,
+            observer: &mut observer,
+            memory: memory(),
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(failed)?;
+        Log {
+            folder: Some(&folder),
+            to_stderr: false,
+        }
+        .during(|| runtime.block_on(conduct(job, cancel.notified())))?;
         let policy = Policy::parse(&recorder.run().settings.policy)?;
         let assessment = assess(recorder.run(), &policy, now_ms() / 1000);
         rdmatrix_report::write_all(&assessment, &folder).map_err(failed)?;

@@ -32,37 +32,66 @@ struct Scores {
 }
 
 fn kind_claimed_by(finding: &Finding) -> &'static str {
-    let of_cause = || random::KINDS.iter().filter(|(_, cause, ..)| *cause == finding.cause.name());
+    let of_cause = || {
+        random::KINDS
+            .iter()
+            .filter(|(_, cause, ..)| *cause == finding.cause.name())
+    };
     let of_scope = of_cause().find(|(_, _, what, _)| what.starts_with(finding.scope.name()));
-    of_scope.or(of_cause().next()).map_or("other", |(kind, ..)| kind)
+    of_scope
+        .or(of_cause().next())
+        .map_or("other", |(kind, ..)| kind)
 }
 
 fn score(seed: u64, is_alone: bool, scores: &Mutex<Scores>) {
     let fabric = random::fabric(seed, 256, &|host| format!("n{host}"));
     if is_alone {
-        eprintln!("{}\n# The topology file:\n{}", fabric.scenario, fabric.topology);
+        eprintln!(
+            "{}\n# The topology file:\n{}",
+            fabric.scenario, fabric.topology
+        );
     }
-    let recorder =
-        harness::run(Settings { topology: fabric.topology, ..harness::settings(&fabric.scenario) });
+    let recorder = harness::run(Settings {
+        topology: fabric.topology,
+        ..harness::settings(&fabric.scenario)
+    });
     let policy = Policy::default();
     let assessment = assess(recorder.run(), &policy, 0);
-    let findings: Vec<_> =
-        assessment.findings.iter().filter(|finding| finding.severity != Severity::Note).collect();
+    let findings: Vec<_> = assessment
+        .findings
+        .iter()
+        .filter(|finding| finding.severity != Severity::Note)
+        .collect();
     let stray: Vec<_> = findings
         .iter()
-        .filter(|finding| !fabric.planted.iter().any(|fault| fault.is_located_by(finding)))
+        .filter(|finding| {
+            !fabric
+                .planted
+                .iter()
+                .any(|fault| fault.is_located_by(finding))
+        })
         .collect();
-    stray.iter().for_each(|finding| eprintln!("seed {seed}: stray: {}", finding.summary));
+    stray
+        .iter()
+        .for_each(|finding| eprintln!("seed {seed}: stray: {}", finding.summary));
     let mut scores = scores.lock().unwrap();
     scores.cells += recorder.run().cells.len();
     scores.healthy += u32::from(fabric.planted.is_empty());
-    scores.healthy_faulted +=
-        u32::from(fabric.planted.is_empty() && (!findings.is_empty() || assessment.verdict != Verdict::Pass));
+    scores.healthy_faulted += u32::from(
+        fabric.planted.is_empty() && (!findings.is_empty() || assessment.verdict != Verdict::Pass),
+    );
     for finding in stray {
-        scores.kinds.entry(kind_claimed_by(finding)).or_default().stray += 1;
+        scores
+            .kinds
+            .entry(kind_claimed_by(finding))
+            .or_default()
+            .stray += 1;
     }
     for fault in &fabric.planted {
-        let mut located = findings.iter().filter(|finding| fault.is_located_by(finding)).peekable();
+        let mut located = findings
+            .iter()
+            .filter(|finding| fault.is_located_by(finding))
+            .peekable();
         let score = scores.kinds.entry(fault.kind).or_default();
         score.planted += 1;
         score.located += u32::from(located.peek().is_some());
@@ -98,10 +127,22 @@ fn main() -> ExitCode {
         scores.cells, "fault"
     );
     let mut met = scores.healthy_faulted == 0;
-    for (kind, Score { planted, located, right_cause, stray }) in scores.kinds {
-        let [precision, recall, cause] =
-            [(located, located + stray), (located, planted), (right_cause, planted)]
-                .map(|(a, b)| f64::from(a) / f64::from(b));
+    for (
+        kind,
+        Score {
+            planted,
+            located,
+            right_cause,
+            stray,
+        },
+    ) in scores.kinds
+    {
+        let [precision, recall, cause] = [
+            (located, located + stray),
+            (located, planted),
+            (right_cause, planted),
+        ]
+        .map(|(a, b)| f64::from(a) / f64::from(b));
         println!("{kind:18} {planted:7} {precision:9.3} {recall:6.3} {cause:11.3}");
         met &= precision >= 0.99 && recall >= 0.97;
     }
@@ -109,5 +150,9 @@ fn main() -> ExitCode {
         "healthy fabrics: {}, of which with a finding or without a pass: {}",
         scores.healthy, scores.healthy_faulted
     );
-    if met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if met {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

@@ -18,7 +18,8 @@ const LEAST_RECALL: f64 = 0.98;
 
 fn mark_all(regime: Regime, seeds: std::ops::Range<u64>) -> Vec<Marks> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    let folder = |seed| Some(PathBuf::from(std::env::var_os("KEEP")?).join(format!("{regime:?}-{seed}")));
+    let folder =
+        |seed| Some(PathBuf::from(std::env::var_os("KEEP")?).join(format!("{regime:?}-{seed}")));
     let share = |thread: usize| -> Vec<Marks> {
         seeds
             .clone()
@@ -28,8 +29,13 @@ fn mark_all(regime: Regime, seeds: std::ops::Range<u64>) -> Vec<Marks> {
             .collect()
     };
     std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads).map(|thread| scope.spawn(move || share(thread))).collect();
-        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+        let workers: Vec<_> = (0..threads)
+            .map(|thread| scope.spawn(move || share(thread)))
+            .collect();
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().unwrap())
+            .collect()
     })
 }
 
@@ -39,9 +45,15 @@ fn main() -> ExitCode {
     let is_named = |regime: &Regime| std::env::args().any(|word| word == format!("{regime:?}"));
     let has_choice = Regime::ALL.iter().any(is_named);
     println!("Simulated: {count} fabrics in each regime");
-    println!("{:18} faults precision recall in a tie right cause healthy to repair", "regime");
+    println!(
+        "{:18} faults precision recall in a tie right cause healthy to repair",
+        "regime"
+    );
     let mut is_met = true;
-    for regime in Regime::ALL.into_iter().filter(|regime| !has_choice || is_named(regime)) {
+    for regime in Regime::ALL
+        .into_iter()
+        .filter(|regime| !has_choice || is_named(regime))
+    {
         let marks = mark_all(regime, first..first + count);
         for marks in &marks {
             for (what, lines) in [
@@ -53,16 +65,27 @@ fn main() -> ExitCode {
             }
         }
         let sum = |of: fn(&Marks) -> usize| marks.iter().map(of).sum::<usize>();
-        let (faults, found, healthy) =
-            (sum(|marks| marks.faults), sum(|marks| marks.found), sum(|marks| marks.healthy_to_repair.len()));
+        let (faults, found, healthy) = (
+            sum(|marks| marks.faults),
+            sum(|marks| marks.found),
+            sum(|marks| marks.healthy_to_repair.len()),
+        );
         let precision = found as f64 / (found + sum(|marks| marks.false_findings.len())) as f64;
-        let [recall, tied, cause] = [found, sum(|marks| marks.tied), sum(|marks| marks.right_cause)]
-            .map(|count| count as f64 / faults as f64);
+        let [recall, tied, cause] = [
+            found,
+            sum(|marks| marks.tied),
+            sum(|marks| marks.right_cause),
+        ]
+        .map(|count| count as f64 / faults as f64);
         println!(
             "{:18} {faults:6} {precision:9.3} {recall:6.3} {tied:8.3} {cause:11.3} {healthy:17}",
             format!("{regime:?}")
         );
         is_met &= precision >= LEAST_PRECISION && recall >= LEAST_RECALL && healthy == 0;
     }
-    if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if is_met {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

@@ -5,7 +5,9 @@ use crate::world::{Effect, Mailbox, Place, World};
 use parking_lot::Mutex;
 use rdmatrix_agent::{Arrival, Fabric, Outcome, Transfer};
 use rdmatrix_core::specs;
-use rdmatrix_proto::{Endpoint, Failure, HostFacts, Probe, Reading, Reason, Route, Side, Spec, Stage};
+use rdmatrix_proto::{
+    Endpoint, Failure, HostFacts, Probe, Reading, Reason, Route, Side, Spec, Stage,
+};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
@@ -40,7 +42,10 @@ pub struct Link {
 impl Drop for Link {
     fn drop(&mut self) {
         if let Some(world) = &self.owner {
-            world.hosts[self.own.0].mailboxes.lock().remove(&self.spec.nonce);
+            world.hosts[self.own.0]
+                .mailboxes
+                .lock()
+                .remove(&self.spec.nonce);
         }
     }
 }
@@ -54,7 +59,11 @@ struct Share<'a> {
 
 impl<'a> Share<'a> {
     fn take(flows: &'a AtomicU32, gbps: f64) -> Self {
-        Self { flows, gbps, most: flows.fetch_add(1, Relaxed) + 1 }
+        Self {
+            flows,
+            gbps,
+            most: flows.fetch_add(1, Relaxed) + 1,
+        }
     }
 
     fn look(&mut self) {
@@ -75,7 +84,11 @@ impl Drop for Share<'_> {
 impl Link {
     /// The way that the payload goes.
     fn payload_ends(&self) -> (Place, Place) {
-        if self.spec.probe().fetches() { (self.peer, self.own) } else { (self.own, self.peer) }
+        if self.spec.probe().fetches() {
+            (self.peer, self.own)
+        } else {
+            (self.own, self.peer)
+        }
     }
 
     fn is_ipv4(&self) -> bool {
@@ -122,7 +135,12 @@ impl SimFabric {
         let mut mailboxes = self.world.hosts[link.peer.0].mailboxes.lock();
         mailboxes
             .get_mut(&link.spec.nonce)
-            .map(|known| *known = Mailbox { small: known.small || small, whole })
+            .map(|known| {
+                *known = Mailbox {
+                    small: known.small || small,
+                    whole,
+                }
+            })
             .is_some()
     }
 
@@ -130,46 +148,72 @@ impl SimFabric {
         let ((from, to), spec) = (link.payload_ends(), &link.spec);
         let (effect, size) = (self.world.effect(from, to), f64::from(spec.size));
         let packet = f64::from(spec.size.min(link.route.mtu));
-        let of_flow =
-            if link.is_among_flows(effect.slow_flows.0) { effect.slow_flows.1 } else { f64::INFINITY };
-        let carried = shares
-            .iter()
-            .map(Share::gbps)
-            .fold(self.world.port(from).gbps.min(effect.gbps).min(of_flow), f64::min);
+        let of_flow = if link.is_among_flows(effect.slow_flows.0) {
+            effect.slow_flows.1
+        } else {
+            f64::INFINITY
+        };
+        let carried = shares.iter().map(Share::gbps).fold(
+            self.world.port(from).gbps.min(effect.gbps).min(of_flow),
+            f64::min,
+        );
         let carried = carried.min(QUEUE_PAIR_GBPS * f64::from(spec.queue_pairs));
-        let in_flight =
-            size * 8e-3 * f64::from(spec.depth * spec.queue_pairs) / (ROUND_TRIP_US + size * 8e-3 / carried);
+        let in_flight = size * 8e-3 * f64::from(spec.depth * spec.queue_pairs)
+            / (ROUND_TRIP_US + size * 8e-3 / carried);
         // Each lost packet has a window's worth sent again.
-        let gbps =
-            (carried * packet / (packet + f64::from(HEADERS))).min(in_flight) / (1.0 + 100.0 * effect.loss);
+        let gbps = (carried * packet / (packet + f64::from(HEADERS))).min(in_flight)
+            / (1.0 + 100.0 * effect.loss);
         if effect.loss > 0.0 {
-            self.world.port(from).naks.fetch_add((1e4 * effect.loss).ceil() as u64, Relaxed);
-            self.world.port(to).gaps.fetch_add((1e4 * effect.loss).ceil() as u64, Relaxed);
+            self.world
+                .port(from)
+                .naks
+                .fetch_add((1e4 * effect.loss).ceil() as u64, Relaxed);
+            self.world
+                .port(to)
+                .gaps
+                .fetch_add((1e4 * effect.loss).ceil() as u64, Relaxed);
         }
-        gbps.min(if spec.cap_gbps > 0.0 { spec.cap_gbps } else { f64::INFINITY }) * (1.0 - self.shortfall())
+        gbps.min(if spec.cap_gbps > 0.0 {
+            spec.cap_gbps
+        } else {
+            f64::INFINITY
+        }) * (1.0 - self.shortfall())
     }
 
     fn shares(&self, link: &Link) -> Vec<Share<'_>> {
         let (world, (from, to)) = (&self.world, link.payload_ends());
         let mut shares = vec![Share::take(&world.port(to).flows_in, world.port(to).gbps)];
         let switches = [world.hosts[from.0].switch, world.hosts[to.0].switch];
-        for (way, switch) in switches.iter().enumerate().filter(|_| switches[0] != switches[1]) {
-            let switch =
-                switch.map(|switch| &world.switches[switch]).filter(|switch| switch.uplink_gbps.is_finite());
-            shares.extend(
-                switch.map(|switch| {
-                    Share::take(&switch.flows[world.port(from).network][way], switch.uplink_gbps)
-                }),
-            );
+        for (way, switch) in switches
+            .iter()
+            .enumerate()
+            .filter(|_| switches[0] != switches[1])
+        {
+            let switch = switch
+                .map(|switch| &world.switches[switch])
+                .filter(|switch| switch.uplink_gbps.is_finite());
+            shares.extend(switch.map(|switch| {
+                Share::take(
+                    &switch.flows[world.port(from).network][way],
+                    switch.uplink_gbps,
+                )
+            }));
         }
         shares
     }
 
     fn send(&self, link: &Link, what: Transfer) -> Outcome<Reading> {
-        let (out, back) = (self.world.effect(link.own, link.peer), self.world.effect(link.peer, link.own));
-        let is_first = !matches!(what, Transfer::ReadBack | Transfer::LargeWrite | Transfer::Datagram);
+        let (out, back) = (
+            self.world.effect(link.own, link.peer),
+            self.world.effect(link.peer, link.own),
+        );
+        let is_first = !matches!(
+            what,
+            Transfer::ReadBack | Transfer::LargeWrite | Transfer::Datagram
+        );
         if is_first && (what == Transfer::Ping || link.spec.by_cm) {
-            let is_unlucky = out.loss + back.loss > 0.0 && self.chance() < 2.0 * (out.loss + back.loss);
+            let is_unlucky =
+                out.loss + back.loss > 0.0 && self.chance() < 2.0 * (out.loss + back.loss);
             if out.drop_cm || is_unlucky || !link.passes(&out, 256) || !link.passes(&back, 256) {
                 return Err(Failure::new(Stage::CmConnect, Reason::Timeout));
             }
@@ -188,11 +232,18 @@ impl SimFabric {
         };
         let is_last = !matches!(what, Transfer::SmallWrites | Transfer::ReadBack)
             || link.spec.probe() == Probe::Latency;
-        if !(link.passes(&out, bytes) && self.deliver(link, true, is_last) && link.passes(&back, answer)) {
+        if !(link.passes(&out, bytes)
+            && self.deliver(link, true, is_last)
+            && link.passes(&back, answer))
+        {
             return Err(Failure::completion(stage, RETRIES_EXCEEDED, 0x81));
         }
         let value = (ROUND_TRIP_US * (1.0 + self.world.noise * self.chance())) as f32;
-        Ok(Reading { value, p99_us: 1.5 * value, max_us: 2.0 * value })
+        Ok(Reading {
+            value,
+            p99_us: 1.5 * value,
+            max_us: 2.0 * value,
+        })
     }
 
     async fn set_off(&self, probe: Probe) {
@@ -208,12 +259,15 @@ impl SimFabric {
             }
             tokio::task::yield_now().await;
         }
-        let has_begun = |at: Duration| self.world.began.get().is_some_and(|began| began.elapsed() >= at);
-        if self
-            .world
-            .faults_of(self.host)
-            .any(|planted| planted.fault.kind == Kind::Hang && planted.fault.at.is_some_and(has_begun))
-        {
+        let has_begun = |at: Duration| {
+            self.world
+                .began
+                .get()
+                .is_some_and(|began| began.elapsed() >= at)
+        };
+        if self.world.faults_of(self.host).any(|planted| {
+            planted.fault.kind == Kind::Hang && planted.fault.at.is_some_and(has_begun)
+        }) {
             std::future::pending().await
         }
     }
@@ -225,7 +279,11 @@ impl Fabric for SimFabric {
     async fn facts(&self) -> HostFacts {
         let host = &self.world.hosts[self.host];
         let mut facts = host.facts.clone();
-        for (seen, port) in facts.ports.iter_mut().zip(host.rails.iter().map(|rail| &host.ports[*rail])) {
+        for (seen, port) in facts
+            .ports
+            .iter_mut()
+            .zip(host.rails.iter().map(|rail| &host.ports[*rail]))
+        {
             let counters = [
                 ("packet_seq_err", port.naks.load(Relaxed)),
                 ("out_of_sequence", port.gaps.load(Relaxed)),
@@ -242,9 +300,15 @@ impl Fabric for SimFabric {
         let host = &self.world.hosts[self.host];
         let mut mailboxes = host.mailboxes.lock();
         let open = |(spec, route): (Spec, Route)| {
-            let rail =
-                *host.rails.get(route.port as usize).ok_or(Failure::new(Stage::Path, Reason::PortMissing))?;
-            if host.facts.memlock_bytes.is_some_and(|limit| specs::locked_bytes(&spec) > limit) {
+            let rail = *host
+                .rails
+                .get(route.port as usize)
+                .ok_or(Failure::new(Stage::Path, Reason::PortMissing))?;
+            if host
+                .facts
+                .memlock_bytes
+                .is_some_and(|limit| specs::locked_bytes(&spec) > limit)
+            {
                 return Err(Failure::errno(Stage::RegisterMemory, ENOMEM));
             }
             let owner = (side == Side::Destination).then(|| Arc::clone(&self.world));
@@ -258,7 +322,16 @@ impl Fabric for SimFabric {
                 reads: 16,
                 ..Endpoint::default()
             };
-            Ok((Link { owner, spec, route, own, peer: own }, endpoint))
+            Ok((
+                Link {
+                    owner,
+                    spec,
+                    route,
+                    own,
+                    peer: own,
+                },
+                endpoint,
+            ))
         };
         links.into_iter().map(open).collect()
     }
@@ -282,15 +355,23 @@ impl Fabric for SimFabric {
     }
 
     async fn transfer(&self, links: Vec<&mut Link>, what: Transfer) -> Vec<Outcome<Reading>> {
-        let Some(spec) = links.first().map(|link| link.spec) else { return Vec::new() };
+        let Some(spec) = links.first().map(|link| link.spec) else {
+            return Vec::new();
+        };
         self.set_off(spec.probe()).await;
         let mut outcomes: Vec<_> = links.iter().map(|link| self.send(link, what)).collect();
         if what == Transfer::Stream {
             let mut shares: Vec<_> = links.iter().map(|link| self.shares(link)).collect();
-            let by_bytes =
-                || Duration::from_secs_f64(spec.bytes as f64 * 8e-9 / self.world.port(links[0].own).gbps);
-            let time =
-                if spec.bytes == 0 { spec.posting_time() } else { by_bytes().min(spec.posting_time()) };
+            let by_bytes = || {
+                Duration::from_secs_f64(
+                    spec.bytes as f64 * 8e-9 / self.world.port(links[0].own).gbps,
+                )
+            };
+            let time = if spec.bytes == 0 {
+                spec.posting_time()
+            } else {
+                by_bytes().min(spec.posting_time())
+            };
             // Flows that begin and end together see each other only in between.
             let began = tokio::time::Instant::now();
             for moment in [time / 2, time] {
@@ -303,8 +384,10 @@ impl Fabric for SimFabric {
                 }
             }
             for ((link, shares), reading) in links.iter().zip(&shares).zip(&mut outcomes) {
-                *reading = reading
-                    .map(|_| Reading { value: self.stream_gbps(link, shares) as f32, ..Reading::default() });
+                *reading = reading.map(|_| Reading {
+                    value: self.stream_gbps(link, shares) as f32,
+                    ..Reading::default()
+                });
             }
         }
         if outcomes.iter().any(Result::is_err) {
@@ -316,13 +399,17 @@ impl Fabric for SimFabric {
     async fn inspect(&self, links: Vec<&mut Link>) -> Vec<Arrival> {
         let mailboxes = self.world.hosts[self.host].mailboxes.lock();
         let arrival = |link: &&mut Link| {
-            let Mailbox { small, whole } = mailboxes.get(&link.spec.nonce).copied().unwrap_or_default();
+            let Mailbox { small, whole } =
+                mailboxes.get(&link.spec.nonce).copied().unwrap_or_default();
             let missing = if link.spec.probe() == Probe::Ip {
                 Failure::new(Stage::Datagram, Reason::Timeout)
             } else {
                 Failure::new(Stage::Verify, Reason::WrongData)
             };
-            Arrival { small, whole: whole.then_some(()).ok_or(missing) }
+            Arrival {
+                small,
+                whole: whole.then_some(()).ok_or(missing),
+            }
         };
         links.iter().map(arrival).collect()
     }

@@ -2,7 +2,8 @@
 
 use crate::scenario::{Hardware, Link, State};
 use rdmatrix_proto::{
-    Address, Gid, HostFacts, IpAddress, LinkLayer, PartitionKey, PcieLink, PortFacts, PortState, VERSION,
+    Address, Gid, HostFacts, IpAddress, LinkLayer, PartitionKey, PcieLink, PortFacts, PortState,
+    VERSION,
 };
 use std::net::IpAddr;
 
@@ -26,16 +27,29 @@ fn port(host: usize, rail: usize, network: usize, layers: &[&Hardware]) -> Optio
     let is_infiniband = link == Link::Infiniband;
     let ip = IpAddr::from([10, network as u8, (host >> 8) as u8, host as u8]);
     let has_ip = last!(ip).unwrap_or(true);
-    let own = Address { high: 0xfe80 << 48, low: 0x0200_0000_0000_0000 | (host as u64) << 8 | rail as u64 };
-    let mut gids = vec![Gid { index: 0, address: Some(own), roce_v2: link == Link::Roce }];
+    let own = Address {
+        high: 0xfe80 << 48,
+        low: 0x0200_0000_0000_0000 | (host as u64) << 8 | rail as u64,
+    };
+    let mut gids = vec![Gid {
+        index: 0,
+        address: Some(own),
+        roce_v2: link == Link::Roce,
+    }];
     gids.extend((has_ip && link == Link::Roce).then_some(Gid {
         index: 1,
         address: Some(ip.into()),
         roce_v2: true,
     }));
-    let (speed, width) = (last!(pcie_speed).unwrap_or(32.0), last!(pcie_width).unwrap_or(16));
+    let (speed, width) = (
+        last!(pcie_speed).unwrap_or(32.0),
+        last!(pcie_width).unwrap_or(16),
+    );
     let best = |of: fn(&Hardware) -> Option<f64>| {
-        layers.iter().find(|layer| layer.hosts.is_none()).and_then(|layer| of(layer))
+        layers
+            .iter()
+            .find(|layer| layer.hosts.is_none())
+            .and_then(|layer| of(layer))
     };
     let (max_speed, max_width) = (
         best(|layer| layer.pcie_speed).unwrap_or(32.0),
@@ -46,7 +60,12 @@ fn port(host: usize, rail: usize, network: usize, layers: &[&Hardware]) -> Optio
         port: 1,
         state: state.into(),
         physical_state: Some(physical.to_owned()),
-        link_layer: if is_infiniband { LinkLayer::Infiniband } else { LinkLayer::Ethernet }.into(),
+        link_layer: if is_infiniband {
+            LinkLayer::Infiniband
+        } else {
+            LinkLayer::Ethernet
+        }
+        .into(),
         iwarp: link == Link::Iwarp,
         rate_gbps: Some(last!(rate_gbps).unwrap_or(200.0)),
         width: Some(last!(width).unwrap_or(4)),
@@ -55,7 +74,10 @@ fn port(host: usize, rail: usize, network: usize, layers: &[&Hardware]) -> Optio
         // Each port has a subnet of its own, as on a routed fabric.
         addresses: Vec::from_iter(has_ip.then(|| IpAddress::new(ip, 32))),
         gids,
-        pkeys: vec![PartitionKey { index: 0, value: last!(pkey).unwrap_or(0xffff) }],
+        pkeys: vec![PartitionKey {
+            index: 0,
+            value: last!(pkey).unwrap_or(0xffff),
+        }],
         lid: is_infiniband.then_some(1 + host as u32),
         lmc: is_infiniband.then_some(0),
         firmware: Some(last!(firmware).unwrap_or_else(|| "1.0".to_owned())),
@@ -76,13 +98,19 @@ fn port(host: usize, rail: usize, network: usize, layers: &[&Hardware]) -> Optio
 }
 
 /// The host's facts, and the rail of each of its ports. `networks` gives the network that each rail's cable is in.
-pub fn host(name: &str, index: usize, networks: &[usize], layers: &[&Hardware]) -> (HostFacts, Vec<usize>) {
+pub fn host(
+    name: &str,
+    index: usize,
+    networks: &[usize],
+    layers: &[&Hardware],
+) -> (HostFacts, Vec<usize>) {
     macro_rules! last {
         ($field:ident) => {
             layers.iter().rev().find_map(|layer| layer.$field.clone())
         };
     }
-    let of_rail = |(rail, network): (usize, &usize)| Some((port(index, rail, *network, layers)?, rail));
+    let of_rail =
+        |(rail, network): (usize, &usize)| Some((port(index, rail, *network, layers)?, rail));
     let (ports, rails) = networks.iter().enumerate().filter_map(of_rail).unzip();
     let facts = HostFacts {
         hostname: name.to_owned(),
@@ -93,7 +121,10 @@ pub fn host(name: &str, index: usize, networks: &[usize], layers: &[&Hardware]) 
         cpu_governor: Some(last!(governor).unwrap_or_else(|| "performance".to_owned())),
         memlock_bytes: Some(last!(memlock_bytes).unwrap_or(u64::MAX)),
         neighbour_limit: last!(neighbour_limit),
-        module_parameters: layers.iter().flat_map(|layer| layer.module_parameters.clone()).collect(),
+        module_parameters: layers
+            .iter()
+            .flat_map(|layer| layer.module_parameters.clone())
+            .collect(),
         ..HostFacts::default()
     };
     (facts, rails)

@@ -24,7 +24,10 @@ pub struct Simulator {
 impl Simulator {
     /// The agents run on the given runtime.
     pub fn new(world: World, agents: Handle) -> Self {
-        Self { world: Arc::new(world), agents }
+        Self {
+            world: Arc::new(world),
+            agents,
+        }
     }
 }
 
@@ -49,15 +52,28 @@ async fn timed_mishap(world: &World, host: usize, after: Instant) -> usize {
 async fn live(world: Arc<World>, host: usize, mut pipe: DuplexStream) {
     let (mishaps, mut set_off) = mpsc::channel(1);
     let random = Mutex::new(fastrand::Rng::with_seed(world.seed ^ (host as u64) << 32));
-    let fabric = SimFabric { world: Arc::clone(&world), host, random, mishaps };
+    let fabric = SimFabric {
+        world: Arc::clone(&world),
+        host,
+        random,
+        mishaps,
+    };
     let mut relay = std::future::pending().boxed();
-    if world.faults_of(host).any(|planted| planted.fault.kind == Kind::Freeze) {
+    if world
+        .faults_of(host)
+        .any(|planted| planted.fault.kind == Kind::Freeze)
+    {
         let (mut inner, own) = duplex(PIPE_BYTES);
         let mut outer = std::mem::replace(&mut pipe, own);
         relay = async move { drop(copy_bidirectional(&mut outer, &mut inner).await) }.boxed();
     }
     let mut serving = pin!(
-        rdmatrix_agent::serve(&fabric, rdmatrix_agent::transport::over(pipe), &world.names[host]).fuse()
+        rdmatrix_agent::serve(
+            &fabric,
+            rdmatrix_agent::transport::over(pipe),
+            &world.names[host]
+        )
+        .fuse()
     );
     while !serving.is_terminated() {
         let fault = tokio::select! {
@@ -80,15 +96,28 @@ async fn live(world: Arc<World>, host: usize, mut pipe: DuplexStream) {
 impl Launcher for Simulator {
     fn launch(&self, name: &str) -> BoxFuture<'static, Result<AgentLink, String>> {
         let (world, agents) = (Arc::clone(&self.world), self.agents.clone());
-        let host = world.names.iter().position(|known| known.eq_ignore_ascii_case(name));
+        let host = world
+            .names
+            .iter()
+            .position(|known| known.eq_ignore_ascii_case(name));
         world.began.get_or_init(Instant::now);
         async move {
             let host = host.ok_or("the scenario has no such host")?;
-            let has = |kind| world.faults_of(host).any(|planted| planted.fault.kind == kind);
-            let is_away = world.hosts[host].away_until.lock().is_some_and(|until| Instant::now() < until);
+            let has = |kind| {
+                world
+                    .faults_of(host)
+                    .any(|planted| planted.fault.kind == kind)
+            };
+            let is_away = world.hosts[host]
+                .away_until
+                .lock()
+                .is_some_and(|until| Instant::now() < until);
             if has(Kind::SilentShell) || (is_away && has(Kind::Freeze)) {
                 sleep(START_TIMEOUT).await;
-                return Err(format!("the remote shell gave no answer in {} s", START_TIMEOUT.as_secs()));
+                return Err(format!(
+                    "the remote shell gave no answer in {} s",
+                    START_TIMEOUT.as_secs()
+                ));
             }
             if has(Kind::NoStart) || is_away {
                 return Err("no route to the simulated host".to_owned());

@@ -106,9 +106,10 @@ impl Reader<'_> {
         most: T,
     ) -> Result<Option<T>, InputError> {
         match value {
-            Some(value) if !(least..=most).contains(value.get_ref()) => {
-                Err(self.error(value.span(), format!("expected a number from {least} to {most}")))
-            }
+            Some(value) if !(least..=most).contains(value.get_ref()) => Err(self.error(
+                value.span(),
+                format!("expected a number from {least} to {most}"),
+            )),
             _ => Ok(value.as_ref().map(|value| *value.get_ref())),
         }
     }
@@ -117,8 +118,8 @@ impl Reader<'_> {
     fn members(&self, expression: Option<&Spanned<String>>) -> Result<Vec<bool>, InputError> {
         let mut members = vec![expression.is_none(); self.places.len()];
         if let Some(expression) = expression {
-            for name in
-                hosts::expand(expression.get_ref()).map_err(|error| self.error(expression.span(), error))?
+            for name in hosts::expand(expression.get_ref())
+                .map_err(|error| self.error(expression.span(), error))?
             {
                 let unknown = || {
                     self.error(
@@ -126,7 +127,10 @@ impl Reader<'_> {
                         format!("{} is not among the scenario's hosts", quoted(&name)),
                     )
                 };
-                members[*self.places.get(&name.to_ascii_lowercase()).ok_or_else(unknown)?] = true;
+                members[*self
+                    .places
+                    .get(&name.to_ascii_lowercase())
+                    .ok_or_else(unknown)?] = true;
             }
         }
         Ok(members)
@@ -146,7 +150,8 @@ impl Reader<'_> {
         if let Some(size) = self.within(&scenario.hosts_per_switch, 1, limits::HOSTS)? {
             let gbps = self.within(&scenario.uplink_gbps, 0.001, 1e9)?;
             switches.extend(
-                (1..=of_host.len().div_ceil(size)).map(|number| switch(format!("leaf{number}"), gbps)),
+                (1..=of_host.len().div_ceil(size))
+                    .map(|number| switch(format!("leaf{number}"), gbps)),
             );
             of_host = (0..of_host.len()).map(|host| Some(host / size)).collect();
         }
@@ -157,7 +162,10 @@ impl Reader<'_> {
                 .zip(members)
                 .filter(|(_, is_member)| *is_member)
                 .for_each(|(slot, _)| *slot = Some(switches.len()));
-            switches.push(switch(own.name.clone(), self.within(&own.uplink_gbps, 0.001, 1e9)?));
+            switches.push(switch(
+                own.name.clone(),
+                self.within(&own.uplink_gbps, 0.001, 1e9)?,
+            ));
         }
         Ok((switches, of_host))
     }
@@ -178,9 +186,15 @@ impl Reader<'_> {
                     .iter()
                     .position(|switch| switch.name == *name)
                     .ok_or_else(|| wrong("there is no such switch"))?;
-                of_host.iter().map(|own| (*own == Some(switch), *own != Some(switch))).unzip()
+                of_host
+                    .iter()
+                    .map(|own| (*own == Some(switch), *own != Some(switch)))
+                    .unzip()
             }
-            (None, Some(hosts)) => (self.members(Some(hosts))?, self.members(fault.peers.as_ref())?),
+            (None, Some(hosts)) => (
+                self.members(Some(hosts))?,
+                self.members(fault.peers.as_ref())?,
+            ),
             _ => return Err(wrong("a fault has either `hosts` or `switch`")),
         };
         let probe = fault.probe.as_ref().map(|name| {
@@ -202,52 +216,90 @@ impl Reader<'_> {
             {
                 Some("this fault needs `share`, from 0 to below 1")
             }
-            Kind::DropClass | Kind::OnlyClass if fault.class.is_none() => Some("this fault needs `class`"),
+            Kind::DropClass | Kind::OnlyClass if fault.class.is_none() => {
+                Some("this fault needs `class`")
+            }
             Kind::Swap if rails < 2 => Some("swapping cables needs two rails"),
-            Kind::Crash | Kind::Freeze | Kind::Hang if fault.probe.is_some() == fault.at.is_some() => {
+            Kind::Crash | Kind::Freeze | Kind::Hang
+                if fault.probe.is_some() == fault.at.is_some() =>
+            {
                 Some("this fault needs either `probe` or `at`")
             }
             _ => None,
         };
         lack.map_or(Ok(()), |lack| Err(wrong(lack)))?;
-        Ok((Planted { fault: fault.clone(), far, probe: probe.transpose()? }, near))
+        Ok((
+            Planted {
+                fault: fault.clone(),
+                far,
+                probe: probe.transpose()?,
+            },
+            near,
+        ))
     }
 }
 
 impl World {
     pub fn parse(text: &str) -> Result<Self, InputError> {
         let scenario: Scenario = input::toml(text)?;
-        let mut reader = Reader { text, places: FxHashMap::default() };
+        let mut reader = Reader {
+            text,
+            places: FxHashMap::default(),
+        };
         let names = hosts::expand(scenario.hosts.get_ref())
             .map_err(|error| reader.error(scenario.hosts.span(), error))?;
-        reader.places = names.iter().map(|name| name.to_ascii_lowercase()).zip(0..).collect();
-        let rails = reader.within(&scenario.rails, 1, limits::PORTS_PER_HOST)?.unwrap_or(1);
+        reader.places = names
+            .iter()
+            .map(|name| name.to_ascii_lowercase())
+            .zip(0..)
+            .collect();
+        let rails = reader
+            .within(&scenario.rails, 1, limits::PORTS_PER_HOST)?
+            .unwrap_or(1);
         let (switches, of_host) = reader.switches(&scenario, rails)?;
-        let planted = scenario.faults.iter().map(|fault| reader.plant(fault, rails, &switches, &of_host));
-        let (faults, near): (Vec<_>, Vec<_>) = planted.collect::<Result<Vec<_>, _>>()?.into_iter().unzip();
+        let planted = scenario
+            .faults
+            .iter()
+            .map(|fault| reader.plant(fault, rails, &switches, &of_host));
+        let (faults, near): (Vec<_>, Vec<_>) =
+            planted.collect::<Result<Vec<_>, _>>()?.into_iter().unzip();
         let mut layers = Vec::new();
         for spanned in &scenario.hardware {
             let layer = spanned.get_ref();
-            let is_sound = [layer.rate_gbps, layer.pcie_speed, layer.pcie_width.map(f64::from)]
-                .iter()
-                .flatten()
-                .all(|value| (0.1..1e6).contains(value));
+            let is_sound = [
+                layer.rate_gbps,
+                layer.pcie_speed,
+                layer.pcie_width.map(f64::from),
+            ]
+            .iter()
+            .flatten()
+            .all(|value| (0.1..1e6).contains(value));
             if !is_sound || layer.rail.is_some_and(|rail| rail >= rails) {
                 return Err(reader.error(spanned.span(), "a rate, width or rail is out of range"));
             }
             layers.push((layer, reader.members(layer.hosts.as_ref())?));
         }
         let host = |(index, name): (usize, &String)| {
-            let own: Vec<_> = (0..faults.len()).filter(|fault| near[*fault][index]).collect();
+            let own: Vec<_> = (0..faults.len())
+                .filter(|fault| near[*fault][index])
+                .collect();
             let mut networks: Vec<_> = (0..rails).collect();
             own.iter()
                 .filter(|fault| faults[**fault].fault.kind == Kind::Swap)
                 .for_each(|_| networks.swap(0, 1));
-            let layers: Vec<_> =
-                layers.iter().filter(|(_, members)| members[index]).map(|(layer, _)| *layer).collect();
+            let layers: Vec<_> = layers
+                .iter()
+                .filter(|(_, members)| members[index])
+                .map(|(layer, _)| *layer)
+                .collect();
             let (facts, rails) = facts::host(name, index, &networks, &layers);
-            let mut ports: Vec<_> =
-                networks.iter().map(|network| Port { network: *network, ..Port::default() }).collect();
+            let mut ports: Vec<_> = networks
+                .iter()
+                .map(|network| Port {
+                    network: *network,
+                    ..Port::default()
+                })
+                .collect();
             for (seen, rail) in facts.ports.iter().zip(&rails) {
                 ports[*rail].gbps = seen.ceiling_gbps().unwrap_or_default();
             }
@@ -297,7 +349,10 @@ impl World {
     }
 
     pub(crate) fn faults_of(&self, host: usize) -> impl Iterator<Item = &Planted> + Clone {
-        self.hosts[host].faults.iter().map(|fault| &self.faults[*fault])
+        self.hosts[host]
+            .faults
+            .iter()
+            .map(|fault| &self.faults[*fault])
     }
 
     fn is_in_force(&self, fault: &Fault) -> bool {
@@ -322,7 +377,8 @@ impl World {
             loss: 0.0,
         };
         for (near, far, other_way) in [(from, to, Direction::In), (to, from, Direction::Out)] {
-            for Planted { fault, .. } in self.faults_of(near.0).filter(|planted| planted.far[far.0]) {
+            for Planted { fault, .. } in self.faults_of(near.0).filter(|planted| planted.far[far.0])
+            {
                 if fault.direction == other_way
                     || fault.rail.is_some_and(|rail| rail != near.1)
                     || !self.is_in_force(fault)
@@ -335,15 +391,25 @@ impl World {
                     Kind::DropCm => effect.drop_cm = true,
                     Kind::DropIpv4 => effect.drop_ipv4 = true,
                     Kind::CutIpv4 => effect.cut_ipv4 = true,
-                    Kind::DropClass => effect.dropped_dscps |= 1 << (fault.class.unwrap_or_default() / 4),
-                    Kind::OnlyClass => effect.dropped_dscps |= !(1 << (fault.class.unwrap_or_default() / 4)),
+                    Kind::DropClass => {
+                        effect.dropped_dscps |= 1 << (fault.class.unwrap_or_default() / 4)
+                    }
+                    Kind::OnlyClass => {
+                        effect.dropped_dscps |= !(1 << (fault.class.unwrap_or_default() / 4))
+                    }
                     Kind::SlowFlows => {
-                        effect.slow_flows =
-                            (fault.share.unwrap_or_default(), fault.gbps.unwrap_or(f64::INFINITY));
+                        effect.slow_flows = (
+                            fault.share.unwrap_or_default(),
+                            fault.gbps.unwrap_or(f64::INFINITY),
+                        );
                     }
                     Kind::DropFlows => effect.bad_flows = fault.share.unwrap_or_default(),
-                    Kind::SwitchMtu => effect.largest = effect.largest.min(fault.bytes.unwrap_or(u32::MAX)),
-                    Kind::Rate => effect.gbps = effect.gbps.min(fault.gbps.unwrap_or(f64::INFINITY)),
+                    Kind::SwitchMtu => {
+                        effect.largest = effect.largest.min(fault.bytes.unwrap_or(u32::MAX))
+                    }
+                    Kind::Rate => {
+                        effect.gbps = effect.gbps.min(fault.gbps.unwrap_or(f64::INFINITY))
+                    }
                     Kind::Loss => effect.loss = effect.loss.max(fault.share.unwrap_or_default()),
                     Kind::Swap
                     | Kind::NoStart

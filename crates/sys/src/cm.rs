@@ -370,7 +370,10 @@ pub struct Cm {
         ::libloading::Error,
     >,
     pub rdma_resolve_route: Result<
-        unsafe extern "C" fn(id: *mut rdma_cm_id, timeout_ms: ::std::ffi::c_int) -> ::std::ffi::c_int,
+        unsafe extern "C" fn(
+            id: *mut rdma_cm_id,
+            timeout_ms: ::std::ffi::c_int,
+        ) -> ::std::ffi::c_int,
         ::libloading::Error,
     >,
     pub rdma_create_qp: Result<
@@ -383,7 +386,10 @@ pub struct Cm {
     >,
     pub rdma_destroy_qp: Result<unsafe extern "C" fn(id: *mut rdma_cm_id), ::libloading::Error>,
     pub rdma_connect: Result<
-        unsafe extern "C" fn(id: *mut rdma_cm_id, conn_param: *mut rdma_conn_param) -> ::std::ffi::c_int,
+        unsafe extern "C" fn(
+            id: *mut rdma_cm_id,
+            conn_param: *mut rdma_conn_param,
+        ) -> ::std::ffi::c_int,
         ::libloading::Error,
     >,
     pub rdma_listen: Result<
@@ -391,7 +397,10 @@ pub struct Cm {
         ::libloading::Error,
     >,
     pub rdma_accept: Result<
-        unsafe extern "C" fn(id: *mut rdma_cm_id, conn_param: *mut rdma_conn_param) -> ::std::ffi::c_int,
+        unsafe extern "C" fn(
+            id: *mut rdma_cm_id,
+            conn_param: *mut rdma_conn_param,
+        ) -> ::std::ffi::c_int,
         ::libloading::Error,
     >,
     pub rdma_disconnect:
@@ -403,9 +412,12 @@ pub struct Cm {
         ) -> ::std::ffi::c_int,
         ::libloading::Error,
     >,
-    pub rdma_ack_cm_event:
-        Result<unsafe extern "C" fn(event: *mut rdma_cm_event) -> ::std::ffi::c_int, ::libloading::Error>,
-    pub rdma_get_src_port: Result<unsafe extern "C" fn(id: *mut rdma_cm_id) -> __be16, ::libloading::Error>,
+    pub rdma_ack_cm_event: Result<
+        unsafe extern "C" fn(event: *mut rdma_cm_event) -> ::std::ffi::c_int,
+        ::libloading::Error,
+    >,
+    pub rdma_get_src_port:
+        Result<unsafe extern "C" fn(id: *mut rdma_cm_id) -> __be16, ::libloading::Error>,
     pub rdma_set_option: Result<
         unsafe extern "C" fn(
             id: *mut rdma_cm_id,
@@ -417,7 +429,10 @@ pub struct Cm {
         ::libloading::Error,
     >,
     pub rdma_migrate_id: Result<
-        unsafe extern "C" fn(id: *mut rdma_cm_id, channel: *mut rdma_event_channel) -> ::std::ffi::c_int,
+        unsafe extern "C" fn(
+            id: *mut rdma_cm_id,
+            channel: *mut rdma_event_channel,
+        ) -> ::std::ffi::c_int,
         ::libloading::Error,
     >,
 }
@@ -478,10 +493,20 @@ impl Cm {
         })
     }
     pub unsafe fn rdma_create_event_channel(&self) -> *mut rdma_event_channel {
-        unsafe { (self.rdma_create_event_channel.as_ref().expect("Expected function, got error."))() }
+        unsafe {
+            (self
+                .rdma_create_event_channel
+                .as_ref()
+                .expect("Expected function, got error."))()
+        }
     }
     pub unsafe fn rdma_destroy_event_channel(&self, channel: *mut rdma_event_channel) {
-        unsafe { (self.rdma_destroy_event_channel.as_ref().expect("Expected function, got error."))(channel) }
+        unsafe {
+            (self
+                .rdma_destroy_event_channel
+                .as_ref()
+                .expect("Expected function, got error."))(channel)
+        }
     }
     pub unsafe fn rdma_create_id(
         &self,
@@ -491,14 +516,31 @@ impl Cm {
         ps: rdma_port_space,
     ) -> ::std::ffi::c_int {
         unsafe {
-            (self.rdma_create_id.as_ref().expect("Expected function, got error."))(channel, id, context, ps)
+            (self
+                .rdma_create_id
+                .as_ref()
+                .expect("Expected function, got error."))(channel, id, context, ps)
         }
     }
     pub unsafe fn rdma_destroy_id(&self, id: *mut rdma_cm_id) -> ::std::ffi::c_int {
-        unsafe { (self.rdma_destroy_id.as_ref().expect("Expected function, got error."))(id) }
+        unsafe {
+            (self
+                .rdma_destroy_id
+                .as_ref()
+                .expect("Expected function, got error."))(id)
+        }
     }
-    pub unsafe fn rdma_bind_addr(&self, id: *mut rdma_cm_id, addr: *mut sockaddr) -> ::std::ffi::c_int {
-        unsafe { (self.rdma_bind_addr.as_ref().expect("Expected function, got error."))(id, addr) }
+    pub unsafe fn rdma_bind_addr(
+        &self,
+        id: *mut rdma_cm_id,
+        addr: *mut sockaddr,
+    ) -> ::std::ffi::c_int {
+        unsafe {
+            (self
+                .rdma_bind_addr
+                .as_ref()
+                .expect("Expected function, got error."))(id, addr)
+        }
     }
     pub unsafe fn rdma_resolve_addr(
         &self,
@@ -508,8 +550,11 @@ impl Cm {
         timeout_ms: ::std::ffi::c_int,
     ) -> ::std::ffi::c_int {
         unsafe {
-            (self.rdma_resolve_addr.as_ref().expect("Expected function, got error."))(
-                id, src_addr, dst_addr, timeout_ms,
+            (self
+                .rdma_resolve_addr
+                .as_ref()
+                .expect("Expected function, got error."))(
+                id, src_addr, dst_addr, timeout_ms
             )
         }
     }
@@ -518,7 +563,12 @@ impl Cm {
         id: *mut rdma_cm_id,
         timeout_ms: ::std::ffi::c_int,
     ) -> ::std::ffi::c_int {
-        unsafe { (self.rdma_resolve_route.as_ref().expect("Expected function, got error."))(id, timeout_ms) }
+        unsafe {
+            (self
+                .rdma_resolve_route
+                .as_ref()
+                .expect("Expected function, got error."))(id, timeout_ms)
+        }
     }
     pub unsafe fn rdma_create_qp(
         &self,
@@ -527,44 +577,91 @@ impl Cm {
         qp_init_attr: *mut ibv_qp_init_attr,
     ) -> ::std::ffi::c_int {
         unsafe {
-            (self.rdma_create_qp.as_ref().expect("Expected function, got error."))(id, pd, qp_init_attr)
+            (self
+                .rdma_create_qp
+                .as_ref()
+                .expect("Expected function, got error."))(id, pd, qp_init_attr)
         }
     }
     pub unsafe fn rdma_destroy_qp(&self, id: *mut rdma_cm_id) {
-        unsafe { (self.rdma_destroy_qp.as_ref().expect("Expected function, got error."))(id) }
+        unsafe {
+            (self
+                .rdma_destroy_qp
+                .as_ref()
+                .expect("Expected function, got error."))(id)
+        }
     }
     pub unsafe fn rdma_connect(
         &self,
         id: *mut rdma_cm_id,
         conn_param: *mut rdma_conn_param,
     ) -> ::std::ffi::c_int {
-        unsafe { (self.rdma_connect.as_ref().expect("Expected function, got error."))(id, conn_param) }
+        unsafe {
+            (self
+                .rdma_connect
+                .as_ref()
+                .expect("Expected function, got error."))(id, conn_param)
+        }
     }
-    pub unsafe fn rdma_listen(&self, id: *mut rdma_cm_id, backlog: ::std::ffi::c_int) -> ::std::ffi::c_int {
-        unsafe { (self.rdma_listen.as_ref().expect("Expected function, got error."))(id, backlog) }
+    pub unsafe fn rdma_listen(
+        &self,
+        id: *mut rdma_cm_id,
+        backlog: ::std::ffi::c_int,
+    ) -> ::std::ffi::c_int {
+        unsafe {
+            (self
+                .rdma_listen
+                .as_ref()
+                .expect("Expected function, got error."))(id, backlog)
+        }
     }
     pub unsafe fn rdma_accept(
         &self,
         id: *mut rdma_cm_id,
         conn_param: *mut rdma_conn_param,
     ) -> ::std::ffi::c_int {
-        unsafe { (self.rdma_accept.as_ref().expect("Expected function, got error."))(id, conn_param) }
+        unsafe {
+            (self
+                .rdma_accept
+                .as_ref()
+                .expect("Expected function, got error."))(id, conn_param)
+        }
     }
     pub unsafe fn rdma_disconnect(&self, id: *mut rdma_cm_id) -> ::std::ffi::c_int {
-        unsafe { (self.rdma_disconnect.as_ref().expect("Expected function, got error."))(id) }
+        unsafe {
+            (self
+                .rdma_disconnect
+                .as_ref()
+                .expect("Expected function, got error."))(id)
+        }
     }
     pub unsafe fn rdma_get_cm_event(
         &self,
         channel: *mut rdma_event_channel,
         event: *mut *mut rdma_cm_event,
     ) -> ::std::ffi::c_int {
-        unsafe { (self.rdma_get_cm_event.as_ref().expect("Expected function, got error."))(channel, event) }
+        unsafe {
+            (self
+                .rdma_get_cm_event
+                .as_ref()
+                .expect("Expected function, got error."))(channel, event)
+        }
     }
     pub unsafe fn rdma_ack_cm_event(&self, event: *mut rdma_cm_event) -> ::std::ffi::c_int {
-        unsafe { (self.rdma_ack_cm_event.as_ref().expect("Expected function, got error."))(event) }
+        unsafe {
+            (self
+                .rdma_ack_cm_event
+                .as_ref()
+                .expect("Expected function, got error."))(event)
+        }
     }
     pub unsafe fn rdma_get_src_port(&self, id: *mut rdma_cm_id) -> __be16 {
-        unsafe { (self.rdma_get_src_port.as_ref().expect("Expected function, got error."))(id) }
+        unsafe {
+            (self
+                .rdma_get_src_port
+                .as_ref()
+                .expect("Expected function, got error."))(id)
+        }
     }
     pub unsafe fn rdma_set_option(
         &self,
@@ -575,8 +672,11 @@ impl Cm {
         optlen: usize,
     ) -> ::std::ffi::c_int {
         unsafe {
-            (self.rdma_set_option.as_ref().expect("Expected function, got error."))(
-                id, level, optname, optval, optlen,
+            (self
+                .rdma_set_option
+                .as_ref()
+                .expect("Expected function, got error."))(
+                id, level, optname, optval, optlen
             )
         }
     }
@@ -585,6 +685,11 @@ impl Cm {
         id: *mut rdma_cm_id,
         channel: *mut rdma_event_channel,
     ) -> ::std::ffi::c_int {
-        unsafe { (self.rdma_migrate_id.as_ref().expect("Expected function, got error."))(id, channel) }
+        unsafe {
+            (self
+                .rdma_migrate_id
+                .as_ref()
+                .expect("Expected function, got error."))(id, channel)
+        }
     }
 }

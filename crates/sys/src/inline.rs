@@ -9,7 +9,12 @@ use std::{ffi::c_int, ptr};
 pub unsafe fn ibv_post_send(qp: *mut ibv_qp, first: *mut ibv_send_wr) -> c_int {
     let mut bad = ptr::null_mut();
     // SAFETY: the caller's promise; a queue pair's context outlives it.
-    unsafe { (*(*qp).context).ops.post_send.map_or(libc::ENOSYS, |post| post(qp, first, &raw mut bad)) }
+    unsafe {
+        (*(*qp).context)
+            .ops
+            .post_send
+            .map_or(libc::ENOSYS, |post| post(qp, first, &raw mut bad))
+    }
 }
 
 /// # Safety
@@ -17,7 +22,12 @@ pub unsafe fn ibv_post_send(qp: *mut ibv_qp, first: *mut ibv_send_wr) -> c_int {
 pub unsafe fn ibv_post_recv(qp: *mut ibv_qp, first: *mut ibv_recv_wr) -> c_int {
     let mut bad = ptr::null_mut();
     // SAFETY: the caller's promise; a queue pair's context outlives it.
-    unsafe { (*(*qp).context).ops.post_recv.map_or(libc::ENOSYS, |post| post(qp, first, &raw mut bad)) }
+    unsafe {
+        (*(*qp).context)
+            .ops
+            .post_recv
+            .map_or(libc::ENOSYS, |post| post(qp, first, &raw mut bad))
+    }
 }
 
 /// # Safety
@@ -25,12 +35,22 @@ pub unsafe fn ibv_post_recv(qp: *mut ibv_qp, first: *mut ibv_recv_wr) -> c_int {
 pub unsafe fn ibv_poll_cq(cq: *mut ibv_cq, into: &mut [ibv_wc]) -> c_int {
     let room = c_int::try_from(into.len()).unwrap_or(c_int::MAX);
     // SAFETY: the caller's promise; the provider writes at most `room` entries.
-    unsafe { (*(*cq).context).ops.poll_cq.map_or(-libc::ENOSYS, |poll| poll(cq, room, into.as_mut_ptr())) }
+    unsafe {
+        (*(*cq).context)
+            .ops
+            .poll_cq
+            .map_or(-libc::ENOSYS, |poll| poll(cq, room, into.as_mut_ptr()))
+    }
 }
 
 /// # Safety
 /// `cq` is live.
 pub unsafe fn ibv_req_notify_cq(cq: *mut ibv_cq) -> c_int {
     // SAFETY: the caller's promise.
-    unsafe { (*(*cq).context).ops.req_notify_cq.map_or(libc::ENOSYS, |notify| notify(cq, 0)) }
+    unsafe {
+        (*(*cq).context)
+            .ops
+            .req_notify_cq
+            .map_or(libc::ENOSYS, |notify| notify(cq, 0))
+    }
 }

@@ -26,9 +26,28 @@ pub struct ibv_qp_init_attr_ex {
 
 impl ibv_qp_init_attr_ex {
     pub fn new(plain: ibv_qp_init_attr, pd: *mut ibv_pd) -> Self {
-        let ibv_qp_init_attr { qp_context, send_cq, recv_cq, srq, cap, qp_type, sq_sig_all } = plain;
+        let ibv_qp_init_attr {
+            qp_context,
+            send_cq,
+            recv_cq,
+            srq,
+            cap,
+            qp_type,
+            sq_sig_all,
+        } = plain;
         let comp_mask = IBV_QP_INIT_ATTR_PD;
-        Self { qp_context, send_cq, recv_cq, srq, cap, qp_type, sq_sig_all, comp_mask, pd, unused: [0; 8] }
+        Self {
+            qp_context,
+            send_cq,
+            recv_cq,
+            srq,
+            cap,
+            qp_type,
+            sq_sig_all,
+            comp_mask,
+            pd,
+            unused: [0; 8],
+        }
     }
 }
 
@@ -41,12 +60,19 @@ pub struct mlx5dv_qp_init_attr {
 
 impl mlx5dv_qp_init_attr {
     pub fn with_flags(create_flags: u32) -> Self {
-        Self { comp_mask: MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS, create_flags, unused: [0; 3] }
+        Self {
+            comp_mask: MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS,
+            create_flags,
+            unused: [0; 3],
+        }
     }
 }
 
-pub type mlx5dv_create_qp =
-    unsafe extern "C" fn(*mut ibv_context, *mut ibv_qp_init_attr_ex, *mut mlx5dv_qp_init_attr) -> *mut ibv_qp;
+pub type mlx5dv_create_qp = unsafe extern "C" fn(
+    *mut ibv_context,
+    *mut ibv_qp_init_attr_ex,
+    *mut mlx5dv_qp_init_attr,
+) -> *mut ibv_qp;
 
 pub struct Mlx5 {
     pub mlx5dv_create_qp: mlx5dv_create_qp,
@@ -60,7 +86,10 @@ impl Mlx5 {
         // SAFETY: the caller's promise. The library is kept for as long as the pointer into it.
         unsafe {
             let library = libloading::Library::new(name)?;
-            Ok(Self { mlx5dv_create_qp: *library.get(b"mlx5dv_create_qp\0")?, _library: library })
+            Ok(Self {
+                mlx5dv_create_qp: *library.get(b"mlx5dv_create_qp\0")?,
+                _library: library,
+            })
         }
     }
 }

@@ -779,7 +779,10 @@ impl Default for ibv_ah {
 #[derive(Default, Copy, Clone)]
 pub struct _ibv_device_ops {
     pub _dummy1: ::std::option::Option<
-        unsafe extern "C" fn(device: *mut ibv_device, cmd_fd: ::std::ffi::c_int) -> *mut ibv_context,
+        unsafe extern "C" fn(
+            device: *mut ibv_device,
+            cmd_fd: ::std::ffi::c_int,
+        ) -> *mut ibv_context,
     >,
     pub _dummy2: ::std::option::Option<unsafe extern "C" fn(context: *mut ibv_context)>,
 }
@@ -825,12 +828,14 @@ pub struct ibv_context_ops {
         ) -> ::std::ffi::c_int,
     >,
     pub _compat_alloc_pd: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
-    pub _compat_dealloc_pd: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
+    pub _compat_dealloc_pd:
+        ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
     pub _compat_reg_mr: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
     pub _compat_rereg_mr: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
     pub _compat_dereg_mr: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
-    pub alloc_mw:
-        ::std::option::Option<unsafe extern "C" fn(pd: *mut ibv_pd, type_: ibv_mw_type) -> *mut ibv_mw>,
+    pub alloc_mw: ::std::option::Option<
+        unsafe extern "C" fn(pd: *mut ibv_pd, type_: ibv_mw_type) -> *mut ibv_mw,
+    >,
     pub bind_mw: ::std::option::Option<
         unsafe extern "C" fn(
             qp: *mut ibv_qp,
@@ -838,7 +843,8 @@ pub struct ibv_context_ops {
             mw_bind: *mut ibv_mw_bind,
         ) -> ::std::ffi::c_int,
     >,
-    pub dealloc_mw: ::std::option::Option<unsafe extern "C" fn(mw: *mut ibv_mw) -> ::std::ffi::c_int>,
+    pub dealloc_mw:
+        ::std::option::Option<unsafe extern "C" fn(mw: *mut ibv_mw) -> ::std::ffi::c_int>,
     pub _compat_create_cq: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
     pub poll_cq: ::std::option::Option<
         unsafe extern "C" fn(
@@ -848,15 +854,22 @@ pub struct ibv_context_ops {
         ) -> ::std::ffi::c_int,
     >,
     pub req_notify_cq: ::std::option::Option<
-        unsafe extern "C" fn(cq: *mut ibv_cq, solicited_only: ::std::ffi::c_int) -> ::std::ffi::c_int,
+        unsafe extern "C" fn(
+            cq: *mut ibv_cq,
+            solicited_only: ::std::ffi::c_int,
+        ) -> ::std::ffi::c_int,
     >,
     pub _compat_cq_event: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
     pub _compat_resize_cq: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
-    pub _compat_destroy_cq: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
-    pub _compat_create_srq: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
-    pub _compat_modify_srq: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
+    pub _compat_destroy_cq:
+        ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
+    pub _compat_create_srq:
+        ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
+    pub _compat_modify_srq:
+        ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
     pub _compat_query_srq: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
-    pub _compat_destroy_srq: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
+    pub _compat_destroy_srq:
+        ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
     pub post_srq_recv: ::std::option::Option<
         unsafe extern "C" fn(
             srq: *mut ibv_srq,
@@ -867,7 +880,8 @@ pub struct ibv_context_ops {
     pub _compat_create_qp: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
     pub _compat_query_qp: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
     pub _compat_modify_qp: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
-    pub _compat_destroy_qp: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
+    pub _compat_destroy_qp:
+        ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
     pub post_send: ::std::option::Option<
         unsafe extern "C" fn(
             qp: *mut ibv_qp,
@@ -883,10 +897,14 @@ pub struct ibv_context_ops {
         ) -> ::std::ffi::c_int,
     >,
     pub _compat_create_ah: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
-    pub _compat_destroy_ah: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
-    pub _compat_attach_mcast: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
-    pub _compat_detach_mcast: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
-    pub _compat_async_event: ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
+    pub _compat_destroy_ah:
+        ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
+    pub _compat_attach_mcast:
+        ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
+    pub _compat_detach_mcast:
+        ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
+    pub _compat_async_event:
+        ::std::option::Option<unsafe extern "C" fn() -> *mut ::std::ffi::c_void>,
 }
 #[repr(C)]
 pub struct ibv_context {
@@ -913,15 +931,20 @@ pub struct Verbs {
         unsafe extern "C" fn(num_devices: *mut ::std::ffi::c_int) -> *mut *mut ibv_device,
         ::libloading::Error,
     >,
-    pub ibv_free_device_list: Result<unsafe extern "C" fn(list: *mut *mut ibv_device), ::libloading::Error>,
+    pub ibv_free_device_list:
+        Result<unsafe extern "C" fn(list: *mut *mut ibv_device), ::libloading::Error>,
     pub ibv_get_device_name: Result<
         unsafe extern "C" fn(device: *mut ibv_device) -> *const ::std::ffi::c_char,
         ::libloading::Error,
     >,
-    pub ibv_open_device:
-        Result<unsafe extern "C" fn(device: *mut ibv_device) -> *mut ibv_context, ::libloading::Error>,
-    pub ibv_close_device:
-        Result<unsafe extern "C" fn(context: *mut ibv_context) -> ::std::ffi::c_int, ::libloading::Error>,
+    pub ibv_open_device: Result<
+        unsafe extern "C" fn(device: *mut ibv_device) -> *mut ibv_context,
+        ::libloading::Error,
+    >,
+    pub ibv_close_device: Result<
+        unsafe extern "C" fn(context: *mut ibv_context) -> ::std::ffi::c_int,
+        ::libloading::Error,
+    >,
     pub ibv_query_device: Result<
         unsafe extern "C" fn(
             context: *mut ibv_context,
@@ -960,9 +983,12 @@ pub struct Verbs {
         ) -> *mut ibv_mr,
         ::libloading::Error,
     >,
-    pub ibv_dereg_mr: Result<unsafe extern "C" fn(mr: *mut ibv_mr) -> ::std::ffi::c_int, ::libloading::Error>,
-    pub ibv_create_comp_channel:
-        Result<unsafe extern "C" fn(context: *mut ibv_context) -> *mut ibv_comp_channel, ::libloading::Error>,
+    pub ibv_dereg_mr:
+        Result<unsafe extern "C" fn(mr: *mut ibv_mr) -> ::std::ffi::c_int, ::libloading::Error>,
+    pub ibv_create_comp_channel: Result<
+        unsafe extern "C" fn(context: *mut ibv_context) -> *mut ibv_comp_channel,
+        ::libloading::Error,
+    >,
     pub ibv_destroy_comp_channel: Result<
         unsafe extern "C" fn(channel: *mut ibv_comp_channel) -> ::std::ffi::c_int,
         ::libloading::Error,
@@ -987,8 +1013,10 @@ pub struct Verbs {
         ) -> ::std::ffi::c_int,
         ::libloading::Error,
     >,
-    pub ibv_ack_cq_events:
-        Result<unsafe extern "C" fn(cq: *mut ibv_cq, nevents: ::std::ffi::c_uint), ::libloading::Error>,
+    pub ibv_ack_cq_events: Result<
+        unsafe extern "C" fn(cq: *mut ibv_cq, nevents: ::std::ffi::c_uint),
+        ::libloading::Error,
+    >,
     pub ibv_create_qp: Result<
         unsafe extern "C" fn(pd: *mut ibv_pd, qp_init_attr: *mut ibv_qp_init_attr) -> *mut ibv_qp,
         ::libloading::Error,
@@ -1018,9 +1046,12 @@ impl Verbs {
         L: Into<::libloading::Library>,
     {
         let __library = library.into();
-        let ibv_get_device_list = unsafe { __library.get(b"ibv_get_device_list\0") }.map(|sym| *sym);
-        let ibv_free_device_list = unsafe { __library.get(b"ibv_free_device_list\0") }.map(|sym| *sym);
-        let ibv_get_device_name = unsafe { __library.get(b"ibv_get_device_name\0") }.map(|sym| *sym);
+        let ibv_get_device_list =
+            unsafe { __library.get(b"ibv_get_device_list\0") }.map(|sym| *sym);
+        let ibv_free_device_list =
+            unsafe { __library.get(b"ibv_free_device_list\0") }.map(|sym| *sym);
+        let ibv_get_device_name =
+            unsafe { __library.get(b"ibv_get_device_name\0") }.map(|sym| *sym);
         let ibv_open_device = unsafe { __library.get(b"ibv_open_device\0") }.map(|sym| *sym);
         let ibv_close_device = unsafe { __library.get(b"ibv_close_device\0") }.map(|sym| *sym);
         let ibv_query_device = unsafe { __library.get(b"ibv_query_device\0") }.map(|sym| *sym);
@@ -1030,7 +1061,8 @@ impl Verbs {
         let ibv_reg_mr_iova2 = unsafe { __library.get(b"ibv_reg_mr_iova2\0") }.map(|sym| *sym);
         let ibv_reg_mr = unsafe { __library.get(b"ibv_reg_mr\0") }.map(|sym| *sym);
         let ibv_dereg_mr = unsafe { __library.get(b"ibv_dereg_mr\0") }.map(|sym| *sym);
-        let ibv_create_comp_channel = unsafe { __library.get(b"ibv_create_comp_channel\0") }.map(|sym| *sym);
+        let ibv_create_comp_channel =
+            unsafe { __library.get(b"ibv_create_comp_channel\0") }.map(|sym| *sym);
         let ibv_destroy_comp_channel =
             unsafe { __library.get(b"ibv_destroy_comp_channel\0") }.map(|sym| *sym);
         let ibv_create_cq = unsafe { __library.get(b"ibv_create_cq\0") }.map(|sym| *sym);
@@ -1065,20 +1097,48 @@ impl Verbs {
             ibv_destroy_qp,
         })
     }
-    pub unsafe fn ibv_get_device_list(&self, num_devices: *mut ::std::ffi::c_int) -> *mut *mut ibv_device {
-        unsafe { (self.ibv_get_device_list.as_ref().expect("Expected function, got error."))(num_devices) }
+    pub unsafe fn ibv_get_device_list(
+        &self,
+        num_devices: *mut ::std::ffi::c_int,
+    ) -> *mut *mut ibv_device {
+        unsafe {
+            (self
+                .ibv_get_device_list
+                .as_ref()
+                .expect("Expected function, got error."))(num_devices)
+        }
     }
     pub unsafe fn ibv_free_device_list(&self, list: *mut *mut ibv_device) {
-        unsafe { (self.ibv_free_device_list.as_ref().expect("Expected function, got error."))(list) }
+        unsafe {
+            (self
+                .ibv_free_device_list
+                .as_ref()
+                .expect("Expected function, got error."))(list)
+        }
     }
     pub unsafe fn ibv_get_device_name(&self, device: *mut ibv_device) -> *const ::std::ffi::c_char {
-        unsafe { (self.ibv_get_device_name.as_ref().expect("Expected function, got error."))(device) }
+        unsafe {
+            (self
+                .ibv_get_device_name
+                .as_ref()
+                .expect("Expected function, got error."))(device)
+        }
     }
     pub unsafe fn ibv_open_device(&self, device: *mut ibv_device) -> *mut ibv_context {
-        unsafe { (self.ibv_open_device.as_ref().expect("Expected function, got error."))(device) }
+        unsafe {
+            (self
+                .ibv_open_device
+                .as_ref()
+                .expect("Expected function, got error."))(device)
+        }
     }
     pub unsafe fn ibv_close_device(&self, context: *mut ibv_context) -> ::std::ffi::c_int {
-        unsafe { (self.ibv_close_device.as_ref().expect("Expected function, got error."))(context) }
+        unsafe {
+            (self
+                .ibv_close_device
+                .as_ref()
+                .expect("Expected function, got error."))(context)
+        }
     }
     pub unsafe fn ibv_query_device(
         &self,
@@ -1086,7 +1146,10 @@ impl Verbs {
         device_attr: *mut ibv_device_attr,
     ) -> ::std::ffi::c_int {
         unsafe {
-            (self.ibv_query_device.as_ref().expect("Expected function, got error."))(context, device_attr)
+            (self
+                .ibv_query_device
+                .as_ref()
+                .expect("Expected function, got error."))(context, device_attr)
         }
     }
     pub unsafe fn ibv_query_port(
@@ -1096,16 +1159,27 @@ impl Verbs {
         port_attr: *mut _compat_ibv_port_attr,
     ) -> ::std::ffi::c_int {
         unsafe {
-            (self.ibv_query_port.as_ref().expect("Expected function, got error."))(
-                context, port_num, port_attr,
-            )
+            (self
+                .ibv_query_port
+                .as_ref()
+                .expect("Expected function, got error."))(context, port_num, port_attr)
         }
     }
     pub unsafe fn ibv_alloc_pd(&self, context: *mut ibv_context) -> *mut ibv_pd {
-        unsafe { (self.ibv_alloc_pd.as_ref().expect("Expected function, got error."))(context) }
+        unsafe {
+            (self
+                .ibv_alloc_pd
+                .as_ref()
+                .expect("Expected function, got error."))(context)
+        }
     }
     pub unsafe fn ibv_dealloc_pd(&self, pd: *mut ibv_pd) -> ::std::ffi::c_int {
-        unsafe { (self.ibv_dealloc_pd.as_ref().expect("Expected function, got error."))(pd) }
+        unsafe {
+            (self
+                .ibv_dealloc_pd
+                .as_ref()
+                .expect("Expected function, got error."))(pd)
+        }
     }
     pub unsafe fn ibv_reg_mr_iova2(
         &self,
@@ -1116,9 +1190,10 @@ impl Verbs {
         access: ::std::ffi::c_uint,
     ) -> *mut ibv_mr {
         unsafe {
-            (self.ibv_reg_mr_iova2.as_ref().expect("Expected function, got error."))(
-                pd, addr, length, iova, access,
-            )
+            (self
+                .ibv_reg_mr_iova2
+                .as_ref()
+                .expect("Expected function, got error."))(pd, addr, length, iova, access)
         }
     }
     pub unsafe fn ibv_reg_mr(
@@ -1129,17 +1204,41 @@ impl Verbs {
         access: ::std::ffi::c_int,
     ) -> *mut ibv_mr {
         unsafe {
-            (self.ibv_reg_mr.as_ref().expect("Expected function, got error."))(pd, addr, length, access)
+            (self
+                .ibv_reg_mr
+                .as_ref()
+                .expect("Expected function, got error."))(pd, addr, length, access)
         }
     }
     pub unsafe fn ibv_dereg_mr(&self, mr: *mut ibv_mr) -> ::std::ffi::c_int {
-        unsafe { (self.ibv_dereg_mr.as_ref().expect("Expected function, got error."))(mr) }
+        unsafe {
+            (self
+                .ibv_dereg_mr
+                .as_ref()
+                .expect("Expected function, got error."))(mr)
+        }
     }
-    pub unsafe fn ibv_create_comp_channel(&self, context: *mut ibv_context) -> *mut ibv_comp_channel {
-        unsafe { (self.ibv_create_comp_channel.as_ref().expect("Expected function, got error."))(context) }
+    pub unsafe fn ibv_create_comp_channel(
+        &self,
+        context: *mut ibv_context,
+    ) -> *mut ibv_comp_channel {
+        unsafe {
+            (self
+                .ibv_create_comp_channel
+                .as_ref()
+                .expect("Expected function, got error."))(context)
+        }
     }
-    pub unsafe fn ibv_destroy_comp_channel(&self, channel: *mut ibv_comp_channel) -> ::std::ffi::c_int {
-        unsafe { (self.ibv_destroy_comp_channel.as_ref().expect("Expected function, got error."))(channel) }
+    pub unsafe fn ibv_destroy_comp_channel(
+        &self,
+        channel: *mut ibv_comp_channel,
+    ) -> ::std::ffi::c_int {
+        unsafe {
+            (self
+                .ibv_destroy_comp_channel
+                .as_ref()
+                .expect("Expected function, got error."))(channel)
+        }
     }
     pub unsafe fn ibv_create_cq(
         &self,
@@ -1150,7 +1249,10 @@ impl Verbs {
         comp_vector: ::std::ffi::c_int,
     ) -> *mut ibv_cq {
         unsafe {
-            (self.ibv_create_cq.as_ref().expect("Expected function, got error."))(
+            (self
+                .ibv_create_cq
+                .as_ref()
+                .expect("Expected function, got error."))(
                 context,
                 cqe,
                 cq_context,
@@ -1160,7 +1262,12 @@ impl Verbs {
         }
     }
     pub unsafe fn ibv_destroy_cq(&self, cq: *mut ibv_cq) -> ::std::ffi::c_int {
-        unsafe { (self.ibv_destroy_cq.as_ref().expect("Expected function, got error."))(cq) }
+        unsafe {
+            (self
+                .ibv_destroy_cq
+                .as_ref()
+                .expect("Expected function, got error."))(cq)
+        }
     }
     pub unsafe fn ibv_get_cq_event(
         &self,
@@ -1169,14 +1276,31 @@ impl Verbs {
         cq_context: *mut *mut ::std::ffi::c_void,
     ) -> ::std::ffi::c_int {
         unsafe {
-            (self.ibv_get_cq_event.as_ref().expect("Expected function, got error."))(channel, cq, cq_context)
+            (self
+                .ibv_get_cq_event
+                .as_ref()
+                .expect("Expected function, got error."))(channel, cq, cq_context)
         }
     }
     pub unsafe fn ibv_ack_cq_events(&self, cq: *mut ibv_cq, nevents: ::std::ffi::c_uint) {
-        unsafe { (self.ibv_ack_cq_events.as_ref().expect("Expected function, got error."))(cq, nevents) }
+        unsafe {
+            (self
+                .ibv_ack_cq_events
+                .as_ref()
+                .expect("Expected function, got error."))(cq, nevents)
+        }
     }
-    pub unsafe fn ibv_create_qp(&self, pd: *mut ibv_pd, qp_init_attr: *mut ibv_qp_init_attr) -> *mut ibv_qp {
-        unsafe { (self.ibv_create_qp.as_ref().expect("Expected function, got error."))(pd, qp_init_attr) }
+    pub unsafe fn ibv_create_qp(
+        &self,
+        pd: *mut ibv_pd,
+        qp_init_attr: *mut ibv_qp_init_attr,
+    ) -> *mut ibv_qp {
+        unsafe {
+            (self
+                .ibv_create_qp
+                .as_ref()
+                .expect("Expected function, got error."))(pd, qp_init_attr)
+        }
     }
     pub unsafe fn ibv_modify_qp(
         &self,
@@ -1184,9 +1308,19 @@ impl Verbs {
         attr: *mut ibv_qp_attr,
         attr_mask: ::std::ffi::c_int,
     ) -> ::std::ffi::c_int {
-        unsafe { (self.ibv_modify_qp.as_ref().expect("Expected function, got error."))(qp, attr, attr_mask) }
+        unsafe {
+            (self
+                .ibv_modify_qp
+                .as_ref()
+                .expect("Expected function, got error."))(qp, attr, attr_mask)
+        }
     }
     pub unsafe fn ibv_destroy_qp(&self, qp: *mut ibv_qp) -> ::std::ffi::c_int {
-        unsafe { (self.ibv_destroy_qp.as_ref().expect("Expected function, got error."))(qp) }
+        unsafe {
+            (self
+                .ibv_destroy_qp
+                .as_ref()
+                .expect("Expected function, got error."))(qp)
+        }
     }
 }

@@ -22,9 +22,10 @@ fn figures(bindings: &str) -> Vec<Figure> {
     while let Some(line) = lines.next() {
         let words: Vec<_> = line.split([' ', ':']).collect();
         match words[..] {
-            ["pub", "const", name, ..] => {
-                figures.push(Figure { in_c: name.to_owned(), in_rust: format!("sys::{name}") })
-            }
+            ["pub", "const", name, ..] => figures.push(Figure {
+                in_c: name.to_owned(),
+                in_rust: format!("sys::{name}"),
+            }),
             ["pub", kind @ ("struct" | "union"), name, "{"]
                 if has_c_name(name) && name.contains('_') && previous.starts_with("#[") =>
             {
@@ -57,30 +58,51 @@ fn figures(bindings: &str) -> Vec<Figure> {
 }
 
 fn output(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?} cannot be run: {error}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("{command:?} cannot be run: {error}"));
+    assert!(
+        output.status.success(),
+        "{command:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap()
 }
 
 /// The newest build of a library that this test was linked with.
 fn library(folder: &Path, name: &str) -> String {
-    let builds = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).filter(|path| {
-        let file = path.file_name().unwrap().to_string_lossy();
-        file.starts_with(&format!("lib{name}-")) && file.ends_with(".rlib")
-    });
-    builds.max_by_key(|path| path.metadata().unwrap().modified().unwrap()).unwrap().display().to_string()
+    let builds = std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| {
+            let file = path.file_name().unwrap().to_string_lossy();
+            file.starts_with(&format!("lib{name}-")) && file.ends_with(".rlib")
+        });
+    builds
+        .max_by_key(|path| path.metadata().unwrap().modified().unwrap())
+        .unwrap()
+        .display()
+        .to_string()
 }
 
 #[test]
 fn the_bindings_agree_with_the_headers() {
-    let figures = [include_str!("../src/verbs.rs"), include_str!("../src/cm.rs")]
-        .map(figures)
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>();
-    assert!(figures.len() > 400, "only {} figures were found in the bindings", figures.len());
+    let figures = [
+        include_str!("../src/verbs.rs"),
+        include_str!("../src/cm.rs"),
+    ]
+    .map(figures)
+    .into_iter()
+    .flatten()
+    .collect::<Vec<_>>();
+    assert!(
+        figures.len() > 400,
+        "only {} figures were found in the bindings",
+        figures.len()
+    );
     let mut c =
-        "#include <stddef.h>\n#include <stdio.h>\n#include <rdma/rdma_cma.h>\nint main(void) {\n".to_owned();
+        "#include <stddef.h>\n#include <stdio.h>\n#include <rdma/rdma_cma.h>\nint main(void) {\n"
+            .to_owned();
     let mut rust = "fn main() {\n".to_owned();
     for Figure { in_c, in_rust } in &figures {
         writeln!(c, "printf(\"{in_c} %u\\n\", (unsigned)({in_c}));").unwrap();
@@ -92,7 +114,11 @@ fn the_bindings_agree_with_the_headers() {
     std::fs::write(folder.join("bindings.rs"), rust + "}\n").unwrap();
 
     let libraries = std::env::current_exe().unwrap().with_file_name("");
-    output(Command::new("cc").current_dir(&folder).args(["headers.c", "-o", "headers"]));
+    output(
+        Command::new("cc")
+            .current_dir(&folder)
+            .args(["headers.c", "-o", "headers"]),
+    );
     let sys = format!("sys={}", library(&libraries, "rdmatrix_sys"));
     output(
         Command::new("rustc")
@@ -104,8 +130,17 @@ fn the_bindings_agree_with_the_headers() {
     );
     let [headers, bindings] =
         ["headers", "bindings"].map(|program| output(&mut Command::new(folder.join(program))));
-    let drifted: Vec<_> =
-        headers.lines().zip(bindings.lines()).filter(|(theirs, ours)| theirs != ours).collect();
-    assert!(drifted.is_empty(), "run crates/sys/regenerate. The headers, and the bindings: {drifted:#?}");
-    assert_eq!([headers.lines().count(), bindings.lines().count()], [figures.len(); 2]);
+    let drifted: Vec<_> = headers
+        .lines()
+        .zip(bindings.lines())
+        .filter(|(theirs, ours)| theirs != ours)
+        .collect();
+    assert!(
+        drifted.is_empty(),
+        "run crates/sys/regenerate. The headers, and the bindings: {drifted:#?}"
+    );
+    assert_eq!(
+        [headers.lines().count(), bindings.lines().count()],
+        [figures.len(); 2]
+    );
 }

@@ -33,8 +33,18 @@ static ALLOCATOR: Counting = Counting;
 fn main() -> ExitCode {
     let mut met = true;
     for (lanes, depth) in [(1, 128), (4, 128), (1, 16)] {
-        let spec = Spec { size: 65_536, depth, duration_us: 1_000_000, ..Default::default() };
-        let load = Load::new(&spec, Operation::Write(Remote::default()), Local::none(), Duration::ZERO);
+        let spec = Spec {
+            size: 65_536,
+            depth,
+            duration_us: 1_000_000,
+            ..Default::default()
+        };
+        let load = Load::new(
+            &spec,
+            Operation::Write(Remote::default()),
+            Local::none(),
+            Duration::ZERO,
+        );
         let mut wire = NullWire::new(lanes);
         let (before, started) = (ALLOCATIONS.load(Relaxed), Instant::now());
         let requests = pump(&mut wire, &load).expect("a null device does not fail");
@@ -45,5 +55,9 @@ fn main() -> ExitCode {
         );
         met &= millions >= 10.0 && allocations == 0;
     }
-    if met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if met {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

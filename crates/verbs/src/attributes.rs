@@ -14,7 +14,10 @@ pub(crate) fn init(port: u8, pkey_index: u16) -> Transition {
         qp_access_flags: sys::IBV_ACCESS_REMOTE_WRITE | sys::IBV_ACCESS_REMOTE_READ,
         ..Default::default()
     };
-    (attributes, sys::IBV_QP_STATE | sys::IBV_QP_PKEY_INDEX | sys::IBV_QP_PORT | sys::IBV_QP_ACCESS_FLAGS)
+    (
+        attributes,
+        sys::IBV_QP_STATE | sys::IBV_QP_PKEY_INDEX | sys::IBV_QP_PORT | sys::IBV_QP_ACCESS_FLAGS,
+    )
 }
 
 /// A transition's attributes under their names in verbs, for the log.
@@ -23,9 +26,30 @@ pub(crate) struct Described<'a>(pub &'a Transition);
 impl fmt::Display for Described<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (attributes, mask) = self.0;
-        let sys::ibv_qp_attr { port_num, pkey_index, path_mtu, dest_qp_num, rq_psn, sq_psn, .. } = attributes;
-        let sys::ibv_qp_attr { max_dest_rd_atomic, max_rd_atomic, timeout, retry_cnt, .. } = attributes;
-        let sys::ibv_ah_attr { dlid, sl, src_path_bits, is_global, grh, .. } = attributes.ah_attr;
+        let sys::ibv_qp_attr {
+            port_num,
+            pkey_index,
+            path_mtu,
+            dest_qp_num,
+            rq_psn,
+            sq_psn,
+            ..
+        } = attributes;
+        let sys::ibv_qp_attr {
+            max_dest_rd_atomic,
+            max_rd_atomic,
+            timeout,
+            retry_cnt,
+            ..
+        } = attributes;
+        let sys::ibv_ah_attr {
+            dlid,
+            sl,
+            src_path_bits,
+            is_global,
+            grh,
+            ..
+        } = attributes.ah_attr;
         match attributes.qp_state {
             sys::IBV_QPS_INIT => write!(f, "INIT, port_num={port_num}, pkey_index={pkey_index}")?,
             sys::IBV_QPS_RTR => write!(
@@ -40,7 +64,13 @@ impl fmt::Display for Described<'_> {
             )?,
         }
         if is_global != 0 {
-            let sys::ibv_global_route { dgid, flow_label, sgid_index, hop_limit, traffic_class } = grh;
+            let sys::ibv_global_route {
+                dgid,
+                flow_label,
+                sgid_index,
+                hop_limit,
+                traffic_class,
+            } = grh;
             // SAFETY: every view of the union is plain bytes.
             let dgid = Ipv6Addr::from(unsafe { dgid.raw });
             write!(
@@ -83,7 +113,9 @@ impl Connection<'_> {
         if self.route.global {
             address.is_global = 1;
             address.grh = sys::ibv_global_route {
-                dgid: sys::ibv_gid { raw: self.route.remote.unwrap_or_default().bits().to_be_bytes() },
+                dgid: sys::ibv_gid {
+                    raw: self.route.remote.unwrap_or_default().bits().to_be_bytes(),
+                },
                 flow_label: self.route.flow_label.wrapping_add(self.lane) & FLOW_LABEL_MASK,
                 sgid_index: self.route.gid_index as u8,
                 // This is the IP time to live on RoCE v2, so 1 would end at the first router.
@@ -105,8 +137,12 @@ impl Connection<'_> {
             ah_attr: self.address(),
             ..Default::default()
         };
-        let path = sys::IBV_QP_AV | sys::IBV_QP_PATH_MTU | sys::IBV_QP_DEST_QPN | sys::IBV_QP_RQ_PSN;
-        (attributes, sys::IBV_QP_STATE | path | sys::IBV_QP_MAX_DEST_RD_ATOMIC | sys::IBV_QP_MIN_RNR_TIMER)
+        let path =
+            sys::IBV_QP_AV | sys::IBV_QP_PATH_MTU | sys::IBV_QP_DEST_QPN | sys::IBV_QP_RQ_PSN;
+        (
+            attributes,
+            sys::IBV_QP_STATE | path | sys::IBV_QP_MAX_DEST_RD_ATOMIC | sys::IBV_QP_MIN_RNR_TIMER,
+        )
     }
 
     pub(crate) fn ready_to_send(&self) -> Transition {
@@ -121,7 +157,10 @@ impl Connection<'_> {
             ..Default::default()
         };
         let retries = sys::IBV_QP_TIMEOUT | sys::IBV_QP_RETRY_CNT | sys::IBV_QP_RNR_RETRY;
-        (attributes, sys::IBV_QP_STATE | sys::IBV_QP_SQ_PSN | retries | sys::IBV_QP_MAX_QP_RD_ATOMIC)
+        (
+            attributes,
+            sys::IBV_QP_STATE | sys::IBV_QP_SQ_PSN | retries | sys::IBV_QP_MAX_QP_RD_ATOMIC,
+        )
     }
 }
 
@@ -131,7 +170,12 @@ mod tests {
     use std::net::IpAddr;
 
     fn transitions(route: Route) -> (Transition, Transition) {
-        let spec = Spec { service_level: 3, traffic_class: 106, ack_timeout: 18, ..Default::default() };
+        let spec = Spec {
+            service_level: 3,
+            traffic_class: 106,
+            ack_timeout: 18,
+            ..Default::default()
+        };
         let (spec, route) = (&spec, &route);
         let connection = Connection {
             spec,
@@ -148,26 +192,53 @@ mod tests {
 
     #[test]
     fn infiniband_goes_by_lid_without_a_global_header() {
-        let ((rtr, _), (rts, _)) =
-            transitions(Route { mtu: 2048, remote_lid: 0x3a4, path_bits: 1, ..Default::default() });
+        let ((rtr, _), (rts, _)) = transitions(Route {
+            mtu: 2048,
+            remote_lid: 0x3a4,
+            path_bits: 1,
+            ..Default::default()
+        });
         let address = rtr.ah_attr;
-        assert_eq!((address.dlid, address.sl, address.src_path_bits), (0x3a4, 3, 1));
+        assert_eq!(
+            (address.dlid, address.sl, address.src_path_bits),
+            (0x3a4, 3, 1)
+        );
         assert_eq!((address.is_global, address.port_num), (0, 2));
-        assert_eq!((rtr.path_mtu, rtr.dest_qp_num, rtr.rq_psn), (sys::IBV_MTU_2048, 77, 9));
-        assert_eq!((rts.sq_psn, rts.timeout, rts.retry_cnt, rts.max_rd_atomic), (7, 18, 6, 16));
+        assert_eq!(
+            (rtr.path_mtu, rtr.dest_qp_num, rtr.rq_psn),
+            (sys::IBV_MTU_2048, 77, 9)
+        );
+        assert_eq!(
+            (rts.sq_psn, rts.timeout, rts.retry_cnt, rts.max_rd_atomic),
+            (7, 18, 6, 16)
+        );
         assert_eq!(init(2, 5).0.pkey_index, 5);
     }
 
     #[test]
     fn roce_goes_by_gid_and_can_be_routed() {
         let remote = Some(IpAddr::from([10, 0, 1, 2]).into());
-        let route =
-            Route { mtu: 4096, global: true, gid_index: 3, flow_label: 40, remote, ..Default::default() };
+        let route = Route {
+            mtu: 4096,
+            global: true,
+            gid_index: 3,
+            flow_label: 40,
+            remote,
+            ..Default::default()
+        };
         let ((rtr, _), _) = transitions(route);
         let header = rtr.ah_attr.grh;
-        assert_eq!((rtr.ah_attr.is_global, rtr.path_mtu), (1, sys::IBV_MTU_4096));
         assert_eq!(
-            (header.sgid_index, header.hop_limit, header.traffic_class, header.flow_label),
+            (rtr.ah_attr.is_global, rtr.path_mtu),
+            (1, sys::IBV_MTU_4096)
+        );
+        assert_eq!(
+            (
+                header.sgid_index,
+                header.hop_limit,
+                header.traffic_class,
+                header.flow_label
+            ),
             (3, 255, 106, 41)
         );
         // SAFETY: every view of the union is plain bytes.

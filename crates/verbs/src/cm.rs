@@ -57,7 +57,11 @@ pub struct CmId {
 unsafe impl Send for CmId {}
 
 fn unwanted(event: &sys::rdma_cm_event, stage: Stage) -> Failure {
-    Failure { code: event.event as i32, detail: event.status, ..Failure::new(stage, Reason::CmEvent) }
+    Failure {
+        code: event.event as i32,
+        detail: event.status,
+        ..Failure::new(stage, Reason::CmEvent)
+    }
 }
 
 impl CmId {
@@ -66,11 +70,20 @@ impl CmId {
         let mut raw = ptr::null_mut();
         // SAFETY: the channel is live, and is dropped after the id.
         let result = unsafe {
-            channel.api.rdma_create_id(channel.raw.as_ptr(), &raw mut raw, ptr::null_mut(), sys::RDMA_PS_TCP)
+            channel.api.rdma_create_id(
+                channel.raw.as_ptr(),
+                &raw mut raw,
+                ptr::null_mut(),
+                sys::RDMA_PS_TCP,
+            )
         };
         let call = format_args!("rdma_create_id(RDMA_PS_TCP)");
         done(result, Stage::OpenDevice, call)?;
-        Ok(Self { raw: made(raw, Stage::OpenDevice, call)?, channel, asked_reads: (0, 0) })
+        Ok(Self {
+            raw: made(raw, Stage::OpenDevice, call)?,
+            channel,
+            asked_reads: (0, 0),
+        })
     }
 
     /// Finds the device and the route to a peer.
@@ -90,27 +103,49 @@ impl CmId {
         let source = own.as_ref().map_or(ptr::null(), SockAddr::as_ptr);
         // SAFETY: the id is live, and the call only reads the addresses.
         let result = unsafe {
-            api.rdma_resolve_addr(raw, source.cast_mut().cast(), peer.as_ptr().cast_mut().cast(), ms)
+            api.rdma_resolve_addr(
+                raw,
+                source.cast_mut().cast(),
+                peer.as_ptr().cast_mut().cast(),
+                ms,
+            )
         };
         done(
             result,
             Stage::ResolveAddress,
             format_args!("rdma_resolve_addr(src={from:?}, dst={to}, timeout_ms={ms})"),
         )?;
-        id.expect(sys::RDMA_CM_EVENT_ADDR_RESOLVED, cancel.within(time, Stage::ResolveAddress))?;
+        id.expect(
+            sys::RDMA_CM_EVENT_ADDR_RESOLVED,
+            cancel.within(time, Stage::ResolveAddress),
+        )?;
         // SAFETY: the id is live.
         let result = unsafe { api.rdma_resolve_route(raw, ms) };
-        done(result, Stage::ResolveRoute, format_args!("rdma_resolve_route(dst={to}, timeout_ms={ms})"))?;
-        id.expect(sys::RDMA_CM_EVENT_ROUTE_RESOLVED, cancel.within(time, Stage::ResolveRoute))?;
+        done(
+            result,
+            Stage::ResolveRoute,
+            format_args!("rdma_resolve_route(dst={to}, timeout_ms={ms})"),
+        )?;
+        id.expect(
+            sys::RDMA_CM_EVENT_ROUTE_RESOLVED,
+            cancel.within(time, Stage::ResolveRoute),
+        )?;
         Ok(id)
     }
 
     fn set_option(&self, name: u32, mut value: u8) -> Result<(), Failure> {
         let (level, pointer) = (sys::RDMA_OPTION_ID as i32, (&raw mut value).cast());
         // SAFETY: the id is live, and both options that are used take one byte.
-        let result =
-            unsafe { self.channel.api.rdma_set_option(self.raw.as_ptr(), level, name as i32, pointer, 1) };
-        done(result, Stage::Listen, format_args!("rdma_set_option(optname={name}, value={value})"))
+        let result = unsafe {
+            self.channel
+                .api
+                .rdma_set_option(self.raw.as_ptr(), level, name as i32, pointer, 1)
+        };
+        done(
+            result,
+            Stage::Listen,
+            format_args!("rdma_set_option(optname={name}, value={value})"),
+        )
     }
 
     /// Kernels before 5.1 lack the option, and keep the timeout that they derive from the path.
@@ -121,15 +156,23 @@ impl CmId {
     fn bind(&self, address: SocketAddr) -> Result<(), Failure> {
         let raw = SockAddr::from(address);
         // SAFETY: the id is live, and the call only reads the address.
-        let result =
-            unsafe { self.channel.api.rdma_bind_addr(self.raw.as_ptr(), raw.as_ptr().cast_mut().cast()) };
-        done(result, Stage::Listen, format_args!("rdma_bind_addr({address})"))
+        let result = unsafe {
+            self.channel
+                .api
+                .rdma_bind_addr(self.raw.as_ptr(), raw.as_ptr().cast_mut().cast())
+        };
+        done(
+            result,
+            Stage::Listen,
+            format_args!("rdma_bind_addr({address})"),
+        )
     }
 
     fn local_address(&self) -> Option<SocketAddr> {
         // SAFETY: the id is live, and its source address lies in a whole sockaddr_storage, as does the copy.
         let address = unsafe {
-            let source = (&raw const self.raw.as_ref().route.addr.__bindgen_anon_1).cast::<SockAddrStorage>();
+            let source = (&raw const self.raw.as_ref().route.addr.__bindgen_anon_1)
+                .cast::<SockAddrStorage>();
             SockAddr::new(source.read(), size_of::<SockAddrStorage>() as u32)
         };
         address.as_socket()
@@ -142,7 +185,9 @@ impl CmId {
 
     /// librdmacm's own context for the device that the id is bound to.
     pub fn context(&self) -> Result<Context, Failure> {
-        let mut address = self.local_address().ok_or(Failure::errno(Stage::Listen, libc::ENODEV))?;
+        let mut address = self
+            .local_address()
+            .ok_or(Failure::errno(Stage::Listen, libc::ENODEV))?;
         address.set_port(0);
         let anchor = Self::new()?;
         anchor.bind(address)?;
@@ -170,7 +215,8 @@ impl CmId {
 
     /// A copy of the next event, whose private data is no longer valid.
     fn next_event(&self, wait: Wait<'_>) -> Result<sys::rdma_cm_event, Failure> {
-        let (api, channel, mut event) = (self.channel.api, self.channel.raw.as_ptr(), ptr::null_mut());
+        let (api, channel, mut event) =
+            (self.channel.api, self.channel.raw.as_ptr(), ptr::null_mut());
         loop {
             wait.any_readable(&[self.events()])?;
             // SAFETY: the channel is live.
@@ -187,14 +233,23 @@ impl CmId {
         }
     }
 
-    fn expect(&self, wanted: sys::rdma_cm_event_type, wait: Wait<'_>) -> Result<sys::rdma_cm_event, Failure> {
+    fn expect(
+        &self,
+        wanted: sys::rdma_cm_event_type,
+        wait: Wait<'_>,
+    ) -> Result<sys::rdma_cm_event, Failure> {
         let event = self.next_event(wait)?;
-        if event.event == wanted { Ok(event) } else { Err(unwanted(&event, wait.stage)) }
+        if event.event == wanted {
+            Ok(event)
+        } else {
+            Err(unwanted(&event, wait.stage))
+        }
     }
 
     /// The event that came while a completion was awaited.
     pub(crate) fn interruption(&self, wait: Wait<'_>) -> Failure {
-        self.next_event(wait).map_or_else(|failure| failure, |event| unwanted(&event, wait.stage))
+        self.next_event(wait)
+            .map_or_else(|failure| failure, |event| unwanted(&event, wait.stage))
     }
 
     /// `completions` must come from this id's `context`.
@@ -208,7 +263,11 @@ impl CmId {
         let call = format_args!("rdma_create_qp({shape})");
         // SAFETY: the id and the domain are live, and the library checks that they share a context.
         let raw = unsafe {
-            done(self.channel.api.rdma_create_qp(id, domain, &raw mut wanted), Stage::CreateQueue, call)?;
+            done(
+                self.channel.api.rdma_create_qp(id, domain, &raw mut wanted),
+                Stage::CreateQueue,
+                call,
+            )?;
             (*id).qp
         };
         Ok(QueuePair {
@@ -241,10 +300,21 @@ impl QueuePair {
         wait: Wait<'_>,
         call: impl FnOnce(&CmId, &mut sys::rdma_conn_param) -> i32,
     ) -> Result<(), Failure> {
-        let id = self.id.as_ref().ok_or(Failure::errno(wait.stage, libc::EINVAL))?;
-        let mut parameters = sys::rdma_conn_param { rnr_retry_count: 7, ..Default::default() };
+        let id = self
+            .id
+            .as_ref()
+            .ok_or(Failure::errno(wait.stage, libc::EINVAL))?;
+        let mut parameters = sys::rdma_conn_param {
+            rnr_retry_count: 7,
+            ..Default::default()
+        };
         let result = call(id, &mut parameters);
-        let sys::rdma_conn_param { responder_resources, initiator_depth, retry_count, .. } = parameters;
+        let sys::rdma_conn_param {
+            responder_resources,
+            initiator_depth,
+            retry_count,
+            ..
+        } = parameters;
         done(
             result,
             wait.stage,
@@ -288,8 +358,16 @@ impl Listener {
         }
         id.bind(address)?;
         // SAFETY: the id is live.
-        let listening = unsafe { id.channel.api.rdma_listen(id.raw.as_ptr(), limits::QUEUE_PAIRS as i32) };
-        done(listening, Stage::Listen, format_args!("rdma_listen({address})"))?;
+        let listening = unsafe {
+            id.channel
+                .api
+                .rdma_listen(id.raw.as_ptr(), limits::QUEUE_PAIRS as i32)
+        };
+        done(
+            listening,
+            Stage::Listen,
+            format_args!("rdma_listen({address})"),
+        )?;
         Ok(Self(id))
     }
 
@@ -315,7 +393,11 @@ impl Listener {
             asked_reads,
         };
         // SAFETY: the new id is ours, and its one event has been acknowledged.
-        let moved = unsafe { id.channel.api.rdma_migrate_id(id.raw.as_ptr(), id.channel.raw.as_ptr()) };
+        let moved = unsafe {
+            id.channel
+                .api
+                .rdma_migrate_id(id.raw.as_ptr(), id.channel.raw.as_ptr())
+        };
         done(moved, wait.stage, format_args!("rdma_migrate_id()"))?;
         Ok(id)
     }

@@ -25,7 +25,12 @@ struct Channel {
 impl Drop for Channel {
     fn drop(&mut self) {
         // SAFETY: its one queue is gone.
-        unsafe { self.domain.context.api.ibv_destroy_comp_channel(self.raw.as_ptr()) };
+        unsafe {
+            self.domain
+                .context
+                .api
+                .ibv_destroy_comp_channel(self.raw.as_ptr())
+        };
     }
 }
 
@@ -52,11 +57,24 @@ impl CompletionQueue {
             Stage::CreateQueue,
             format_args!("ibv_create_comp_channel()"),
         )?;
-        let channel = Channel { raw, domain: Arc::clone(domain) };
+        let channel = Channel {
+            raw,
+            domain: Arc::clone(domain),
+        };
         // SAFETY: the context and the channel are live, and the channel is dropped after the queue.
-        let raw = unsafe { api.ibv_create_cq(context, entries as i32, ptr::null_mut(), raw.as_ptr(), 0) };
-        let raw = made(raw, Stage::CreateQueue, format_args!("ibv_create_cq(cqe={entries})"))?;
-        Ok(Arc::new(Self { raw, channel, spin, waiter: Mutex::new(()) }))
+        let raw =
+            unsafe { api.ibv_create_cq(context, entries as i32, ptr::null_mut(), raw.as_ptr(), 0) };
+        let raw = made(
+            raw,
+            Stage::CreateQueue,
+            format_args!("ibv_create_cq(cqe={entries})"),
+        )?;
+        Ok(Arc::new(Self {
+            raw,
+            channel,
+            spin,
+            waiter: Mutex::new(()),
+        }))
     }
 
     pub(crate) fn domain(&self) -> &Arc<Domain> {
@@ -66,10 +84,22 @@ impl CompletionQueue {
     fn poll(&self, into: &mut [sys::ibv_wc], stage: Stage) -> Result<usize, Failure> {
         // SAFETY: the queue is live.
         let count = unsafe { sys::ibv_poll_cq(self.raw.as_ptr(), into) };
-        done(if count < 0 { libc::EIO } else { 0 }, stage, format_args!("ibv_poll_cq() = {count}"))?;
+        done(
+            if count < 0 { libc::EIO } else { 0 },
+            stage,
+            format_args!("ibv_poll_cq() = {count}"),
+        )?;
         let count = count as usize;
-        match into[..count].iter().find(|entry| entry.status != sys::IBV_WC_SUCCESS) {
-            Some(&sys::ibv_wc { status, vendor_err, qp_num, .. }) => {
+        match into[..count]
+            .iter()
+            .find(|entry| entry.status != sys::IBV_WC_SUCCESS)
+        {
+            Some(&sys::ibv_wc {
+                status,
+                vendor_err,
+                qp_num,
+                ..
+            }) => {
                 // Every connection's end flushes its receives.
                 if status != sys::IBV_WC_WR_FLUSH_ERR {
                     tracing::warn!(
@@ -97,7 +127,8 @@ impl CompletionQueue {
         let (mut armed, mut idle) = (false, None);
         loop {
             match self.poll(into, wait.stage)? {
-                0 if !self.spin.is_zero() && idle.get_or_insert_with(Instant::now).elapsed() < self.spin => {}
+                0 if !self.spin.is_zero()
+                    && idle.get_or_insert_with(Instant::now).elapsed() < self.spin => {}
                 // A completion that came before the request for an event raises none, so poll once more.
                 0 if !armed => {
                     // SAFETY: the queue is live.
@@ -122,7 +153,8 @@ impl CompletionQueue {
         let (mut queue, mut tag) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: the channel has an event to read, which can only be this queue's.
         unsafe {
-            let result = api.ibv_get_cq_event(self.channel.raw.as_ptr(), &raw mut queue, &raw mut tag);
+            let result =
+                api.ibv_get_cq_event(self.channel.raw.as_ptr(), &raw mut queue, &raw mut tag);
             done(result, wait.stage, format_args!("ibv_get_cq_event()"))?;
             api.ibv_ack_cq_events(queue, 1);
         }
@@ -137,7 +169,14 @@ impl CompletionQueue {
     ) -> Result<Option<Completion>, Failure> {
         let mut entry = [sys::ibv_wc::default()];
         let count = self.reap(&mut entry, wait, other)?;
-        let [sys::ibv_wc { opcode, byte_len, wr_id, .. }] = entry;
+        let [
+            sys::ibv_wc {
+                opcode,
+                byte_len,
+                wr_id,
+                ..
+            },
+        ] = entry;
         Ok((count > 0).then(|| Completion {
             received: (opcode & sys::IBV_WC_RECV != 0).then_some(byte_len),
             id: wr_id,

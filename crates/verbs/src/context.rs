@@ -18,7 +18,12 @@ fn with_devices<T>(visit: impl FnOnce(Vec<(String, *mut ibv_device)>) -> T) -> R
             format_args!("ibv_get_device_list()"),
         )?;
         let devices = slice::from_raw_parts(list.as_ptr(), count as usize);
-        let result = visit(devices.iter().map(|device| (name_of(api, *device), *device)).collect());
+        let result = visit(
+            devices
+                .iter()
+                .map(|device| (name_of(api, *device), *device))
+                .collect(),
+        );
         api.ibv_free_device_list(list.as_ptr());
         Ok(result)
     }
@@ -28,7 +33,9 @@ fn with_devices<T>(visit: impl FnOnce(Vec<(String, *mut ibv_device)>) -> T) -> R
 /// `device` is live.
 unsafe fn name_of(api: &Verbs, device: *mut ibv_device) -> String {
     // SAFETY: the name is a terminated array inside the device.
-    unsafe { CStr::from_ptr(api.ibv_get_device_name(device)) }.to_string_lossy().into_owned()
+    unsafe { CStr::from_ptr(api.ibv_get_device_name(device)) }
+        .to_string_lossy()
+        .into_owned()
 }
 
 pub fn device_names() -> Result<Vec<String>, Failure> {
@@ -72,16 +79,28 @@ impl Context {
             let (_, device) = found.ok_or(Failure::errno(Stage::OpenDevice, libc::ENODEV))?;
             // SAFETY: the device is live while its list is.
             let context = unsafe { api.ibv_open_device(device) };
-            made(context, Stage::OpenDevice, format_args!("ibv_open_device({name})"))
+            made(
+                context,
+                Stage::OpenDevice,
+                format_args!("ibv_open_device({name})"),
+            )
         })??;
-        Ok(Self { api, raw, anchor: None })
+        Ok(Self {
+            api,
+            raw,
+            anchor: None,
+        })
     }
 
     /// # Safety
     /// `raw` belongs to librdmacm, and stays open for as long as `anchor` lives.
     pub(crate) unsafe fn of_cm(raw: *mut ibv_context, anchor: CmId) -> Result<Self, Failure> {
         let raw = NonNull::new(raw).ok_or(Failure::errno(Stage::Listen, libc::ENODEV))?;
-        Ok(Self { api: verbs()?, raw, anchor: Some(anchor) })
+        Ok(Self {
+            api: verbs()?,
+            raw,
+            anchor: Some(anchor),
+        })
     }
 
     pub fn name(&self) -> String {
@@ -92,13 +111,18 @@ impl Context {
     pub fn port(&self, port: u8) -> Result<PortAttributes, Failure> {
         let mut attributes = ibv_port_attr::default();
         // SAFETY: the exported call fills a prefix of today's structure.
-        let result =
-            unsafe { self.api.ibv_query_port(self.raw.as_ptr(), port, (&raw mut attributes).cast()) };
-        done(result, Stage::OpenDevice, format_args!("ibv_query_port(port_num={port})")).map(|()| {
-            PortAttributes {
-                mtu: 128 << attributes.active_mtu.min(5),
-                grh_required: attributes.flags & GRH_REQUIRED != 0,
-            }
+        let result = unsafe {
+            self.api
+                .ibv_query_port(self.raw.as_ptr(), port, (&raw mut attributes).cast())
+        };
+        done(
+            result,
+            Stage::OpenDevice,
+            format_args!("ibv_query_port(port_num={port})"),
+        )
+        .map(|()| PortAttributes {
+            mtu: 128 << attributes.active_mtu.min(5),
+            grh_required: attributes.flags & GRH_REQUIRED != 0,
         })
     }
 }
@@ -128,16 +152,31 @@ impl Domain {
     pub fn new(context: Context) -> Result<Arc<Self>, Failure> {
         let mut device = ibv_device_attr::default();
         // SAFETY: the context is live, and the structure is the call's own.
-        let queried = unsafe { context.api.ibv_query_device(context.raw.as_ptr(), &raw mut device) };
-        done(queried, Stage::OpenDevice, format_args!("ibv_query_device()"))?;
+        let queried = unsafe {
+            context
+                .api
+                .ibv_query_device(context.raw.as_ptr(), &raw mut device)
+        };
+        done(
+            queried,
+            Stage::OpenDevice,
+            format_args!("ibv_query_device()"),
+        )?;
         let limits = DeviceLimits {
             depth: device.max_qp_wr.max(1) as u32,
-            reads: device.max_qp_rd_atom.min(device.max_qp_init_rd_atom).clamp(1, 128) as u8,
+            reads: device
+                .max_qp_rd_atom
+                .min(device.max_qp_init_rd_atom)
+                .clamp(1, 128) as u8,
         };
         // SAFETY: the context is live.
         let raw = unsafe { context.api.ibv_alloc_pd(context.raw.as_ptr()) };
         let raw = made(raw, Stage::OpenDevice, format_args!("ibv_alloc_pd()"))?;
-        Ok(Arc::new(Self { raw, context, limits }))
+        Ok(Arc::new(Self {
+            raw,
+            context,
+            limits,
+        }))
     }
 
     pub fn context(&self) -> &Context {

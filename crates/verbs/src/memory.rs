@@ -29,7 +29,10 @@ pub struct Remote {
 impl Remote {
     #[must_use]
     pub fn plus(self, offset: usize) -> Self {
-        Self { address: self.address.wrapping_add(offset as u64), ..self }
+        Self {
+            address: self.address.wrapping_add(offset as u64),
+            ..self
+        }
     }
 }
 
@@ -87,23 +90,45 @@ impl Buffer {
     pub fn register(domain: &Arc<Domain>, len: usize, relaxed: bool) -> Result<Self, Failure> {
         // SAFETY: a new private mapping at an address of the kernel's choice.
         let start = unsafe {
-            mmap_anonymous(ptr::null_mut(), len, ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE)
+            mmap_anonymous(
+                ptr::null_mut(),
+                len,
+                ProtFlags::READ | ProtFlags::WRITE,
+                MapFlags::PRIVATE,
+            )
         }
         .map_err(|error| Failure::errno(Stage::RegisterMemory, error.raw_os_error()))?;
-        let mapping = Mapping { start: start.cast(), len };
+        let mapping = Mapping {
+            start: start.cast(),
+            len,
+        };
         let (api, pd) = (domain.context.api, domain.raw.as_ptr());
-        let access = sys::IBV_ACCESS_LOCAL_WRITE | sys::IBV_ACCESS_REMOTE_WRITE | sys::IBV_ACCESS_REMOTE_READ;
+        let access = sys::IBV_ACCESS_LOCAL_WRITE
+            | sys::IBV_ACCESS_REMOTE_WRITE
+            | sys::IBV_ACCESS_REMOTE_READ;
         // SAFETY: the range is mapped, and stays so until the region is gone. Only the newer call takes
         // optional flags, and it drops those that the kernel does not know.
         let region = unsafe {
             if relaxed && api.ibv_reg_mr_iova2.is_ok() {
-                api.ibv_reg_mr_iova2(pd, start, len, start as u64, access | sys::IBV_ACCESS_RELAXED_ORDERING)
+                api.ibv_reg_mr_iova2(
+                    pd,
+                    start,
+                    len,
+                    start as u64,
+                    access | sys::IBV_ACCESS_RELAXED_ORDERING,
+                )
             } else {
                 api.ibv_reg_mr(pd, start, len, access as i32)
             }
         };
-        let call = format_args!("ibv_reg_mr(length={len}, access={access:#x}, relaxed_ordering={relaxed})");
-        Ok(Self { region: made(region, Stage::RegisterMemory, call)?, mapping, domain: Arc::clone(domain) })
+        let call = format_args!(
+            "ibv_reg_mr(length={len}, access={access:#x}, relaxed_ordering={relaxed})"
+        );
+        Ok(Self {
+            region: made(region, Stage::RegisterMemory, call)?,
+            mapping,
+            domain: Arc::clone(domain),
+        })
     }
 
     pub fn size(&self) -> usize {
@@ -111,14 +136,18 @@ impl Buffer {
     }
 
     fn at(&self, range: &Range<usize>) -> *mut u8 {
-        assert!(range.start <= range.end && range.end <= self.size(), "a range outside the buffer");
+        assert!(
+            range.start <= range.end && range.end <= self.size(),
+            "a range outside the buffer"
+        );
         self.mapping.start.wrapping_add(range.start)
     }
 
     pub fn write(&mut self, offset: usize, bytes: &[u8]) {
         // SAFETY: `at` has checked the range, and `bytes` cannot lie in the mapping.
         unsafe {
-            self.at(&(offset..offset + bytes.len())).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+            self.at(&(offset..offset + bytes.len()))
+                .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
         }
     }
 
@@ -134,12 +163,19 @@ impl Buffer {
     pub fn local(&self, range: Range<usize>) -> Local {
         // SAFETY: the region is live.
         let lkey = unsafe { self.region.as_ref() }.lkey;
-        Local(sys::ibv_sge { addr: self.at(&range) as u64, length: range.len() as u32, lkey })
+        Local(sys::ibv_sge {
+            addr: self.at(&range) as u64,
+            length: range.len() as u32,
+            lkey,
+        })
     }
 
     pub fn remote(&self) -> Remote {
         // SAFETY: the region is live.
-        Remote { address: self.mapping.start as u64, key: unsafe { self.region.as_ref() }.rkey }
+        Remote {
+            address: self.mapping.start as u64,
+            key: unsafe { self.region.as_ref() }.rkey,
+        }
     }
 }
 

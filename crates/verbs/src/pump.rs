@@ -41,11 +41,18 @@ impl Wire for Lanes<'_> {
     unsafe fn post(&mut self, lane: usize, first: *mut sys::ibv_send_wr) -> Result<(), Failure> {
         // SAFETY: the queue pair is live, and the chain is the caller's promise.
         let result = unsafe { sys::ibv_post_send(self.pairs[lane].raw.as_ptr(), first) };
-        done(result, Stage::Stream, format_args!("ibv_post_send(a chain, on queue pair {lane} of the link)"))
+        done(
+            result,
+            Stage::Stream,
+            format_args!("ibv_post_send(a chain, on queue pair {lane} of the link)"),
+        )
     }
 
     fn reap(&mut self, into: &mut [sys::ibv_wc]) -> Result<usize, Failure> {
-        let wait = self.cancel.within(self.patience, Stage::Stream).until(self.until);
+        let wait = self
+            .cancel
+            .within(self.patience, Stage::Stream)
+            .until(self.until);
         wait.check()?;
         self.pairs[0].completions.reap(into, wait, None)
     }
@@ -79,7 +86,11 @@ impl Load {
             operation,
             message,
             depth: spec.depth.into(),
-            messages: if spec.bytes == 0 { u64::MAX } else { spec.bytes.div_ceil(spec.size.into()) },
+            messages: if spec.bytes == 0 {
+                u64::MAX
+            } else {
+                spec.bytes.div_ceil(spec.size.into())
+            },
             time: spec.posting_time(),
             spacing: if spec.cap_gbps > 0.0 {
                 Duration::from_secs_f64(bits / spec.cap_gbps / 1e9)
@@ -151,7 +162,11 @@ pub fn pump(wire: &mut impl Wire, load: &Load) -> Result<u64, Failure> {
         } else if finished {
             return Ok(completed);
         } else {
-            wire.pause(load.spacing.mul_f64((posted + 1) as f64).saturating_sub(elapsed))?;
+            wire.pause(
+                load.spacing
+                    .mul_f64((posted + 1) as f64)
+                    .saturating_sub(elapsed),
+            )?;
         }
     }
 }
@@ -167,7 +182,13 @@ pub struct NullWire {
 
 impl NullWire {
     pub fn new(lanes: usize) -> Self {
-        Self { signalled: Vec::with_capacity(1 << 16), lanes, requests: 0, most_in_flight: 0, in_flight: 0 }
+        Self {
+            signalled: Vec::with_capacity(1 << 16),
+            lanes,
+            requests: 0,
+            most_in_flight: 0,
+            in_flight: 0,
+        }
     }
 }
 
@@ -210,15 +231,26 @@ mod tests {
     use super::*;
 
     fn load(spec: Spec) -> Load {
-        Load::new(&Spec { size: 1000, ..spec }, Operation::Send, Local::none(), Duration::from_secs(1))
+        Load::new(
+            &Spec { size: 1000, ..spec },
+            Operation::Send,
+            Local::none(),
+            Duration::from_secs(1),
+        )
     }
 
     #[test]
     fn it_posts_exactly_the_bytes_and_never_more_than_the_depth() {
         for (lanes, depth, messages) in [(1, 1, 7), (1, 128, 1001), (4, 3, 50), (64, 16, 5)] {
             let mut wire = NullWire::new(lanes);
-            let counted =
-                pump(&mut wire, &load(Spec { depth, bytes: messages * 1000, ..Default::default() }));
+            let counted = pump(
+                &mut wire,
+                &load(Spec {
+                    depth,
+                    bytes: messages * 1000,
+                    ..Default::default()
+                }),
+            );
             assert_eq!((counted, wire.requests), (Ok(messages), messages));
             assert!(wire.most_in_flight <= u64::from(depth) * lanes as u64);
         }
@@ -227,7 +259,12 @@ mod tests {
     #[test]
     fn a_cap_is_never_passed() {
         let started = Instant::now();
-        let spec = Spec { depth: 128, duration_us: 20_000, cap_gbps: 0.008, ..Default::default() };
+        let spec = Spec {
+            depth: 128,
+            duration_us: 20_000,
+            cap_gbps: 0.008,
+            ..Default::default()
+        };
         let messages = pump(&mut NullWire::new(2), &load(spec)).unwrap();
         assert!(messages >= 1 && u128::from(messages) <= started.elapsed().as_millis());
     }

@@ -24,10 +24,16 @@ impl Operation {
         };
         // mlx5 reads a length of 0 as 2 GiB, so an empty message has no entry at all.
         let num_sge = i32::from(part.0.length > 0);
-        let mut request =
-            sys::ibv_send_wr { opcode, sg_list: &raw mut part.0, num_sge, ..Default::default() };
-        request.wr.rdma =
-            sys::ibv_send_wr__bindgen_ty_2__bindgen_ty_1 { remote_addr: remote.address, rkey: remote.key };
+        let mut request = sys::ibv_send_wr {
+            opcode,
+            sg_list: &raw mut part.0,
+            num_sge,
+            ..Default::default()
+        };
+        request.wr.rdma = sys::ibv_send_wr__bindgen_ty_2__bindgen_ty_1 {
+            remote_addr: remote.address,
+            rkey: remote.key,
+        };
         request
     }
 }
@@ -41,7 +47,11 @@ pub struct QueueShape {
 
 impl fmt::Display for QueueShape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "IBV_QPT_RC, max_send_wr={}, max_recv_wr={}", self.sends, self.receives)
+        write!(
+            f,
+            "IBV_QPT_RC, max_send_wr={}, max_recv_wr={}",
+            self.sends, self.receives
+        )
     }
 }
 
@@ -84,8 +94,17 @@ impl QueuePair {
         let domain = completions.domain();
         let mut wanted = shape.attributes(completions);
         // SAFETY: the domain and the completion queue are live, and are held from here on.
-        let raw = unsafe { domain.context.api.ibv_create_qp(domain.raw.as_ptr(), &raw mut wanted) };
-        let raw = made(raw, Stage::CreateQueue, format_args!("ibv_create_qp({shape})"))?;
+        let raw = unsafe {
+            domain
+                .context
+                .api
+                .ibv_create_qp(domain.raw.as_ptr(), &raw mut wanted)
+        };
+        let raw = made(
+            raw,
+            Stage::CreateQueue,
+            format_args!("ibv_create_qp({shape})"),
+        )?;
         Self::initialised(raw, completions, port, pkey_index)
     }
 
@@ -98,12 +117,18 @@ impl QueuePair {
         pkey_index: u16,
     ) -> Result<Self, Failure> {
         let (domain, create) = (completions.domain(), mlx5()?.mlx5dv_create_qp);
-        let mut wanted = sys::ibv_qp_init_attr_ex::new(shape.attributes(completions), domain.raw.as_ptr());
+        let mut wanted =
+            sys::ibv_qp_init_attr_ex::new(shape.attributes(completions), domain.raw.as_ptr());
         let mut flags = sys::mlx5dv_qp_init_attr::with_flags(sys::MLX5DV_QP_CREATE_OOO_DP);
         // SAFETY: as in `new`. The library refuses a context that is not its own.
         let raw = unsafe { create(domain.context.raw.as_ptr(), &raw mut wanted, &raw mut flags) };
         let call = format_args!("mlx5dv_create_qp({shape}, MLX5DV_QP_CREATE_OOO_DP)");
-        Self::initialised(made(raw, Stage::CreateQueue, call)?, completions, port, pkey_index)
+        Self::initialised(
+            made(raw, Stage::CreateQueue, call)?,
+            completions,
+            port,
+            pkey_index,
+        )
     }
 
     fn initialised(
@@ -112,7 +137,11 @@ impl QueuePair {
         port: u8,
         pkey_index: u16,
     ) -> Result<Self, Failure> {
-        let pair = Self { raw, id: None, completions: Arc::clone(completions) };
+        let pair = Self {
+            raw,
+            id: None,
+            completions: Arc::clone(completions),
+        };
         pair.modify(attributes::init(port, pkey_index), Stage::CreateQueue)?;
         Ok(pair)
     }
@@ -121,8 +150,13 @@ impl QueuePair {
         let (mut attributes, mask) = transition;
         let api = self.completions.domain().context.api;
         // SAFETY: the queue pair is live.
-        let result = unsafe { api.ibv_modify_qp(self.raw.as_ptr(), &raw mut attributes, mask as i32) };
-        done(result, stage, format_args!("ibv_modify_qp({})", Described(&transition)))
+        let result =
+            unsafe { api.ibv_modify_qp(self.raw.as_ptr(), &raw mut attributes, mask as i32) };
+        done(
+            result,
+            stage,
+            format_args!("ibv_modify_qp({})", Described(&transition)),
+        )
     }
 
     /// On RoCE this resolves the peer's address, which blocks for a second if it does not answer.
@@ -145,22 +179,35 @@ impl QueuePair {
         done(
             result,
             stage,
-            format_args!("ibv_post_send(opcode={}, length={})", request.opcode, part.0.length),
+            format_args!(
+                "ibv_post_send(opcode={}, length={})",
+                request.opcode, part.0.length
+            ),
         )
     }
 
     pub fn post_receive(&self, mut part: Local, id: u64, stage: Stage) -> Result<(), Failure> {
         let num_sge = i32::from(part.0.length > 0);
-        let mut request =
-            sys::ibv_recv_wr { wr_id: id, sg_list: &raw mut part.0, num_sge, ..Default::default() };
+        let mut request = sys::ibv_recv_wr {
+            wr_id: id,
+            sg_list: &raw mut part.0,
+            num_sge,
+            ..Default::default()
+        };
         // SAFETY: the queue pair is live, and the provider copies the request.
         let result = unsafe { sys::ibv_post_recv(self.raw.as_ptr(), &raw mut request) };
-        done(result, stage, format_args!("ibv_post_recv(length={})", part.0.length))
+        done(
+            result,
+            stage,
+            format_args!("ibv_post_recv(length={})", part.0.length),
+        )
     }
 
     /// The next completion. On a connection of rdma_cm, the peer's leaving is a failure too.
     pub fn next(&self, wait: Wait<'_>) -> Result<Completion, Failure> {
-        let Some(id) = &self.id else { return self.completions.next(wait) };
+        let Some(id) = &self.id else {
+            return self.completions.next(wait);
+        };
         match self.completions.next_unless(wait, Some(id.events()))? {
             Some(completion) => Ok(completion),
             None => Err(id.interruption(wait)),
@@ -173,7 +220,13 @@ impl Drop for QueuePair {
         match &self.id {
             Some(id) => id.hang_up(),
             // SAFETY: the queue pair is live, and nothing else owns it.
-            None => drop(unsafe { self.completions.domain().context.api.ibv_destroy_qp(self.raw.as_ptr()) }),
+            None => drop(unsafe {
+                self.completions
+                    .domain()
+                    .context
+                    .api
+                    .ibv_destroy_qp(self.raw.as_ptr())
+            }),
         }
     }
 }

@@ -17,8 +17,15 @@ struct Request {
 
 /// `interface` should be a VLAN. Asking about another may make the kernel load its VLAN module.
 pub fn vlan_id(interface: &str) -> Option<u32> {
-    let mut request = Request { command: GET_VLAN_VID_CMD, interface: [0; 24], id: 0, rest: [0; 24] };
-    request.interface[..libc::IFNAMSIZ - 1].get_mut(..interface.len())?.copy_from_slice(interface.as_bytes());
+    let mut request = Request {
+        command: GET_VLAN_VID_CMD,
+        interface: [0; 24],
+        id: 0,
+        rest: [0; 24],
+    };
+    request.interface[..libc::IFNAMSIZ - 1]
+        .get_mut(..interface.len())?
+        .copy_from_slice(interface.as_bytes());
     let socket = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::DGRAM, None).ok()?;
     // SAFETY: the socket is open, and the request is as large as the kernel's structure.
     let result = unsafe { libc::ioctl(socket.as_raw_fd(), SIOCGIFVLAN as _, &raw mut request) };

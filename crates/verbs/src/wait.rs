@@ -16,7 +16,10 @@ impl Cancel {
     pub fn new() -> Result<Self, Failure> {
         let wake = eventfd(0, EventfdFlags::CLOEXEC)
             .map_err(|error| Failure::errno(Stage::CreateQueue, error.raw_os_error()))?;
-        Ok(Self { flag: AtomicBool::new(false), wake })
+        Ok(Self {
+            flag: AtomicBool::new(false),
+            wake,
+        })
     }
 
     /// Ends every wait on this, now and later.
@@ -28,7 +31,11 @@ impl Cancel {
 
     /// A wait whose failures are told as failures of `stage`.
     pub fn within(&self, time: Duration, stage: Stage) -> Wait<'_> {
-        Wait { cancel: self, deadline: Instant::now() + time, stage }
+        Wait {
+            cancel: self,
+            deadline: Instant::now() + time,
+            stage,
+        }
     }
 
     /// Sleeps, unless cancelled.
@@ -51,7 +58,10 @@ impl Wait<'_> {
     /// Ends at `deadline`, if that is sooner.
     #[must_use]
     pub fn until(self, deadline: Instant) -> Self {
-        Self { deadline: self.deadline.min(deadline), ..self }
+        Self {
+            deadline: self.deadline.min(deadline),
+            ..self
+        }
     }
 
     /// The time left.
@@ -59,21 +69,29 @@ impl Wait<'_> {
         if self.cancel.flag.load(Ordering::Relaxed) {
             return Err(Failure::new(self.stage, Reason::Cancelled));
         }
-        self.deadline.checked_duration_since(Instant::now()).ok_or(Failure::new(self.stage, Reason::Timeout))
+        self.deadline
+            .checked_duration_since(Instant::now())
+            .ok_or(Failure::new(self.stage, Reason::Timeout))
     }
 
     /// The index of the first of `files` that can be read.
     pub fn any_readable(&self, files: &[BorrowedFd<'_>]) -> Result<usize, Failure> {
         let wake = self.cancel.wake.as_fd();
-        let mut set: Vec<_> =
-            files.iter().chain([&wake]).map(|file| PollFd::from_borrowed_fd(*file, PollFlags::IN)).collect();
+        let mut set: Vec<_> = files
+            .iter()
+            .chain([&wake])
+            .map(|file| PollFd::from_borrowed_fd(*file, PollFlags::IN))
+            .collect();
         loop {
             let left = Timespec::try_from(self.check()?).ok();
             match poll(&mut set, left.as_ref()) {
                 Ok(_) | Err(Errno::INTR) => {}
                 Err(error) => return Err(Failure::errno(self.stage, error.raw_os_error())),
             }
-            if let Some(index) = set[..files.len()].iter().position(|file| !file.revents().is_empty()) {
+            if let Some(index) = set[..files.len()]
+                .iter()
+                .position(|file| !file.revents().is_empty())
+            {
                 return Ok(index);
             }
         }

@@ -7,7 +7,9 @@ use std::{fs, path::Path};
 const MELLANOX: u32 = 0x15b3;
 const BROADCOM: u32 = 0x14e4;
 /// The device ids of virtual functions, as rdma-core's providers list them.
-const MELLANOX_VIRTUAL: [u32; 9] = [0x1002, 0x1004, 0x1012, 0x1014, 0x1016, 0x1018, 0x101a, 0x101c, 0x101e];
+const MELLANOX_VIRTUAL: [u32; 9] = [
+    0x1002, 0x1004, 0x1012, 0x1014, 0x1016, 0x1018, 0x101a, 0x101c, 0x101e,
+];
 const BROADCOM_VIRTUAL: [u32; 5] = [0x1606, 0x16c1, 0x16e5, 0x1807, 0x1809];
 
 /// `function` is a device's real folder.
@@ -27,12 +29,20 @@ fn is_virtual_function(function: &Path) -> bool {
 
 /// What stands in the way of opening the device. Only trying shows that nothing does.
 fn access(sources: &Sources<'_>, device: &str) -> Access {
-    let Some(files) = sources.device_files else { return Access::Unknown };
+    let Some(files) = sources.device_files else {
+        return Access::Unknown;
+    };
     let class = sources.sysfs.join("class/infiniband_verbs");
     let is_ours = |name: &String| text(class.join(name).join("ibdev")).as_deref() == Some(device);
-    let Some(name) = names(&class).into_iter().find(is_ours) else { return Access::NoVerbs };
+    let Some(name) = names(&class).into_iter().find(is_ours) else {
+        return Access::NoVerbs;
+    };
     let wanted = rustix::fs::Access::READ_OK | rustix::fs::Access::WRITE_OK;
-    if rustix::fs::access(files.join(name), wanted).is_ok() { Access::Unknown } else { Access::Denied }
+    if rustix::fs::access(files.join(name), wanted).is_ok() {
+        Access::Unknown
+    } else {
+        Access::Denied
+    }
 }
 
 /// What all ports of a device share.
@@ -60,8 +70,12 @@ pub fn read(sources: &Sources<'_>, folder: &Path, device: &str) -> PortFacts {
         access: access(sources, device).into(),
         pcie_is_as_designed: function.as_deref().is_some_and(pcie::is_as_designed),
         pcie: function.as_deref().and_then(pcie::link),
-        numa_node: function.as_ref().and_then(|function| number(function.join("numa_node"))),
-        local_cpus: function.as_ref().and_then(|function| text(function.join("local_cpulist"))),
+        numa_node: function
+            .as_ref()
+            .and_then(|function| number(function.join("numa_node"))),
+        local_cpus: function
+            .as_ref()
+            .and_then(|function| text(function.join("local_cpulist"))),
         ..Default::default()
     }
 }

@@ -34,7 +34,8 @@ fn module_parameters(root: &Path) -> BTreeMap<String, String> {
         if MODULES.iter().any(|start| module.starts_with(start)) {
             let folder = root.join("module").join(&module).join("parameters");
             for name in names(&folder) {
-                let value = text(folder.join(&name)).filter(|value| value.len() <= LONGEST_PARAMETER);
+                let value =
+                    text(folder.join(&name)).filter(|value| value.len() <= LONGEST_PARAMETER);
                 parameters.extend(value.map(|value| (format!("{module}.{name}"), value)));
             }
         }
@@ -46,7 +47,9 @@ fn governors(root: &Path) -> Option<String> {
     let folder = root.join("devices/system/cpu");
     let of = |cpu: &String| text(folder.join(cpu).join("cpufreq/scaling_governor"));
     let distinct: BTreeSet<_> = names(&folder).iter().filter_map(of).collect();
-    distinct.into_iter().reduce(|all, next| format!("{all},{next}"))
+    distinct
+        .into_iter()
+        .reduce(|all, next| format!("{all},{next}"))
 }
 
 pub fn from_sysfs(root: &Path) -> HostFacts {
@@ -65,15 +68,23 @@ pub fn from_sysfs(root: &Path) -> HostFacts {
 
 pub fn with_running_kernel(facts: HostFacts) -> HostFacts {
     let kernel = rustix::system::uname();
-    let exempt = capabilities(None).is_ok_and(|own| own.effective.contains(CapabilitySet::IPC_LOCK));
-    let flagged =
-        || text("/proc/cpuinfo").is_some_and(|info| info.split_whitespace().any(|word| word == "hypervisor"));
+    let exempt =
+        capabilities(None).is_ok_and(|own| own.effective.contains(CapabilitySet::IPC_LOCK));
+    let flagged = || {
+        text("/proc/cpuinfo")
+            .is_some_and(|info| info.split_whitespace().any(|word| word == "hypervisor"))
+    };
     let vendor = || text("/sys/class/dmi/id/sys_vendor").unwrap_or_else(|| "unknown".to_owned());
     HostFacts {
         hostname: kernel.nodename().to_string_lossy().into_owned(),
         kernel: Some(kernel.release().to_string_lossy().into_owned()),
         hypervisor: facts.hypervisor.or_else(|| flagged().then(vendor)),
-        memlock_bytes: Some(getrlimit(Resource::Memlock).current.filter(|_| !exempt).unwrap_or(u64::MAX)),
+        memlock_bytes: Some(
+            getrlimit(Resource::Memlock)
+                .current
+                .filter(|_| !exempt)
+                .unwrap_or(u64::MAX),
+        ),
         neighbour_limit: number("/proc/sys/net/ipv4/neigh/default/gc_thresh3"),
         boot_id: text("/proc/sys/kernel/random/boot_id"),
         ..facts

@@ -27,7 +27,9 @@ fn hexadecimal(path: impl AsRef<Path>) -> Option<u32> {
 /// The names in a folder, in natural order.
 fn names(folder: impl AsRef<Path>) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let mut names: Vec<_> = entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect();
     names.sort_by(|a, b| natord::compare(a, b));
     names
 }
@@ -67,15 +69,29 @@ fn whole(host: HostFacts, sources: &Sources<'_>) -> HostFacts {
     let mut ports = port::read_all(sources);
     purpose::mark(sources.sysfs, &mut ports);
     // A hypervisor's bridges are made up, and some claim one slow lane.
-    for pcie in ports.iter_mut().filter_map(|port| port.pcie.as_mut()).filter(|_| host.hypervisor.is_some()) {
+    for pcie in ports
+        .iter_mut()
+        .filter_map(|port| port.pcie.as_mut())
+        .filter(|_| host.hypervisor.is_some())
+    {
         pcie.bridge_gbps = None;
     }
-    HostFacts { version: VERSION.to_owned(), ports, ..host }
+    HostFacts {
+        version: VERSION.to_owned(),
+        ports,
+        ..host
+    }
 }
 
 /// The facts in a sysfs tree, which may be a copy from another host.
 pub fn from_sysfs(root: &Path) -> HostFacts {
-    read(&Sources { sysfs: root, procfs: None, device_files: None, addresses: &[], vlan_id: |_| None })
+    read(&Sources {
+        sysfs: root,
+        procfs: None,
+        device_files: None,
+        addresses: &[],
+        vlan_id: |_| None,
+    })
 }
 
 /// This host's facts, but for those that only an open device gives.
@@ -97,5 +113,8 @@ pub(crate) fn of_this_host() -> HostFacts {
         addresses: &addresses,
         vlan_id: rdmatrix_verbs::vlan_id,
     };
-    whole(host::with_running_kernel(host::from_sysfs(sources.sysfs)), &sources)
+    whole(
+        host::with_running_kernel(host::from_sysfs(sources.sysfs)),
+        &sources,
+    )
 }

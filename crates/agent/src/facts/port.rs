@@ -12,8 +12,18 @@ pub fn read_all(sources: &Sources<'_>) -> Vec<PortFacts> {
     for name in names(&class) {
         let folder = class.join(&name);
         let device = device::read(sources, &folder, &name);
-        for number in names(folder.join("ports")).iter().filter_map(|name| name.parse().ok()) {
-            ports.push(read_port(sources, &folder, PortFacts { port: number, ..device.clone() }));
+        for number in names(folder.join("ports"))
+            .iter()
+            .filter_map(|name| name.parse().ok())
+        {
+            ports.push(read_port(
+                sources,
+                &folder,
+                PortFacts {
+                    port: number,
+                    ..device.clone()
+                },
+            ));
         }
     }
     ports
@@ -42,8 +52,14 @@ fn read_port(sources: &Sources<'_>, device: &Path, mut port: PortFacts) -> PortF
     port.rate_gbps = number(folder.join("rate")).filter(|rate: &f64| rate.is_finite());
     // Such as `200 Gb/sec (2X NDR)`.
     let rate = text(folder.join("rate")).unwrap_or_default();
-    let mut lanes = rate.split(['(', ')']).nth(1).unwrap_or_default().split_whitespace();
-    port.width = lanes.next().and_then(|width| width.strip_suffix('X')?.parse().ok());
+    let mut lanes = rate
+        .split(['(', ')'])
+        .nth(1)
+        .unwrap_or_default()
+        .split_whitespace();
+    port.width = lanes
+        .next()
+        .and_then(|width| width.strip_suffix('X')?.parse().ok());
     port.speed = lanes.next().map(str::to_owned);
     if port.link_layer() == LinkLayer::Infiniband {
         port.lid = hexadecimal(folder.join("lid"));
@@ -60,29 +76,48 @@ fn read_port(sources: &Sources<'_>, device: &Path, mut port: PortFacts) -> PortF
 }
 
 fn slots(table: &Path) -> impl Iterator<Item = u32> + use<> {
-    names(table).into_iter().filter_map(|name| name.parse().ok())
+    names(table)
+        .into_iter()
+        .filter_map(|name| name.parse().ok())
 }
 
 fn pkeys(port: &Path) -> Vec<PartitionKey> {
-    let read = |index| Some(PartitionKey { index, value: hexadecimal(port.join(format!("pkeys/{index}")))? });
-    slots(&port.join("pkeys")).filter_map(read).filter(|key| key.value & 0x7fff != 0).collect()
+    let read = |index| {
+        Some(PartitionKey {
+            index,
+            value: hexadecimal(port.join(format!("pkeys/{index}")))?,
+        })
+    };
+    slots(&port.join("pkeys"))
+        .filter_map(read)
+        .filter(|key| key.value & 0x7fff != 0)
+        .collect()
 }
 
 fn gids(port: &Path, software: bool) -> Vec<Gid> {
     // Soft-RoCE has 1,024 slots and fills the lowest free one, so a long gap is the end of its table.
-    let (slots, longest_gap): (Vec<u32>, u32) =
-        if software { ((0..256).collect(), 16) } else { (slots(&port.join("gids")).collect(), u32::MAX) };
+    let (slots, longest_gap): (Vec<u32>, u32) = if software {
+        ((0..256).collect(), 16)
+    } else {
+        (slots(&port.join("gids")).collect(), u32::MAX)
+    };
     let mut gids: Vec<Gid> = Vec::new();
     for index in slots {
         if index - gids.last().map_or(0, |gid| gid.index) > longest_gap {
             break;
         }
-        let address = text(port.join(format!("gids/{index}"))).and_then(|gid| gid.parse::<Ipv6Addr>().ok());
+        let address =
+            text(port.join(format!("gids/{index}"))).and_then(|gid| gid.parse::<Ipv6Addr>().ok());
         let address = address.map(|address| Address::from(IpAddr::V6(address)));
-        if address.is_some_and(|address| address.low != 0 || (address.high != 0 && !address.is_link_local()))
-        {
+        if address.is_some_and(|address| {
+            address.low != 0 || (address.high != 0 && !address.is_link_local())
+        }) {
             let kind = text(port.join(format!("gid_attrs/types/{index}")));
-            gids.push(Gid { index, address, roce_v2: kind.is_some_and(|kind| kind.ends_with("v2")) });
+            gids.push(Gid {
+                index,
+                address,
+                roce_v2: kind.is_some_and(|kind| kind.ends_with("v2")),
+            });
         }
     }
     gids
@@ -91,7 +126,10 @@ fn gids(port: &Path, software: bool) -> Vec<Gid> {
 fn counters(port: &Path) -> BTreeMap<String, u64> {
     let mut counters = BTreeMap::new();
     for folder in [port.join("counters"), port.join("hw_counters")] {
-        for name in names(&folder).into_iter().filter(|name| CounterKind::of(name).is_some()) {
+        for name in names(&folder)
+            .into_iter()
+            .filter(|name| CounterKind::of(name).is_some())
+        {
             counters.extend(number(folder.join(&name)).map(|value| (name, value)));
         }
     }

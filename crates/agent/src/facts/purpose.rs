@@ -17,10 +17,13 @@ fn is_infiniband(port: &PortFacts) -> bool {
 fn has_nvswitch_mark(device: &Path) -> bool {
     // The card's firmware serves the data four bytes at a time, and it never changes.
     static KNOWN: Mutex<BTreeMap<PathBuf, bool>> = Mutex::new(BTreeMap::new());
-    let Ok(file) = fs::canonicalize(device.join("device/vpd")) else { return false };
+    let Ok(file) = fs::canonicalize(device.join("device/vpd")) else {
+        return false;
+    };
     *KNOWN.lock().entry(file).or_insert_with_key(|file| {
         let data = fs::read(file).unwrap_or_default();
-        data.windows(NVSWITCH_MARK.len()).any(|part| part == NVSWITCH_MARK)
+        data.windows(NVSWITCH_MARK.len())
+            .any(|part| part == NVSWITCH_MARK)
     })
 }
 
@@ -31,23 +34,35 @@ fn is_subnet_management(port: &PortFacts, all: &[PortFacts]) -> bool {
         other.pci_address == port.pci_address && count(&other.device) < count(&port.device)
     };
     is_infiniband(port)
-        && (port.device.starts_with("smi") || (port.pci_address.is_some() && all.iter().any(is_parent)))
+        && (port.device.starts_with("smi")
+            || (port.pci_address.is_some() && all.iter().any(is_parent)))
 }
 
 /// Hyper-V puts the function's interface under a synthetic one, which has the addresses.
 fn is_under_hyper_v(net: &Path, device: &Path, port: &PortFacts) -> bool {
     let driver_of_master = |name: &String| link_name(net.join(name).join("master/device/driver"));
-    interfaces::own(device, port).iter().filter_map(driver_of_master).any(|driver| driver == "hv_netvsc")
+    interfaces::own(device, port)
+        .iter()
+        .filter_map(driver_of_master)
+        .any(|driver| driver == "hv_netvsc")
 }
 
 pub fn mark(sysfs: &Path, ports: &mut [PortFacts]) {
     let folder = |port: &PortFacts| sysfs.join("class/infiniband").join(&port.device);
-    let is_marked =
-        |port: &&PortFacts| is_infiniband(port) && !port.virtual_function && has_nvswitch_mark(&folder(port));
-    let nvswitch_cards: Vec<_> = ports.iter().filter(is_marked).filter_map(PortFacts::card).collect();
+    let is_marked = |port: &&PortFacts| {
+        is_infiniband(port) && !port.virtual_function && has_nvswitch_mark(&folder(port))
+    };
+    let nvswitch_cards: Vec<_> = ports
+        .iter()
+        .filter(is_marked)
+        .filter_map(PortFacts::card)
+        .collect();
     let has_infiniband = ports.iter().any(is_infiniband);
     let purpose = |port: &PortFacts| {
-        if port.card().is_some_and(|card| nvswitch_cards.contains(&card)) {
+        if port
+            .card()
+            .is_some_and(|card| nvswitch_cards.contains(&card))
+        {
             Purpose::NvswitchManagement
         } else if is_subnet_management(port, ports) {
             Purpose::SubnetManagement

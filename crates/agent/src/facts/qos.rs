@@ -17,26 +17,43 @@ const FILES: [(&str, &str); 4] = [
 ];
 
 /// Folders with a file for each priority.
-const BY_PRIORITY: [(&str, &str); 2] =
-    [("ECN at the receiver", "ecn/roce_np/enable"), ("ECN at the sender", "ecn/roce_rp/enable")];
+const BY_PRIORITY: [(&str, &str); 2] = [
+    ("ECN at the receiver", "ecn/roce_np/enable"),
+    ("ECN at the sender", "ecn/roce_rp/enable"),
+];
 
 /// From a first line such as `Global tclass=106`.
 fn forced_class(device: &Path, port: u32) -> Option<u8> {
     let rules = text(device.join(format!("tc/{port}/traffic_class")))?;
-    rules.lines().next()?.strip_prefix("Global tclass=")?.trim().parse().ok()
+    rules
+        .lines()
+        .next()?
+        .strip_prefix("Global tclass=")?
+        .trim()
+        .parse()
+        .ok()
 }
 
 pub fn read(sysfs: &Path, device: &Path, port: &mut PortFacts) {
-    let of_cm = format!("kernel/config/rdma_cm/{}/ports/{}/default_roce_tos", port.device, port.port);
+    let of_cm = format!(
+        "kernel/config/rdma_cm/{}/ports/{}/default_roce_tos",
+        port.device, port.port
+    );
     let forced = forced_class(device, port.port);
     let class = forced.or(number(sysfs.join(of_cm)).filter(|class| *class != 0));
     (port.traffic_class, port.traffic_class_is_forced) = (class.map(u32::from), forced.is_some());
 
-    let Some(name) = interfaces::own(device, port).into_iter().next() else { return };
+    let Some(name) = interfaces::own(device, port).into_iter().next() else {
+        return;
+    };
     let interface = device.join("device/net").join(name);
     for (setting, file) in FILES {
-        if let Some(value) = text(interface.join(file)).filter(|value| value.len() <= LONGEST_VALUE) {
-            port.qos.insert(setting.to_owned(), value.split_whitespace().collect::<Vec<_>>().join(" "));
+        if let Some(value) = text(interface.join(file)).filter(|value| value.len() <= LONGEST_VALUE)
+        {
+            port.qos.insert(
+                setting.to_owned(),
+                value.split_whitespace().collect::<Vec<_>>().join(" "),
+            );
         }
     }
     for (setting, folder) in BY_PRIORITY {
@@ -47,8 +64,11 @@ pub fn read(sysfs: &Path, device: &Path, port: &mut PortFacts) {
         }
         let is_on = |priority: &String| number::<u8>(folder.join(priority)) == Some(1);
         let on: Vec<_> = priorities.into_iter().filter(is_on).collect();
-        let value =
-            if on.is_empty() { "off".to_owned() } else { format!("on for priorities {}", on.join(",")) };
+        let value = if on.is_empty() {
+            "off".to_owned()
+        } else {
+            format!("on for priorities {}", on.join(","))
+        };
         port.qos.insert(setting.to_owned(), value);
     }
 }

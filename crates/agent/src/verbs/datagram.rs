@@ -48,7 +48,9 @@ pub fn prime(port: &Port, route: &Route) {
 /// Sends several copies, so that neither a slow resolution nor a lossy link reads as a cut one.
 pub fn send(socket: &UdpSocket, to: SocketAddr, nonce: u64, cancel: &Cancel) -> Outcome<()> {
     for _ in 0..5 {
-        socket.send_to(&nonce.to_be_bytes(), to).map_err(|error| Failure::io(Stage::Datagram, &error))?;
+        socket
+            .send_to(&nonce.to_be_bytes(), to)
+            .map_err(|error| Failure::io(Stage::Datagram, &error))?;
         cancel.pause(Duration::from_millis(30), Stage::Datagram)?;
     }
     Ok(())
@@ -60,7 +62,9 @@ pub fn receive(socket: &UdpSocket, nonce: u64) -> Outcome<()> {
     let mut bytes = [0; 8];
     while u64::from_be_bytes(bytes) != nonce {
         wait.any_readable(&[socket.as_fd()])?;
-        socket.recv(&mut bytes).map_err(|error| Failure::io(Stage::Datagram, &error))?;
+        socket
+            .recv(&mut bytes)
+            .map_err(|error| Failure::io(Stage::Datagram, &error))?;
     }
     Ok(())
 }

@@ -48,11 +48,23 @@ pub struct End {
 
 impl Terms {
     fn take_role(&self) -> Outcome<(Role, Endpoint)> {
-        let Self { port, spec, side, route, .. } = self;
+        let Self {
+            port,
+            spec,
+            side,
+            route,
+            ..
+        } = self;
         let is_ping = spec.probe() == Probe::Rping;
         if spec.probe() == Probe::Ip {
             let (socket, number) = datagram::bind(port, route)?;
-            return Ok((Role::Datagrams(socket), Endpoint { number: number.into(), ..Endpoint::default() }));
+            return Ok((
+                Role::Datagrams(socket),
+                Endpoint {
+                    number: number.into(),
+                    ..Endpoint::default()
+                },
+            ));
         }
         if !spec.goes_by_ip() {
             let mut queues = Queues::new(&port.pool()?, port, *spec, *side, route)?;
@@ -63,21 +75,46 @@ impl Terms {
             return Ok((Role::Direct(queues), endpoint));
         }
         if *side == Side::Source {
-            return Ok((if is_ping { Role::PingClient } else { Role::Caller(None) }, Endpoint::default()));
+            return Ok((
+                if is_ping {
+                    Role::PingClient
+                } else {
+                    Role::Caller(None)
+                },
+                Endpoint::default(),
+            ));
         }
         let listener = Listener::bind(datagram::local(route), spec.traffic_class as u8)?;
         let (pool, number) = (port.pool_for(listener.id())?, listener.port().into());
         if is_ping {
-            return Ok((Role::PingServer(None, listener), Endpoint { number, ..Endpoint::default() }));
+            return Ok((
+                Role::PingServer(None, listener),
+                Endpoint {
+                    number,
+                    ..Endpoint::default()
+                },
+            ));
         }
         let queues = Queues::new(&pool, port, *spec, *side, route)?;
-        let endpoint = Endpoint { number, ..queues.endpoint() };
+        let endpoint = Endpoint {
+            number,
+            ..queues.endpoint()
+        };
         Ok((Role::Callee(queues, listener), endpoint))
     }
 
     fn resolve(&self, cancel: &Cancel) -> Outcome<CmId> {
-        let (from, to) = (datagram::local(&self.route), datagram::remote(&self.route, self.peer.number));
-        CmId::resolve(Some(from), to, self.spec.traffic_class as u8, cancel, PATIENCE)
+        let (from, to) = (
+            datagram::local(&self.route),
+            datagram::remote(&self.route, self.peer.number),
+        );
+        CmId::resolve(
+            Some(from),
+            to,
+            self.spec.traffic_class as u8,
+            cancel,
+            PATIENCE,
+        )
     }
 
     fn while_dialling<T>(&self, dial: impl FnOnce() -> T) -> T {
@@ -114,18 +151,38 @@ impl Terms {
         let id = self.resolve(cancel)?;
         let domain = Arc::clone(&self.port.pool_for(&id)?.domain);
         let mut talk = self.while_dialling(|| {
-            Talk::dial(id, Some(domain), PING_BYTES, cancel, self.port.connect_patience())
+            Talk::dial(
+                id,
+                Some(domain),
+                PING_BYTES,
+                cancel,
+                self.port.connect_patience(),
+            )
         })?;
         let (text, started) = (self.ping_text(), Instant::now());
         let echoed = talk.ping(&text)? == text;
-        let reading = Reading { value: microseconds(started.elapsed()), ..Default::default() };
-        echoed.then_some(reading).ok_or(Failure::new(Stage::Ping, Reason::WrongData))
+        let reading = Reading {
+            value: microseconds(started.elapsed()),
+            ..Default::default()
+        };
+        echoed
+            .then_some(reading)
+            .ok_or(Failure::new(Stage::Ping, Reason::WrongData))
     }
 
     fn send(&self, queues: &Queues, what: Transfer, cancel: &Cancel) -> Outcome<Reading> {
-        let peer = Remote { address: self.peer.address, key: self.peer.rkey };
+        let peer = Remote {
+            address: self.peer.address,
+            key: self.peer.rkey,
+        };
         let until = Instant::now() + self.spec.transfer_time();
-        let sender = Sender { queues, port: &self.port, peer, cancel, until };
+        let sender = Sender {
+            queues,
+            port: &self.port,
+            peer,
+            cancel,
+            until,
+        };
         match what {
             Transfer::SmallWrites => sender.small_writes(),
             Transfer::ReadBack => sender.read_back(),
@@ -142,13 +199,32 @@ fn not_its_part() -> Failure {
 }
 
 impl End {
-    pub fn open(port: Arc<Port>, spec: Spec, side: Side, route: Route) -> Outcome<(Self, Endpoint)> {
+    pub fn open(
+        port: Arc<Port>,
+        spec: Spec,
+        side: Side,
+        route: Route,
+    ) -> Outcome<(Self, Endpoint)> {
         if route.global && route.remote_lid == 0 && spec.probe() != Probe::Ip {
             datagram::prime(&port, &route);
         }
-        let terms = Terms { port, spec, side, route, peer: Endpoint::default(), dialling: Arc::default() };
+        let terms = Terms {
+            port,
+            spec,
+            side,
+            route,
+            peer: Endpoint::default(),
+            dialling: Arc::default(),
+        };
         let (role, endpoint) = terms.take_role()?;
-        Ok((Self { role, terms, trouble: None }, endpoint))
+        Ok((
+            Self {
+                role,
+                terms,
+                trouble: None,
+            },
+            endpoint,
+        ))
     }
 
     pub fn port(&self) -> &Port {
@@ -163,7 +239,9 @@ impl End {
     pub fn connect(&mut self, peer: Endpoint) -> Outcome<()> {
         self.terms.peer = peer;
         match &self.role {
-            Role::Direct(queues) => queues.connect(&self.terms.port, &self.terms.route, &self.terms.peer),
+            Role::Direct(queues) => {
+                queues.connect(&self.terms.port, &self.terms.route, &self.terms.peer)
+            }
             _ => Ok(()),
         }
     }
@@ -181,7 +259,8 @@ impl End {
 
     pub fn listen(&mut self, cancel: &Cancel) -> Outcome<()> {
         // The source sees and reports a failure of the fabric. One of this host's own, only this end can tell.
-        let is_own = |failure: &Failure| failure.is_untested() && failure.reason() != Reason::Cancelled;
+        let is_own =
+            |failure: &Failure| failure.is_untested() && failure.reason() != Reason::Cancelled;
         self.trouble = self.serve(cancel).err().filter(is_own);
         self.trouble.inspect(log_failure);
         Ok(())
@@ -198,7 +277,9 @@ impl End {
             Role::Callee(queues, listener) => {
                 for _ in 0..spec.queue_pairs {
                     let (_, id) = next_request(listener)?;
-                    queues.add_of_cm(id)?.answer(cancel.within(port.connect_patience(), Stage::CmConnect))?;
+                    queues
+                        .add_of_cm(id)?
+                        .answer(cancel.within(port.connect_patience(), Stage::CmConnect))?;
                 }
                 queues
             }
@@ -210,7 +291,11 @@ impl End {
             }
             Role::Datagrams(_) | Role::Caller(_) | Role::PingClient => return Ok(()),
         };
-        if spec.probe() == Probe::SendBw { queues.absorb_sends(cancel) } else { Ok(()) }
+        if spec.probe() == Probe::SendBw {
+            queues.absorb_sends(cancel)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn transfer(&mut self, what: Transfer, cancel: &Cancel) -> Outcome<Reading> {
@@ -222,7 +307,9 @@ impl End {
             }
             Role::PingClient => terms.ping(cancel),
             Role::Direct(queues) | Role::Caller(Some(queues)) => terms.send(queues, what, cancel),
-            Role::Caller(unconnected) => terms.send(unconnected.insert(terms.dial(cancel)?), what, cancel),
+            Role::Caller(unconnected) => {
+                terms.send(unconnected.insert(terms.dial(cancel)?), what, cancel)
+            }
             Role::Callee(..) | Role::PingServer(..) => Err(not_its_part()),
         }
     }
@@ -233,10 +320,17 @@ impl End {
             (None, Role::Direct(queues) | Role::Callee(queues, _)) => return queues.inspect(),
             (None, Role::Datagrams(socket)) => datagram::receive(socket, self.terms.spec.nonce),
             (None, Role::PingServer(Some(text), _)) if *text == self.terms.ping_text() => Ok(()),
-            (None, Role::PingServer(Some(_), _)) => Err(Failure::new(Stage::Verify, Reason::WrongData)),
-            (None, Role::PingServer(None, _)) => Err(Failure::new(Stage::Verify, Reason::NothingArrived)),
+            (None, Role::PingServer(Some(_), _)) => {
+                Err(Failure::new(Stage::Verify, Reason::WrongData))
+            }
+            (None, Role::PingServer(None, _)) => {
+                Err(Failure::new(Stage::Verify, Reason::NothingArrived))
+            }
             (None, Role::Caller(_) | Role::PingClient) => Err(not_its_part()),
         };
-        Ok(Arrival { small: whole.is_ok(), whole })
+        Ok(Arrival {
+            small: whole.is_ok(),
+            whole,
+        })
     }
 }

@@ -23,8 +23,12 @@ use std::time::Duration;
 use tokio::task::spawn_blocking;
 use tracing::Span;
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Outcome<T> + Send + 'static) -> Outcome<T> {
-    spawn_blocking(work).await.unwrap_or(Err(Failure::new(Stage::Unknown, Reason::Unknown)))
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Outcome<T> + Send + 'static,
+) -> Outcome<T> {
+    spawn_blocking(work)
+        .await
+        .unwrap_or(Err(Failure::new(Stage::Unknown, Reason::Unknown)))
 }
 
 #[derive(Default)]
@@ -54,7 +58,11 @@ impl Link {
             if let Ok(outcome) = tokio::time::timeout(look, &mut work).await {
                 return outcome;
             }
-            dialled = if self.dialling.load(Ordering::Relaxed) { dialled + look } else { Duration::ZERO };
+            dialled = if self.dialling.load(Ordering::Relaxed) {
+                dialled + look
+            } else {
+                Duration::ZERO
+            };
         }
         Err(Failure::new(Stage::CmConnect, Reason::Timeout))
     }
@@ -63,7 +71,11 @@ impl Link {
     where
         W: FnOnce(&mut End, &Cancel) -> Outcome<T> + Send + 'static,
     {
-        let (end, cancel, span) = (self.end.clone(), Arc::clone(&self.cancel), self.span.clone());
+        let (end, cancel, span) = (
+            self.end.clone(),
+            Arc::clone(&self.cancel),
+            self.span.clone(),
+        );
         blocking(move || {
             let _span = span.entered();
             let end = end.ok_or(Failure::new(Stage::Unknown, Reason::Cancelled))?;
@@ -119,8 +131,11 @@ impl Fabric for VerbsFabric {
             let known = ports.lock().clone();
             let mut current = Vec::new();
             for seen in &mut facts.ports {
-                let port =
-                    known.iter().find(|port| port.is(seen)).cloned().unwrap_or_else(|| Port::new(seen));
+                let port = known
+                    .iter()
+                    .find(|port| port.is(seen))
+                    .cloned()
+                    .unwrap_or_else(|| Port::new(seen));
                 survey::add_to_port(seen, &port, &listed);
                 current.push(port);
             }
@@ -128,7 +143,10 @@ impl Fabric for VerbsFabric {
             facts.problem = survey::problem(&facts, &listed);
             Ok(facts)
         });
-        read.await.unwrap_or_else(|failure| HostFacts { problem: failure.to_string(), ..Default::default() })
+        read.await.unwrap_or_else(|failure| HostFacts {
+            problem: failure.to_string(),
+            ..Default::default()
+        })
     }
 
     async fn open(&self, side: Side, links: Vec<(Spec, Route)>) -> Vec<Outcome<(Link, Endpoint)>> {
@@ -180,7 +198,14 @@ impl Fabric for VerbsFabric {
             link.cancel.cancel();
             link.run(|end, _| end.inspect())
         }));
-        let unseen = |failure| Arrival { small: false, whole: Err(failure) };
-        arrivals.await.into_iter().map(|arrival| arrival.unwrap_or_else(unseen)).collect()
+        let unseen = |failure| Arrival {
+            small: false,
+            whole: Err(failure),
+        };
+        arrivals
+            .await
+            .into_iter()
+            .map(|arrival| arrival.unwrap_or_else(unseen))
+            .collect()
     }
 }

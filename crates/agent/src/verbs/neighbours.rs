@@ -23,11 +23,19 @@ struct Recent {
 impl Recent {
     fn turn(&mut self, address: u128, now: Instant) -> Instant {
         let Some(room) = self.room else { return now };
-        while self.admitted.pop_front_if(|(time, _)| *time + LIFE <= now).is_some() {}
+        while self
+            .admitted
+            .pop_front_if(|(time, _)| *time + LIFE <= now)
+            .is_some()
+        {}
         if let Some((time, _)) = self.admitted.iter().find(|(_, known)| *known == address) {
             return *time;
         }
-        let turn = self.admitted.len().checked_sub(room).map_or(now, |index| self.admitted[index].0 + LIFE);
+        let turn = self
+            .admitted
+            .len()
+            .checked_sub(room)
+            .map_or(now, |index| self.admitted[index].0 + LIFE);
         self.admitted.push_back((turn, address));
         turn
     }
@@ -41,7 +49,10 @@ impl Neighbours {
     pub async fn admit(&self, route: &Route) {
         if route.on_link {
             let now = Instant::now();
-            let turn = self.0.lock().turn(route.remote.unwrap_or_default().bits(), now);
+            let turn = self
+                .0
+                .lock()
+                .turn(route.remote.unwrap_or_default().bits(), now);
             if turn > now {
                 sleep_until(turn).await;
             }
@@ -55,7 +66,10 @@ mod tests {
 
     #[test]
     fn only_new_addresses_beyond_the_room_wait() {
-        let mut recent = Recent { room: Some(2), ..Default::default() };
+        let mut recent = Recent {
+            room: Some(2),
+            ..Default::default()
+        };
         let now = Instant::now();
         let waits = [1, 2, 1, 3, 4, 5].map(|address| (recent.turn(address, now) - now).as_secs());
         assert_eq!(waits, [0, 0, 0, 6, 6, 12]);

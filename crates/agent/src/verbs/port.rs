@@ -3,7 +3,9 @@
 use crate::{Outcome, rping::PATIENCE};
 use parking_lot::Mutex;
 use rdmatrix_proto::{Address, Failure, PortFacts, Reason, Stage};
-use rdmatrix_verbs::{Buffer, CmId, CompletionQueue, Context, Domain, PortAttributes, QueuePair, QueueShape};
+use rdmatrix_verbs::{
+    Buffer, CmId, CompletionQueue, Context, Domain, PortAttributes, QueuePair, QueueShape,
+};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
@@ -26,7 +28,10 @@ pub struct Lease {
 
 impl Pool {
     fn new(context: Context) -> Outcome<Arc<Self>> {
-        Ok(Arc::new(Self { domain: Domain::new(context)?, idle: Mutex::default() }))
+        Ok(Arc::new(Self {
+            domain: Domain::new(context)?,
+            idle: Mutex::default(),
+        }))
     }
 
     pub fn lease(self: &Arc<Self>, size: usize, relaxed: bool) -> Outcome<Lease> {
@@ -35,9 +40,15 @@ impl Pool {
         idle.retain(|(kind, buffer)| *kind == relaxed && buffer.size() == size);
         let spare = idle.pop();
         drop(idle);
-        let buffer =
-            spare.map_or_else(|| Buffer::register(&self.domain, size, relaxed), |(_, buffer)| Ok(buffer))?;
-        Ok(Lease { buffer: Some(buffer), relaxed, pool: Arc::clone(self) })
+        let buffer = spare.map_or_else(
+            || Buffer::register(&self.domain, size, relaxed),
+            |(_, buffer)| Ok(buffer),
+        )?;
+        Ok(Lease {
+            buffer: Some(buffer),
+            relaxed,
+            pool: Arc::clone(self),
+        })
     }
 }
 
@@ -45,19 +56,26 @@ impl std::ops::Deref for Lease {
     type Target = Buffer;
 
     fn deref(&self) -> &Buffer {
-        self.buffer.as_ref().expect("a lease has its buffer until it is dropped")
+        self.buffer
+            .as_ref()
+            .expect("a lease has its buffer until it is dropped")
     }
 }
 
 impl std::ops::DerefMut for Lease {
     fn deref_mut(&mut self) -> &mut Buffer {
-        self.buffer.as_mut().expect("a lease has its buffer until it is dropped")
+        self.buffer
+            .as_mut()
+            .expect("a lease has its buffer until it is dropped")
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.pool.idle.lock().extend(self.buffer.take().map(|buffer| (self.relaxed, buffer)));
+        self.pool
+            .idle
+            .lock()
+            .extend(self.buffer.take().map(|buffer| (self.relaxed, buffer)));
     }
 }
 
@@ -130,15 +148,28 @@ impl Port {
     }
 
     pub fn interface_with(&self, address: Address) -> Option<String> {
-        self.interfaces.lock().iter().find(|(_, own)| *own == address).map(|(name, _)| name.clone())
+        self.interfaces
+            .lock()
+            .iter()
+            .find(|(_, own)| *own == address)
+            .map(|(name, _)| name.clone())
     }
 
     /// For a device of mlx5. A library or a card that cannot do it refuses such a queue pair.
     pub fn places_out_of_order(&self) -> bool {
         let try_one = || {
-            let _span = tracing::warn_span!("asking whether data may be placed out of order").entered();
+            let _span =
+                tracing::warn_span!("asking whether data may be placed out of order").entered();
             let completions = CompletionQueue::new(&self.pool()?.domain, 2, Duration::ZERO)?;
-            QueuePair::out_of_order(&completions, QueueShape { sends: 1, receives: 1 }, self.number, 0)
+            QueuePair::out_of_order(
+                &completions,
+                QueueShape {
+                    sends: 1,
+                    receives: 1,
+                },
+                self.number,
+                0,
+            )
         };
         *self.places_out_of_order.get_or_init(|| try_one().is_ok())
     }
@@ -157,13 +188,20 @@ impl Port {
     /// Fails if the kernel bound the id to another port, since that would test the wrong one.
     pub fn pool_for(&self, id: &CmId) -> Outcome<Arc<Pool>> {
         let pool = cached(&self.of_cm, |context| id.is_on(context), || id.context())?;
-        let is_ours = pool.domain.context().name() == self.device && id.port_number() == self.number;
-        is_ours.then_some(pool).ok_or(Failure::new(Stage::Listen, Reason::WrongDevice))
+        let is_ours =
+            pool.domain.context().name() == self.device && id.port_number() == self.number;
+        is_ours
+            .then_some(pool)
+            .ok_or(Failure::new(Stage::Listen, Reason::WrongDevice))
     }
 
     /// A card's connection manager sends a lost request again after about 6 s, which has to be waited for.
     pub fn connect_patience(&self) -> Duration {
-        if self.software { PATIENCE } else { 3 * PATIENCE }
+        if self.software {
+            PATIENCE
+        } else {
+            3 * PATIENCE
+        }
     }
 
     /// A context that no longer answers is that of a device that was reset, and is opened again.

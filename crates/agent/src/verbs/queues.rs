@@ -29,30 +29,70 @@ impl Drop for Queues {
 
 impl Queues {
     /// All but the queue pairs.
-    pub fn new(pool: &Arc<Pool>, port: &Port, mut spec: Spec, side: Side, route: &Route) -> Outcome<Self> {
+    pub fn new(
+        pool: &Arc<Pool>,
+        port: &Port,
+        mut spec: Spec,
+        side: Side,
+        route: &Route,
+    ) -> Outcome<Self> {
         let (probe, limits) = (spec.probe(), pool.domain.limits);
         spec.depth = spec.depth.min(limits.depth);
-        let body =
-            payload::body(if probe == Probe::Latency { 0 } else { spec.large_write(route.mtu.min(4096)) });
+        let body = payload::body(if probe == Probe::Latency {
+            0
+        } else {
+            spec.large_write(route.mtu.min(4096))
+        });
         let mut buffer = pool.lease(body.end, probe.is_bandwidth())?;
-        let (sends, fetches) = (side == Side::Source, (side == Side::Source) == probe.fetches());
+        let (sends, fetches) = (
+            side == Side::Source,
+            (side == Side::Source) == probe.fetches(),
+        );
         for (part, is_filled) in [(SMALL, sends), (PROOF, !sends), (body.clone(), !fetches)] {
-            let prepare = if is_filled { payload::fill } else { payload::spoil };
+            let prepare = if is_filled {
+                payload::fill
+            } else {
+                payload::spoil
+            };
             prepare(&mut buffer, part, spec.nonce);
         }
         let shape = match (side, probe) {
-            (Side::Source, _) => QueueShape { sends: spec.depth, receives: 1 },
-            (Side::Destination, Probe::SendBw) => {
-                QueueShape { sends: 1, receives: (4 * spec.depth).max(512).min(limits.depth) }
-            }
-            (Side::Destination, _) => QueueShape { sends: 1, receives: 1 },
+            (Side::Source, _) => QueueShape {
+                sends: spec.depth,
+                receives: 1,
+            },
+            (Side::Destination, Probe::SendBw) => QueueShape {
+                sends: 1,
+                receives: (4 * spec.depth).max(512).min(limits.depth),
+            },
+            (Side::Destination, _) => QueueShape {
+                sends: 1,
+                receives: 1,
+            },
         };
         buffer.write(CREDIT.start, &u64::from(shape.receives).to_be_bytes());
-        let spin = if port.software { Duration::ZERO } else { Duration::from_millis(2) };
-        let completions =
-            CompletionQueue::new(&pool.domain, (shape.sends + shape.receives) * spec.queue_pairs, spin)?;
+        let spin = if port.software {
+            Duration::ZERO
+        } else {
+            Duration::from_millis(2)
+        };
+        let completions = CompletionQueue::new(
+            &pool.domain,
+            (shape.sends + shape.receives) * spec.queue_pairs,
+            spin,
+        )?;
         let psn = fastrand::u32(..1 << 24);
-        Ok(Self { pairs: Vec::new(), completions, buffer, body, spec, reads: limits.reads, side, shape, psn })
+        Ok(Self {
+            pairs: Vec::new(),
+            completions,
+            buffer,
+            body,
+            spec,
+            reads: limits.reads,
+            side,
+            shape,
+            psn,
+        })
     }
 
     fn add(&mut self, pair: QueuePair) -> Outcome<&QueuePair> {
@@ -68,12 +108,26 @@ impl Queues {
 
     /// Apart from send-bw, only the message that ends a stream is received. It is not empty, since siw refuses an empty receive.
     fn inbox(&self) -> Local {
-        self.buffer.local(if self.spec.probe() == Probe::SendBw { self.body.clone() } else { SMALL })
+        self.buffer.local(if self.spec.probe() == Probe::SendBw {
+            self.body.clone()
+        } else {
+            SMALL
+        })
     }
 
     pub fn add_own(&mut self, port: &Port, route: &Route) -> Outcome<()> {
-        let create = if self.spec.out_of_order { QueuePair::out_of_order } else { QueuePair::new };
-        self.add(create(&self.completions, self.shape, port.number, route.pkey_index as u16)?).map(drop)
+        let create = if self.spec.out_of_order {
+            QueuePair::out_of_order
+        } else {
+            QueuePair::new
+        };
+        self.add(create(
+            &self.completions,
+            self.shape,
+            port.number,
+            route.pkey_index as u16,
+        )?)
+        .map(drop)
     }
 
     pub fn add_of_cm(&mut self, id: CmId) -> Outcome<&QueuePair> {
@@ -115,7 +169,10 @@ impl Queues {
 
     /// Keeps the receive queues full until cancelled.
     pub fn absorb_sends(&mut self, cancel: &Cancel) -> Outcome<()> {
-        let wait = cancel.within(self.spec.posting_time() + Duration::from_secs(3600), Stage::Stream);
+        let wait = cancel.within(
+            self.spec.posting_time() + Duration::from_secs(3600),
+            Stage::Stream,
+        );
         let (inbox, mut credit) = (self.inbox(), u64::from(self.shape.receives));
         loop {
             let lane = self.completions.next(wait)?.id;
@@ -129,13 +186,17 @@ impl Queues {
         let (probe, nonce) = (self.spec.probe(), self.spec.nonce);
         if probe == Probe::WriteBw && !self.pairs.is_empty() {
             // With relaxed ordering, only the closing send proves that the writes are in memory.
-            self.completions.next(Cancel::new()?.within(Duration::from_secs(5), Stage::Verify))?;
+            self.completions
+                .next(Cancel::new()?.within(Duration::from_secs(5), Stage::Verify))?;
         }
         let small = payload::holds(&self.buffer, SMALL, nonce);
-        let whole = (small || probe.is_bandwidth()) && payload::holds(&self.buffer, self.body.clone(), nonce);
+        let whole = (small || probe.is_bandwidth())
+            && payload::holds(&self.buffer, self.body.clone(), nonce);
         Ok(Arrival {
             small,
-            whole: whole.then_some(()).ok_or(Failure::new(Stage::Verify, Reason::WrongData)),
+            whole: whole
+                .then_some(())
+                .ok_or(Failure::new(Stage::Verify, Reason::WrongData)),
         })
     }
 }

@@ -23,9 +23,20 @@ pub fn microseconds(time: Duration) -> f32 {
 }
 
 impl Sender<'_> {
-    fn perform(&self, pair: &QueuePair, operation: Operation, part: Local, stage: Stage) -> Outcome<()> {
+    fn perform(
+        &self,
+        pair: &QueuePair,
+        operation: Operation,
+        part: Local,
+        stage: Stage,
+    ) -> Outcome<()> {
         pair.post(operation, part, stage)?;
-        pair.next(self.cancel.within(self.queues.spec.patience(), stage).until(self.until)).map(drop)
+        pair.next(
+            self.cancel
+                .within(self.queues.spec.patience(), stage)
+                .until(self.until),
+        )
+        .map(drop)
     }
 
     fn read_proof(&self, pair: &QueuePair, stage: Stage) -> Outcome<()> {
@@ -39,7 +50,11 @@ impl Sender<'_> {
 
     /// iWARP completes a request when TCP has taken it. A read behind it completes when it has arrived.
     fn fence(&self, pair: &QueuePair, stage: Stage) -> Outcome<()> {
-        if self.port.iwarp { self.read_proof(pair, stage) } else { Ok(()) }
+        if self.port.iwarp {
+            self.read_proof(pair, stage)
+        } else {
+            Ok(())
+        }
     }
 
     fn write(&self, part: Range<usize>, stage: Stage) -> Outcome<Duration> {
@@ -56,7 +71,9 @@ impl Sender<'_> {
 
     fn verify(&self, part: Range<usize>, stage: Stage) -> Outcome<()> {
         let holds = payload::holds(&self.queues.buffer, part, self.queues.spec.nonce);
-        holds.then_some(()).ok_or(Failure::new(stage, Reason::WrongData))
+        holds
+            .then_some(())
+            .ok_or(Failure::new(stage, Reason::WrongData))
     }
 
     pub fn small_writes(&self) -> Outcome<Reading> {
@@ -67,16 +84,22 @@ impl Sender<'_> {
         }
         times.sort_unstable();
         let at = |percent: usize| microseconds(times[(times.len() * percent).div_ceil(100) - 1]);
-        Ok(Reading { value: at(50), p99_us: at(99), max_us: at(100) })
+        Ok(Reading {
+            value: at(50),
+            p99_us: at(99),
+            max_us: at(100),
+        })
     }
 
     pub fn read_back(&self) -> Outcome<Reading> {
         self.read_proof(&self.queues.pairs[0], Stage::ReadBack)?;
-        self.verify(PROOF, Stage::ReadBack).map(|()| Reading::default())
+        self.verify(PROOF, Stage::ReadBack)
+            .map(|()| Reading::default())
     }
 
     pub fn large_write(&self) -> Outcome<Reading> {
-        self.write(self.queues.body.clone(), Stage::LargeWrite).map(|_| Reading::default())
+        self.write(self.queues.body.clone(), Stage::LargeWrite)
+            .map(|_| Reading::default())
     }
 
     /// Waits until the destination has room for more than `sent` sends, and gives for how many more.
@@ -93,7 +116,10 @@ impl Sender<'_> {
             if credit > sent {
                 return Ok(credit - sent);
             }
-            self.cancel.within(Duration::from_secs(1), Stage::Stream).until(self.until).check()?;
+            self.cancel
+                .within(Duration::from_secs(1), Stage::Stream)
+                .until(self.until)
+                .check()?;
         }
     }
 
@@ -101,7 +127,12 @@ impl Sender<'_> {
     /// connection on a send that finds no receive, where the others retry, so there sends go by credit.
     fn post(&self, load: Load, before: u64) -> Outcome<u64> {
         let Queues { pairs, spec, .. } = self.queues;
-        let mut lanes = Lanes { pairs, cancel: self.cancel, patience: spec.patience(), until: self.until };
+        let mut lanes = Lanes {
+            pairs,
+            cancel: self.cancel,
+            patience: spec.patience(),
+            until: self.until,
+        };
         if !(self.port.iwarp && spec.probe() == Probe::SendBw) {
             return pump(&mut lanes, &load);
         }
@@ -110,7 +141,11 @@ impl Sender<'_> {
             let messages = self.await_credit(before + sent)?.min(load.messages - sent);
             sent += pump(
                 &mut lanes,
-                &Load { messages, time: load.time.saturating_sub(started.elapsed()), ..load },
+                &Load {
+                    messages,
+                    time: load.time.saturating_sub(started.elapsed()),
+                    ..load
+                },
             )?;
         }
         Ok(sent)
@@ -118,7 +153,13 @@ impl Sender<'_> {
 
     /// Completed payload over the time from the first post to the last completion, as perftest counts it.
     pub fn stream(&self) -> Outcome<Reading> {
-        let Queues { pairs, buffer, body, spec, .. } = self.queues;
+        let Queues {
+            pairs,
+            buffer,
+            body,
+            spec,
+            ..
+        } = self.queues;
         let started = Instant::now();
         self.read_proof(&pairs[0], Stage::Stream)?;
         let round_trip = started.elapsed();
@@ -131,8 +172,15 @@ impl Sender<'_> {
         };
         let load = Load::new(spec, operation, buffer.local(body.clone()), round_trip);
         // Fills a card's caches of queue and address state.
-        let warm_up = Load { time: Duration::from_millis(1), ..load };
-        let before = if self.port.software { 0 } else { self.post(warm_up, 0)? };
+        let warm_up = Load {
+            time: Duration::from_millis(1),
+            ..load
+        };
+        let before = if self.port.software {
+            0
+        } else {
+            self.post(warm_up, 0)?
+        };
         let started = Instant::now();
         let messages = self.post(load, before)?;
         for pair in pairs {
@@ -143,7 +191,12 @@ impl Sender<'_> {
         match operation {
             Operation::Read(_) => self.verify(body.clone(), Stage::Verify)?,
             Operation::Write(_) => {
-                self.perform(&pairs[0], Operation::Send, buffer.local(SMALL), Stage::Stream)?;
+                self.perform(
+                    &pairs[0],
+                    Operation::Send,
+                    buffer.local(SMALL),
+                    Stage::Stream,
+                )?;
                 self.fence(&pairs[0], Stage::Stream)?;
             }
             Operation::Send => {}

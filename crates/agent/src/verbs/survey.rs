@@ -22,9 +22,12 @@ pub fn add_to_port(facts: &mut PortFacts, port: &Port, listed: &[String]) {
         Ok(attributes) => {
             facts.set_access(Access::Open);
             (facts.mtu, facts.grh_required) = (Some(attributes.mtu), attributes.grh_required);
-            facts.out_of_order = facts.driver.as_deref() == Some("mlx5_core") && port.places_out_of_order();
+            facts.out_of_order =
+                facts.driver.as_deref() == Some("mlx5_core") && port.places_out_of_order();
         }
-        Err(failure) if io::Error::from_raw_os_error(failure.code).kind() == ErrorKind::PermissionDenied => {
+        Err(failure)
+            if io::Error::from_raw_os_error(failure.code).kind() == ErrorKind::PermissionDenied =>
+        {
             facts.set_access(Access::Denied);
         }
         Err(_) => facts.set_access(shown.unwrap_or(Access::Failed)),
@@ -43,8 +46,13 @@ pub fn problem(facts: &HostFacts, listed: &[String]) -> String {
     if !listed.is_empty() {
         return String::new();
     }
-    let unclaimed = facts.ports.iter().filter(|port| port.access() == Access::NoProvider);
-    let drivers: BTreeSet<_> = unclaimed.filter_map(|port| port.driver.as_deref()).collect();
+    let unclaimed = facts
+        .ports
+        .iter()
+        .filter(|port| port.access() == Access::NoProvider);
+    let drivers: BTreeSet<_> = unclaimed
+        .filter_map(|port| port.driver.as_deref())
+        .collect();
     if drivers.is_empty() {
         return "libibverbs finds no device: load ib_uverbs, and check that /dev/infiniband can be read and written".to_owned();
     }

@@ -31,10 +31,14 @@ pub struct Options {
 
 fn explained(ended: &Ended) -> String {
     match ended {
-        Ended::Refused(status) | Ended::Broken(status) => std::error::Error::source(status)
-            .map_or(ended.to_string(), |cause| {
-                format!("no connection to the coordinator: {}", tls::with_causes(cause))
-            }),
+        Ended::Refused(status) | Ended::Broken(status) => {
+            std::error::Error::source(status).map_or(ended.to_string(), |cause| {
+                format!(
+                    "no connection to the coordinator: {}",
+                    tls::with_causes(cause)
+                )
+            })
+        }
         Ended::Silent => ended.to_string(),
     }
 }
@@ -48,30 +52,51 @@ async fn of_remote_shell() -> Result<(), Error> {
     }
     let channel = transport::over_stdio()
         .map_err(|error| tool_error(format!("cannot use standard input and output: {error}")))?;
-    serve(&VerbsFabric::default(), channel, "").await.map_err(tool_error)
+    serve(&VerbsFabric::default(), channel, "")
+        .await
+        .map_err(tool_error)
 }
 
 async fn of_slurm(port: u16) -> Result<(), Error> {
     let variable = |name| {
-        env::var(name).map_err(|_| InputError::new(format!("{name} is not set, so this is no task of srun")))
+        env::var(name)
+            .map_err(|_| InputError::new(format!("{name} is not set, so this is no task of srun")))
     };
-    let address: IpAddr = variable("SLURM_LAUNCH_NODE_IPADDR")?.parse().map_err(InputError::new)?;
+    let address: IpAddr = variable("SLURM_LAUNCH_NODE_IPADDR")?
+        .parse()
+        .map_err(InputError::new)?;
     let credentials = Credentials(io::read_to_string(io::stdin()).map_err(tool_error)?);
     let channel = credentials.channel(&SocketAddr::new(address, port).to_string())?;
-    serve(&VerbsFabric::default(), channel, &variable("SLURMD_NODENAME")?)
-        .await
-        .map_err(|ended| tool_error(explained(&ended)))
+    serve(
+        &VerbsFabric::default(),
+        channel,
+        &variable("SLURMD_NODENAME")?,
+    )
+    .await
+    .map_err(|ended| tool_error(explained(&ended)))
 }
 
 /// The file is read for each connection, so a renewed certificate needs no restart.
-async fn standing(address: &str, file: &std::path::Path, name: Option<&String>) -> Result<(), Error> {
+async fn standing(
+    address: &str,
+    file: &std::path::Path,
+    name: Option<&String>,
+) -> Result<(), Error> {
     let (mut pause, mut last_trouble) = (Duration::ZERO, String::new());
     loop {
         let credentials = credentials(file)?;
-        let name = name.cloned().or_else(|| credentials.holder()).unwrap_or_default();
+        let name = name
+            .cloned()
+            .or_else(|| credentials.holder())
+            .unwrap_or_default();
         let began = tokio::time::Instant::now();
         // Each connection has a fabric of its own, so that no buffer outlives the run that it was for.
-        let ended = serve(&VerbsFabric::default(), credentials.channel(address)?, &name).await;
+        let ended = serve(
+            &VerbsFabric::default(),
+            credentials.channel(address)?,
+            &name,
+        )
+        .await;
         let trouble = ended.as_ref().err().map(explained).unwrap_or_default();
         if std::mem::replace(&mut last_trouble, trouble.clone()) != trouble && !trouble.is_empty() {
             terminal::log(&format!("{trouble}; trying again"));
@@ -91,8 +116,13 @@ pub fn agent(options: &Options) -> Outcome {
     let _ = rustix::thread::set_name(c"rdmatrix");
     rdmatrix_agent::log::keep_for_coordinator();
     let runtime = runtime()?;
-    let ended = match (options.server.as_ref().zip(options.credentials.as_ref()), options.slurm_port) {
-        (Some((address, file)), _) => runtime.block_on(standing(address, file, options.name.as_ref())),
+    let ended = match (
+        options.server.as_ref().zip(options.credentials.as_ref()),
+        options.slurm_port,
+    ) {
+        (Some((address, file)), _) => {
+            runtime.block_on(standing(address, file, options.name.as_ref()))
+        }
         (None, Some(port)) => runtime.block_on(of_slurm(port)),
         (None, None) => runtime.block_on(of_remote_shell()),
     };

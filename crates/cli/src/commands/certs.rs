@@ -32,11 +32,17 @@ pub struct Options {
 
 fn lifetime(text: &str) -> Result<Duration, String> {
     let time = humantime::parse_duration(text).map_err(|error| error.to_string())?;
-    Some(time).filter(|time| time.as_secs() <= 3660 * 86_400).ok_or("the limit is 10 years".to_owned())
+    Some(time)
+        .filter(|time| time.as_secs() <= 3660 * 86_400)
+        .ok_or("the limit is 10 years".to_owned())
 }
 
 fn write_new(path: &Path, text: &str) -> Result<(), Error> {
-    let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
+    let file = OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path);
     file.and_then(|mut file| file.write_all(text.as_bytes()))
         .map_err(|error| tool_error(format!("cannot write {}: {error}", path.display())))
 }
@@ -44,8 +50,10 @@ fn write_new(path: &Path, text: &str) -> Result<(), Error> {
 fn authority(folder: &Path) -> Result<Authority, Error> {
     let (certificate, key) = (folder.join("ca.pem"), folder.join("ca.key"));
     if certificate.exists() || key.exists() {
-        return Ok(Authority::load(input::read(&certificate)?, &input::read(&key)?)
-            .map_err(|error| InputError::new(error).in_file(&certificate))?);
+        return Ok(
+            Authority::load(input::read(&certificate)?, &input::read(&key)?)
+                .map_err(|error| InputError::new(error).in_file(&certificate))?,
+        );
     }
     let authority = Authority::new().map_err(tool_error)?;
     write_new(&key, &authority.key())?;
@@ -55,14 +63,20 @@ fn authority(folder: &Path) -> Result<Authority, Error> {
 
 pub fn certs(options: &Options) -> Outcome {
     let agents = options.hosts.names(&[])?;
-    options.client.iter().try_for_each(|name| hosts::check_name(name))?;
+    options
+        .client
+        .iter()
+        .try_for_each(|name| hosts::check_name(name))?;
     DirBuilder::new()
         .recursive(true)
         .mode(0o700)
         .create(&options.out)
         .map_err(|error| InputError::new(error).in_file(&options.out))?;
     let authority = authority(&options.out)?;
-    let clients = options.client.iter().map(|name| (Role::Client, name.as_str()));
+    let clients = options
+        .client
+        .iter()
+        .map(|name| (Role::Client, name.as_str()));
     let holders = [(Role::Coordinator, "coordinator")]
         .into_iter()
         .chain(clients)
@@ -79,7 +93,10 @@ pub fn certs(options: &Options) -> Outcome {
         } else {
             write_new(
                 &path,
-                &authority.issue(role, name, &options.address, options.lifetime).map_err(InputError::new)?.0,
+                &authority
+                    .issue(role, name, &options.address, options.lifetime)
+                    .map_err(InputError::new)?
+                    .0,
             )?;
             made += 1;
         }

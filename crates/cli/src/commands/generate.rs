@@ -18,10 +18,12 @@ pub enum What {
 
 pub fn generate(what: What) -> Outcome {
     match what {
-        What::SummarySchema => {
-            terminal::print_json(&schemars::schema_for!(rdmatrix_report::summary::Summary<'_>))
+        What::SummarySchema => terminal::print_json(&schemars::schema_for!(
+            rdmatrix_report::summary::Summary<'_>
+        )),
+        What::PolicySchema => {
+            terminal::print_json(&schemars::schema_for!(rdmatrix_core::policy::Policy))
         }
-        What::PolicySchema => terminal::print_json(&schemars::schema_for!(rdmatrix_core::policy::Policy)),
         What::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "rdmatrix", &mut script);

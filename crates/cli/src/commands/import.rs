@@ -42,8 +42,9 @@ pub struct Options {
 }
 
 fn condition(text: &str) -> Result<(String, String), &'static str> {
-    let (column, wanted) =
-        text.split_once('=').ok_or("expected a column and a text, such as test=sendrecv")?;
+    let (column, wanted) = text
+        .split_once('=')
+        .ok_or("expected a column and a text, such as test=sendrecv")?;
     Ok((column.trim().to_owned(), wanted.trim().to_owned()))
 }
 
@@ -56,12 +57,35 @@ fn delimiter(text: &str) -> Result<u8, &'static str> {
 }
 
 pub fn import(options: Options) -> Outcome {
-    let Options { file, unit, out, source, destination, value, pair, only, unordered, delimiter } = options;
-    let layout =
-        Layout { unit, delimiter, columns: Columns { source, destination, pair, value, only }, unordered };
+    let Options {
+        file,
+        unit,
+        out,
+        source,
+        destination,
+        value,
+        pair,
+        only,
+        unordered,
+        delimiter,
+    } = options;
+    let layout = Layout {
+        unit,
+        delimiter,
+        columns: Columns {
+            source,
+            destination,
+            pair,
+            value,
+            only,
+        },
+        unordered,
+    };
     let (_, readings) = input::load(&file, |text| import::parse(text, &layout))?;
-    let (folder, name) =
-        (out.unwrap_or_else(default_folder), file.file_name().unwrap_or_default().to_string_lossy());
+    let (folder, name) = (
+        out.unwrap_or_else(default_folder),
+        file.file_name().unwrap_or_default().to_string_lossy(),
+    );
     let recorder = Recorder::import(Some(&folder), &readings, &name)?;
     conclude(recorder.run(), &folder, now_ms() / 1000)
 }

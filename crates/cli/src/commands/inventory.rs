@@ -30,15 +30,20 @@ fn of_one_host(options: &Options, settings: Settings) -> Result<Recorder, Error>
                 || (!root.join("class").is_dir()
                     && root.read_dir().is_ok_and(|mut all| all.next().is_some())) =>
         {
-            return Err(InputError::new("this is not a root of sysfs, which holds class/infiniband")
-                .in_file(root)
-                .into());
+            return Err(InputError::new(
+                "this is not a root of sysfs, which holds class/infiniband",
+            )
+            .in_file(root)
+            .into());
         }
         Some(root) => facts::from_sysfs(root),
         None => {
             rdmatrix_agent::log::keep_for_coordinator();
             let facts = runtime()?.block_on(VerbsFabric::default().facts());
-            for line in rdmatrix_agent::log::take().iter().filter(|_| options.launch.verbose) {
+            for line in rdmatrix_agent::log::take()
+                .iter()
+                .filter(|_| options.launch.verbose)
+            {
                 terminal::log(line);
             }
             facts
@@ -47,7 +52,13 @@ fn of_one_host(options: &Options, settings: Settings) -> Result<Recorder, Error>
     let name = Some(facts.hostname.clone())
         .filter(|name| hosts::check_name(name).is_ok())
         .unwrap_or_else(|| "host".to_owned());
-    let mut recorder = Recorder::create(None, Settings { hosts: vec![name], ..settings })?;
+    let mut recorder = Recorder::create(
+        None,
+        Settings {
+            hosts: vec![name],
+            ..settings
+        },
+    )?;
     recorder.add_facts(facts)?;
     recorder.plan(u64::MAX)?;
     Ok(recorder)
@@ -55,11 +66,20 @@ fn of_one_host(options: &Options, settings: Settings) -> Result<Recorder, Error>
 
 pub fn inventory(options: &Options) -> Outcome {
     // A sample keeps the plan small for any fleet. Only its rails are used.
-    let mut settings = Settings { probes: vec![Probe::Reach.into()], sample: 2, ..Settings::default() };
+    let mut settings = Settings {
+        probes: vec![Probe::Reach.into()],
+        sample: 2,
+        ..Settings::default()
+    };
     let simulated = options.launch.apply(&mut settings)?;
     let recorder = if options.hosts.are_given() || !simulated.is_empty() {
-        let mut recorder =
-            Recorder::create(None, Settings { hosts: options.hosts.names(&simulated)?, ..settings })?;
+        let mut recorder = Recorder::create(
+            None,
+            Settings {
+                hosts: options.hosts.names(&simulated)?,
+                ..settings
+            },
+        )?;
         with_agents(&mut recorder, &options.launch, None, async |context| {
             survey(context, signals::stop(None)?).await
         })?;
@@ -73,5 +93,9 @@ pub fn inventory(options: &Options) -> Outcome {
     } else {
         terminal::print(&terminal::inventory(run, &findings));
     }
-    Ok(if run.hosts.iter().all(|host| host.facts.is_some()) { Verdict::Pass } else { Verdict::Incomplete })
+    Ok(if run.hosts.iter().all(|host| host.facts.is_some()) {
+        Verdict::Pass
+    } else {
+        Verdict::Incomplete
+    })
 }

@@ -36,7 +36,11 @@ fn tool_error(error: impl std::fmt::Display) -> Error {
 
 fn runtime() -> Result<Runtime, Error> {
     // An agent has a thread for each link that is waiting on the fabric.
-    Builder::new_current_thread().enable_all().max_blocking_threads(8192).build().map_err(tool_error)
+    Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(8192)
+        .build()
+        .map_err(tool_error)
 }
 
 async fn launcher(settings: &Settings, fanout: u16) -> Result<Arc<dyn Launcher>, Error> {
@@ -50,7 +54,9 @@ async fn launcher(settings: &Settings, fanout: u16) -> Result<Arc<dyn Launcher>,
     let hosts = runtime()?;
     let simulator = Simulator::new(World::parse(&settings.scenario)?, hosts.handle().clone());
     let thread = std::thread::Builder::new().name("simulator".to_owned());
-    thread.spawn(move || hosts.block_on(std::future::pending::<()>())).map_err(tool_error)?;
+    thread
+        .spawn(move || hosts.block_on(std::future::pending::<()>()))
+        .map_err(tool_error)?;
     Ok(Arc::new(simulator))
 }
 
@@ -62,7 +68,13 @@ fn with_agents<T>(
     work: impl AsyncFnOnce(RunContext<'_>) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let mut bar = ProgressBar::new();
-    let (runtime, log) = (runtime()?, Log { folder, to_stderr: launch.verbose });
+    let (runtime, log) = (
+        runtime()?,
+        Log {
+            folder,
+            to_stderr: launch.verbose,
+        },
+    );
     // The log has all that the bar would show, and would tear it.
     let mut observer = |progress: Progress<'_>| {
         if !launch.verbose {
@@ -72,7 +84,13 @@ fn with_agents<T>(
     log.during(|| {
         runtime.block_on(async {
             let launcher = launcher(&recorder.run().settings, launch.fanout).await?;
-            work(RunContext { recorder, launcher, observer: &mut observer, memory: memory() }).await
+            work(RunContext {
+                recorder,
+                launcher,
+                observer: &mut observer,
+                memory: memory(),
+            })
+            .await
         })
     })
 }
@@ -80,23 +98,35 @@ fn with_agents<T>(
 fn default_folder() -> PathBuf {
     let stem = format!(
         "rdmatrix-{}",
-        words::timestamp(now_ms() / 1000).replace([':', '-', 'Z'], "").replace('T', "-")
+        words::timestamp(now_ms() / 1000)
+            .replace([':', '-', 'Z'], "")
+            .replace('T', "-")
     );
-    let names = (1..)
-        .map(|number| PathBuf::from(if number == 1 { stem.clone() } else { format!("{stem}-{number}") }));
-    names.into_iter().find(|folder| !folder.exists()).unwrap_or_default()
+    let names = (1..).map(|number| {
+        PathBuf::from(if number == 1 {
+            stem.clone()
+        } else {
+            format!("{stem}-{number}")
+        })
+    });
+    names
+        .into_iter()
+        .find(|folder| !folder.exists())
+        .unwrap_or_default()
 }
 
 fn credentials(path: &Path) -> Result<Credentials, InputError> {
     let credentials = Credentials(input::read(path)?);
-    credentials
-        .holder()
-        .map(|_| credentials)
-        .ok_or_else(|| InputError::new("these are not credentials from `rdmatrix certs`").in_file(path))
+    credentials.holder().map(|_| credentials).ok_or_else(|| {
+        InputError::new("these are not credentials from `rdmatrix certs`").in_file(path)
+    })
 }
 
 /// Credentials that the other side will take. It would refuse others with no more than a closed connection.
 fn credentials_of(role: Role, path: &Path) -> Result<Credentials, InputError> {
     let credentials = credentials(path)?;
-    credentials.check(role).map(|()| credentials).map_err(|error| error.in_file(path))
+    credentials
+        .check(role)
+        .map(|()| credentials)
+        .map_err(|error| error.in_file(path))
 }

@@ -28,22 +28,27 @@ pub struct Options {
 
 pub fn pair(options: &Options) -> Outcome {
     let ends = [&options.a, &options.b].map(|end| end.split_once('/').unwrap_or((end, "*")));
-    ends.iter().try_for_each(|(host, _)| hosts::check_name(host))?;
+    ends.iter()
+        .try_for_each(|(host, _)| hosts::check_name(host))?;
     if ends[0].0.eq_ignore_ascii_case(ends[1].0) {
         return Err(InputError::new("a pair needs two different hosts").into());
     }
     let folder = options.out.clone().unwrap_or_else(super::default_folder);
     if report::FILES.iter().any(|name| folder.join(name).exists()) {
-        return Err(InputError::new("this folder already holds a study; give another --out")
-            .in_file(&folder)
-            .into());
+        return Err(
+            InputError::new("this folder already holds a study; give another --out")
+                .in_file(&folder)
+                .into(),
+        );
     }
     let mut settings = Settings {
         hosts: ends.map(|(host, _)| host.to_owned()).to_vec(),
         probes: options.probes.iter().map(|probe| (*probe).into()).collect(),
         // Two ports that are named go together, whatever their rails.
         rails: Vec::from_iter(
-            ends.iter().all(|(_, port)| *port != "*").then(|| format!("{},{}", options.a, options.b)),
+            ends.iter()
+                .all(|(_, port)| *port != "*")
+                .then(|| format!("{},{}", options.a, options.b)),
         ),
         ..options.traffic.settings()
     };
@@ -51,9 +56,12 @@ pub fn pair(options: &Options) -> Outcome {
     let is_new = !folder.join(log::FILE).exists();
     std::fs::create_dir_all(&folder).map_err(|error| InputError::new(error).in_file(&folder))?;
     let mut recorder = Recorder::create(None, settings)?;
-    let study = with_agents(&mut recorder, &options.launch, Some(&folder), async |context| {
-        study(context, ends.map(|(_, port)| port), signals::stop(None)?).await
-    });
+    let study = with_agents(
+        &mut recorder,
+        &options.launch,
+        Some(&folder),
+        async |context| study(context, ends.map(|(_, port)| port), signals::stop(None)?).await,
+    );
     if study.is_err() && is_new {
         // Nothing was measured. The folder goes only if it holds nothing else.
         let _ = std::fs::remove_file(folder.join(log::FILE));
@@ -63,7 +71,9 @@ pub fn pair(options: &Options) -> Outcome {
 
     let mut text: String = report::tables(run, &study)
         .into_iter()
-        .map(|table| terminal::wrapped(&table.heading, "", "  ") + &terminal::table(table.rows) + "\n")
+        .map(|table| {
+            terminal::wrapped(&table.heading, "", "  ") + &terminal::table(table.rows) + "\n"
+        })
         .collect();
     text += "With the stock tools, start the first command of a pair, and then the second:\n";
     text.extend(

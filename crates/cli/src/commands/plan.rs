@@ -27,7 +27,13 @@ pub struct Options {
 pub fn plan(options: &Options) -> Outcome {
     let mut settings = options.measurement.settings(&options.launch)?;
     if options.list_hosts {
-        terminal::print(&settings.hosts.iter().map(|name| format!("{name}\n")).collect::<String>());
+        terminal::print(
+            &settings
+                .hosts
+                .iter()
+                .map(|name| format!("{name}\n"))
+                .collect::<String>(),
+        );
         return Ok(Verdict::Pass);
     }
     if let Some(rails) = options.assume_rails {
@@ -42,8 +48,12 @@ pub fn plan(options: &Options) -> Outcome {
         })?,
     }
     let (run, mut forecast) = (recorder.run(), forecast(recorder.run()));
-    let findings = check_inventory(run).into_iter().filter(|finding| finding.severity != Severity::Note);
-    forecast.limits.extend(findings.map(|finding| finding.summary));
+    let findings = check_inventory(run)
+        .into_iter()
+        .filter(|finding| finding.severity != Severity::Note);
+    forecast
+        .limits
+        .extend(findings.map(|finding| finding.summary));
     if options.json {
         terminal::print_json(&serde_json::json!({
             "hosts": run.hosts.len(), "rails": run.rail_count(), "ports": run.ports.len(), "cells": forecast.cells,
@@ -52,7 +62,9 @@ pub fn plan(options: &Options) -> Outcome {
         }));
         return Ok(Verdict::Pass);
     }
-    let time = humantime::format_duration(Duration::from_secs(forecast.time.as_secs_f64().ceil() as u64));
+    let time = humantime::format_duration(Duration::from_secs(
+        forecast.time.as_secs_f64().ceil() as u64
+    ));
     let mut text = format!(
         "{}, {}, {}\n{} in {}\nAbout {time} on a healthy fabric, after the agents have started\nUp to {} locked on each host, and {} in the coordinator\n",
         words::count(run.hosts.len(), "host"),

@@ -29,11 +29,16 @@ pub fn run(
     folder: &Path,
     timeout: Option<Duration>,
 ) -> Outcome {
-    let credentials = credentials_of(Role::Client, options.credentials.as_deref().unwrap_or(Path::new("")))?;
+    let credentials = credentials_of(
+        Role::Client,
+        options.credentials.as_deref().unwrap_or(Path::new("")),
+    )?;
     if folder.join(journal::FILE).exists() {
-        return Err(InputError::new("this folder already holds a run; give another --out")
-            .in_file(folder)
-            .into());
+        return Err(
+            InputError::new("this folder already holds a run; give another --out")
+                .in_file(folder)
+                .into(),
+        );
     }
     std::fs::create_dir_all(folder).map_err(|error| InputError::new(error).in_file(folder))?;
     rdmatrix_report::withdraw(folder);

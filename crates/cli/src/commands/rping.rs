@@ -42,7 +42,10 @@ pub struct Options {
 }
 
 fn resolve(name: &str, port: u16) -> Result<SocketAddr, InputError> {
-    let found = (name, port).to_socket_addrs().ok().and_then(|mut all| all.next());
+    let found = (name, port)
+        .to_socket_addrs()
+        .ok()
+        .and_then(|mut all| all.next());
     found.ok_or_else(|| {
         InputError::new(format!(
             "{} is neither an address nor a known name",
@@ -63,12 +66,17 @@ fn show(options: &Options, label: &str, text: &[u8]) {
 fn server(options: &Options, address: SocketAddr, cancel: &Cancel) -> Result<(), Failure> {
     let listener = Listener::bind(address, 0)?;
     // Waiting for someone to start the client is this command's job, so only Ctrl-C ends that.
-    let id = listener.request(cancel.within(Duration::from_secs(u32::MAX.into()), Stage::CmConnect))?;
+    let id =
+        listener.request(cancel.within(Duration::from_secs(u32::MAX.into()), Stage::CmConnect))?;
     let (mut talk, mut pings) = (Talk::answer(id, None, LARGEST, cancel)?, 0);
     while talk.echo(|text| show(options, "server ping data", text))? {
         pings += 1;
     }
-    if pings == 0 { Err(Failure::new(Stage::Ping, Reason::Timeout)) } else { Ok(()) }
+    if pings == 0 {
+        Err(Failure::new(Stage::Ping, Reason::Timeout))
+    } else {
+        Ok(())
+    }
 }
 
 fn client(
@@ -95,8 +103,15 @@ fn client(
 }
 
 pub fn rping(options: &Options) -> Outcome {
-    let address = resolve(options.address.as_deref().unwrap_or("0.0.0.0"), options.port)?;
-    let source = options.source.as_deref().map(|name| resolve(name, 0)).transpose()?;
+    let address = resolve(
+        options.address.as_deref().unwrap_or("0.0.0.0"),
+        options.port,
+    )?;
+    let source = options
+        .source
+        .as_deref()
+        .map(|name| resolve(name, 0))
+        .transpose()?;
     let cancel = Cancel::new().map_err(tool_error)?;
     match if options.server {
         server(options, address, &cancel)

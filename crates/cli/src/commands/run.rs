@@ -12,7 +12,10 @@ use std::{fs::File, time::Duration};
 /// The options that a stored run has settled.
 fn measurement_options() -> Vec<clap::Id> {
     let command = Measurement::augment_args(clap::Command::new("run"));
-    command.get_arguments().map(|argument| argument.get_id().clone()).collect()
+    command
+        .get_arguments()
+        .map(|argument| argument.get_id().clone())
+        .collect()
 }
 
 #[derive(Args)]
@@ -42,7 +45,8 @@ pub struct Options {
 
 fn refuse_imported(run: &Run, folder: &Path) -> Result<(), InputError> {
     if run.is_imported() {
-        let message = "this run is imported, so its ports are not known; measure its hosts with --hosts";
+        let message =
+            "this run is imported, so its ports are not known; measure its hosts with --hosts";
         return Err(InputError::new(message).in_file(folder));
     }
     Ok(())
@@ -58,15 +62,22 @@ fn retest_settings(folder: &Path, options: &Options) -> Result<Option<Settings>,
     };
     let assessment = assess(&run, &policy, now_ms() / 1000);
     if run.plan.is_none() {
-        return Err(InputError::new("this run ended before it had a plan; finish it with --resume")
-            .in_file(folder)
-            .into());
+        return Err(InputError::new(
+            "this run ended before it had a plan; finish it with --resume",
+        )
+        .in_file(folder)
+        .into());
     }
     if options.launch.simulate.is_some() && !run.is_simulated() {
         return Err(InputError::new("a real run cannot be retested in the simulator").into());
     }
-    let Some(retest) = follow_up::retest(&assessment, folder.display().to_string()) else { return Ok(None) };
-    let mut settings = Settings { retest: Some(retest), ..run.settings.clone() };
+    let Some(retest) = follow_up::retest(&assessment, folder.display().to_string()) else {
+        return Ok(None);
+    };
+    let mut settings = Settings {
+        retest: Some(retest),
+        ..run.settings.clone()
+    };
     settings.slurm &= options::is_allocated(&settings)?;
     options.launch.apply(&mut settings)?;
     Ok(Some(settings))
@@ -79,7 +90,9 @@ pub fn conclude(run: &Run, folder: &Path, now: u64) -> Outcome {
     let written = rdmatrix_report::write_all(&assessment, folder);
     terminal::print(&terminal::run(&assessment));
     written.map_err(|error| {
-        tool_error(format!("{error}. The journal is kept; `rdmatrix report` makes the files again"))
+        tool_error(format!(
+            "{error}. The journal is kept; `rdmatrix report` makes the files again"
+        ))
     })?;
     terminal::print(&terminal::files(folder, "report.html"));
     Ok(assessment.verdict)
@@ -91,11 +104,14 @@ fn nothing_to_retest(options: &Options) -> Outcome {
     let Some((earlier, folder)) = options.retest.as_ref().zip(options.out.as_ref()) else {
         return Ok(Verdict::Pass);
     };
-    let copy = std::fs::create_dir_all(folder).and_then(|()| File::create_new(folder.join(journal::FILE)));
-    let copied =
-        copy.and_then(|mut copy| std::io::copy(&mut File::open(earlier.join(journal::FILE))?, &mut copy));
-    copied
-        .map_err(|error| InputError::new(format!("cannot be the run's folder: {error}")).in_file(folder))?;
+    let copy =
+        std::fs::create_dir_all(folder).and_then(|()| File::create_new(folder.join(journal::FILE)));
+    let copied = copy.and_then(|mut copy| {
+        std::io::copy(&mut File::open(earlier.join(journal::FILE))?, &mut copy)
+    });
+    copied.map_err(|error| {
+        InputError::new(format!("cannot be the run's folder: {error}")).in_file(folder)
+    })?;
     let mut run = journal::read(folder)?;
     if let Some(path) = &options.policy {
         run.settings.policy = options::policy(path)?.0;
@@ -144,9 +160,12 @@ pub fn run(options: Options) -> Outcome {
         (folder, recorder)
     };
     rdmatrix_report::withdraw(&folder);
-    let outcome = with_agents(&mut recorder, &options.launch, Some(&folder), async |context| {
-        conduct(context, signals::stop(options.timeout)?).await
-    });
+    let outcome = with_agents(
+        &mut recorder,
+        &options.launch,
+        Some(&folder),
+        async |context| conduct(context, signals::stop(options.timeout)?).await,
+    );
     if matches!(outcome, Err(Error::Input(_))) && options.resume.is_none() {
         // The plan was refused. Nothing was measured, and the journal would only block the folder.
         let _ = std::fs::remove_file(folder.join(journal::FILE));

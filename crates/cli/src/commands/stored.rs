@@ -20,7 +20,10 @@ pub struct ReportOptions {
 
 /// Waivers are taken as they stood when the run began, so the files come out as they were.
 pub fn report(options: &ReportOptions) -> Outcome {
-    let (run, folder) = (journal::read(&options.dir)?, options.out.as_ref().unwrap_or(&options.dir));
+    let (run, folder) = (
+        journal::read(&options.dir)?,
+        options.out.as_ref().unwrap_or(&options.dir),
+    );
     std::fs::create_dir_all(folder).map_err(|error| InputError::new(error).in_file(folder))?;
     conclude(&run, folder, run.started).map(|_| Verdict::Pass)
 }
@@ -46,7 +49,10 @@ pub struct GateOptions {
 pub fn gate(options: &GateOptions) -> Outcome {
     let given = options.policy.as_deref().map(options::policy).transpose()?;
     let run = journal::read(&options.dir)?;
-    let policy = given.map_or_else(|| Policy::parse(&run.settings.policy), |(_, policy)| Ok(policy))?;
+    let policy = given.map_or_else(
+        || Policy::parse(&run.settings.policy),
+        |(_, policy)| Ok(policy),
+    )?;
     if !run.is_measured() && !options.allow_simulated && !policy.allow_simulated {
         let what = if run.is_imported() {
             "imported, and rdmatrix measured none of it"
@@ -81,9 +87,18 @@ pub struct DiffOptions {
 }
 
 pub fn diff(options: &DiffOptions) -> Outcome {
-    let (before, after) = (journal::read(&options.before)?, journal::read(&options.after)?);
+    let (before, after) = (
+        journal::read(&options.before)?,
+        journal::read(&options.after)?,
+    );
     if before.fabric() != after.fabric() {
-        let mut kinds = [&before, &after].map(|run| if run.is_measured() { "real" } else { run.fabric() });
+        let mut kinds = [&before, &after].map(|run| {
+            if run.is_measured() {
+                "real"
+            } else {
+                run.fabric()
+            }
+        });
         kinds.sort_by_key(|kind| *kind == "real");
         let [one, other] = kinds;
         return Err(InputError::new(format!(
@@ -91,7 +106,10 @@ pub fn diff(options: &DiffOptions) -> Outcome {
         ))
         .into());
     }
-    let policies = (Policy::parse(&before.settings.policy)?, Policy::parse(&after.settings.policy)?);
+    let policies = (
+        Policy::parse(&before.settings.policy)?,
+        Policy::parse(&after.settings.policy)?,
+    );
     let diff = rdmatrix_report::diff::compare(
         &assess(&before, &policies.0, before.started),
         &assess(&after, &policies.1, after.started),
@@ -101,7 +119,11 @@ pub fn diff(options: &DiffOptions) -> Outcome {
     } else {
         terminal::print(&format!(
             "{}{}",
-            if after.is_measured() { String::new() } else { format!("Both runs are {}.\n", after.fabric()) },
+            if after.is_measured() {
+                String::new()
+            } else {
+                format!("Both runs are {}.\n", after.fabric())
+            },
             terminal::diff(&diff)
         ));
     }

@@ -18,7 +18,11 @@ pub struct Options {
 pub fn topology(options: &Options) -> Outcome {
     let (_, topology) = input::load(&options.file, Topology::parse)?;
     let below = |switch: &Switch| {
-        switch.children.iter().map(|child| topology.switches[*child].name.clone()).collect::<Vec<_>>()
+        switch
+            .children
+            .iter()
+            .map(|child| topology.switches[*child].name.clone())
+            .collect::<Vec<_>>()
     };
     if options.json {
         let entry = |switch: &Switch| {
@@ -38,7 +42,11 @@ pub fn topology(options: &Options) -> Outcome {
     let mut switches: Vec<_> = topology.switches.iter().collect();
     switches.sort_by_key(|switch| std::cmp::Reverse(switch.level));
     for switch in switches {
-        let members = [hosts::fold(&switch.hosts), words::some_of(&below(switch), 4)].join(" ");
+        let members = [
+            hosts::fold(&switch.hosts),
+            words::some_of(&below(switch), 4),
+        ]
+        .join(" ");
         text += &terminal::wrapped(
             &format!("level {} {}: {}", switch.level, switch.name, members.trim()),
             "",

@@ -12,8 +12,14 @@ pub fn diff(diff: &Diff) -> String {
         };
         section(heading, &changes.iter().map(line).collect::<Vec<_>>())
     };
-    let counts = [diff.fixed.len(), diff.broke.len(), diff.slower.len(), diff.still_bad, diff.not_retested]
-        .map(words::grouped);
+    let counts = [
+        diff.fixed.len(),
+        diff.broke.len(),
+        diff.slower.len(),
+        diff.still_bad,
+        diff.not_retested,
+    ]
+    .map(words::grouped);
     let [fixed, broke, slower, still, unknown] = counts;
     [
         format!("Cells: {fixed} fixed, {broke} broke, {slower} slower, {still} still bad, {unknown} not tested again.\n"),

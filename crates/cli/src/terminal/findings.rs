@@ -16,10 +16,21 @@ const LONGEST_OPTIONS: usize = 2000;
 pub fn failures(assessment: &Assessment<'_>) -> String {
     let Assessment { run, grades, .. } = assessment;
     let mut kinds: HashMap<_, (usize, CellId)> = HashMap::new();
-    for cell in run.cells.ids().filter(|cell| grades.of(*cell) != rdmatrix_diagnose::Status::Pass) {
-        let probe = run.probes().find(|probe| grades.of_probe(*probe, cell) == Some(grades.of(cell)));
-        let result = probe.and_then(|probe| run.column(probe)?.latest(cell)).map(Result::err);
-        kinds.entry((grades.of(cell), probe, result)).or_insert((0, cell)).0 += 1;
+    for cell in run
+        .cells
+        .ids()
+        .filter(|cell| grades.of(*cell) != rdmatrix_diagnose::Status::Pass)
+    {
+        let probe = run
+            .probes()
+            .find(|probe| grades.of_probe(*probe, cell) == Some(grades.of(cell)));
+        let result = probe
+            .and_then(|probe| run.column(probe)?.latest(cell))
+            .map(Result::err);
+        kinds
+            .entry((grades.of(cell), probe, result))
+            .or_insert((0, cell))
+            .0 += 1;
     }
     let mut kinds: Vec<_> = kinds.into_values().collect();
     kinds.sort_by_key(|(count, cell)| (std::cmp::Reverse((grades.of(*cell), *count)), *cell));
@@ -38,19 +49,47 @@ pub fn failures(assessment: &Assessment<'_>) -> String {
             assessment.error(*cell)
         )
     };
-    section("Cells that did not pass", &kinds.iter().take(100).map(line).collect::<Vec<_>>())
+    section(
+        "Cells that did not pass",
+        &kinds.iter().take(100).map(line).collect::<Vec<_>>(),
+    )
 }
 
 pub fn list(findings: &[Finding]) -> String {
-    let mut text = if findings.is_empty() { String::new() } else { "\nFindings\n".to_owned() };
+    let mut text = if findings.is_empty() {
+        String::new()
+    } else {
+        "\nFindings\n".to_owned()
+    };
     for (number, finding) in (1..).zip(findings).take(MOST) {
-        let title = format!("[{}, {}] {}", finding.severity.name(), finding.cause.name(), finding.summary);
+        let title = format!(
+            "[{}, {}] {}",
+            finding.severity.name(),
+            finding.cause.name(),
+            finding.summary
+        );
         let title = style(wrapped(&title, &format!("{number:>2}. "), "    "));
-        text += &if finding.is_binding() { title.bold() } else { title }.to_string();
-        text.extend(finding.waived.iter().map(|reason| wrapped(reason, "    Waived: ", "      ")));
+        text += &if finding.is_binding() {
+            title.bold()
+        } else {
+            title
+        }
+        .to_string();
+        text.extend(
+            finding
+                .waived
+                .iter()
+                .map(|reason| wrapped(reason, "    Waived: ", "      ")),
+        );
         let is_in_full = number <= MOST_IN_FULL && finding.severity != Severity::Note;
         if is_in_full {
-            text.extend(finding.evidence.iter().take(8).map(|line| wrapped(line, "    - ", "      ")));
+            text.extend(
+                finding
+                    .evidence
+                    .iter()
+                    .take(8)
+                    .map(|line| wrapped(line, "    - ", "      ")),
+            );
         }
         for step in &finding.next_steps {
             match step.split_once(" give --") {
@@ -77,8 +116,11 @@ pub fn list(findings: &[Finding]) -> String {
 pub fn conclusion(assessment: &Assessment<'_>) -> String {
     let summary = Summary::of(assessment);
     let incasts = summary.incast.iter().map(|incast| {
-        let counters: String =
-            incast.counters.iter().map(|(name, rise)| format!(", {name} +{rise}")).collect();
+        let counters: String = incast
+            .counters
+            .iter()
+            .map(|(name, rise)| format!(", {name} +{rise}"))
+            .collect();
         let senders = words::count(incast.senders.len(), "sender");
         format!(
             "{}: {} from {senders}, fairness {:.2}{counters}",
@@ -87,7 +129,10 @@ pub fn conclusion(assessment: &Assessment<'_>) -> String {
             incast.fairness
         )
     });
-    let changes = summary.timeline.iter().filter(|event| event.change != "counter-rose");
+    let changes = summary
+        .timeline
+        .iter()
+        .filter(|event| event.change != "counter-rose");
     let mut text = section("Incast", &incasts.collect::<Vec<_>>());
     text += &section(
         "Soak",
@@ -98,17 +143,28 @@ pub fn conclusion(assessment: &Assessment<'_>) -> String {
     text += &list(summary.findings);
     text += "\n";
     text.extend(
-        summary.host_lists().iter().map(|(title, folded)| wrapped(&format!("{title}: {folded}"), "", "  ")),
+        summary
+            .host_lists()
+            .iter()
+            .map(|(title, folded)| wrapped(&format!("{title}: {folded}"), "", "  ")),
     );
     let reasons = summary.hosts_by_reason();
     for (hosts, reason) in reasons.iter().take(MOST) {
         text += &wrapped(&format!("{hosts}: {reason}"), "  ", "    ");
     }
     if reasons.len() > MOST {
-        text += &format!("  and {} more reasons, in summary.json\n", reasons.len() - MOST);
+        text += &format!(
+            "  and {} more reasons, in summary.json\n",
+            reasons.len() - MOST
+        );
     }
     text.extend(summary.notes.iter().map(|note| wrapped(note, "", "  ")));
-    let verdict = style(wrapped(&format!("{}. {}.", summary.headline(), summary.tally()), "", "  ")).bold();
+    let verdict = style(wrapped(
+        &format!("{}. {}.", summary.headline(), summary.tally()),
+        "",
+        "  ",
+    ))
+    .bold();
     text + &match summary.verdict {
         Verdict::Pass => verdict.green(),
         Verdict::Fail => verdict.red(),

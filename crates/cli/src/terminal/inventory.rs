@@ -13,17 +13,31 @@ fn joined(values: impl IntoIterator<Item = Named>) -> String {
 }
 
 fn details(port: &PortFacts) -> String {
-    let nonzero =
-        port.counters.iter().filter(|(_, value)| **value > 0).map(|(name, value)| format!("{name}={value}"));
+    let nonzero = port
+        .counters
+        .iter()
+        .filter(|(_, value)| **value > 0)
+        .map(|(name, value)| format!("{name}={value}"));
     let gids = port.gids.iter().map(|gid| {
-        format!("{}={}{}", gid.index, gid.address.unwrap_or_default(), if gid.roce_v2 { "(v2)" } else { "" })
+        format!(
+            "{}={}{}",
+            gid.index,
+            gid.address.unwrap_or_default(),
+            if gid.roce_v2 { "(v2)" } else { "" }
+        )
     });
     let spaced = |all: String, next: String| format!("{all} {next}");
     let more = [
         ("NUMA node", port.numa_node.map(|node| node.to_string())),
         ("Interface", port.netdev.clone()),
         ("GIDs", gids.reduce(spaced)),
-        ("P_Keys", port.pkeys.iter().map(|key| format!("{:#06x}", key.value)).reduce(spaced)),
+        (
+            "P_Keys",
+            port.pkeys
+                .iter()
+                .map(|key| format!("{:#06x}", key.value))
+                .reduce(spaced),
+        ),
         ("Counters", nonzero.reduce(spaced)),
     ];
     joined(inventory::port_values(port).into_iter().skip(4).chain(more))
@@ -32,9 +46,12 @@ fn details(port: &PortFacts) -> String {
 /// One host is shown in full. Of many, only the ports' main facts are, since the findings give what differs.
 pub fn inventory(run: &Run, found: &[Finding]) -> String {
     let ports = || {
-        run.hosts
-            .iter()
-            .flat_map(|host| host.facts.iter().flat_map(|facts| &facts.ports).map(move |port| (host, port)))
+        run.hosts.iter().flat_map(|host| {
+            host.facts
+                .iter()
+                .flat_map(|facts| &facts.ports)
+                .map(move |port| (host, port))
+        })
     };
     let row = |(host, port): (&rdmatrix_core::run::Host, &PortFacts)| {
         let main = inventory::port_values(port)
@@ -42,11 +59,24 @@ pub fn inventory(run: &Run, found: &[Finding]) -> String {
             .take(4)
             .map(|(_, value)| value)
             .chain([inventory::address(port)]);
-        let name = if run.hosts.len() > 1 { format!("{}/{}", host.name, port.name()) } else { port.name() };
-        [name].into_iter().chain(main.map(|value| value.unwrap_or_else(|| "?".to_owned()))).collect()
+        let name = if run.hosts.len() > 1 {
+            format!("{}/{}", host.name, port.name())
+        } else {
+            port.name()
+        };
+        [name]
+            .into_iter()
+            .chain(main.map(|value| value.unwrap_or_else(|| "?".to_owned())))
+            .collect()
     };
-    let titles = ["Port", "State", "Link", "Rate", "MTU", "Address"].map(str::to_owned).to_vec();
-    let mut text = if run.is_simulated() { "Simulated hosts.\n".to_owned() } else { String::new() };
+    let titles = ["Port", "State", "Link", "Rate", "MTU", "Address"]
+        .map(str::to_owned)
+        .to_vec();
+    let mut text = if run.is_simulated() {
+        "Simulated hosts.\n".to_owned()
+    } else {
+        String::new()
+    };
     text += &if ports().next().is_some() {
         table([titles].into_iter().chain(ports().map(row)))
     } else {
@@ -55,7 +85,10 @@ pub fn inventory(run: &Run, found: &[Finding]) -> String {
     if let [host] = &run.hosts[..] {
         text += "\n";
         let described = ports().map(|(_, port)| (port.name(), details(port)));
-        let own = host.facts.iter().map(|facts| (host.name.clone(), joined(inventory::host_values(facts))));
+        let own = host
+            .facts
+            .iter()
+            .map(|facts| (host.name.clone(), joined(inventory::host_values(facts))));
         text.extend(
             described
                 .chain(own)
@@ -68,7 +101,12 @@ pub fn inventory(run: &Run, found: &[Finding]) -> String {
         text += "\nFor NCCL\n";
     }
     // Not wrapped, so that a line can be copied.
-    for NcclSetting { name, value, remark } in settings {
+    for NcclSetting {
+        name,
+        value,
+        remark,
+    } in settings
+    {
         text += &match value {
             Some(value) => format!("  {name}={}  # {remark}\n", shell_words::quote(&value)),
             None => wrapped(&format!("{name}: {remark}"), "  ", "    "),

@@ -44,44 +44,88 @@ fn shortened(name: &str) -> String {
 fn rail(assessment: &Assessment<'_>, rail: RailId) -> String {
     let Assessment { run, grades, .. } = assessment;
     let ports: Vec<PortId> = run.ports_on(rail).collect();
-    let cells = || run.cells.ids().filter(|cell| run.rail_of(*cell) == Some(rail));
+    let cells = || {
+        run.cells
+            .ids()
+            .filter(|cell| run.rail_of(*cell) == Some(rail))
+    };
     let probe = run.probes().find(|probe| probe.is_bandwidth());
     let value = |cell: CellId| reading(assessment, probe?, cell).map(f64::from);
     let (least, most) = cells()
         .filter_map(value)
-        .fold((f64::INFINITY, 0.0), |(least, most), gbps| (gbps.min(least), gbps.max(most)));
-    let range = probe
-        .filter(|_| most > 0.0)
-        .map(|probe| format!(", {} {} to {}", probe.name(), words::rate(least), words::rate(most)));
-    let mut text =
-        format!("Rail {}: {}{}", rail.0, words::count(ports.len(), "port"), range.unwrap_or_default());
+        .fold((f64::INFINITY, 0.0), |(least, most), gbps| {
+            (gbps.min(least), gbps.max(most))
+        });
+    let range = probe.filter(|_| most > 0.0).map(|probe| {
+        format!(
+            ", {} {} to {}",
+            probe.name(),
+            words::rate(least),
+            words::rate(most)
+        )
+    });
+    let mut text = format!(
+        "Rail {}: {}{}",
+        rail.0,
+        words::count(ports.len(), "port"),
+        range.unwrap_or_default()
+    );
 
-    let names: Vec<_> = ports.iter().map(|port| shortened(&run.host_of(*port).name)).collect();
-    let (name_width, number_width) =
-        (names.iter().map(String::len).max().unwrap_or(0), ports.len().to_string().len());
+    let names: Vec<_> = ports
+        .iter()
+        .map(|port| shortened(&run.host_of(*port).name))
+        .collect();
+    let (name_width, number_width) = (
+        names.iter().map(String::len).max().unwrap_or(0),
+        ports.len().to_string().len(),
+    );
     let room = WIDTH - name_width - number_width - 1;
-    let block = if 2 * ports.len() <= room { 1 } else { ports.len().div_ceil(MOST_BLOCKS) };
+    let block = if 2 * ports.len() <= room {
+        1
+    } else {
+        ports.len().div_ceil(MOST_BLOCKS)
+    };
     let size = ports.len().div_ceil(block);
     let shows_readings = most > 0.0 && READING_WIDTH * ports.len() <= room;
     if cells().next().is_none()
-        || (!shows_readings && ports.len() > 12 && cells().all(|cell| grades.of(cell) == Status::Pass))
+        || (!shows_readings
+            && ports.len() > 12
+            && cells().all(|cell| grades.of(cell) == Status::Pass))
     {
-        return text + if cells().next().is_none() { ". No cells.\n\n" } else { ". All pass.\n\n" };
+        return text
+            + if cells().next().is_none() {
+                ". No cells.\n\n"
+            } else {
+                ". All pass.\n\n"
+            };
     }
     let mut place = vec![0; run.ports.len()];
-    ports.iter().enumerate().for_each(|(at, port)| place[port.index()] = at / block);
+    ports
+        .iter()
+        .enumerate()
+        .for_each(|(at, port)| place[port.index()] = at / block);
     let mut worst: Vec<Option<(Status, CellId)>> = vec![None; size * size];
     for (cell, (source, destination)) in cells().map(|cell| (cell, run.cells.ports(cell))) {
         let slot = &mut worst[place[source.index()] * size + place[destination.index()]];
         *slot = (*slot).max(Some((grades.of(cell), cell)));
     }
 
-    let (unit, scale) = if most < 1.0 { ("Mb/s", 1e3) } else { ("Gb/s", 1.0) };
-    let width = if shows_readings { READING_WIDTH } else { (room / size).min(3) };
+    let (unit, scale) = if most < 1.0 {
+        ("Mb/s", 1e3)
+    } else {
+        ("Gb/s", 1.0)
+    };
+    let width = if shows_readings {
+        READING_WIDTH
+    } else {
+        (room / size).min(3)
+    };
     text += &match block {
         1 if shows_readings => format!("\nRows send to columns. Readings in {unit}.\n"),
         1 => "\nRows send to columns.\n".to_owned(),
-        _ => format!("\nRows send to columns. Each mark is the worst of {block} x {block} cells.\n"),
+        _ => {
+            format!("\nRows send to columns. Each mark is the worst of {block} x {block} cells.\n")
+        }
     };
     if block == 1 {
         let label = |number: usize| if width > 2 { number } else { number % 10 };
@@ -90,14 +134,33 @@ fn rail(assessment: &Assessment<'_>, rail: RailId) -> String {
         text += "\n";
     }
     for (row, entries) in worst.chunks(size).enumerate() {
-        text += &format!("{:>number_width$} {:<name_width$}", row * block + 1, names[row * block]);
+        text += &format!(
+            "{:>number_width$} {:<name_width$}",
+            row * block + 1,
+            names[row * block]
+        );
         for (column, entry) in entries.iter().enumerate() {
             let status = entry.map(|(status, _)| status);
-            let shown = entry.and_then(|(_, cell)| value(cell)).filter(|_| shows_readings).map(|gbps| {
-                let digits = format!("{:.*}", words::decimals(gbps * scale, 3).min(2), gbps * scale);
-                if status == Some(Status::Pass) { digits } else { digits + symbol(status) }
-            });
-            let mark = if entry.is_none() && row == column { "-" } else { symbol(status) };
+            let shown = entry
+                .and_then(|(_, cell)| value(cell))
+                .filter(|_| shows_readings)
+                .map(|gbps| {
+                    let digits = format!(
+                        "{:.*}",
+                        words::decimals(gbps * scale, 3).min(2),
+                        gbps * scale
+                    );
+                    if status == Some(Status::Pass) {
+                        digits
+                    } else {
+                        digits + symbol(status)
+                    }
+                });
+            let mark = if entry.is_none() && row == column {
+                "-"
+            } else {
+                symbol(status)
+            };
             text += &painted(shown.as_deref().unwrap_or(mark), width, status);
         }
         text += "\n";
@@ -110,7 +173,9 @@ pub fn all(assessment: &Assessment<'_>) -> String {
     let mut text: String = run.rails().map(|id| rail(assessment, id)).collect();
     let between = || run.cells.ids().filter(|cell| run.rail_of(*cell).is_none());
     if run.settings.cross_rail {
-        let passing = between().filter(|cell| assessment.grades.of(*cell) == Status::Pass).count();
+        let passing = between()
+            .filter(|cell| assessment.grades.of(*cell) == Status::Pass)
+            .count();
         text += &format!(
             "Between rails: {} of {} pass.\n\n",
             words::grouped(passing),

@@ -35,7 +35,11 @@ pub fn complain(message: &str) {
 /// As `complain`, after the time, for a process that runs for days.
 pub fn log(message: &str) {
     let now = words::timestamp(rdmatrix_coordinator::now_ms() / 1000);
-    let _ = writeln!(io::stderr(), "{now} rdmatrix: {}", words::printable(message));
+    let _ = writeln!(
+        io::stderr(),
+        "{now} rdmatrix: {}",
+        words::printable(message)
+    );
 }
 
 /// A paragraph, with what its first and its other lines begin with.
@@ -49,8 +53,17 @@ pub fn wrapped(text: &str, first: &str, others: &str) -> String {
 
 /// A heading and the first of its lines, or nothing if it has none.
 pub fn section(heading: &str, lines: &[String]) -> String {
-    let mut text = if lines.is_empty() { String::new() } else { format!("\n{heading}\n") };
-    text.extend(lines.iter().take(MOST_LINES).map(|line| wrapped(line, "  ", "    ")));
+    let mut text = if lines.is_empty() {
+        String::new()
+    } else {
+        format!("\n{heading}\n")
+    };
+    text.extend(
+        lines
+            .iter()
+            .take(MOST_LINES)
+            .map(|line| wrapped(line, "  ", "    ")),
+    );
     text.extend(
         lines
             .len()
@@ -63,7 +76,9 @@ pub fn section(heading: &str, lines: &[String]) -> String {
 
 pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).add_rows(rows);
+    table
+        .load_style(comfy_table::presets::NOTHING)
+        .add_rows(rows);
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }
@@ -76,7 +91,10 @@ pub fn run(assessment: &Assessment<'_>) -> String {
 
 pub fn files(folder: &std::path::Path, main: &str) -> String {
     wrapped(
-        &format!("Files: {}, and more beside it", words::printable(&folder.join(main).display().to_string())),
+        &format!(
+            "Files: {}, and more beside it",
+            words::printable(&folder.join(main).display().to_string())
+        ),
         "",
         "  ",
     )

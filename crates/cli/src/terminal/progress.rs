@@ -10,12 +10,16 @@ pub struct ProgressBar {
 
 impl ProgressBar {
     pub fn new() -> Self {
-        let style = ProgressStyle::with_template("{msg:18} [{bar:28}] {human_pos}/{human_len} {elapsed}")
-            .expect("the template is fixed");
+        let style =
+            ProgressStyle::with_template("{msg:18} [{bar:28}] {human_pos}/{human_len} {elapsed}")
+                .expect("the template is fixed");
         let bar = indicatif::ProgressBar::new(0)
             .with_style(style.progress_chars("=> "))
             .with_finish(ProgressFinish::AndClear);
-        Self { bar, phase: String::new() }
+        Self {
+            bar,
+            phase: String::new(),
+        }
     }
 
     pub fn show(&mut self, progress: &Progress<'_>) {
@@ -31,9 +35,9 @@ impl ProgressBar {
                 self.bar.set_length(total.max(done) as u64);
                 self.bar.set_position(done as u64);
             }
-            Progress::Lost { host, message } => {
-                self.bar.suspend(|| super::complain(&format!("{host}: {message}")))
-            }
+            Progress::Lost { host, message } => self
+                .bar
+                .suspend(|| super::complain(&format!("{host}: {message}"))),
         }
     }
 }

@@ -48,15 +48,26 @@ struct Execution<'a, 'e, W: Work> {
 impl<W: Work> Execution<'_, '_, W> {
     fn host(&self, id: BatchId, side: Side) -> HostId {
         let batch = &self.batches.batches[id as usize];
-        if side == Side::Source { batch.source } else { batch.destination }
+        if side == Side::Source {
+            batch.source
+        } else {
+            batch.destination
+        }
     }
 
     fn send(&mut self, id: BatchId, side: Side, step: OrderStep) {
         let Rules { pacing, window, .. } = self.pace.rules;
         let is_urgent = matches!(step, OrderStep::Start(_)) && pacing != Pacing::Free;
         let busy_hosts = (self.jobs.len() / window).min(self.late.len());
-        let linger = if is_urgent { Duration::ZERO } else { pacing::linger(pacing, busy_hosts) };
-        let order = Order { job: self.engine.epoch << 32 | u64::from(id), step: Some(step) };
+        let linger = if is_urgent {
+            Duration::ZERO
+        } else {
+            pacing::linger(pacing, busy_hosts)
+        };
+        let order = Order {
+            job: self.engine.epoch << 32 | u64::from(id),
+            step: Some(step),
+        };
         self.engine.fleet.order(self.host(id, side), order, linger);
     }
 
@@ -67,14 +78,32 @@ impl<W: Work> Execution<'_, '_, W> {
     }
 
     fn open(&mut self, id: BatchId) -> Result<(), Error> {
-        let (run, items) = (self.engine.run(), self.batches.items_of(&self.batches.batches[id as usize]));
-        let spec = Spec { nonce: fastrand::u64(..), ..self.work.spec(run, &items[0]) };
+        let (run, items) = (
+            self.engine.run(),
+            self.batches.items_of(&self.batches.batches[id as usize]),
+        );
+        let spec = Spec {
+            nonce: fastrand::u64(..),
+            ..self.work.spec(run, &items[0])
+        };
         let by_ip = spec.goes_by_ip();
         let paths = items.iter().map(|item| {
             let (source, destination, route_options) = self.work.path(run, item);
-            run.route(source, destination, &RouteOptions { by_ip, ..route_options })
+            run.route(
+                source,
+                destination,
+                &RouteOptions {
+                    by_ip,
+                    ..route_options
+                },
+            )
         });
-        match Job::open(spec, paths, self.engine.fleet.now, self.engine.recorder.now()) {
+        match Job::open(
+            spec,
+            paths,
+            self.engine.fleet.now,
+            self.engine.recorder.now(),
+        ) {
             (job, None) => self.finish(id, &job)?,
             (job, Some(order)) => {
                 self.jobs.insert(id, job);
@@ -90,14 +119,21 @@ impl<W: Work> Execution<'_, '_, W> {
         if job.has_failure() {
             // A host that stood still fails its peers' probes. Those are left for the next pass.
             if self.pace.redoes_stalled
-                && hosts.iter().any(|host| self.engine.fleet.has_stalled_since(*host, job.opened))
+                && hosts
+                    .iter()
+                    .any(|host| self.engine.fleet.has_stalled_since(*host, job.opened))
             {
                 return Ok(());
             }
             // Each failure holds a place for seconds. With more places, a dead port costs a few deadlines, not one per peer.
-            for host in hosts.into_iter().filter(|_| self.pace.rules.pacing == Pacing::Free) {
-                self.schedule
-                    .set_window(host, (self.schedule.window(host) + 2).min(self.widest[host.index()]));
+            for host in hosts
+                .into_iter()
+                .filter(|_| self.pace.rules.pacing == Pacing::Free)
+            {
+                self.schedule.set_window(
+                    host,
+                    (self.schedule.window(host) + 2).min(self.widest[host.index()]),
+                );
             }
         }
         self.engine.done += job.results.len();
@@ -105,9 +141,18 @@ impl<W: Work> Execution<'_, '_, W> {
         let (now, has_failure) = (self.engine.recorder.now(), job.has_failure());
         let was_held_up = job.has_waited_between_transfers();
         for ((item, result), began) in items.iter().zip(&job.results).zip(&job.began) {
-            let took = if has_failure || result.is_err() { Duration::ZERO } else { now.since(*began) };
-            let began = if was_held_up && result.is_ok() { now } else { *began };
-            self.work.deliver(self.engine.recorder, item, *result, Timing { began, took })?;
+            let took = if has_failure || result.is_err() {
+                Duration::ZERO
+            } else {
+                now.since(*began)
+            };
+            let began = if was_held_up && result.is_ok() {
+                now
+            } else {
+                *began
+            };
+            self.work
+                .deliver(self.engine.recorder, item, *result, Timing { began, took })?;
         }
         Ok(())
     }
@@ -115,12 +160,21 @@ impl<W: Work> Execution<'_, '_, W> {
     fn take_reply(&mut self, from: HostId, reply: Reply) -> Result<(), Error> {
         let id = reply.job as BatchId;
         // A cancelled job's reply may have crossed its cancellation.
-        let Some(job) = self.jobs.get_mut(&id).filter(|_| reply.job >> 32 == self.engine.epoch) else {
+        let Some(job) = self
+            .jobs
+            .get_mut(&id)
+            .filter(|_| reply.job >> 32 == self.engine.epoch)
+        else {
             return Ok(());
         };
         let batch = &self.batches.batches[id as usize];
-        let awaited =
-            job.awaited().map(|side| if side == Side::Source { batch.source } else { batch.destination });
+        let awaited = job.awaited().map(|side| {
+            if side == Side::Source {
+                batch.source
+            } else {
+                batch.destination
+            }
+        });
         let was_sending = job.step == Step::Start;
         let next = if awaited == Some(from) {
             job.advance(reply.links, self.engine.fleet.now)
@@ -157,7 +211,10 @@ impl<W: Work> Execution<'_, '_, W> {
     }
 
     fn update_presence(&mut self, host: HostId) {
-        let presence = match (self.engine.can_run(host, self.probe), self.late[host.index()]) {
+        let presence = match (
+            self.engine.can_run(host, self.probe),
+            self.late[host.index()],
+        ) {
             (false, _) => Presence::Absent,
             (true, true) => Presence::Late,
             (true, false) => Presence::Present,
@@ -166,12 +223,21 @@ impl<W: Work> Execution<'_, '_, W> {
     }
 
     fn check_times(&mut self) -> Result<(), Error> {
-        let (now, mut late, mut hung) = (self.engine.fleet.now, vec![false; self.late.len()], Vec::new());
+        let (now, mut late, mut hung) = (
+            self.engine.fleet.now,
+            vec![false; self.late.len()],
+            Vec::new(),
+        );
         let lateness = self.pace.lateness + pacing::linger(self.pace.rules.pacing, late.len());
         for (id, job) in &self.jobs {
-            let Some(host) = job.awaited().map(|side| self.host(*id, side)) else { continue };
+            let Some(host) = job.awaited().map(|side| self.host(*id, side)) else {
+                continue;
+            };
             if now - job.since > job.deadline() {
-                hung.push((host, format!("a verbs call hung for over {} s", job.deadline().as_secs())));
+                hung.push((
+                    host,
+                    format!("a verbs call hung for over {} s", job.deadline().as_secs()),
+                ));
             } else if now - job.since > lateness {
                 late[host.index()] = true;
                 // A flow that goes on and on holds its destination too.
@@ -179,11 +245,14 @@ impl<W: Work> Execution<'_, '_, W> {
             }
         }
         for host in HostId::all(late.len()) {
-            if std::mem::replace(&mut self.late[host.index()], late[host.index()]) != late[host.index()] {
+            if std::mem::replace(&mut self.late[host.index()], late[host.index()])
+                != late[host.index()]
+            {
                 self.update_presence(host);
             }
         }
-        hung.into_iter().try_for_each(|(host, why)| self.lose(host, why))
+        hung.into_iter()
+            .try_for_each(|(host, why)| self.lose(host, why))
     }
 
     fn act(&mut self) -> Result<(), Error> {
@@ -209,15 +278,22 @@ impl<W: Work> Execution<'_, '_, W> {
         self.act()?;
         while !self.schedule.is_over() {
             // Jobs in hand are seen to their end, since one of them may hang.
-            if self.pace.until.take_if(|until| self.engine.fleet.now >= *until).is_some() {
+            if self
+                .pace
+                .until
+                .take_if(|until| self.engine.fleet.now >= *until)
+                .is_some()
+            {
                 self.schedule.wind_down();
             }
             // Acting after each event keeps the jobs in step with the schedule, which forgets a batch as it cancels it.
             for happening in self.engine.turn().await? {
                 match happening {
-                    Happening::Replies(host, replies) => replies
-                        .into_iter()
-                        .try_for_each(|reply| self.take_reply(host, reply).and_then(|()| self.act()))?,
+                    Happening::Replies(host, replies) => {
+                        replies.into_iter().try_for_each(|reply| {
+                            self.take_reply(host, reply).and_then(|()| self.act())
+                        })?
+                    }
                     Happening::Presence(host) => self.update_presence(host),
                     Happening::Beat => self.check_times()?,
                 }
@@ -237,14 +313,29 @@ impl Engine<'_> {
         batches: &Batches<W::Item>,
         pace: Pace,
     ) -> Result<(), Error> {
-        let Some(first) = batches.batches.first() else { return Ok(()) };
+        let Some(first) = batches.batches.first() else {
+            return Ok(());
+        };
         let spec = work.spec(self.run(), &batches.items_of(first)[0]);
         let hosts = self.run().hosts.len();
-        let queue_pairs = spec.queue_pairs.max(self.run().largest_spec(spec.probe()).queue_pairs);
-        let largest = Spec { queue_pairs, ..spec };
-        let widest = self.run().hosts.iter().map(|host| pacing::widest_window(host, &largest)).collect();
+        let queue_pairs = spec
+            .queue_pairs
+            .max(self.run().largest_spec(spec.probe()).queue_pairs);
+        let largest = Spec {
+            queue_pairs,
+            ..spec
+        };
+        let widest = self
+            .run()
+            .hosts
+            .iter()
+            .map(|host| pacing::widest_window(host, &largest))
+            .collect();
         (self.epoch, self.probe) = (self.epoch + 1, Some(spec.probe()));
-        let (schedule, jobs) = (Schedule::new(hosts, &batches.batches, pace.rules), FxHashMap::default());
+        let (schedule, jobs) = (
+            Schedule::new(hosts, &batches.batches, pace.rules),
+            FxHashMap::default(),
+        );
         let mut execution = Execution {
             engine: self,
             work,
@@ -258,7 +349,9 @@ impl Engine<'_> {
         };
         for host in HostId::all(hosts) {
             if pace.rules.pacing != Pacing::Together {
-                execution.schedule.set_window(host, pace.rules.window.min(execution.widest[host.index()]));
+                execution
+                    .schedule
+                    .set_window(host, pace.rules.window.min(execution.widest[host.index()]));
             }
             execution.update_presence(host);
         }

@@ -3,7 +3,9 @@
 use rdmatrix_core::matrix::Fault;
 use rdmatrix_core::time::Moment;
 use rdmatrix_proto::order::Step as Order;
-use rdmatrix_proto::{Connect, Failure, LinkReport, Open, Proceed, Reading, Route, Side, Spec, Stage};
+use rdmatrix_proto::{
+    Connect, Failure, LinkReport, Open, Proceed, Reading, Route, Side, Spec, Stage,
+};
 use std::time::Duration;
 
 /// A step without traffic may block for an address that does not resolve, or wait for room in the neighbour table.
@@ -49,8 +51,11 @@ impl Job {
         moment: Moment,
     ) -> (Self, Option<Order>) {
         let size = paths.size_hint().0;
-        let (mut source_routes, mut routes, mut results) =
-            (Vec::with_capacity(size), Vec::with_capacity(size), Vec::with_capacity(size));
+        let (mut source_routes, mut routes, mut results) = (
+            Vec::with_capacity(size),
+            Vec::with_capacity(size),
+            Vec::with_capacity(size),
+        );
         for path in paths {
             let [from, to] = path.unwrap_or_default();
             source_routes.push(from);
@@ -84,9 +89,12 @@ impl Job {
 
     /// A bit for each failed link that `is_wanted` picks.
     fn mask(&self, is_wanted: impl Fn(&Fault) -> bool) -> u64 {
-        self.results.iter().enumerate().fold(0, |mask, (index, result)| {
-            mask | u64::from(result.as_ref().is_err_and(&is_wanted)) << index
-        })
+        self.results
+            .iter()
+            .enumerate()
+            .fold(0, |mask, (index, result)| {
+                mask | u64::from(result.as_ref().is_err_and(&is_wanted)) << index
+            })
     }
 
     fn is_alive(&self) -> bool {
@@ -95,14 +103,18 @@ impl Job {
 
     /// Some link failed on the fabric.
     pub fn has_failure(&self) -> bool {
-        self.results.iter().any(|result| result.is_err_and(|fault| !fault.failure.is_untested()))
+        self.results
+            .iter()
+            .any(|result| result.is_err_and(|fault| !fault.failure.is_untested()))
     }
 
     /// The links make each of `reach`'s transfers together. After one has waited in vain, the others' last comes late.
     pub fn has_waited_between_transfers(&self) -> bool {
         let failed_early =
             |fault: Fault| matches!(fault.failure.stage(), Stage::SmallWrite | Stage::ReadBack);
-        self.results.iter().any(|result| result.is_err_and(failed_early))
+        self.results
+            .iter()
+            .any(|result| result.is_err_and(failed_early))
     }
 
     /// The end that owes a reply.
@@ -129,7 +141,9 @@ impl Job {
             }
         }
         (self.step, self.since) = (Step::Start, now);
-        Order::Start(Proceed { skip: self.failed() })
+        Order::Start(Proceed {
+            skip: self.failed(),
+        })
     }
 
     fn note(&mut self, links: &[LinkReport]) -> Result<(), &'static str> {
@@ -139,14 +153,21 @@ impl Job {
         for (result, report) in self.results.iter_mut().zip(links) {
             match (&mut *result, report.failure) {
                 // The source timed out because the destination could not set up. That says nothing of the fabric.
-                (Err(fault), Some(failure)) if self.step == Step::Inspect && failure.is_untested() => {
+                (Err(fault), Some(failure))
+                    if self.step == Step::Inspect && failure.is_untested() =>
+                {
                     *fault = failure.into();
                 }
                 (Err(fault), _) if !fault.failure.is_untested() => {
                     fault.delivered = report.delivered.filter(|_| fault.failure.was_posted())
                 }
                 (Err(_), _) => {}
-                (Ok(_), Some(failure)) => *result = Err(Fault { failure, delivered: report.delivered }),
+                (Ok(_), Some(failure)) => {
+                    *result = Err(Fault {
+                        failure,
+                        delivered: report.delivered,
+                    })
+                }
                 (Ok(reading), None) => match self.step {
                     Step::Start => {
                         *reading = report
@@ -170,24 +191,49 @@ impl Job {
         self.note(&links)?;
         self.since = now;
         let skip = self.failed();
-        let peers = || links.into_iter().map(|link| link.endpoint.unwrap_or_default()).collect();
+        let peers = || {
+            links
+                .into_iter()
+                .map(|link| link.endpoint.unwrap_or_default())
+                .collect()
+        };
         let (step, next) = match self.step {
-            Step::OpenDestination | Step::Connect if !self.is_alive() => return Ok(Next::Abandoned),
+            Step::OpenDestination | Step::Connect if !self.is_alive() => {
+                return Ok(Next::Abandoned);
+            }
             Step::OpenDestination => {
                 let routes = std::mem::take(&mut self.source_routes);
-                let order =
-                    Open { spec: Some(self.spec), side: Side::Source.into(), routes, peers: peers(), skip };
-                (Step::OpenSource, Next::Send(Side::Source, Order::Open(order)))
+                let order = Open {
+                    spec: Some(self.spec),
+                    side: Side::Source.into(),
+                    routes,
+                    peers: peers(),
+                    skip,
+                };
+                (
+                    Step::OpenSource,
+                    Next::Send(Side::Source, Order::Open(order)),
+                )
             }
             Step::OpenSource => (
                 Step::Connect,
-                Next::Send(Side::Destination, Order::Connect(Connect { peers: peers(), skip })),
+                Next::Send(
+                    Side::Destination,
+                    Order::Connect(Connect {
+                        peers: peers(),
+                        skip,
+                    }),
+                ),
             ),
             Step::Connect => (Step::Connected, Next::Connected),
             Step::Start => {
                 // A stream that failed has nothing to check, and its destination would wait for its end.
-                let skip = self.mask(|fault| self.spec.probe().is_bandwidth() && fault.failure.was_posted());
-                (Step::Inspect, Next::Send(Side::Destination, Order::Inspect(Proceed { skip })))
+                let skip = self
+                    .mask(|fault| self.spec.probe().is_bandwidth() && fault.failure.was_posted());
+                (
+                    Step::Inspect,
+                    Next::Send(Side::Destination, Order::Inspect(Proceed { skip })),
+                )
             }
             Step::Inspect | Step::Connected => return Ok(Next::Finished),
         };

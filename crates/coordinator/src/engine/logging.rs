@@ -14,13 +14,19 @@ pub struct Allowance(Vec<usize>);
 
 impl Allowance {
     pub fn new(hosts: usize) -> Self {
-        Self(vec![(AGENT_LINES / hosts.max(1)).max(LEAST_LINES_EACH); hosts])
+        Self(vec![
+            (AGENT_LINES / hosts.max(1)).max(LEAST_LINES_EACH);
+            hosts
+        ])
     }
 
     pub fn relay(&mut self, run: &Run, host: HostId, lines: &[String]) {
         let (left, name) = (&mut self.0[host.index()], &run.host(host).name);
         for line in lines.iter().take(*left) {
-            warn!("{name}: {}", words::printable(&line.chars().take(LONGEST_LINE).collect::<String>()));
+            warn!(
+                "{name}: {}",
+                words::printable(&line.chars().take(LONGEST_LINE).collect::<String>())
+            );
             *left -= 1;
             if *left == 0 {
                 warn!("{name}: its further lines are left out");
@@ -32,12 +38,24 @@ impl Allowance {
 pub fn beginning(run: &Run) {
     // These can be megabytes, and are in the journal.
     let (hosts, topology, scenario) = Default::default();
-    let settings = Settings { hosts, topology, scenario, retest: None, ..run.settings.clone() };
-    info!("rdmatrix {VERSION}, {} hosts, {} fabric, {settings:?}", run.hosts.len(), run.fabric());
+    let settings = Settings {
+        hosts,
+        topology,
+        scenario,
+        retest: None,
+        ..run.settings.clone()
+    };
+    info!(
+        "rdmatrix {VERSION}, {} hosts, {} fabric, {settings:?}",
+        run.hosts.len(),
+        run.fabric()
+    );
 }
 
 pub fn arrival(run: &Run, host: HostId) {
-    let (name, Some(facts)) = (&run.host(host).name, &run.host(host).facts) else { return };
+    let (name, Some(facts)) = (&run.host(host).name, &run.host(host).facts) else {
+        return;
+    };
     let kernel = facts.kernel.as_deref().unwrap_or("unknown");
     info!(
         "{name}: the agent is ready: release {}, kernel {kernel}, {} ports",

@@ -29,8 +29,15 @@ const MOST_LOSSES: usize = 2;
 
 /// For a display. `total` is 0 where it is not known.
 pub enum Progress<'a> {
-    Step { phase: &'a str, done: usize, total: usize },
-    Lost { host: &'a str, message: &'a str },
+    Step {
+        phase: &'a str,
+        done: usize,
+        total: usize,
+    },
+    Lost {
+        host: &'a str,
+        message: &'a str,
+    },
 }
 
 /// What the event loop hands to the jobs in hand.
@@ -76,7 +83,12 @@ impl<'a> Engine<'a> {
         launcher: Arc<dyn Launcher>,
         observer: &'a mut (dyn FnMut(Progress<'_>) + Send),
     ) -> Self {
-        let names: Vec<_> = recorder.run.hosts.iter().map(|host| host.name.clone()).collect();
+        let names: Vec<_> = recorder
+            .run
+            .hosts
+            .iter()
+            .map(|host| host.name.clone())
+            .collect();
         let lost_in = vec![Vec::new(); names.len()];
         recorder.start_clock();
         logging::beginning(&recorder.run);
@@ -118,7 +130,11 @@ impl<'a> Engine<'a> {
 
     pub fn can_run(&self, host: HostId, probe: Probe) -> bool {
         self.fleet.is_ready(host)
-            && self.lost_in[host.index()].iter().filter(|lost| **lost == probe).count() < MOST_LOSSES
+            && self.lost_in[host.index()]
+                .iter()
+                .filter(|lost| **lost == probe)
+                .count()
+                < MOST_LOSSES
     }
 
     fn lose(&mut self, host: HostId, message: String) -> Result<(), Error> {
@@ -130,12 +146,23 @@ impl<'a> Engine<'a> {
         if !is_news {
             return Ok(());
         }
-        self.watch.iter_mut().try_for_each(|watch| watch.note_away(self.recorder, host))?;
+        self.watch
+            .iter_mut()
+            .try_for_each(|watch| watch.note_away(self.recorder, host))?;
         let probe = self.probe.filter(|_| !at_start);
         self.lost_in[host.index()].extend(probe);
-        let message: String = rdmatrix_core::words::printable(&message).chars().take(600).collect();
-        tracing::warn!("{}: the agent is lost: {message}", self.run().host(host).name);
-        (self.observer)(Progress::Lost { host: &self.recorder.run.host(host).name, message: &message });
+        let message: String = rdmatrix_core::words::printable(&message)
+            .chars()
+            .take(600)
+            .collect();
+        tracing::warn!(
+            "{}: the agent is lost: {message}",
+            self.run().host(host).name
+        );
+        (self.observer)(Progress::Lost {
+            host: &self.recorder.run.host(host).name,
+            message: &message,
+        });
         self.recorder.record(Entry::Loss(Loss {
             host: host.0,
             message,
@@ -146,9 +173,15 @@ impl<'a> Engine<'a> {
 
     /// Names the ports of a host that came after the plan was made.
     fn fill_plan(&mut self) -> Result<(), Error> {
-        let Some(known) = &self.run().plan else { return Ok(()) };
+        let Some(known) = &self.run().plan else {
+            return Ok(());
+        };
         let filled = plan::filled(self.run(), known);
-        if filled == *known { Ok(()) } else { self.recorder.record(Entry::Plan(filled)) }
+        if filled == *known {
+            Ok(())
+        } else {
+            self.recorder.record(Entry::Plan(filled))
+        }
     }
 
     fn take_facts(&mut self, host: HostId, facts: HostFacts) -> Result<(), Error> {
@@ -166,7 +199,10 @@ impl<'a> Engine<'a> {
         }
         if is_new {
             let planned = self.run().plan.iter().flat_map(|plan| &plan.ports);
-            if planned.filter(|port| port.host == host.0).any(|port| port.device.is_empty()) {
+            if planned
+                .filter(|port| port.host == host.0)
+                .any(|port| port.device.is_empty())
+            {
                 self.fill_plan()?;
             }
             logging::arrival(self.run(), host);
@@ -188,25 +224,42 @@ impl<'a> Engine<'a> {
         match news {
             Err(problem) => self.lose(host, problem),
             Ok(message) => {
-                self.log_allowance.relay(&self.recorder.run, host, &message.log);
-                self.happenings.push(Happening::Replies(host, message.replies));
-                message.facts.map_or(Ok(()), |facts| self.take_facts(host, *facts))
+                self.log_allowance
+                    .relay(&self.recorder.run, host, &message.log);
+                self.happenings
+                    .push(Happening::Replies(host, message.replies));
+                message
+                    .facts
+                    .map_or(Ok(()), |facts| self.take_facts(host, *facts))
             }
         }
     }
 
     fn tick(&mut self) -> Result<(), Error> {
         let elapsed = std::mem::replace(&mut self.ticked, Instant::now()).elapsed();
-        self.fleet.tick(elapsed).into_iter().try_for_each(|(host, problem)| self.lose(host, problem))?;
+        self.fleet
+            .tick(elapsed)
+            .into_iter()
+            .try_for_each(|(host, problem)| self.lose(host, problem))?;
         if self.fleet.now - self.beaten < 4 * TICK {
             return Ok(());
         }
         self.beaten = self.fleet.now;
         self.happenings.push(Happening::Beat);
-        if self.watch.as_mut().is_some_and(|watch| watch.is_due(self.fleet.now)) {
-            self.run().host_ids().for_each(|host| self.fleet.ask_facts(host));
+        if self
+            .watch
+            .as_mut()
+            .is_some_and(|watch| watch.is_due(self.fleet.now))
+        {
+            self.run()
+                .host_ids()
+                .for_each(|host| self.fleet.ask_facts(host));
         }
-        (self.observer)(Progress::Step { phase: self.phase, done: self.done, total: self.total });
+        (self.observer)(Progress::Step {
+            phase: self.phase,
+            done: self.done,
+            total: self.total,
+        });
         self.recorder.flush()
     }
 
@@ -224,7 +277,10 @@ impl<'a> Engine<'a> {
     }
 
     /// Keeps the agents, without jobs, until the condition holds.
-    pub async fn idle_until(&mut self, mut is_over: impl FnMut(&mut Self) -> bool) -> Result<(), Error> {
+    pub async fn idle_until(
+        &mut self,
+        mut is_over: impl FnMut(&mut Self) -> bool,
+    ) -> Result<(), Error> {
         while !is_over(self) {
             self.turn().await?;
         }
@@ -232,7 +288,9 @@ impl<'a> Engine<'a> {
     }
 
     pub async fn read_facts(&mut self) -> Result<(), Error> {
-        self.run().host_ids().for_each(|host| self.fleet.ask_facts(host));
+        self.run()
+            .host_ids()
+            .for_each(|host| self.fleet.ask_facts(host));
         self.idle_until(|engine| !engine.fleet.awaits_facts()).await
     }
 }

@@ -39,18 +39,30 @@ pub struct Pace {
 }
 
 fn shares_a_kernel(run: &Run) -> bool {
-    let mut kernels = run.hosts.iter().filter_map(|host| host.facts.as_ref()).map(|facts| &facts.boot_id);
+    let mut kernels = run
+        .hosts
+        .iter()
+        .filter_map(|host| host.facts.as_ref())
+        .map(|facts| &facts.boot_id);
     let first = kernels.next().filter(|first| first.is_some());
-    run.port_ids().filter_map(|port| run.facts(port)).all(|port| port.software)
+    run.port_ids()
+        .filter_map(|port| run.facts(port))
+        .all(|port| port.software)
         && first.is_some()
         && kernels.all(|other| Some(other) == first)
 }
 
 /// Each rdma_cm connection on InfiniBand asks the subnet manager for a path, and fails if that takes seconds.
 fn most_asking(run: &Run, spec: &Spec) -> usize {
-    let is_infiniband =
-        |port: &&PortId| run.facts(**port).is_some_and(|port| port.link_layer() == LinkLayer::Infiniband);
-    let per_job = run.hosts.iter().map(|host| host.ports.iter().filter(is_infiniband).count()).max();
+    let is_infiniband = |port: &&PortId| {
+        run.facts(**port)
+            .is_some_and(|port| port.link_layer() == LinkLayer::Infiniband)
+    };
+    let per_job = run
+        .hosts
+        .iter()
+        .map(|host| host.ports.iter().filter(is_infiniband).count())
+        .max();
     per_job
         .filter(|_| spec.probe() == Probe::Rping)
         .and_then(|links| PATH_QUERIES.checked_div(links))
@@ -73,7 +85,11 @@ pub fn rules(run: &Run, concurrency: Concurrency, spec: &Spec) -> Pace {
     };
     let rules = match concurrency {
         Concurrency::Any => {
-            let max_open = if is_shared { 16 * SHARED_KERNEL_FLOWS } else { usize::MAX };
+            let max_open = if is_shared {
+                16 * SHARED_KERNEL_FLOWS
+            } else {
+                usize::MAX
+            };
             Rules {
                 pacing: Pacing::Free,
                 window: if is_large { 16 } else { 8 },
@@ -82,17 +98,40 @@ pub fn rules(run: &Run, concurrency: Concurrency, spec: &Spec) -> Pace {
                 ..base
             }
         }
-        Concurrency::Rounds => Rules { pacing: Pacing::Rounds, window: if is_large { 8 } else { 3 }, ..base },
-        Concurrency::AtMost(flows) => Rules { max_flows: flows.min(max_flows), ..base },
-        Concurrency::Alone => Rules { max_flows: 1, max_open: 1, ..base },
-        Concurrency::Together => {
-            Rules { pacing: Pacing::Together, window: limits::OPEN_LINKS, max_flows: usize::MAX, ..base }
-        }
+        Concurrency::Rounds => Rules {
+            pacing: Pacing::Rounds,
+            window: if is_large { 8 } else { 3 },
+            ..base
+        },
+        Concurrency::AtMost(flows) => Rules {
+            max_flows: flows.min(max_flows),
+            ..base
+        },
+        Concurrency::Alone => Rules {
+            max_flows: 1,
+            max_open: 1,
+            ..base
+        },
+        Concurrency::Together => Rules {
+            pacing: Pacing::Together,
+            window: limits::OPEN_LINKS,
+            max_flows: usize::MAX,
+            ..base
+        },
     };
     // A byte count takes as long as the link needs, so there a second stands in for the duration.
-    let expected = if spec.bytes > 0 { Duration::from_secs(1) } else { spec.posting_time() };
+    let expected = if spec.bytes > 0 {
+        Duration::from_secs(1)
+    } else {
+        spec.posting_time()
+    };
     let lateness = 2 * expected + Duration::from_millis(if is_shared { 3000 } else { 300 });
-    Pace { rules, lateness, redoes_stalled: false, until: None }
+    Pace {
+        rules,
+        lateness,
+        redoes_stalled: false,
+        until: None,
+    }
 }
 
 /// How long an order that starts no timed flow may wait for others to share its message. Work that
@@ -109,11 +148,19 @@ pub fn linger(pacing: Pacing, busy_hosts: usize) -> Duration {
 /// It has three times that many jobs open.
 pub fn widest_window(host: &Host, spec: &Spec) -> usize {
     let ports = host.ports.len().max(1);
-    let limit = host.facts.as_ref().and_then(|facts| facts.memlock_bytes).unwrap_or(u64::MAX);
+    let limit = host
+        .facts
+        .as_ref()
+        .and_then(|facts| facts.memlock_bytes)
+        .unwrap_or(u64::MAX);
     let by_memory = limit / (3 * ports as u64 * specs::locked_bytes(spec));
     // An agent admits three quarters of a neighbour table in 6 s. More jobs than this would wait there past their deadline.
-    let is_ethernet =
-        |facts: &&HostFacts| facts.ports.iter().any(|port| port.link_layer() == LinkLayer::Ethernet);
+    let is_ethernet = |facts: &&HostFacts| {
+        facts
+            .ports
+            .iter()
+            .any(|port| port.link_layer() == LinkLayer::Ethernet)
+    };
     let table = host
         .facts
         .as_ref()

@@ -21,7 +21,12 @@ impl Task {
     /// The probe as the run makes it.
     pub fn new(run: &Run, source: PortId, destination: PortId, probe: Probe) -> Self {
         let spec = run.spec(probe, source, destination);
-        Self { source, destination, spec, route_options: run.route_options(source, destination) }
+        Self {
+            source,
+            destination,
+            spec,
+            route_options: run.route_options(source, destination),
+        }
     }
 }
 
@@ -61,17 +66,25 @@ impl Engine<'_> {
         tasks: &[Task],
         concurrency: Concurrency,
     ) -> Result<Vec<Option<Result<Reading, Fault>>>, Error> {
-        let mut work = Tasks { tasks, results: vec![None; tasks.len()] };
+        let mut work = Tasks {
+            tasks,
+            results: vec![None; tasks.len()],
+        };
         let mut batches = Batches::new(self.run().hosts.len(), false);
         for (index, task) in tasks.iter().enumerate() {
-            let [from, to] = [task.source, task.destination].map(|port| (self.run().port(port).host, port));
+            let [from, to] =
+                [task.source, task.destination].map(|port| (self.run().port(port).host, port));
             if self.can_run(from.0, task.spec.probe()) && self.can_run(to.0, task.spec.probe()) {
                 batches.push(index, from, to, |_| false);
             }
         }
         if let Some(first) = tasks.first() {
             let mut pace = rules(self.run(), concurrency, &first.spec);
-            pace.rules.window = pace.rules.window.max(if concurrency == Concurrency::Any { 64 } else { 1 });
+            pace.rules.window = pace.rules.window.max(if concurrency == Concurrency::Any {
+                64
+            } else {
+                1
+            });
             self.execute(&mut work, &batches, pace).await?;
         }
         Ok(work.results)

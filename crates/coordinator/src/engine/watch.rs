@@ -22,7 +22,12 @@ pub struct Watch {
 impl Watch {
     pub fn new(hosts: usize) -> Self {
         let period = Duration::from_millis(20 * hosts as u64).max(Duration::from_secs(1));
-        Self { period, due: Duration::ZERO, ports: FxHashMap::default(), counts: FxHashMap::default() }
+        Self {
+            period,
+            due: Duration::ZERO,
+            ports: FxHashMap::default(),
+            counts: FxHashMap::default(),
+        }
     }
 
     pub fn is_due(&mut self, now: Duration) -> bool {
@@ -39,22 +44,35 @@ impl Watch {
         if is_full && !matches!(event.change(), Change::PortDown | Change::HostAway) {
             return Ok(());
         }
-        let count = self.counts.entry((event.change, event.port, event.destination)).or_default();
+        let count = self
+            .counts
+            .entry((event.change, event.port, event.destination))
+            .or_default();
         *count = count.saturating_add(1);
         let most = if is_full { 1 } else { MOST_EACH };
         if *count > most {
             Ok(())
         } else {
             let began_ms = event.began_ms.or(Some(recorder.now().0));
-            recorder.record(Entry::Soak(SoakEvent { time_ms: now_ms(), began_ms, ..event }))
+            recorder.record(Entry::Soak(SoakEvent {
+                time_ms: now_ms(),
+                began_ms,
+                ..event
+            }))
         }
     }
 
     pub fn note_away(&mut self, recorder: &mut Recorder, host: HostId) -> Result<(), Error> {
-        let Some(port) = recorder.run.host(host).ports.first() else { return Ok(()) };
+        let Some(port) = recorder.run.host(host).ports.first() else {
+            return Ok(());
+        };
         self.note(
             recorder,
-            SoakEvent { change: Change::HostAway.into(), port: port.0, ..SoakEvent::default() },
+            SoakEvent {
+                change: Change::HostAway.into(),
+                port: port.0,
+                ..SoakEvent::default()
+            },
         )
     }
 
@@ -65,9 +83,21 @@ impl Watch {
         host: HostId,
         facts: &HostFacts,
     ) -> Result<bool, Error> {
-        let known = recorder.run.host(host).facts.iter().flat_map(|known| &known.ports);
+        let known = recorder
+            .run
+            .host(host)
+            .facts
+            .iter()
+            .flat_map(|known| &known.ports);
         let essence = |port: &PortFacts| {
-            (port.name(), port.state, port.mtu, port.lid, port.gids.clone(), port.addresses.clone())
+            (
+                port.name(),
+                port.state,
+                port.mtu,
+                port.lid,
+                port.gids.clone(),
+                port.addresses.clone(),
+            )
         };
         let matters = !known.map(essence).eq(facts.ports.iter().map(essence));
         for id in recorder.run.host(host).ports.clone() {
@@ -82,20 +112,38 @@ impl Watch {
                 .insert(id, now.clone())
                 .or_else(|| recorder.run.facts(id).cloned())
                 .unwrap_or_default();
-            let event =
-                |change: Change| SoakEvent { change: change.into(), port: id.0, ..SoakEvent::default() };
+            let event = |change: Change| SoakEvent {
+                change: change.into(),
+                port: id.0,
+                ..SoakEvent::default()
+            };
             if before.is_active() != now.is_active() {
-                self.note(recorder, event(if now.is_active() { Change::PortUp } else { Change::PortDown }))?;
+                self.note(
+                    recorder,
+                    event(if now.is_active() {
+                        Change::PortUp
+                    } else {
+                        Change::PortDown
+                    }),
+                )?;
             }
-            for (name, value) in
-                now.counters.iter().filter(|(name, _)| CounterKind::of(name) != Some(CounterKind::Congestion))
+            for (name, value) in now
+                .counters
+                .iter()
+                .filter(|(name, _)| CounterKind::of(name) != Some(CounterKind::Congestion))
             {
-                if let Some(amount @ 1..) =
-                    before.counters.get(name).and_then(|before| value.checked_sub(*before))
+                if let Some(amount @ 1..) = before
+                    .counters
+                    .get(name)
+                    .and_then(|before| value.checked_sub(*before))
                 {
                     self.note(
                         recorder,
-                        SoakEvent { counter: name.clone(), amount, ..event(Change::CounterRose) },
+                        SoakEvent {
+                            counter: name.clone(),
+                            amount,
+                            ..event(Change::CounterRose)
+                        },
                     )?;
                 }
             }

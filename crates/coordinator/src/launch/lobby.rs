@@ -57,19 +57,32 @@ impl Lobby {
 
     pub fn agents(&self) -> Vec<AgentStatus> {
         let mut seats = self.seats();
-        seats.retain(|_, seat| seat.stream.upgrade().is_some_and(|stream| !stream.is_closed()));
+        seats.retain(|_, seat| {
+            seat.stream
+                .upgrade()
+                .is_some_and(|stream| !stream.is_closed())
+        });
         seats
             .values()
-            .map(|seat| AgentStatus { busy: seat.claims.is_none(), ..seat.status.clone() })
+            .map(|seat| AgentStatus {
+                busy: seat.claims.is_none(),
+                ..seat.status.clone()
+            })
             .collect()
     }
 
     /// Waits for the host's agent, without a deadline.
     pub async fn claim(&self, host: &str) -> AgentLink {
         loop {
-            let claims = self.seats().get_mut(&host.to_ascii_lowercase()).and_then(|seat| seat.claims.take());
+            let claims = self
+                .seats()
+                .get_mut(&host.to_ascii_lowercase())
+                .and_then(|seat| seat.claims.take());
             let (claim, link) = oneshot::channel();
-            claims.into_iter().zip([claim]).for_each(|(claims, claim)| drop(claims.send(claim)));
+            claims
+                .into_iter()
+                .zip([claim])
+                .for_each(|(claims, claim)| drop(claims.send(claim)));
             match link.await {
                 Ok(link) => return link,
                 Err(_) => sleep(LOOK).await,
@@ -104,7 +117,11 @@ impl Coordinator for Lobby {
         };
         self.seats().insert(
             host.to_ascii_lowercase(),
-            Seat { status, claims: Some(claims), stream: link.to.downgrade() },
+            Seat {
+                status,
+                claims: Some(claims),
+                stream: link.to.downgrade(),
+            },
         );
         tokio::spawn(keep(link, claimed));
         Ok(Response::new(orders))
@@ -124,9 +141,12 @@ impl Launcher for LobbyLauncher {
     fn launch(&self, host: &str) -> BoxFuture<'static, Result<AgentLink, String>> {
         let (lobby, patience, host) = (self.lobby.clone(), self.patience, host.to_owned());
         async move {
-            timeout(patience, lobby.claim(&host))
-                .await
-                .map_err(|_| format!("no agent of this name joined within {} s", patience.as_secs()))
+            timeout(patience, lobby.claim(&host)).await.map_err(|_| {
+                format!(
+                    "no agent of this name joined within {} s",
+                    patience.as_secs()
+                )
+            })
         }
         .boxed()
     }

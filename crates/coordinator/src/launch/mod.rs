@@ -60,14 +60,27 @@ pub(crate) async fn greet(
         .and_then(|message| message.hello)
         .ok_or_else(|| Status::invalid_argument("the first message has no hello"))?;
     if !(hello.oldest_protocol..=hello.protocol).contains(&PROTOCOL) {
-        let Hello { version, oldest_protocol, protocol, .. } = hello;
+        let Hello {
+            version,
+            oldest_protocol,
+            protocol,
+            ..
+        } = hello;
         return Err(Status::failed_precondition(format!(
             "the agent ({version}) speaks protocols {oldest_protocol} to {protocol}, and the coordinator ({VERSION}) \
              speaks {PROTOCOL}: upgrade the older one"
         )));
     }
     let (to, orders) = mpsc::channel(16);
-    Ok((AgentLink { hello, to, from, process: None }, ReceiverStream::new(orders)))
+    Ok((
+        AgentLink {
+            hello,
+            to,
+            from,
+            process: None,
+        },
+        ReceiverStream::new(orders),
+    ))
 }
 
 struct Handover(mpsc::Sender<Result<AgentLink, String>>);
@@ -83,7 +96,9 @@ impl Coordinator for Handover {
         let (link, orders) = greet(request.into_inner())
             .await
             .inspect_err(|status| drop(self.0.try_send(Err(status.message().to_owned()))))?;
-        self.0.try_send(Ok(link)).map_err(|_| Status::already_exists("this connection has its stream"))?;
+        self.0
+            .try_send(Ok(link))
+            .map_err(|_| Status::already_exists("this connection has its stream"))?;
         Ok(Response::new(orders))
     }
 }
@@ -132,8 +147,12 @@ pub async fn accept(
     let (sender, mut links) = mpsc::channel(1);
     let incoming = stream::iter([bytes]).map(|bytes| Ok::<_, io::Error>(Plain(bytes)));
     // This returns once the connection has a task of its own.
-    let served =
-        Server::builder().serve_with_incoming(CoordinatorServer::new(Handover(sender)), incoming).await;
+    let served = Server::builder()
+        .serve_with_incoming(CoordinatorServer::new(Handover(sender)), incoming)
+        .await;
     served.map_err(|error| error.to_string())?;
-    links.recv().await.unwrap_or_else(|| Err("the agent ended before it said hello".to_owned()))
+    links
+        .recv()
+        .await
+        .unwrap_or_else(|| Err("the agent ended before it said hello".to_owned()))
 }

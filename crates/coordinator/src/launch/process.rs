@@ -27,7 +27,11 @@ impl Process {
             .stderr(Stdio::piped())
             .process_group(0)
             .spawn()?;
-        let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+        let pipes = child
+            .stdin
+            .take()
+            .zip(child.stdout.take())
+            .zip(child.stderr.take());
         let ((input, output), mut error_pipe) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         let errors = Arc::<Mutex<Vec<u8>>>::default();
         let kept = Arc::clone(&errors);
@@ -40,14 +44,26 @@ impl Process {
                 kept.drain(..excess);
             }
         });
-        Ok((Self { child, errors, reader }, input, output))
+        Ok((
+            Self {
+                child,
+                errors,
+                reader,
+            },
+            input,
+            output,
+        ))
     }
 
     /// The last lines that it wrote to standard error.
     pub fn last_words(&self) -> String {
         let errors = self.errors.lock();
         let text = String::from_utf8_lossy(&errors);
-        let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        let lines: Vec<_> = text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .collect();
         lines[lines.len().saturating_sub(3)..].join(" / ")
     }
 
@@ -71,7 +87,9 @@ impl Process {
     /// How it ended, in its own words if it had any.
     pub async fn obituary(&mut self) -> String {
         match (self.finish().await, self.last_words()) {
-            (Some(status), words) if words.is_empty() => format!("the remote shell ended ({status})"),
+            (Some(status), words) if words.is_empty() => {
+                format!("the remote shell ended ({status})")
+            }
             (Some(status), words) => format!("{words} ({status})"),
             (None, words) => format!("the stream ended {words}").trim_end().to_owned(),
         }

@@ -63,8 +63,11 @@ fn own_path_command() -> Option<String> {
     let path = std::env::current_exe().ok()?;
     let quoted = shell_words::quote(path.to_str()?).into_owned();
     // In a folder like /tmp, another user of the host could have put something else there.
-    let is_open =
-        |folder: &Path| folder.metadata().is_ok_and(|about| about.permissions().mode() & 0o002 != 0);
+    let is_open = |folder: &Path| {
+        folder
+            .metadata()
+            .is_ok_and(|about| about.permissions().mode() & 0o002 != 0)
+    };
     Some(if path.ancestors().any(is_open) {
         format!("test -O {quoted} && exec {quoted} agent")
     } else {
@@ -76,7 +79,10 @@ impl Shell {
     /// At most `fanout` logins are under way at once.
     pub fn new(settings: &Settings, fanout: usize) -> Self {
         let mut words = settings.rsh.clone();
-        if words.first().is_some_and(|program| Path::new(program).ends_with("ssh")) {
+        if words
+            .first()
+            .is_some_and(|program| Path::new(program).ends_with("ssh"))
+        {
             words.extend(["-T", "-o", "BatchMode=yes"].map(str::to_owned));
         }
         let patience = super::patience(settings);
@@ -88,9 +94,16 @@ impl Shell {
         }
     }
 
-    async fn attempt(&self, host: &str, remote: &str, binary: Option<&[u8]>) -> Result<AgentLink, Setback> {
-        let (program, options) =
-            self.words.split_first().ok_or(Setback::Final("--rsh is empty".to_owned()))?;
+    async fn attempt(
+        &self,
+        host: &str,
+        remote: &str,
+        binary: Option<&[u8]>,
+    ) -> Result<AgentLink, Setback> {
+        let (program, options) = self
+            .words
+            .split_first()
+            .ok_or(Setback::Final("--rsh is empty".to_owned()))?;
         let mut command = Command::new(program);
         // BatchMode does not reach the ssh of a jump host. This makes its prompts fail at once too.
         command
@@ -102,7 +115,11 @@ impl Shell {
             .map_err(|error| Setback::Final(format!("cannot run {program}: {error}")));
         let (mut process, mut input, output) = spawned?;
         let mut output = BufReader::new(output);
-        let patience = if binary.is_some() { 4 * self.patience } else { self.patience };
+        let patience = if binary.is_some() {
+            4 * self.patience
+        } else {
+            self.patience
+        };
         let silent = |process: &Process| {
             let words = Some(process.last_words())
                 .filter(|words| !words.is_empty())
@@ -124,14 +141,24 @@ impl Shell {
                 .await
                 .map_err(|_| silent(&process))?
             {
-                Ok(link) => Ok(AgentLink { process: Some(process), ..link }),
-                Err(problem) => Err(Setback::Final(format!("{problem}: {}", process.obituary().await))),
+                Ok(link) => Ok(AgentLink {
+                    process: Some(process),
+                    ..link
+                }),
+                Err(problem) => Err(Setback::Final(format!(
+                    "{problem}: {}",
+                    process.obituary().await
+                ))),
             },
             Err(_) => {
-                let (status, words) =
-                    (process.finish().await.and_then(|status| status.code()), process.obituary().await);
+                let (status, words) = (
+                    process.finish().await.and_then(|status| status.code()),
+                    process.obituary().await,
+                );
                 Err(match status {
-                    Some(SSH_FAILED) if words.contains("exchange_identification") => Setback::Dropped(words),
+                    Some(SSH_FAILED) if words.contains("exchange_identification") => {
+                        Setback::Dropped(words)
+                    }
                     Some(SSH_FAILED) | None => Setback::Final(words),
                     Some(_) => Setback::NoAgent(words),
                 })
@@ -139,7 +166,12 @@ impl Shell {
         }
     }
 
-    async fn persist(&self, host: &str, remote: &str, binary: Option<&[u8]>) -> Result<AgentLink, Setback> {
+    async fn persist(
+        &self,
+        host: &str,
+        remote: &str,
+        binary: Option<&[u8]>,
+    ) -> Result<AgentLink, Setback> {
         for pause in [500, 2000, 4000] {
             match self.attempt(host, remote, binary).await {
                 Err(Setback::Dropped(_)) => {
@@ -155,7 +187,11 @@ impl Shell {
         let _turn = self.connecting.acquire().await;
         if !self.agent_path.is_empty() {
             return self
-                .persist(host, &format!("exec {} agent", shell_words::quote(&self.agent_path)), None)
+                .persist(
+                    host,
+                    &format!("exec {} agent", shell_words::quote(&self.agent_path)),
+                    None,
+                )
                 .await;
         }
         if let Some(remote) = own_path_command() {
@@ -164,10 +200,11 @@ impl Shell {
                 other => return other,
             }
         }
-        let upload = UPLOAD
-            .as_ref()
-            .map_err(|error| Setback::Final(format!("cannot read this binary to send it: {error}")))?;
-        self.persist(host, &upload.command, Some(&upload.bytes)).await
+        let upload = UPLOAD.as_ref().map_err(|error| {
+            Setback::Final(format!("cannot read this binary to send it: {error}"))
+        })?;
+        self.persist(host, &upload.command, Some(&upload.bytes))
+            .await
     }
 }
 
@@ -175,10 +212,9 @@ impl Launcher for Shell {
     fn launch(&self, host: &str) -> BoxFuture<'static, Result<AgentLink, String>> {
         let (shell, host) = (self.clone(), host.to_owned());
         async move {
-            shell
-                .start(&host)
-                .await
-                .map_err(|(Setback::NoAgent(why) | Setback::Dropped(why) | Setback::Final(why))| why)
+            shell.start(&host).await.map_err(
+                |(Setback::NoAgent(why) | Setback::Dropped(why) | Setback::Final(why))| why,
+            )
         }
         .boxed()
     }

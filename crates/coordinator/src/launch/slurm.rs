@@ -47,7 +47,10 @@ pub struct Slurm(Arc<Shared>);
 impl Shared {
     fn srun(&self, hosts: &[String]) -> io::Result<Step> {
         let mut command = Command::new("srun");
-        command.args(SRUN).args([format!("--nodes={}", hosts.len()), format!("--ntasks={}", hosts.len())]);
+        command.args(SRUN).args([
+            format!("--nodes={}", hosts.len()),
+            format!("--ntasks={}", hosts.len()),
+        ]);
         command
             .arg(format!("--nodelist={}", rdmatrix_core::hosts::fold(hosts)))
             .args(["--job-name=rdmatrix"]);
@@ -61,7 +64,12 @@ impl Shared {
         ] {
             command.env_remove(inherited);
         }
-        command.args([&self.program, "agent", "--slurm-port", &self.port.to_string()]);
+        command.args([
+            &self.program,
+            "agent",
+            "--slurm-port",
+            &self.port.to_string(),
+        ]);
         let (process, mut input, _) = Process::spawn(&mut command)?;
         let (credentials, step) = (self.credentials.0.clone(), Arc::new(Mutex::new(process)));
         tokio::spawn(async move { input.write_all(credentials.as_bytes()).await });
@@ -81,7 +89,9 @@ impl Shared {
             let has_ended = step.lock().has_exited();
             match timeout(Duration::from_millis(250), &mut claim).await {
                 Ok(link) => return Ok(link),
-                Err(_) if has_ended => return Err(format!("srun ended: {}", step.lock().last_words())),
+                Err(_) if has_ended => {
+                    return Err(format!("srun ended: {}", step.lock().last_words()));
+                }
                 Err(_) if Instant::now() > deadline => {
                     return Err(format!(
                         "its task did not dial back within {} s {}",
@@ -97,8 +107,9 @@ impl Shared {
 
 impl Slurm {
     pub async fn start(settings: &Settings) -> Result<Self, Error> {
-        let failed =
-            |what: &str, error: &dyn std::fmt::Display| Error::Tool(format!("cannot {what}: {error}"));
+        let failed = |what: &str, error: &dyn std::fmt::Display| {
+            Error::Tool(format!("cannot {what}: {error}"))
+        };
         let issued = Authority::new().and_then(|authority| {
             Ok((
                 authority.issue(Role::Coordinator, "slurm", &[], LIFETIME)?,
@@ -106,13 +117,22 @@ impl Slurm {
             ))
         });
         let (own, credentials) = issued.map_err(|error| failed("make certificates", &error))?;
-        let anywhere: [SocketAddr; 2] =
-            [(Ipv6Addr::UNSPECIFIED, 0).into(), (Ipv4Addr::UNSPECIFIED, 0).into()];
-        let incoming =
-            tls::listen(anywhere.as_slice()).await.map_err(|error| failed("listen for agents", &error))?;
-        let port = incoming.local_addr().map_err(|error| failed("listen for agents", &error))?.port();
+        let anywhere: [SocketAddr; 2] = [
+            (Ipv6Addr::UNSPECIFIED, 0).into(),
+            (Ipv4Addr::UNSPECIFIED, 0).into(),
+        ];
+        let incoming = tls::listen(anywhere.as_slice())
+            .await
+            .map_err(|error| failed("listen for agents", &error))?;
+        let port = incoming
+            .local_addr()
+            .map_err(|error| failed("listen for agents", &error))?
+            .port();
         let lobby = Lobby::default();
-        tokio::spawn(own.server()?.serve_with_incoming(CoordinatorServer::new(lobby.clone()), incoming));
+        tokio::spawn(
+            own.server()?
+                .serve_with_incoming(CoordinatorServer::new(lobby.clone()), incoming),
+        );
 
         let program = match settings.agent_path.as_str() {
             "" => std::env::current_exe()
@@ -132,8 +152,13 @@ impl Slurm {
             steps,
         };
         let hosts = [settings.hosts.as_slice(), &settings.reference_hosts].concat();
-        let step = shared.srun(&hosts).map_err(|error| failed("run srun", &error))?;
-        shared.starting.lock().extend(hosts.into_iter().map(|host| (host, Arc::clone(&step))));
+        let step = shared
+            .srun(&hosts)
+            .map_err(|error| failed("run srun", &error))?;
+        shared
+            .starting
+            .lock()
+            .extend(hosts.into_iter().map(|host| (host, Arc::clone(&step))));
         Ok(Self(Arc::new(shared)))
     }
 }
@@ -146,7 +171,10 @@ impl Launcher for Slurm {
 
     /// An srun that is killed cannot tell Slurm that its step is over, so each gets a moment to end.
     fn close(&self) -> BoxFuture<'static, ()> {
-        let (steps, deadline) = (self.0.steps.lock().clone(), Instant::now() + Duration::from_secs(5));
+        let (steps, deadline) = (
+            self.0.steps.lock().clone(),
+            Instant::now() + Duration::from_secs(5),
+        );
         async move {
             while Instant::now() < deadline && !steps.iter().all(|step| step.lock().has_exited()) {
                 tokio::time::sleep(Duration::from_millis(20)).await;

@@ -15,7 +15,10 @@ pub struct Upload {
 /// The script has no newline, `!` or single quote, so that it survives a csh login shell. It removes
 /// the file before the bytes come, and runs it through a descriptor, so nothing is left even if the host crashes.
 fn script(size: usize, digest: &str) -> String {
-    let architecture = rustix::system::uname().machine().to_string_lossy().into_owned();
+    let architecture = rustix::system::uname()
+        .machine()
+        .to_string_lossy()
+        .into_owned();
     let steps = [
         "fail() { echo \"rdmatrix: $1\" >&2; exit 1; }".to_owned(),
         format!(
@@ -39,7 +42,13 @@ fn script(size: usize, digest: &str) -> String {
 impl Upload {
     pub fn of_this_binary() -> io::Result<Self> {
         let bytes = fs::read("/proc/self/exe")?;
-        let digest: String = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
-        Ok(Self { command: script(bytes.len(), &digest), bytes })
+        let digest: String = Sha256::digest(&bytes)
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
+        Ok(Self {
+            command: script(bytes.len(), &digest),
+            bytes,
+        })
     }
 }

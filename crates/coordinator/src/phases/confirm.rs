@@ -22,17 +22,29 @@ impl Engine<'_> {
         };
         self.total += cells.len();
         let batches = batch(self.run(), cells.iter().copied(), false);
-        self.measure_cells(Cells { probe, pass }, &batches, concurrency, true).await
+        self.measure_cells(Cells { probe, pass }, &batches, concurrency, true)
+            .await
     }
 
     async fn confirm_probe(&mut self, policy: &Arc<Policy>, probe: Probe) -> Result<(), Error> {
         // Sending on one rail at a time is already a thinning, of slots and of shared uplinks.
-        let mut flows = self.run().hosts.len() / if self.run().rail_count() > 1 { 1 } else { THINNING };
+        let mut flows = self.run().hosts.len()
+            / if self.run().rail_count() > 1 {
+                1
+            } else {
+                THINNING
+            };
         let mut has_sampled = false;
         for _ in 0..ROUNDS {
-            let present: Vec<_> = self.run().host_ids().map(|host| self.can_run(host, probe)).collect();
+            let present: Vec<_> = self
+                .run()
+                .host_ids()
+                .map(|host| self.can_run(host, probe))
+                .collect();
             match self
-                .assessed(policy, move |assessment| follow_up::retakes(assessment, probe, &present))
+                .assessed(policy, move |assessment| {
+                    follow_up::retakes(assessment, probe, &present)
+                })
                 .await?
             {
                 Retakes::None => break,
@@ -54,9 +66,18 @@ impl Engine<'_> {
 
     pub(super) async fn confirm(&mut self, policy: &Arc<Policy>) -> Result<(), Error> {
         let began = self.begin("confirm", 0);
-        for probe in self.run().probes().filter(|probe| probe.is_bandwidth()).collect::<Vec<_>>() {
+        for probe in self
+            .run()
+            .probes()
+            .filter(|probe| probe.is_bandwidth())
+            .collect::<Vec<_>>()
+        {
             self.confirm_probe(policy, probe).await?;
         }
-        if self.total == 0 { Ok(()) } else { self.end(began) }
+        if self.total == 0 {
+            Ok(())
+        } else {
+            self.end(began)
+        }
     }
 }

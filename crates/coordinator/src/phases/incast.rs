@@ -9,12 +9,23 @@ use std::collections::{BTreeMap, BTreeSet};
 /// For each host that has not had its turn, the working cells into it from the hosts that follow it.
 fn loads(run: &Run) -> Vec<(HostId, Vec<CellId>)> {
     let is_incast = |trial: &&Trial| trial.question() == Question::Incast;
-    let done: BTreeSet<_> = run.trials.iter().filter(is_incast).map(|trial| trial.destination).collect();
+    let done: BTreeSet<_> = run
+        .trials
+        .iter()
+        .filter(is_incast)
+        .map(|trial| trial.destination)
+        .collect();
     let loads_of = |host: HostId| {
         let mut by_port: BTreeMap<_, Vec<CellId>> = BTreeMap::new();
-        let (before, after): (Vec<_>, Vec<_>) =
-            run.cells.from(host).partition(|cell| run.cells.hosts(*cell).1 < host);
-        for cell in after.into_iter().chain(before).filter_map(|cell| run.cells.reverse(cell)) {
+        let (before, after): (Vec<_>, Vec<_>) = run
+            .cells
+            .from(host)
+            .partition(|cell| run.cells.hosts(*cell).1 < host);
+        for cell in after
+            .into_iter()
+            .chain(before)
+            .filter_map(|cell| run.cells.reverse(cell))
+        {
             let port = run.cells.ports(cell).1;
             let senders = by_port.entry(port).or_default();
             if senders.len() < run.settings.incast as usize
@@ -43,8 +54,11 @@ impl Engine<'_> {
             // Groups that share no host go in one wave.
             let (run, mut busy, mut wave) = (self.run(), BTreeSet::new(), Vec::new());
             left.retain(|(host, cells)| {
-                let hosts: BTreeSet<_> =
-                    cells.iter().map(|cell| run.cells.hosts(*cell).0).chain([*host]).collect();
+                let hosts: BTreeSet<_> = cells
+                    .iter()
+                    .map(|cell| run.cells.hosts(*cell).0)
+                    .chain([*host])
+                    .collect();
                 let is_free = busy.is_disjoint(&hosts);
                 if is_free {
                     busy.extend(hosts);
@@ -55,7 +69,13 @@ impl Engine<'_> {
             let (question, probe) = (Question::Incast.into(), Probe::WriteBw.into());
             let trials: Vec<_> = wave
                 .iter()
-                .map(|(a, b)| Trial { question, probe, source: a.0, destination: b.0, ..Trial::default() })
+                .map(|(a, b)| Trial {
+                    question,
+                    probe,
+                    source: a.0,
+                    destination: b.0,
+                    ..Trial::default()
+                })
                 .collect();
             self.try_out(&trials, Concurrency::Together).await?;
         }

@@ -37,8 +37,15 @@ impl Engine<'_> {
 
     fn end(&mut self, began: Instant) -> Result<(), Error> {
         let seconds = began.elapsed().as_secs_f64();
-        tracing::info!("{} ends after {seconds:.2} s, with {} done", self.phase, self.done);
-        self.recorder.record(Entry::Phase(Phase { name: self.phase.to_owned(), seconds }))
+        tracing::info!(
+            "{} ends after {seconds:.2} s, with {} done",
+            self.phase,
+            self.done
+        );
+        self.recorder.record(Entry::Phase(Phase {
+            name: self.phase.to_owned(),
+            seconds,
+        }))
     }
 
     /// Starts the agents and makes the plan. Unless `waits_for_all`, hosts that are far slower than most join later.
@@ -51,7 +58,8 @@ impl Engine<'_> {
             if engine.done >= 2 && 2 * engine.done > hosts && !waits_for_all {
                 quorum.get_or_insert(now);
             }
-            let is_late = quorum.is_some_and(|quorum| now > (3 * quorum).max(Duration::from_secs(5)));
+            let is_late =
+                quorum.is_some_and(|quorum| now > (3 * quorum).max(Duration::from_secs(5)));
             // A host that came later would miss the trial of its rails.
             fleet.starting_count() == 0 || (is_late && !rails::needs_trial(engine.run()))
         })
@@ -63,7 +71,12 @@ impl Engine<'_> {
 
     async fn measure(&mut self, memory: u64) -> Result<(), Error> {
         let policy = Arc::new(Policy::parse(&self.run().settings.policy)?);
-        if self.run().hosts.iter().any(|host| host.facts.is_some() || !host.losses.is_empty()) {
+        if self
+            .run()
+            .hosts
+            .iter()
+            .any(|host| host.facts.is_some() || !host.losses.is_empty())
+        {
             self.recorder.milestone(Milestone::Resumed)?;
         }
         self.gather(memory, false).await?;
@@ -83,7 +96,12 @@ impl Engine<'_> {
 
 /// Measures all that the recorder's run still lacks, unless `stop` comes first. No agent is left on return.
 pub async fn conduct(
-    RunContext { recorder, launcher, observer, memory }: RunContext<'_>,
+    RunContext {
+        recorder,
+        launcher,
+        observer,
+        memory,
+    }: RunContext<'_>,
     stop: impl Future<Output = ()>,
 ) -> Result<(), Error> {
     let mut engine = Engine::start(recorder, launcher, observer);
@@ -103,7 +121,12 @@ pub async fn conduct(
 
 /// Only reads the hosts' facts, and makes the plan.
 pub async fn survey(
-    RunContext { recorder, launcher, observer, memory }: RunContext<'_>,
+    RunContext {
+        recorder,
+        launcher,
+        observer,
+        memory,
+    }: RunContext<'_>,
     stop: impl Future<Output = ()>,
 ) -> Result<(), Error> {
     let mut engine = Engine::start(recorder, launcher, observer);

@@ -7,8 +7,20 @@ use rdmatrix_core::study::{Point, Series, Study};
 use rdmatrix_core::{HostId, InputError, PortId, path, rails, specs};
 use rdmatrix_proto::{Probe, Spec};
 
-const SIZES: [u32; 12] =
-    [2, 8, 32, 128, 512, 2 << 10, 8 << 10, 32 << 10, 128 << 10, 512 << 10, 2 << 20, 8 << 20];
+const SIZES: [u32; 12] = [
+    2,
+    8,
+    32,
+    128,
+    512,
+    2 << 10,
+    8 << 10,
+    32 << 10,
+    128 << 10,
+    512 << 10,
+    2 << 20,
+    8 << 20,
+];
 const DEPTHS: [u32; 5] = [1, 4, 16, 64, 256];
 const QUEUE_PAIRS: [u32; 3] = [2, 4, 8];
 
@@ -39,15 +51,20 @@ impl Bench<'_, '_> {
         probe: Probe,
         adjust: impl Fn(&mut Spec),
     ) -> Result<bool, Error> {
-        let tasks: Vec<_> = directions.iter().map(|reverse| self.task(*reverse, probe, &adjust)).collect();
+        let tasks: Vec<_> = directions
+            .iter()
+            .map(|reverse| self.task(*reverse, probe, &adjust))
+            .collect();
         let results = self.engine.perform(&tasks, Concurrency::Together).await?;
         let points = directions.iter().zip(&tasks).zip(&results);
-        self.study.points.extend(points.map(|((reverse, task), result)| Point {
-            series,
-            reverse: *reverse,
-            spec: task.spec,
-            result: *result,
-        }));
+        self.study
+            .points
+            .extend(points.map(|((reverse, task), result)| Point {
+                series,
+                reverse: *reverse,
+                spec: task.spec,
+                result: *result,
+            }));
         Ok(results.iter().all(|result| matches!(result, Some(Ok(_)))))
     }
 
@@ -60,7 +77,10 @@ impl Bench<'_, '_> {
         set: impl Fn(&mut Spec, u32),
     ) -> Result<(), Error> {
         for value in values {
-            if !self.measure(series, &[false], probe, |spec| set(spec, *value)).await? {
+            if !self
+                .measure(series, &[false], probe, |spec| set(spec, *value))
+                .await?
+            {
                 break;
             }
         }
@@ -70,18 +90,19 @@ impl Bench<'_, '_> {
     async fn run(&mut self) -> Result<(), Error> {
         let run = self.engine.run();
         let streams: Vec<_> = run.probes().filter(|probe| probe.is_bandwidth()).collect();
-        let has_ip = self
-            .study
-            .ports
-            .iter()
-            .all(|port| run.facts(*port).is_some_and(|port| path::ip_addresses(port).next().is_some()));
+        let has_ip = self.study.ports.iter().all(|port| {
+            run.facts(*port)
+                .is_some_and(|port| path::ip_addresses(port).next().is_some())
+        });
         let always_by_cm = self.task(false, Probe::Reach, &|_| ()).spec.by_cm;
         let mut reaches = [false; 2];
         for reverse in [false, true] {
-            reaches[usize::from(reverse)] =
-                self.measure(Series::Basic, &[reverse], Probe::Reach, |_| ()).await?;
+            reaches[usize::from(reverse)] = self
+                .measure(Series::Basic, &[reverse], Probe::Reach, |_| ())
+                .await?;
             if has_ip {
-                self.measure(Series::Basic, &[reverse], Probe::Rping, |_| ()).await?;
+                self.measure(Series::Basic, &[reverse], Probe::Rping, |_| ())
+                    .await?;
             }
         }
         let round_trips = self
@@ -90,10 +111,15 @@ impl Bench<'_, '_> {
             .iter()
             .filter(|point| point.spec.probe() == Probe::Reach)
             .filter_map(Point::value);
-        self.duration_us = (round_trips.fold(0.0, f64::max) as u64 * 40).clamp(specs::DURATION_US, 2_000_000);
-        for reverse in [false, true].into_iter().filter(|reverse| reaches[usize::from(*reverse)]) {
+        self.duration_us =
+            (round_trips.fold(0.0, f64::max) as u64 * 40).clamp(specs::DURATION_US, 2_000_000);
+        for reverse in [false, true]
+            .into_iter()
+            .filter(|reverse| reaches[usize::from(*reverse)])
+        {
             for probe in [Probe::Latency].into_iter().chain(streams.clone()) {
-                self.measure(Series::Basic, &[reverse], probe, |_| ()).await?;
+                self.measure(Series::Basic, &[reverse], probe, |_| ())
+                    .await?;
             }
             if has_ip && !always_by_cm {
                 self.measure(Series::ByCm, &[reverse], Probe::WriteBw, |spec| {
@@ -103,16 +129,20 @@ impl Bench<'_, '_> {
             }
         }
         if reaches == [true; 2] {
-            self.measure(Series::Duplex, &[false, true], Probe::WriteBw, |_| ()).await?;
+            self.measure(Series::Duplex, &[false, true], Probe::WriteBw, |_| ())
+                .await?;
         }
         for probe in streams.into_iter().filter(|_| reaches[0]) {
-            self.sweep(Series::Size, probe, &SIZES, |spec, size| spec.size = size).await?;
+            self.sweep(Series::Size, probe, &SIZES, |spec, size| spec.size = size)
+                .await?;
             self.sweep(Series::Depth, probe, &DEPTHS, |spec, depth| {
                 (spec.depth, spec.queue_pairs) = (depth, 1)
             })
             .await?;
-            self.sweep(Series::QueuePairs, probe, &QUEUE_PAIRS, |spec, count| spec.queue_pairs = count)
-                .await?;
+            self.sweep(Series::QueuePairs, probe, &QUEUE_PAIRS, |spec, count| {
+                spec.queue_pairs = count
+            })
+            .await?;
         }
         Ok(())
     }
@@ -123,27 +153,38 @@ fn ends(engine: &Engine<'_>, patterns: [&str; 2]) -> Result<[PortId; 2], InputEr
     let run = engine.run();
     for host in &run.hosts {
         // The observer has already been told why.
-        let loss = host.losses.first().map(|_| "a pair needs an agent on both hosts");
+        let loss = host
+            .losses
+            .first()
+            .map(|_| "a pair needs an agent on both hosts");
         let problem = loss.or(host.facts.as_ref().map(|facts| facts.problem.as_str()));
         if let Some(problem) = problem.filter(|text| !text.is_empty()) {
             return Err(InputError::new(format!("{}: {problem}", host.name)));
         }
     }
     let is_seen = |ports: &[PortId; 2]| {
-        ports
-            .iter()
-            .zip(patterns)
-            .all(|(port, pattern)| run.facts(*port).is_some_and(|facts| rails::matches(pattern, "", facts)))
+        ports.iter().zip(patterns).all(|(port, pattern)| {
+            run.facts(*port)
+                .is_some_and(|facts| rails::matches(pattern, "", facts))
+        })
     };
-    let mut pairs = run.cells.from(HostId(0)).map(|cell| run.cells.ports(cell).into());
-    pairs
-        .find(is_seen)
-        .ok_or_else(|| InputError::new("the hosts have no such ports; see `rdmatrix inventory --hosts`"))
+    let mut pairs = run
+        .cells
+        .from(HostId(0))
+        .map(|cell| run.cells.ports(cell).into());
+    pairs.find(is_seen).ok_or_else(|| {
+        InputError::new("the hosts have no such ports; see `rdmatrix inventory --hosts`")
+    })
 }
 
 /// Studies the run's first two hosts. What was measured before `stop` is kept.
 pub async fn study(
-    RunContext { recorder, launcher, observer, memory }: RunContext<'_>,
+    RunContext {
+        recorder,
+        launcher,
+        observer,
+        memory,
+    }: RunContext<'_>,
     patterns: [&str; 2],
     stop: impl Future<Output = ()>,
 ) -> Result<Study, Error> {
@@ -156,10 +197,19 @@ pub async fn study(
         }?;
         engine.begin(
             "pair",
-            10 + engine.run().probes().count() * (2 + SIZES.len() + DEPTHS.len() + QUEUE_PAIRS.len()),
+            10 + engine.run().probes().count()
+                * (2 + SIZES.len() + DEPTHS.len() + QUEUE_PAIRS.len()),
         );
-        let study = Study { ports: ends(&engine, patterns)?, points: Vec::new(), finished: false };
-        let mut bench = Bench { engine: &mut engine, study, duration_us: 0 };
+        let study = Study {
+            ports: ends(&engine, patterns)?,
+            points: Vec::new(),
+            finished: false,
+        };
+        let mut bench = Bench {
+            engine: &mut engine,
+            study,
+            duration_us: 0,
+        };
         bench.study.finished = tokio::select! {
             result = bench.run() => result.map(|()| true)?,
             () = stop => false,

@@ -19,16 +19,27 @@ pub fn needs_trial(run: &Run) -> bool {
     let mut known = run.hosts.iter().filter_map(|host| host.facts.as_ref());
     run.settings.rails.is_empty()
         && run.settings.retest.is_none()
-        && known.any(|facts| facts.ports.iter().filter(|port| port.virtual_function).count() > 1)
+        && known.any(|facts| {
+            facts
+                .ports
+                .iter()
+                .filter(|port| port.virtual_function)
+                .count()
+                > 1
+        })
 }
 
 /// The sets of rails whose ports look alike, and are virtual functions on some hosts.
 fn interchangeable(run: &Run) -> Vec<Vec<RailId>> {
     let mut sets: BTreeMap<_, Vec<RailId>> = BTreeMap::new();
     for rail in run.rails() {
-        let ports =
-            run.ports_on(rail).filter_map(|port| run.facts(port)).filter(|port| port.virtual_function);
-        if let Some((kind, _)) = most_common(ports.map(|port| (port.link_layer(), port.iwarp, &port.board))) {
+        let ports = run
+            .ports_on(rail)
+            .filter_map(|port| run.facts(port))
+            .filter(|port| port.virtual_function);
+        if let Some((kind, _)) =
+            most_common(ports.map(|port| (port.link_layer(), port.iwarp, &port.board)))
+        {
             sets.entry(kind).or_default().push(rail);
         }
     }
@@ -47,11 +58,18 @@ struct Member {
 
 impl Member {
     fn new(planned: Vec<PortId>) -> Self {
-        Self { found: vec![None; planned.len()], planned, attempts: 0 }
+        Self {
+            found: vec![None; planned.len()],
+            planned,
+            attempts: 0,
+        }
     }
 
     fn open_ports(&self) -> impl Iterator<Item = PortId> {
-        self.planned.iter().copied().filter(|port| !self.found.contains(&Some(*port)))
+        self.planned
+            .iter()
+            .copied()
+            .filter(|port| !self.found.contains(&Some(*port)))
     }
 
     /// One port that reached nothing belongs on the one rail that is left.
@@ -62,7 +80,10 @@ impl Member {
     /// The port of each rail. Those that reached nothing fill the rest in order.
     fn arrangement(&self) -> Vec<PortId> {
         let mut open = self.open_ports();
-        self.found.iter().filter_map(|port| port.or_else(|| open.next())).collect()
+        self.found
+            .iter()
+            .filter_map(|port| port.or_else(|| open.next()))
+            .collect()
     }
 }
 
@@ -70,14 +91,27 @@ impl Member {
 fn members(engine: &Engine<'_>, rails: &[RailId]) -> VecDeque<Member> {
     let run = engine.run();
     let of_host = |host: HostId| {
-        let on =
-            |rail: &RailId| run.host(host).ports.iter().copied().find(|port| run.port(*port).rail == *rail);
+        let on = |rail: &RailId| {
+            run.host(host)
+                .ports
+                .iter()
+                .copied()
+                .find(|port| run.port(*port).rail == *rail)
+        };
         rails.iter().map(on).collect::<Option<_>>().map(Member::new)
     };
-    let mut members: Vec<_> =
-        run.host_ids().filter(|host| engine.fleet.is_ready(*host)).filter_map(of_host).collect();
+    let mut members: Vec<_> = run
+        .host_ids()
+        .filter(|host| engine.fleet.is_ready(*host))
+        .filter_map(of_host)
+        .collect();
     let is_dead = |port: &&PortId| !run.facts(**port).is_some_and(|facts| facts.is_active());
-    members.sort_by_key(|member| (is_virtual(run, member), member.planned.iter().filter(is_dead).count()));
+    members.sort_by_key(|member| {
+        (
+            is_virtual(run, member),
+            member.planned.iter().filter(is_dead).count(),
+        )
+    });
     members.into()
 }
 
@@ -86,10 +120,18 @@ fn members(engine: &Engine<'_>, rails: &[RailId]) -> VecDeque<Member> {
 fn keep_usual_order(members: &mut [Member]) {
     let places = |member: &Member| {
         let place = |port: PortId| member.planned.iter().position(|own| *own == port);
-        member.arrangement().into_iter().filter_map(place).collect::<Vec<_>>()
+        member
+            .arrangement()
+            .into_iter()
+            .filter_map(place)
+            .collect::<Vec<_>>()
     };
-    let Some((usual, _)) = most_common(members.iter().filter(|member| member.is_settled()).map(places))
-    else {
+    let Some((usual, _)) = most_common(
+        members
+            .iter()
+            .filter(|member| member.is_settled())
+            .map(places),
+    ) else {
         return;
     };
     for member in members {
@@ -100,7 +142,11 @@ fn keep_usual_order(members: &mut [Member]) {
 }
 
 fn is_virtual(run: &Run, member: &Member) -> bool {
-    member.planned.iter().filter_map(|port| run.facts(*port)).any(|facts| facts.virtual_function)
+    member
+        .planned
+        .iter()
+        .filter_map(|port| run.facts(*port))
+        .any(|facts| facts.virtual_function)
 }
 
 impl Engine<'_> {
@@ -114,20 +160,28 @@ impl Engine<'_> {
         let (mut tasks, mut asked) = (Vec::new(), Vec::new());
         for (index, (member, known)) in pairs.iter().enumerate() {
             for (place, port) in member.planned.iter().enumerate() {
-                let is_open =
-                    |rail: &usize| member.found[*rail].is_none() && !member.found.contains(&Some(*port));
-                for rail in (0..known.len()).filter(is_open).filter(|rail| is_due(place, *rail)) {
+                let is_open = |rail: &usize| {
+                    member.found[*rail].is_none() && !member.found.contains(&Some(*port))
+                };
+                for rail in (0..known.len())
+                    .filter(is_open)
+                    .filter(|rail| is_due(place, *rail))
+                {
                     tasks.push(Task::new(self.run(), *port, known[rail], Probe::Reach));
                     asked.push((index, *port, rail));
                 }
             }
         }
         self.total += tasks.len();
-        for ((index, port, rail), result) in
-            asked.into_iter().zip(self.perform(&tasks, Concurrency::Any).await?)
+        for ((index, port, rail), result) in asked
+            .into_iter()
+            .zip(self.perform(&tasks, Concurrency::Any).await?)
         {
             let found = &mut pairs[index].0.found;
-            if matches!(result, Some(Ok(_))) && found[rail].is_none() && !found.contains(&Some(port)) {
+            if matches!(result, Some(Ok(_)))
+                && found[rail].is_none()
+                && !found.contains(&Some(port))
+            {
                 found[rail] = Some(port);
             }
         }
@@ -141,7 +195,10 @@ impl Engine<'_> {
             // A first host that nobody has reached may have two dead ports. It is tried as any other.
             if known.len() == 1 {
                 open.extend(
-                    given_up.drain(..).chain(known.drain(..)).map(|member| Member::new(member.planned)),
+                    given_up
+                        .drain(..)
+                        .chain(known.drain(..))
+                        .map(|member| Member::new(member.planned)),
                 );
             }
             if known.is_empty() {
@@ -159,8 +216,10 @@ impl Engine<'_> {
                 };
                 let mut pairs: Vec<_> = open.drain(..count).enumerate().map(with_known).collect();
                 // The order is mostly right, and a failing probe takes seconds.
-                self.try_rails(&mut pairs, |place, rail| place == rail).await?;
-                self.try_rails(&mut pairs, |place, rail| place != rail).await?;
+                self.try_rails(&mut pairs, |place, rail| place == rail)
+                    .await?;
+                self.try_rails(&mut pairs, |place, rail| place != rail)
+                    .await?;
                 for (mut member, _) in pairs {
                     member.attempts += 1;
                     match (member.is_settled(), member.attempts) {
@@ -182,10 +241,14 @@ impl Engine<'_> {
 
     pub(super) async fn find_rails(&mut self) -> Result<(), Error> {
         let run = self.run();
-        let (Some(plan), true) = (run.plan.clone(), needs_trial(run)) else { return Ok(()) };
+        let (Some(plan), true) = (run.plan.clone(), needs_trial(run)) else {
+            return Ok(());
+        };
         let is_measured = |cell| run.probes().any(|probe| run.result(probe, cell).is_some());
         let sets = interchangeable(run);
-        if sets.is_empty() || plan.ports.iter().any(|port| port.by_trial) || run.cells.ids().any(is_measured)
+        if sets.is_empty()
+            || plan.ports.iter().any(|port| port.by_trial)
+            || run.cells.ids().any(is_measured)
         {
             return Ok(());
         }

@@ -43,14 +43,17 @@ impl Work for Repeat<'_> {
         let change = match result {
             Ok(_) if self.failing.remove(cell).is_some() => Change::CellRecovered,
             Err(fault)
-                if !fault.failure.is_untested() && self.failing.insert(*cell, self.cells.probe).is_none() =>
+                if !fault.failure.is_untested()
+                    && self.failing.insert(*cell, self.cells.probe).is_none() =>
             {
                 Change::CellFailed
             }
             _ => return Ok(()),
         };
-        let ((source, destination), failure) =
-            (recorder.run.cells.ports(*cell), result.err().map(|fault| fault.failure));
+        let ((source, destination), failure) = (
+            recorder.run.cells.ports(*cell),
+            result.err().map(|fault| fault.failure),
+        );
         self.notes.note(
             recorder,
             SoakEvent {
@@ -68,10 +71,17 @@ impl Work for Repeat<'_> {
 
 impl Engine<'_> {
     pub(super) async fn soak(&mut self) -> Result<(), Error> {
-        let (length, hosts) = (Duration::from_micros(self.run().settings.soak_us), self.run().hosts.len());
+        let (length, hosts) = (
+            Duration::from_micros(self.run().settings.soak_us),
+            self.run().hosts.len(),
+        );
         if length.is_zero()
             || self.run().cells.is_empty()
-            || self.run().soak.iter().any(|event| event.change() == Change::SoakEnded)
+            || self
+                .run()
+                .soak
+                .iter()
+                .any(|event| event.change() == Change::SoakEnded)
         {
             return Ok(());
         }
@@ -89,17 +99,34 @@ impl Engine<'_> {
                 let run = self.run();
                 // A failing cell is tried only with the probe that it failed, until it recovers.
                 let is_due = |cell: &CellId| {
-                    run.result(probe, *cell).is_some_and(|result| result.is_ok())
+                    run.result(probe, *cell)
+                        .is_some_and(|result| result.is_ok())
                         && failing.get(cell).is_none_or(|own| *own == probe)
                 };
-                let batches =
-                    batch(run, run.cells.ids().filter(is_due).filter(|_| self.fleet.now < until), true);
-                let concurrency =
-                    if is_timed(probe) { Concurrency::AtMost(usize::MAX) } else { Concurrency::Any };
-                let mut pace = rules(run, concurrency, &specs::spec(&run.settings, probe, Flavour::Plain));
+                let batches = batch(
+                    run,
+                    run.cells
+                        .ids()
+                        .filter(is_due)
+                        .filter(|_| self.fleet.now < until),
+                    true,
+                );
+                let concurrency = if is_timed(probe) {
+                    Concurrency::AtMost(usize::MAX)
+                } else {
+                    Concurrency::Any
+                };
+                let mut pace = rules(
+                    run,
+                    concurrency,
+                    &specs::spec(&run.settings, probe, Flavour::Plain),
+                );
                 (pace.until, pace.redoes_stalled) = (Some(until), true);
                 let mut work = Repeat {
-                    cells: Cells { probe, pass: Pass::First },
+                    cells: Cells {
+                        probe,
+                        pass: Pass::First,
+                    },
                     failing: &mut failing,
                     notes: &mut notes,
                 };

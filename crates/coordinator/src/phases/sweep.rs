@@ -32,7 +32,11 @@ impl Work for Cells {
 
     fn spec(&self, run: &Run, cell: &CellId) -> Spec {
         let spec = tuning(run, *cell).spec(&run.settings, self.probe);
-        if self.pass == Pass::First { spec } else { specs::retake(spec) }
+        if self.pass == Pass::First {
+            spec
+        } else {
+            specs::retake(spec)
+        }
     }
 
     fn path(&self, run: &Run, cell: &CellId) -> (PortId, PortId, RouteOptions) {
@@ -45,7 +49,11 @@ impl Work for Cells {
             Pass::Thinned => 1,
             Pass::Alone => 2,
         };
-        (source, destination, run.fresh_route_options(source, destination, draw))
+        (
+            source,
+            destination,
+            run.fresh_route_options(source, destination, draw),
+        )
     }
 
     fn deliver(
@@ -89,7 +97,11 @@ pub struct SmallRails(Vec<bool>);
 
 impl SmallRails {
     pub fn of(run: &Run) -> Self {
-        Self(run.rails().map(|rail| run.ports_on(rail).count() <= SMALL_RAIL).collect())
+        Self(
+            run.rails()
+                .map(|rail| run.ports_on(rail).count() <= SMALL_RAIL)
+                .collect(),
+        )
     }
 
     pub fn has(&self, run: &Run, cell: CellId) -> bool {
@@ -124,14 +136,22 @@ impl Engine<'_> {
         concurrency: Concurrency,
         redoes_stalled: bool,
     ) -> Result<(), Error> {
-        let mut pace =
-            rules(self.run(), concurrency, &specs::spec(&self.run().settings, work.probe, Flavour::Plain));
+        let mut pace = rules(
+            self.run(),
+            concurrency,
+            &specs::spec(&self.run().settings, work.probe, Flavour::Plain),
+        );
         pace.redoes_stalled = redoes_stalled;
         self.execute(&mut work, batches, pace).await
     }
 
     /// Says whether there was anything to do.
-    async fn sweep(&mut self, probe: Probe, is_first: bool, redoes_stalled: bool) -> Result<bool, Error> {
+    async fn sweep(
+        &mut self,
+        probe: Probe,
+        is_first: bool,
+        redoes_stalled: bool,
+    ) -> Result<bool, Error> {
         let (began, run) = (self.begin(probe.name(), 0), self.run());
         let (small, mut alone) = (SmallRails::of(run), Vec::new());
         // A host that is away keeps its place in the rounds. Making them up afterwards would take as long again.
@@ -146,9 +166,15 @@ impl Engine<'_> {
             alone.extend(is_alone.then_some(*cell));
             !is_alone
         });
-        let (together, alone) = (batch(run, in_company, true), batch(run, alone.into_iter(), false));
+        let (together, alone) = (
+            batch(run, in_company, true),
+            batch(run, alone.into_iter(), false),
+        );
         // Rounds suit a whole matrix. What is left of one goes in any order.
-        let is_full = run.plan.as_ref().is_some_and(|plan| !plan.listed && !plan.cross_rail);
+        let is_full = run
+            .plan
+            .as_ref()
+            .is_some_and(|plan| !plan.listed && !plan.cross_rail);
         let concurrency = if !is_timed(probe) {
             Concurrency::Any
         } else if is_first && is_full && 2 * together.item_count() > run.cells.len() {
@@ -161,8 +187,16 @@ impl Engine<'_> {
             return Ok(false);
         }
         for (batches, concurrency) in [(together, concurrency), (alone, Concurrency::Alone)] {
-            self.measure_cells(Cells { probe, pass: Pass::First }, &batches, concurrency, redoes_stalled)
-                .await?;
+            self.measure_cells(
+                Cells {
+                    probe,
+                    pass: Pass::First,
+                },
+                &batches,
+                concurrency,
+                redoes_stalled,
+            )
+            .await?;
         }
         self.end(began).map(|()| true)
     }
@@ -172,7 +206,8 @@ impl Engine<'_> {
         let probes: Vec<_> = self.run().probes().collect();
         let (mut is_first, mut passes) = (true, 0);
         while passes < PASSES {
-            let (arrivals, redoes_stalled, mut had_work) = (self.arrivals, passes < PASSES_THAT_REDO, false);
+            let (arrivals, redoes_stalled, mut had_work) =
+                (self.arrivals, passes < PASSES_THAT_REDO, false);
             for probe in probes.iter().copied() {
                 // Only cells that reach are timed, so reach catches up first.
                 if is_first && is_timed(probe) && probes.contains(&Probe::Reach) {
@@ -182,7 +217,8 @@ impl Engine<'_> {
             }
             if !had_work || passes + 1 == PASSES {
                 self.begin("waiting for hosts", 0);
-                self.idle_until(|engine| engine.fleet.starting_count() == 0).await?;
+                self.idle_until(|engine| engine.fleet.starting_count() == 0)
+                    .await?;
             }
             is_first = false;
             passes = match (self.arrivals == arrivals, had_work) {

@@ -18,7 +18,12 @@ const CHUNK: usize = 100_000;
 const LEAST_INCAST_US: u64 = 2_000_000;
 
 fn task(run: &Run, trial: &Trial) -> Task {
-    let mut task = Task::new(run, PortId(trial.source), PortId(trial.destination), trial.probe());
+    let mut task = Task::new(
+        run,
+        PortId(trial.source),
+        PortId(trial.destination),
+        trial.probe(),
+    );
     match trial.variation() {
         Variation::Size { bytes } => task.spec.size = bytes,
         Variation::Mtu { bytes } => task.route_options.mtu = Some(bytes),
@@ -46,7 +51,9 @@ fn task(run: &Run, trial: &Trial) -> Task {
 
 /// A transfer that failed is tried again only to see whether it gets through, and may have company.
 fn is_for_its_reading(run: &Run, trial: &Trial) -> bool {
-    let cell = run.cells.find(PortId(trial.source), PortId(trial.destination));
+    let cell = run
+        .cells
+        .find(PortId(trial.source), PortId(trial.destination));
     let first = cell.and_then(|cell| run.result(trial.probe(), cell));
     !matches!(first, Some(Err(_)))
 }
@@ -67,8 +74,10 @@ impl Engine<'_> {
             let tasks: Vec<_> = trials.iter().map(|trial| task(self.run(), trial)).collect();
             for (trial, result) in trials.iter().zip(self.perform(&tasks, concurrency).await?) {
                 let Some(result) = result else { continue };
-                let (failure, delivered) = result
-                    .map_or_else(|fault| (Some(fault.failure), fault.delivered), |_| (None, Some(true)));
+                let (failure, delivered) = result.map_or_else(
+                    |fault| (Some(fault.failure), fault.delivered),
+                    |_| (None, Some(true)),
+                );
                 self.recorder.record(Entry::Trial(Trial {
                     failure,
                     delivered,
@@ -85,10 +94,12 @@ impl Engine<'_> {
     pub(super) async fn follow_up(&mut self, policy: &Arc<Policy>) -> Result<(), Error> {
         for _ in 0..ROUNDS {
             let trials = self.assessed(policy, follow_up::trials).await?;
-            let (heavy, light): (Vec<_>, Vec<_>) =
-                trials.into_iter().partition(|trial| trial.probe().is_bandwidth());
-            let (alone, heavy): (Vec<_>, Vec<_>) =
-                heavy.into_iter().partition(|trial| is_for_its_reading(self.run(), trial));
+            let (heavy, light): (Vec<_>, Vec<_>) = trials
+                .into_iter()
+                .partition(|trial| trial.probe().is_bandwidth());
+            let (alone, heavy): (Vec<_>, Vec<_>) = heavy
+                .into_iter()
+                .partition(|trial| is_for_its_reading(self.run(), trial));
             let mut made = 0;
             for (trials, concurrency) in [
                 (light, Concurrency::Any),
@@ -108,25 +119,37 @@ impl Engine<'_> {
     fn open_flows(&self) -> Vec<Trial> {
         let run = self.run();
         let mut tries: FxHashMap<_, (u32, bool)> = FxHashMap::default();
-        for trial in run.trials.iter().filter(|trial| trial.question() == Question::Flow) {
-            let entry = tries.entry((trial.source, trial.destination, trial.parameter)).or_default();
+        for trial in run
+            .trials
+            .iter()
+            .filter(|trial| trial.question() == Question::Flow)
+        {
+            let entry = tries
+                .entry((trial.source, trial.destination, trial.parameter))
+                .or_default();
             *entry = (entry.0 + 1, entry.1 || trial.failure.is_none());
         }
         let mut trials = Vec::new();
         let is_posted = |cell: &_| {
-            run.result(Probe::Reach, *cell)
-                .is_some_and(|result| result.is_ok() || result.is_err_and(|fault| fault.delivered.is_some()))
+            run.result(Probe::Reach, *cell).is_some_and(|result| {
+                result.is_ok() || result.is_err_and(|fault| fault.delivered.is_some())
+            })
         };
-        for (source, destination) in run.cells.ids().filter(is_posted).map(|cell| run.cells.ports(cell)) {
+        for (source, destination) in run
+            .cells
+            .ids()
+            .filter(is_posted)
+            .map(|cell| run.cells.ports(cell))
+        {
             let first = run.route_options(source, destination).flow_label;
             let labels = || {
                 (first..first + run.settings.flows)
                     .map(|label| (label, tries.get(&(source.0, destination.0, label))))
             };
             let some_pass = labels().any(|(_, tried)| tried.is_some_and(|(_, passed)| *passed));
-            for (parameter, _) in labels()
-                .filter(|(_, tried)| tried.is_none_or(|(count, passed)| some_pass && !passed && *count < 3))
-            {
+            for (parameter, _) in labels().filter(|(_, tried)| {
+                tried.is_none_or(|(count, passed)| some_pass && !passed && *count < 3)
+            }) {
                 trials.push(Trial {
                     question: Question::Flow.into(),
                     source: source.0,

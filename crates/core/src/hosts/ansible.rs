@@ -10,12 +10,21 @@ use std::collections::BTreeMap;
 const UNGROUPED: &str = "ungrouped";
 
 fn section(line: &str) -> Option<&str> {
-    line.strip_prefix('[')?.strip_suffix(']').filter(|name| !name.contains(['[', ']'])).map(str::trim)
+    line.strip_prefix('[')?
+        .strip_suffix(']')
+        .filter(|name| !name.contains(['[', ']']))
+        .map(str::trim)
 }
 
 pub fn is_ini(text: &str) -> bool {
-    let has_range = |line: &str| line.split(['[', ']']).skip(1).step_by(2).any(|inside| inside.contains(':'));
-    input::lines(text).any(|(_, line)| section(line).is_some() || has_range(line) || line.starts_with(';'))
+    let has_range = |line: &str| {
+        line.split(['[', ']'])
+            .skip(1)
+            .step_by(2)
+            .any(|inside| inside.contains(':'))
+    };
+    input::lines(text)
+        .any(|(_, line)| section(line).is_some() || has_range(line) || line.starts_with(';'))
 }
 
 /// Such as `01:08`, `1:9:2` or `a:f`.
@@ -29,10 +38,21 @@ fn range(inside: &str) -> Result<Vec<String>, InputError> {
     let step = step.ok_or_else(|| InputError::new("the step of a range is a number above 0"))?;
     let mut values = Vec::new();
     match (first.as_bytes(), last.as_bytes()) {
-        (&[low], &[high]) if low.is_ascii_alphabetic() && high.is_ascii_alphabetic() && low <= high => {
-            values.extend((low..=high).step_by(step).map(|letter| char::from(letter).to_string()));
+        (&[low], &[high])
+            if low.is_ascii_alphabetic() && high.is_ascii_alphabetic() && low <= high =>
+        {
+            values.extend(
+                (low..=high)
+                    .step_by(step)
+                    .map(|letter| char::from(letter).to_string()),
+            );
         }
-        _ => expression::numbers(if first.is_empty() { "0" } else { first }, last, step, &mut values)?,
+        _ => expression::numbers(
+            if first.is_empty() { "0" } else { first },
+            last,
+            step,
+            &mut values,
+        )?,
     }
     Ok(values)
 }
@@ -52,7 +72,10 @@ pub fn parse_ini(text: &str, group: Option<&str>) -> Result<HostList, InputError
         if let Some(heading) = section(line) {
             (name, kind) = heading.split_once(':').unwrap_or((heading, ""));
             groups.declare(name);
-            if !["", "children", "vars"].iter().any(|known| kind.eq_ignore_ascii_case(known)) {
+            if !["", "children", "vars"]
+                .iter()
+                .any(|known| kind.eq_ignore_ascii_case(known))
+            {
                 let message = format!("{} is no kind of section", quoted(kind));
                 return Err(InputError::new(message).on_line(number));
             }
@@ -60,7 +83,10 @@ pub fn parse_ini(text: &str, group: Option<&str>) -> Result<HostList, InputError
             groups.add_child(name, word);
         } else if kind.is_empty() {
             if words.next().is_some_and(|second| second.starts_with('=')) {
-                let message = format!("{} is a setting, so this is no Ansible inventory", quoted(line));
+                let message = format!(
+                    "{} is a setting, so this is no Ansible inventory",
+                    quoted(line)
+                );
                 return Err(InputError::new(message).on_line(number));
             }
             groups.add_hosts(name, Some(number), without_suffix(word));
@@ -72,7 +98,10 @@ pub fn parse_ini(text: &str, group: Option<&str>) -> Result<HostList, InputError
 type YamlGroups = BTreeMap<String, Option<YamlGroup>>;
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a group with hosts, children or vars")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a group with hosts, children or vars"
+)]
 struct YamlGroup {
     hosts: Option<BTreeMap<String, IgnoredAny>>,
     children: Option<YamlGroups>,
@@ -82,7 +111,9 @@ struct YamlGroup {
 
 pub fn is_yaml(text: &str) -> bool {
     let opens_block = |line: &str| line.ends_with(':') && !line.ends_with("::");
-    input::lines(text).next().is_some_and(|(_, line)| line == "---" || opens_block(line))
+    input::lines(text)
+        .next()
+        .is_some_and(|(_, line)| line == "---" || opens_block(line))
 }
 
 /// The keys of a YAML mapping have no order, so the hosts are sorted by name.

@@ -12,10 +12,13 @@ fn definition(line: &str) -> Option<(&str, &str)> {
 }
 
 pub fn is_groups_file(text: &str) -> bool {
-    let first = input::lines(text).next().and_then(|(_, line)| definition(line));
+    let first = input::lines(text)
+        .next()
+        .and_then(|(_, line)| definition(line));
     let has_hosts = |(_, line): (usize, &str)| {
-        definition(line)
-            .is_some_and(|(_, members)| members.contains(|c: char| c.is_ascii_digit() || ",@".contains(c)))
+        definition(line).is_some_and(|(_, members)| {
+            members.contains(|c: char| c.is_ascii_digit() || ",@".contains(c))
+        })
     };
     // Lines such as `passwd: files` have the same shape, and nothing that only a list of hosts has.
     first.is_some_and(|(_, members)| !members.is_empty()) && input::lines(text).any(has_hosts)
@@ -25,7 +28,10 @@ pub fn parse(text: &str, group: Option<&str>) -> Result<HostList, InputError> {
     let (mut groups, mut references) = (Groups::default(), Vec::new());
     for (number, line) in input::lines(text) {
         let foreign = || {
-            let message = format!("{} is not a group of ClusterShell, such as `name: n[1-4]`", quoted(line));
+            let message = format!(
+                "{} is not a group of ClusterShell, such as `name: n[1-4]`",
+                quoted(line)
+            );
             InputError::new(message).on_line(number)
         };
         let (name, members) = definition(line).ok_or_else(foreign)?;
@@ -45,10 +51,19 @@ pub fn parse(text: &str, group: Option<&str>) -> Result<HostList, InputError> {
             }
         }
     }
-    if let Some((number, child)) = references.iter().find(|(_, child)| !groups.is_declared(child)) {
-        return Err(InputError::new(format!("the group {} is never defined", quoted(child))).on_line(*number));
+    if let Some((number, child)) = references
+        .iter()
+        .find(|(_, child)| !groups.is_declared(child))
+    {
+        return Err(
+            InputError::new(format!("the group {} is never defined", quoted(child)))
+                .on_line(*number),
+        );
     }
-    groups.hosts(group.map(|group| group.trim_start_matches('@')), expression::slurm_range)
+    groups.hosts(
+        group.map(|group| group.trim_start_matches('@')),
+        expression::slurm_range,
+    )
 }
 
 fn is_plain_value(word: &str) -> bool {

@@ -15,7 +15,10 @@ pub fn items(text: &str) -> Result<Vec<&str>, InputError> {
             '[' if !open => open = true,
             ']' if open => open = false,
             '[' | ']' => {
-                return Err(InputError::new(format!("{} has a stray '{c}'", quoted(&text[start..]))));
+                return Err(InputError::new(format!(
+                    "{} has a stray '{c}'",
+                    quoted(&text[start..])
+                )));
             }
             _ if !open && (c == ',' || c.is_whitespace()) => {
                 items.extend(Some(&text[start..at]).filter(|item| !item.is_empty()));
@@ -25,27 +28,42 @@ pub fn items(text: &str) -> Result<Vec<&str>, InputError> {
         }
     }
     if open {
-        return Err(InputError::new(format!("{} has no closing ']'", quoted(&text[start..]))));
+        return Err(InputError::new(format!(
+            "{} has no closing ']'",
+            quoted(&text[start..])
+        )));
     }
     items.extend(Some(&text[start..]).filter(|item| !item.is_empty()));
     Ok(items)
 }
 
 /// Adds the numbers from `first` to `last`, as wide as `first` is written.
-pub fn numbers(first: &str, last: &str, step: usize, into: &mut Vec<String>) -> Result<(), InputError> {
+pub fn numbers(
+    first: &str,
+    last: &str,
+    step: usize,
+    into: &mut Vec<String>,
+) -> Result<(), InputError> {
     let number = |text: &str| {
-        let digits = text.len() <= limits::HOST_NAME && text.bytes().all(|byte| byte.is_ascii_digit());
+        let digits =
+            text.len() <= limits::HOST_NAME && text.bytes().all(|byte| byte.is_ascii_digit());
         let value = text.parse::<u64>().ok().filter(|_| digits);
         value.ok_or_else(|| InputError::new(format!("{} in a range is not a number", quoted(text))))
     };
     let (low, high) = (number(first)?, number(last)?);
     if low > high {
-        return Err(InputError::new(format!("the range from {first} to {last} runs backwards")));
+        return Err(InputError::new(format!(
+            "the range from {first} to {last} runs backwards"
+        )));
     }
     if ((high - low) / step as u64).saturating_add(into.len() as u64) >= limits::HOSTS as u64 {
         return Err(too_many());
     }
-    into.extend((low..=high).step_by(step).map(|number| format!("{number:0width$}", width = first.len())));
+    into.extend(
+        (low..=high)
+            .step_by(step)
+            .map(|number| format!("{number:0width$}", width = first.len())),
+    );
     Ok(())
 }
 
@@ -66,7 +84,8 @@ pub fn expand(item: &str, range: Range, list: &mut HostList) -> Result<(), Input
         let (inside, after) = after
             .split_once(']')
             .ok_or_else(|| InputError::new(format!("{} has no closing ']'", quoted(item))))?;
-        let values = range(inside).map_err(|error| InputError::new(format!("{}: {error}", quoted(item))))?;
+        let values =
+            range(inside).map_err(|error| InputError::new(format!("{}: {error}", quoted(item))))?;
         if names.len() * values.len() > limits::HOSTS {
             return Err(too_many());
         }
@@ -75,9 +94,15 @@ pub fn expand(item: &str, range: Range, list: &mut HostList) -> Result<(), Input
         }
         names = names
             .iter()
-            .flat_map(|name| values.iter().map(move |value| format!("{name}{text}{value}")))
+            .flat_map(|name| {
+                values
+                    .iter()
+                    .map(move |value| format!("{name}{text}{value}"))
+            })
             .collect();
         rest = after;
     }
-    names.iter().try_for_each(|name| list.add(&format!("{name}{rest}")))
+    names
+        .iter()
+        .try_for_each(|name| list.add(&format!("{name}{rest}")))
 }

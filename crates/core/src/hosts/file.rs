@@ -11,16 +11,23 @@ pub fn read_file(path: &Path, group: Option<&str>) -> Result<Vec<String>, InputE
     let (mut text, mut paths, mut next) = (String::new(), vec![path.to_owned()], 0);
     while let Some(own) = paths.get(next).cloned() {
         let part = input::read(&own).map_err(|error| {
-            if next == 0 { error } else { InputError::new(format!("it includes {error}")).in_file(path) }
+            if next == 0 {
+                error
+            } else {
+                InputError::new(format!("it includes {error}")).in_file(path)
+            }
         })?;
         next += 1;
         // Read by itself first, so that an error has this file's name and line.
         slurm::Config::parse(&part).map_err(|error| error.in_file(&own))?;
         for (number, line) in input::lines(&part) {
-            let Some(name) = slurm::included(line) else { continue };
+            let Some(name) = slurm::included(line) else {
+                continue;
+            };
             if paths.len() > MOST_INCLUDED {
-                let message =
-                    format!("more than {MOST_INCLUDED} files are included; does one include itself?");
+                let message = format!(
+                    "more than {MOST_INCLUDED} files are included; does one include itself?"
+                );
                 return Err(InputError::new(message).on_line(number).in_file(&own));
             }
             paths.push(own.parent().unwrap_or(&own).join(name));
@@ -29,8 +36,11 @@ pub fn read_file(path: &Path, group: Option<&str>) -> Result<Vec<String>, InputE
     }
     // Where no attribute is on two lines, only the file's name tells them from hosts.
     let is_genders = path.file_name().is_some_and(|name| name == "genders");
-    let hosts =
-        if is_genders { genders::parse(&text, group).and_then(names) } else { parse_file(&text, group) };
+    let hosts = if is_genders {
+        genders::parse(&text, group).and_then(names)
+    } else {
+        parse_file(&text, group)
+    };
     hosts.map_err(|error| error.in_file(path))
 }
 
@@ -48,7 +58,10 @@ pub fn parse_file(text: &str, group: Option<&str>) -> Result<Vec<String>, InputE
     } else if genders::is_genders(text, group) {
         genders::parse(text, group)?
     } else if let Some(group) = group {
-        let message = format!("a plain host file has no groups, so none named {}", quoted(group));
+        let message = format!(
+            "a plain host file has no groups, so none named {}",
+            quoted(group)
+        );
         return Err(InputError::new(message));
     } else {
         plain::parse(text)?

@@ -6,9 +6,13 @@ pub fn fold<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     let mut groups: BTreeMap<(String, bool), Vec<String>> = BTreeMap::new();
     for name in names {
         let name = name.as_ref();
-        let (stem, digits) = name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+        let (stem, digits) =
+            name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
         if (1..10).contains(&digits.len()) && !stem.is_empty() && !stem.contains(':') {
-            groups.entry((stem.to_owned(), true)).or_default().push(digits.to_owned());
+            groups
+                .entry((stem.to_owned(), true))
+                .or_default()
+                .push(digits.to_owned());
         } else {
             groups.entry((name.to_owned(), false)).or_default();
         }
@@ -30,11 +34,16 @@ pub fn fold<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
 
 fn ranges(numbers: &[String]) -> String {
     let follows = |a: &String, b: &String| {
-        a.parse::<u64>().is_ok_and(|value| format!("{:01$}", value + 1, a.len()) == *b)
+        a.parse::<u64>()
+            .is_ok_and(|value| format!("{:01$}", value + 1, a.len()) == *b)
     };
     let range = |run: &[String]| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run.concat(),
     };
-    numbers.chunk_by(follows).map(range).collect::<Vec<_>>().join(",")
+    numbers
+        .chunk_by(follows)
+        .map(range)
+        .collect::<Vec<_>>()
+        .join(",")
 }

@@ -32,14 +32,21 @@ impl<'a> Groups<'a> {
 
     pub fn add_hosts(&mut self, group: &'a str, line: Option<usize>, pattern: &'a str) {
         self.declare(group);
-        self.members.push(Member { group, line, pattern });
+        self.members.push(Member {
+            group,
+            line,
+            pattern,
+        });
     }
 
     /// The group, and all that it holds.
     fn within(&self, group: &'a str) -> Result<FxHashSet<&'a str>, InputError> {
         if !self.is_declared(group) {
             let hint = suggestion(group, self.children.keys().copied());
-            return Err(InputError::new(format!("there is no group named {}{hint}", quoted(group))));
+            return Err(InputError::new(format!(
+                "there is no group named {}{hint}",
+                quoted(group)
+            )));
         }
         let (mut found, mut pending) = (FxHashSet::default(), vec![group]);
         while let Some(group) = pending.pop() {
@@ -51,16 +58,25 @@ impl<'a> Groups<'a> {
     }
 
     /// The hosts of one group, or of all. `range` reads what stands in brackets.
-    pub fn hosts(&self, group: Option<&'a str>, range: expression::Range) -> Result<HostList, InputError> {
+    pub fn hosts(
+        &self,
+        group: Option<&'a str>,
+        range: expression::Range,
+    ) -> Result<HostList, InputError> {
         let wanted = group.map(|group| self.within(group)).transpose()?;
         let mut list = HostList::default();
         for member in &self.members {
-            if wanted.as_ref().is_some_and(|wanted| !wanted.contains(member.group)) {
+            if wanted
+                .as_ref()
+                .is_some_and(|wanted| !wanted.contains(member.group))
+            {
                 continue;
             }
-            expression::expand(member.pattern, range, &mut list).map_err(|error| match member.line {
-                Some(line) => error.on_line(line),
-                None => error,
+            expression::expand(member.pattern, range, &mut list).map_err(|error| {
+                match member.line {
+                    Some(line) => error.on_line(line),
+                    None => error,
+                }
             })?;
         }
         Ok(list)

@@ -29,7 +29,9 @@ pub struct HostList {
 /// Whether a name can go to a remote shell's command line as it is.
 pub fn check_name(name: &str) -> Result<(), InputError> {
     let plain = name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.@".contains(c));
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.@".contains(c));
     if name.len() > limits::HOST_NAME {
         Err(InputError::new(format!(
             "{} is longer than the limit of {} characters",
@@ -40,12 +42,18 @@ pub fn check_name(name: &str) -> Result<(), InputError> {
         Ok(())
     } else {
         let rule = "a name starts with a letter or digit, and holds only those and - _ . @";
-        Err(InputError::new(format!("{} is not a host name: {rule}", quoted(name))))
+        Err(InputError::new(format!(
+            "{} is not a host name: {rule}",
+            quoted(name)
+        )))
     }
 }
 
 fn too_many() -> InputError {
-    InputError::new(format!("more than the limit of {}", crate::words::count(limits::HOSTS, "host")))
+    InputError::new(format!(
+        "more than the limit of {}",
+        crate::words::count(limits::HOSTS, "host")
+    ))
 }
 
 impl HostList {

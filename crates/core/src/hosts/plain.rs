@@ -6,7 +6,14 @@ use rustc_hash::FxHashSet;
 use std::net::{IpAddr, Ipv6Addr};
 
 /// What a spreadsheet or a tool writes above a column of hosts.
-const HEADINGS: [&str; 6] = ["hostname", "hostnames", "hosts", "nodelist", "nodename", "nodes"];
+const HEADINGS: [&str; 6] = [
+    "hostname",
+    "hostnames",
+    "hosts",
+    "nodelist",
+    "nodename",
+    "nodes",
+];
 
 /// Drops MPICH's `:4` and `:ifhn=name` from a word.
 pub fn without_suffix(word: &str) -> &str {
@@ -14,7 +21,11 @@ pub fn without_suffix(word: &str) -> &str {
     match word[after_ranges..].split_once(':') {
         Some((before, suffix)) if word.parse::<Ipv6Addr>().is_err() => {
             let is_option = |part: &str| part.parse::<u32>().is_ok() || part.contains('=');
-            if suffix.split(':').all(is_option) { &word[..after_ranges + before.len()] } else { word }
+            if suffix.split(':').all(is_option) {
+                &word[..after_ranges + before.len()]
+            } else {
+                word
+            }
         }
         _ => word,
     }
@@ -22,7 +33,10 @@ pub fn without_suffix(word: &str) -> &str {
 
 /// What is left of a name without its numbers. Hosts of one list mostly share it.
 pub fn stem(name: &str) -> String {
-    name.chars().take_while(|c| !c.is_ascii_digit() && !"[,".contains(*c)).collect::<String>().to_lowercase()
+    name.chars()
+        .take_while(|c| !c.is_ascii_digit() && !"[,".contains(*c))
+        .collect::<String>()
+        .to_lowercase()
 }
 
 fn is_count(word: &str) -> bool {
@@ -32,7 +46,10 @@ fn is_count(word: &str) -> bool {
 /// The words of a line that are neither counts nor settings such as `slots=4`, or `slots = 4`.
 fn host_words(line: &str) -> Result<Vec<&str>, InputError> {
     let refused = |why: &str| Err(InputError::new(format!("{} {why}", quoted(line))));
-    let mut words: Vec<_> = expression::items(line)?.into_iter().map(without_suffix).collect();
+    let mut words: Vec<_> = expression::items(line)?
+        .into_iter()
+        .map(without_suffix)
+        .collect();
     if let Some(at) = words.iter().position(|word| word.contains('=')) {
         words.truncate(at.saturating_sub(usize::from(words[at].starts_with('='))));
         if words.is_empty() {
@@ -40,13 +57,19 @@ fn host_words(line: &str) -> Result<Vec<&str>, InputError> {
         }
     }
     // Schedulers write a count after each name.
-    if words.chunks(2).all(|pair| matches!(pair, [_, count] if is_count(count))) {
+    if words
+        .chunks(2)
+        .all(|pair| matches!(pair, [_, count] if is_count(count)))
+    {
         words = words.into_iter().step_by(2).collect();
     }
     if words.iter().any(|word| is_count(word)) {
         return refused("has a number where a host name should be");
     }
-    let addresses = words.iter().filter(|word| word.parse::<IpAddr>().is_ok()).count();
+    let addresses = words
+        .iter()
+        .filter(|word| word.parse::<IpAddr>().is_ok())
+        .count();
     if addresses == 1 && words.len() > 1 {
         return refused("may be one host or several; keep its address or its name");
     }
@@ -62,8 +85,11 @@ struct Line<'a> {
 /// Refuses a table, or prose, whose words would all pass for hosts. There, the later words of a line
 /// are unlike those that start the lines.
 fn check_shape(lines: &[Line<'_>]) -> Result<(), InputError> {
-    let first_words: FxHashSet<_> =
-        lines.iter().filter_map(|line| line.words.first()).map(|word| stem(word)).collect();
+    let first_words: FxHashSet<_> = lines
+        .iter()
+        .filter_map(|line| line.words.first())
+        .map(|word| stem(word))
+        .collect();
     let is_unlike = |word: &&str| !first_words.contains(&stem(word));
     let wide: Vec<_> = lines.iter().filter(|line| line.words.len() > 1).collect();
     let later_words = || wide.iter().flat_map(|line| &line.words[1..]).copied();
@@ -74,7 +100,9 @@ fn check_shape(lines: &[Line<'_>]) -> Result<(), InputError> {
             [hosts, attributes] if hosts == line.words[0] && line.words.len() > 2 && attributes.contains(',')),
         _ => true,
     };
-    if let Some(line) = wide.iter().find(|line| line.words[1..].iter().any(is_unlike))
+    if let Some(line) = wide
+        .iter()
+        .find(|line| line.words[1..].iter().any(is_unlike))
         && is_table
         && is_mostly_unlike
     {
@@ -85,9 +113,15 @@ fn check_shape(lines: &[Line<'_>]) -> Result<(), InputError> {
         return Err(InputError::new(message).on_line(line.number));
     }
     match lines {
-        [first, _, ..] if HEADINGS.iter().any(|heading| first.text.eq_ignore_ascii_case(heading)) => {
-            let message =
-                format!("{} looks like a heading. Remove it, or put # before it", quoted(first.text));
+        [first, _, ..]
+            if HEADINGS
+                .iter()
+                .any(|heading| first.text.eq_ignore_ascii_case(heading)) =>
+        {
+            let message = format!(
+                "{} looks like a heading. Remove it, or put # before it",
+                quoted(first.text)
+            );
             Err(InputError::new(message).on_line(first.number))
         }
         _ => Ok(()),
@@ -111,11 +145,19 @@ pub fn parse(text: &str) -> Result<HostList, InputError> {
             };
             added.map_err(|error| error.on_line(number))?;
         }
-        lines.push(Line { number, text, words });
+        lines.push(Line {
+            number,
+            text,
+            words,
+        });
     }
     check_shape(&lines)?;
     let mut list = HostList::default();
-    for name in listed.into_names().iter().filter(|name| !excluded.contains(name)) {
+    for name in listed
+        .into_names()
+        .iter()
+        .filter(|name| !excluded.contains(name))
+    {
         list.add(name)?;
     }
     Ok(list)

@@ -4,7 +4,13 @@ use super::{HostList, expression};
 use crate::input::{self, InputError, quoted, slurm_value};
 
 pub fn is_slurm_conf(text: &str) -> bool {
-    let keys = ["NodeName", "NodeSet", "PartitionName", "ClusterName", "SlurmctldHost"];
+    let keys = [
+        "NodeName",
+        "NodeSet",
+        "PartitionName",
+        "ClusterName",
+        "SlurmctldHost",
+    ];
     input::lines(text).any(|(_, line)| keys.iter().any(|key| slurm_value(line, key).is_some()))
 }
 
@@ -37,7 +43,8 @@ pub struct Config {
 
 impl Nodes {
     fn add_to(&self, list: &mut HostList) -> Result<(), InputError> {
-        list.add_expression(&self.expression).map_err(|error| error.on_line(self.line))
+        list.add_expression(&self.expression)
+            .map_err(|error| error.on_line(self.line))
     }
 }
 
@@ -60,8 +67,15 @@ impl Config {
                 nodes.add_to(&mut config.all)?;
                 config.featured.push((nodes, features));
             } else if let Some(name) = value("NodeSet") {
-                let nodes = Nodes { line, expression: value("Nodes").unwrap_or_default() };
-                config.sets.push(NodeSet { name, nodes, feature: features.unwrap_or_default() });
+                let nodes = Nodes {
+                    line,
+                    expression: value("Nodes").unwrap_or_default(),
+                };
+                config.sets.push(NodeSet {
+                    name,
+                    nodes,
+                    feature: features.unwrap_or_default(),
+                });
             } else if let Some(name) = value("PartitionName") {
                 let expression = value("Nodes").unwrap_or(default_nodes.clone());
                 if is_default(&name) {
@@ -87,7 +101,9 @@ impl Config {
             set.nodes.add_to(list)?;
         }
         for (nodes, features) in &self.featured {
-            if takes_all || (!set.feature.is_empty() && features.split(',').any(|own| own == set.feature)) {
+            if takes_all
+                || (!set.feature.is_empty() && features.split(',').any(|own| own == set.feature))
+            {
                 nodes.add_to(list)?;
             }
         }
@@ -96,10 +112,14 @@ impl Config {
 
     fn partition(&self, nodes: &Nodes) -> Result<HostList, InputError> {
         let mut list = HostList::default();
-        for item in expression::items(&nodes.expression).map_err(|error| error.on_line(nodes.line))? {
+        for item in
+            expression::items(&nodes.expression).map_err(|error| error.on_line(nodes.line))?
+        {
             match self.sets.iter().find(|set| set.name == item) {
                 Some(set) => self.add_set(set, &mut list)?,
-                None => list.add_expression(item).map_err(|error| error.on_line(nodes.line))?,
+                None => list
+                    .add_expression(item)
+                    .map_err(|error| error.on_line(nodes.line))?,
             }
         }
         Ok(list)
@@ -109,14 +129,20 @@ impl Config {
         let list = match partition {
             None => self.all,
             Some(name) => match self.partitions.iter().rfind(|(own, _)| own == name) {
-                None => return Err(InputError::new(format!("there is no partition named {}", quoted(name)))),
+                None => {
+                    return Err(InputError::new(format!(
+                        "there is no partition named {}",
+                        quoted(name)
+                    )));
+                }
                 Some((_, nodes)) if nodes.expression.eq_ignore_ascii_case("ALL") => self.all,
                 Some((_, nodes)) => self.partition(nodes)?,
             },
         };
         if list.names.is_empty() {
-            let place =
-                partition.map(|name| format!(" in the partition {}", quoted(name))).unwrap_or_default();
+            let place = partition
+                .map(|name| format!(" in the partition {}", quoted(name)))
+                .unwrap_or_default();
             return Err(InputError::new(format!(
                 "this slurm.conf lists no nodes{place}. If they join by themselves, give the hosts that \
                  `sinfo -h -o %N` prints"

@@ -7,10 +7,21 @@ use std::collections::BTreeSet;
 
 /// The first row and the first column name the same hosts.
 fn has_names(rows: &[Row]) -> bool {
-    let across: BTreeSet<_> = rows[0].fields.iter().skip(1).map(str::to_ascii_lowercase).collect();
-    let down: BTreeSet<_> = rows[1..].iter().map(|row| row.fields[0].to_ascii_lowercase()).collect();
+    let across: BTreeSet<_> = rows[0]
+        .fields
+        .iter()
+        .skip(1)
+        .map(str::to_ascii_lowercase)
+        .collect();
+    let down: BTreeSet<_> = rows[1..]
+        .iter()
+        .map(|row| row.fields[0].to_ascii_lowercase())
+        .collect();
     rows[0].fields[0].is_empty()
-        || (across.len() + 1 == rows.len() && across == down && rows.len() > 2 && !is_value_row(&rows[0]))
+        || (across.len() + 1 == rows.len()
+            && across == down
+            && rows.len() > 2
+            && !is_value_row(&rows[0]))
 }
 
 /// A list of ranks may begin with such a row. A grid's corner is no number.
@@ -22,7 +33,10 @@ fn is_value_row(row: &Row) -> bool {
 fn is_bare(rows: &[Row]) -> bool {
     let is_nothing = |field: &str| is_blank(field) || field.parse() == Ok(0.0);
     rows[0].fields.len() == rows.len()
-        && rows.iter().enumerate().all(|(index, row)| is_value_row(row) && is_nothing(&row.fields[index]))
+        && rows
+            .iter()
+            .enumerate()
+            .all(|(index, row)| is_value_row(row) && is_nothing(&row.fields[index]))
 }
 
 /// Says whether the rows are a grid.
@@ -30,7 +44,12 @@ pub(super) fn read(rows: &[Row], into: &mut Readings) -> Result<bool, InputError
     if is_bare(rows) {
         for (source, row) in rows.iter().enumerate() {
             for (destination, field) in row.fields.iter().enumerate() {
-                into.add(&source.to_string(), &destination.to_string(), field, row.line)?;
+                into.add(
+                    &source.to_string(),
+                    &destination.to_string(),
+                    field,
+                    row.line,
+                )?;
             }
         }
         return Ok(true);

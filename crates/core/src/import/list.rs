@@ -19,22 +19,35 @@ pub struct Columns {
 
 impl Columns {
     pub(super) fn are_chosen(&self) -> bool {
-        [&self.source, &self.destination, &self.pair, &self.value].iter().any(|column| column.is_some())
+        [&self.source, &self.destination, &self.pair, &self.value]
+            .iter()
+            .any(|column| column.is_some())
             || !self.only.is_empty()
     }
 }
 
 fn find(first: &Row, column: &str) -> Result<usize, InputError> {
-    let by_number = column.parse::<usize>().ok().filter(|number| (1..=first.fields.len()).contains(number));
-    let by_heading = || first.fields.iter().position(|heading| heading.eq_ignore_ascii_case(column));
-    by_number.map(|number| number - 1).or_else(by_heading).ok_or_else(|| {
-        let message = format!(
-            "there is no column {}; give a heading, or a number from 1 to {}",
-            quoted(column),
-            first.fields.len()
-        );
-        InputError::new(message).on_line(first.line)
-    })
+    let by_number = column
+        .parse::<usize>()
+        .ok()
+        .filter(|number| (1..=first.fields.len()).contains(number));
+    let by_heading = || {
+        first
+            .fields
+            .iter()
+            .position(|heading| heading.eq_ignore_ascii_case(column))
+    };
+    by_number
+        .map(|number| number - 1)
+        .or_else(by_heading)
+        .ok_or_else(|| {
+            let message = format!(
+                "there is no column {}; give a heading, or a number from 1 to {}",
+                quoted(column),
+                first.fields.len()
+            );
+            InputError::new(message).on_line(first.line)
+        })
 }
 
 fn value_column(first: &Row, columns: &Columns) -> Result<usize, InputError> {
@@ -55,7 +68,8 @@ fn value_column(first: &Row, columns: &Columns) -> Result<usize, InputError> {
 fn hosts_of(row: &Row, column: usize) -> Result<[String; 2], InputError> {
     let names = hosts::expand(&row.fields[column]).map_err(|error| error.on_line(row.line))?;
     names.try_into().map_err(|_| {
-        InputError::new(format!("{} is not two hosts", quoted(&row.fields[column]))).on_line(row.line)
+        InputError::new(format!("{} is not two hosts", quoted(&row.fields[column])))
+            .on_line(row.line)
     })
 }
 
@@ -64,7 +78,11 @@ pub(super) fn read(rows: &[Row], columns: &Columns, into: &mut Readings) -> Resu
     let value = value_column(first, columns)?;
     let source = find(first, columns.source.as_deref().unwrap_or("1"))?;
     let destination = find(first, columns.destination.as_deref().unwrap_or("2"))?;
-    let pair = columns.pair.as_deref().map(|column| find(first, column)).transpose()?;
+    let pair = columns
+        .pair
+        .as_deref()
+        .map(|column| find(first, column))
+        .transpose()?;
     let only: Vec<_> = columns
         .only
         .iter()
@@ -72,7 +90,10 @@ pub(super) fn read(rows: &[Row], columns: &Columns, into: &mut Readings) -> Resu
         .collect::<Result<_, InputError>>()?;
     let has_heading = !is_value(&first.fields[value]);
     for row in &rows[usize::from(has_heading)..] {
-        if !only.iter().all(|(column, text)| row.fields[*column].eq_ignore_ascii_case(text)) {
+        if !only
+            .iter()
+            .all(|(column, text)| row.fields[*column].eq_ignore_ascii_case(text))
+        {
             continue;
         }
         let [from, to] = match pair {

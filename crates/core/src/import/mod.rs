@@ -42,7 +42,12 @@ mod tests {
     use super::*;
 
     fn layout(columns: Columns) -> Layout {
-        Layout { unit: Unit::Gigabits, delimiter: b',', columns, unordered: false }
+        Layout {
+            unit: Unit::Gigabits,
+            delimiter: b',',
+            columns,
+            unordered: false,
+        }
     }
 
     fn cells(text: &str, layout: &Layout) -> Result<String, String> {
@@ -64,13 +69,20 @@ mod tests {
             "a banner of the launcher, with a comma\nsrc,dst,rate\na,b,1\nb,a,2\na,c,3\n",
             ",a,b,c\na,-,1,3\nb,2,0,\nc,,,\n",
         ] {
-            assert_eq!(cells(text, &layout(Columns::default())).unwrap(), "a>b=1 a>c=3 b>a=2", "{text}");
+            assert_eq!(
+                cells(text, &layout(Columns::default())).unwrap(),
+                "a>b=1 a>c=3 b>a=2",
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn a_grid_without_names_counts_its_hosts_from_zero() {
-        assert_eq!(cells("0,5\n6,0\n", &layout(Columns::default())).unwrap(), "0>1=5 1>0=6");
+        assert_eq!(
+            cells("0,5\n6,0\n", &layout(Columns::default())).unwrap(),
+            "0>1=5 1>0=6"
+        );
     }
 
     #[test]
@@ -92,7 +104,10 @@ mod tests {
     #[test]
     fn what_is_ambiguous_is_refused_with_its_line() {
         for (text, message) in [
-            ("a,b,1\nb,a,2\na,b,3", "line 3: a to b has a value on line 1 too"),
+            (
+                "a,b,1\nb,a,2\na,b,3",
+                "line 3: a to b has a value on line 1 too",
+            ),
             ("a,b,1,2\nb,a,3,4", "line 1: there are 4 columns"),
             ("a,b,1\nb,a,fast", "line 2: 'fast' is not a number"),
             ("a,b,1\nb,a,-2", "line 2: '-2' is not a number"),
@@ -110,9 +125,19 @@ mod tests {
     fn of_mpigraph_the_send_table_is_read_in_its_own_unit() {
         let text = "START mpiGraph v1.5\nSend avg\t9.0\n\nSend\ta:0\tb:1\t\na:0 to\t0.000\t1000.000\t\n\
                     b:1 to\t500.000\t0.000\t\n\nRecv\ta:0\tb:1\t\na:0 from\t0.000\t7.000\t\n";
-        let in_megabytes = Layout { unit: Unit::Megabytes, ..layout(Columns::default()) };
-        assert_eq!(cells(text, &in_megabytes).unwrap(), "a>b=8.388608 b>a=4.194304");
-        assert!(cells(text, &layout(Columns::default())).unwrap_err().contains("MiB/s"));
+        let in_megabytes = Layout {
+            unit: Unit::Megabytes,
+            ..layout(Columns::default())
+        };
+        assert_eq!(
+            cells(text, &in_megabytes).unwrap(),
+            "a>b=8.388608 b>a=4.194304"
+        );
+        assert!(
+            cells(text, &layout(Columns::default()))
+                .unwrap_err()
+                .contains("MiB/s")
+        );
         assert!(
             cells(&text[..text.find("b:1 to").unwrap()], &in_megabytes)
                 .unwrap_err()

@@ -19,7 +19,9 @@ pub struct Readings {
 
 /// How files mark a pair that was not measured.
 pub(super) fn is_blank(field: &str) -> bool {
-    ["", "-", "na", "n/a", "nan"].iter().any(|mark| field.eq_ignore_ascii_case(mark))
+    ["", "-", "na", "n/a", "nan"]
+        .iter()
+        .any(|mark| field.eq_ignore_ascii_case(mark))
 }
 
 pub(super) fn is_value(field: &str) -> bool {
@@ -69,7 +71,8 @@ impl Readings {
             return Ok(());
         }
         let value = field.parse::<f64>().ok().filter(|value| *value >= 0.0);
-        let value = value.ok_or_else(|| wrong(format!("{} is not a number of 0 or more", quoted(field))))?
+        let value = value
+            .ok_or_else(|| wrong(format!("{} is not a number of 0 or more", quoted(field))))?
             * self.unit.factor();
         if value > LARGEST_VALUE {
             return Err(wrong(format!(
@@ -93,7 +96,11 @@ impl Readings {
     /// A file that has most pairs, and none of them both ways, has no directions.
     fn looks_unordered(&self) -> bool {
         let pairs = self.hosts.len() * (self.hosts.len() - 1) / 2;
-        2 * self.values.len() > pairs && self.values.keys().all(|(a, b)| !self.values.contains_key(&(*b, *a)))
+        2 * self.values.len() > pairs
+            && self
+                .values
+                .keys()
+                .all(|(a, b)| !self.values.contains_key(&(*b, *a)))
     }
 
     pub(super) fn finish(mut self, unordered: bool) -> Result<Self, InputError> {
@@ -104,7 +111,11 @@ impl Readings {
         if !self.unordered {
             return Ok(self);
         }
-        let mut given: Vec<_> = self.values.iter().map(|(pair, value)| (*pair, *value)).collect();
+        let mut given: Vec<_> = self
+            .values
+            .iter()
+            .map(|(pair, value)| (*pair, *value))
+            .collect();
         given.sort_by_key(|(_, (_, line))| *line);
         for ((a, b), (value, line)) in given {
             let (other, other_line) = *self.values.entry((b, a)).or_insert((value, line));
@@ -121,6 +132,8 @@ impl Readings {
 
     /// Each source, destination and value, in no order.
     pub fn cells(&self) -> impl Iterator<Item = (u32, u32, f32)> {
-        self.values.iter().map(|((source, destination), (value, _))| (*source, *destination, *value))
+        self.values
+            .iter()
+            .map(|((source, destination), (value, _))| (*source, *destination, *value))
     }
 }

@@ -3,7 +3,8 @@
 use super::readings::Readings;
 use rdmatrix_proto::record::Entry;
 use rdmatrix_proto::{
-    HostFacts, Import, Inventory, Milestone, Plan, PlannedPort, PortFacts, PortState, Results, Settings,
+    HostFacts, Import, Inventory, Milestone, Plan, PlannedPort, PortFacts, PortState, Results,
+    Settings,
 };
 
 /// The file does not say which port was used.
@@ -30,7 +31,10 @@ pub fn records(readings: &Readings, file: &str) -> (Settings, Vec<Entry>) {
         unit: readings.unit.name().to_owned(),
         unordered: readings.unordered,
     };
-    let hosts = order.iter().map(|host| readings.hosts[*host].clone()).collect();
+    let hosts = order
+        .iter()
+        .map(|host| readings.hosts[*host].clone())
+        .collect();
     let settings = Settings {
         hosts,
         probes: vec![probe],
@@ -39,7 +43,13 @@ pub fn records(readings: &Readings, file: &str) -> (Settings, Vec<Entry>) {
         ..Settings::default()
     };
 
-    let (mut entries, mut plan) = (Vec::new(), Plan { listed: true, ..Plan::default() });
+    let (mut entries, mut plan) = (
+        Vec::new(),
+        Plan {
+            listed: true,
+            ..Plan::default()
+        },
+    );
     let port = PortFacts {
         device: DEVICE.to_owned(),
         port: 1,
@@ -47,16 +57,36 @@ pub fn records(readings: &Readings, file: &str) -> (Settings, Vec<Entry>) {
         ..PortFacts::default()
     };
     for host in 0..order.len() as u32 {
-        let facts = HostFacts { ports: vec![port.clone()], ..HostFacts::default() };
-        entries.push(Entry::Inventory(Inventory { host, facts: Some(facts), closing: false }));
-        plan.ports.push(PlannedPort { host, device: DEVICE.to_owned(), port: 1, ..PlannedPort::default() });
+        let facts = HostFacts {
+            ports: vec![port.clone()],
+            ..HostFacts::default()
+        };
+        entries.push(Entry::Inventory(Inventory {
+            host,
+            facts: Some(facts),
+            closing: false,
+        }));
+        plan.ports.push(PlannedPort {
+            host,
+            device: DEVICE.to_owned(),
+            port: 1,
+            ..PlannedPort::default()
+        });
     }
-    (plan.sources, plan.destinations) =
-        cells.iter().map(|(source, destination, _)| (*source, *destination)).unzip();
+    (plan.sources, plan.destinations) = cells
+        .iter()
+        .map(|(source, destination, _)| (*source, *destination))
+        .unzip();
     entries.push(Entry::Plan(plan));
     for rows in cells.chunks(ROWS_PER_RECORD) {
         let (sources, destinations, values) = rows.iter().copied().collect();
-        entries.push(Entry::Results(Results { probe, sources, destinations, values, ..Results::default() }));
+        entries.push(Entry::Results(Results {
+            probe,
+            sources,
+            destinations,
+            values,
+            ..Results::default()
+        }));
     }
     entries.push(Entry::Milestone(Milestone::Finished.into()));
     (settings, entries)

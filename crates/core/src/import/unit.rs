@@ -13,8 +13,13 @@ pub enum Unit {
 }
 
 impl Unit {
-    const ALL: [Self; 5] =
-        [Self::Gigabits, Self::Gigabytes, Self::Megabytes, Self::Mebibytes, Self::Microseconds];
+    const ALL: [Self; 5] = [
+        Self::Gigabits,
+        Self::Gigabytes,
+        Self::Megabytes,
+        Self::Mebibytes,
+        Self::Microseconds,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -30,13 +35,20 @@ impl Unit {
     pub fn parse(text: &str) -> Result<Self, InputError> {
         let unit = Self::ALL.into_iter().find(|unit| unit.name() == text);
         unit.ok_or_else(|| {
-            InputError::new(format!("{} is none of Gb/s, GB/s, MB/s, MiB/s and us", quoted(text)))
+            InputError::new(format!(
+                "{} is none of Gb/s, GB/s, MB/s, MiB/s and us",
+                quoted(text)
+            ))
         })
     }
 
     /// The probe under whose name the values are kept.
     pub fn probe(self) -> Probe {
-        if self == Self::Microseconds { Probe::Latency } else { Probe::WriteBw }
+        if self == Self::Microseconds {
+            Probe::Latency
+        } else {
+            Probe::WriteBw
+        }
     }
 
     /// To Gb/s, or to microseconds.

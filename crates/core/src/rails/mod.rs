@@ -15,13 +15,23 @@ use std::collections::BTreeMap;
 /// The most frequent value. Of equally frequent ones, the greatest.
 pub fn most_common<T: Ord>(values: impl IntoIterator<Item = T>) -> Option<(T, usize)> {
     let mut counts = BTreeMap::new();
-    values.into_iter().for_each(|value| *counts.entry(value).or_insert(0) += 1);
+    values
+        .into_iter()
+        .for_each(|value| *counts.entry(value).or_insert(0) += 1);
     counts.into_iter().max_by_key(|(_, count)| *count)
 }
 
 fn planned(host: u32, rail: usize, port: Option<&PortFacts>) -> PlannedPort {
-    let (device, port) = port.map(|port| (port.device.clone(), port.port)).unwrap_or_default();
-    PlannedPort { host, rail: rail as u32, device, port, by_trial: false }
+    let (device, port) = port
+        .map(|port| (port.device.clone(), port.port))
+        .unwrap_or_default();
+    PlannedPort {
+        host,
+        rail: rail as u32,
+        device,
+        port,
+        by_trial: false,
+    }
 }
 
 /// The ports to test, ordered by host. A host without facts gets nameless ports, so that its cells are untested.
@@ -29,9 +39,16 @@ pub fn assign(hosts: &[(&str, Option<&HostFacts>)], settings: &Settings) -> Vec<
     let (mut known, mut unknown) = (Vec::new(), Vec::new());
     for (host, ((_, facts), excluded)) in (0..).zip(hosts.iter().zip(exclusions(hosts, settings))) {
         let ports = facts.iter().flat_map(|facts| &facts.ports).zip(excluded);
-        let ports = ports.filter(|(_, exclusion)| exclusion.is_none()).map(|(port, _)| port);
+        let ports = ports
+            .filter(|(_, exclusion)| exclusion.is_none())
+            .map(|(port, _)| port);
         let mut ports: Vec<_> = ports.take(limits::PORTS_PER_HOST).collect();
-        ports.sort_by_key(|port| (&port.pci_address, port.pci_address.is_some().then_some(port.port)));
+        ports.sort_by_key(|port| {
+            (
+                &port.pci_address,
+                port.pci_address.is_some().then_some(port.port),
+            )
+        });
         match facts {
             Some(facts) if !ports.is_empty() => known.push((host, *facts, ports)),
             _ => unknown.push(host),
@@ -43,13 +60,19 @@ pub fn assign(hosts: &[(&str, Option<&HostFacts>)], settings: &Settings) -> Vec<
         let mut ports = Vec::new();
         for (host, _, left) in &mut known {
             for (rail, patterns) in settings.rails.iter().enumerate() {
-                let found = left.iter().position(|port| matches(patterns, hosts[*host as usize].0, port));
+                let found = left
+                    .iter()
+                    .position(|port| matches(patterns, hosts[*host as usize].0, port));
                 ports.push(planned(*host, rail, found.map(|at| left.remove(at))));
             }
         }
         (ports, (0..settings.rails.len()).collect())
     };
-    ports.extend(unknown.iter().flat_map(|host| usual.iter().map(|rail| planned(*host, *rail, None))));
+    ports.extend(
+        unknown
+            .iter()
+            .flat_map(|host| usual.iter().map(|rail| planned(*host, *rail, None))),
+    );
     ports.sort_by_key(|port| (port.host, port.rail));
     ports
 }

@@ -19,7 +19,10 @@ impl<'a> Kind<'a> {
         Self {
             transport: (port.link_layer(), port.iwarp),
             board: port.board.as_deref(),
-            megabits: port.nominal_gbps().filter(|_| port.is_active()).map(|gbps| (gbps * 1e3) as u64),
+            megabits: port
+                .nominal_gbps()
+                .filter(|_| port.is_active())
+                .map(|gbps| (gbps * 1e3) as u64),
         }
     }
 }
@@ -58,16 +61,21 @@ impl Pairing<'_, '_> {
             }
             return;
         };
-        let mut values: BTreeSet<_> = wanted.iter().filter_map(|at| read(&self.wanted[*at])).collect();
+        let mut values: BTreeSet<_> = wanted
+            .iter()
+            .filter_map(|at| read(&self.wanted[*at]))
+            .collect();
         // One rate tells nothing apart but the ports that are up, and a spare must not stand in for a dead one.
         if matches!(Vec::from_iter(&values)[..], [Feature::Megabits(_)]) {
             values.clear();
         }
         for value in values {
-            let (own, rest): (Vec<_>, Vec<_>) =
-                wanted.iter().partition(|at| read(&self.wanted[**at]) == Some(value));
-            let (like, others): (Vec<_>, Vec<_>) =
-                offered.iter().partition(|at| read(&self.offered[**at]) == Some(value));
+            let (own, rest): (Vec<_>, Vec<_>) = wanted
+                .iter()
+                .partition(|at| read(&self.wanted[**at]) == Some(value));
+            let (like, others): (Vec<_>, Vec<_>) = offered
+                .iter()
+                .partition(|at| read(&self.offered[**at]) == Some(value));
             if own.len() == like.len() {
                 self.pair(own, like, finer);
                 (wanted, offered) = (rest, others);
@@ -79,8 +87,16 @@ impl Pairing<'_, '_> {
 
 /// For each wanted port, the index of the offered one that goes with it. If there are equally many, each gets one.
 pub fn by_kind<'k>(wanted: &[Kind<'k>], offered: &[Kind<'k>]) -> Vec<Option<usize>> {
-    let mut pairing = Pairing { wanted, offered, partners: vec![None; wanted.len()] };
-    pairing.pair((0..wanted.len()).collect(), (0..offered.len()).collect(), &FEATURES);
+    let mut pairing = Pairing {
+        wanted,
+        offered,
+        partners: vec![None; wanted.len()],
+    };
+    pairing.pair(
+        (0..wanted.len()).collect(),
+        (0..offered.len()).collect(),
+        &FEATURES,
+    );
     pairing.partners
 }
 
@@ -93,7 +109,11 @@ mod tests {
         let kind = |word| {
             let (board, rate) = str::split_at(word, 1);
             let megabits = rate.parse().ok().filter(|rate| *rate > 0);
-            Kind { transport: (LinkLayer::Infiniband, false), board: Some(board), megabits }
+            Kind {
+                transport: (LinkLayer::Infiniband, false),
+                board: Some(board),
+                megabits,
+            }
         };
         ports.split(' ').map(kind).collect()
     }
@@ -109,12 +129,19 @@ mod tests {
             ("a400 a400 a0", "a0 a400 a400", &[0, 1, 2]),
         ] {
             let expected: Vec<_> = partners.iter().copied().map(Some).collect();
-            assert_eq!(by_kind(&kinds(wanted), &kinds(offered)), expected, "{wanted} against {offered}");
+            assert_eq!(
+                by_kind(&kinds(wanted), &kinds(offered)),
+                expected,
+                "{wanted} against {offered}"
+            );
         }
     }
 
     #[test]
     fn a_missing_card_leaves_only_its_own_kind_open() {
-        assert_eq!(by_kind(&kinds("a400 b25 a400"), &kinds("b25 a400")), [None, Some(0), None]);
+        assert_eq!(
+            by_kind(&kinds("a400 b25 a400"), &kinds("b25 a400")),
+            [None, Some(0), None]
+        );
     }
 }

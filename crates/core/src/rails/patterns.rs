@@ -21,16 +21,19 @@ pub fn split(patterns: &str) -> impl Iterator<Item = &str> {
 
 pub fn check_patterns(patterns: &str) -> Result<(), InputError> {
     match split(patterns).find(|pattern| pattern.matches('[').count() > MOST_RANGES) {
-        Some(pattern) => {
-            Err(InputError::new(format!("{} has more than {MOST_RANGES} ranges", quoted(pattern))))
-        }
+        Some(pattern) => Err(InputError::new(format!(
+            "{} has more than {MOST_RANGES} ranges",
+            quoted(pattern)
+        ))),
         None => Ok(()),
     }
 }
 
 /// Whether `ranges`, such as `01-08,12`, has these digits, as wide as it writes them.
 fn is_in_ranges(ranges: &str, digits: &str) -> bool {
-    let Ok(number) = digits.parse::<u64>() else { return false };
+    let Ok(number) = digits.parse::<u64>() else {
+        return false;
+    };
     ranges.split(',').any(|range| {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         let bounds = first.parse().ok().zip(last.parse().ok());
@@ -41,7 +44,9 @@ fn is_in_ranges(ranges: &str, digits: &str) -> bool {
 
 /// `pattern` has wildcards, and ranges as in a host expression.
 fn is_host(pattern: &str, name: &str) -> bool {
-    let range = pattern.split_once('[').and_then(|(before, rest)| Some((before, rest.split_once(']')?)));
+    let range = pattern
+        .split_once('[')
+        .and_then(|(before, rest)| Some((before, rest.split_once(']')?)));
     let Some((before, (ranges, after))) = range else {
         return WildMatch::new_case_insensitive(pattern).matches(name);
     };
@@ -73,29 +78,49 @@ pub fn matches(patterns: &str, host: &str, port: &PortFacts) -> bool {
 
 /// Whether --devices and --exclude-devices let the port be tested.
 pub fn is_chosen(settings: &Settings, host: &str, port: &PortFacts) -> bool {
-    let any = |patterns: &[String]| patterns.iter().any(|patterns| matches(patterns, host, port));
+    let any = |patterns: &[String]| {
+        patterns
+            .iter()
+            .any(|patterns| matches(patterns, host, port))
+    };
     (settings.devices.is_empty() || any(&settings.devices)) && !any(&settings.excluded_devices)
 }
 
 /// Whether the user has asked for the port in particular. A wildcard in --devices or --rail does not count.
 pub(super) fn is_insisted_on(settings: &Settings, host: &str, port: &PortFacts) -> bool {
-    let choices = settings.devices.iter().chain(&settings.rails).flat_map(|patterns| split(patterns));
+    let choices = settings
+        .devices
+        .iter()
+        .chain(&settings.rails)
+        .flat_map(|patterns| split(patterns));
     let mut by_name = choices.filter(|pattern| !parts(pattern).1.contains(['*', '?']));
     by_name.any(|pattern| matches(pattern, host, port))
-        || settings.included_devices.iter().any(|patterns| matches(patterns, host, port))
+        || settings
+            .included_devices
+            .iter()
+            .any(|patterns| matches(patterns, host, port))
 }
 
 /// Patterns that name these ports and no others, as short as they can be. Each is a host's name and a port.
-pub fn naming<'a>(run: &'a Run, wanted: impl IntoIterator<Item = (&'a str, &'a PortFacts)>) -> String {
+pub fn naming<'a>(
+    run: &'a Run,
+    wanted: impl IntoIterator<Item = (&'a str, &'a PortFacts)>,
+) -> String {
     let mut hosts_by_port: BTreeMap<(&str, u32), BTreeSet<&str>> = BTreeMap::new();
     for (host, port) in wanted {
-        hosts_by_port.entry((&port.device, port.port)).or_default().insert(host);
+        hosts_by_port
+            .entry((&port.device, port.port))
+            .or_default()
+            .insert(host);
     }
     let (mut other_devices, mut other_ports) = (BTreeSet::new(), BTreeSet::new());
     for host in &run.hosts {
         for port in host.facts.iter().flat_map(|facts| &facts.ports) {
             let key = (port.device.as_str(), port.port);
-            if !hosts_by_port.get(&key).is_some_and(|hosts| hosts.contains(host.name.as_str())) {
+            if !hosts_by_port
+                .get(&key)
+                .is_some_and(|hosts| hosts.contains(host.name.as_str()))
+            {
                 other_devices.insert(key.0);
                 other_ports.insert(key);
             }
@@ -108,7 +133,9 @@ pub fn naming<'a>(run: &'a Run, wanted: impl IntoIterator<Item = (&'a str, &'a P
         } else if !other_ports.contains(&(device, number)) {
             patterns.push(format!("{device}:{number}"));
         } else {
-            patterns.extend(split(&hosts::fold(hosts)).map(|hosts| format!("{hosts}/{device}:{number}")));
+            patterns.extend(
+                split(&hosts::fold(hosts)).map(|hosts| format!("{hosts}/{device}:{number}")),
+            );
         }
     }
     patterns.sort_by(|a, b| natord::compare(a, b));
@@ -130,7 +157,11 @@ mod tests {
 
     #[test]
     fn a_pattern_takes_a_host_expression() {
-        let port = PortFacts { device: "mlx5_0".to_owned(), port: 1, ..PortFacts::default() };
+        let port = PortFacts {
+            device: "mlx5_0".to_owned(),
+            port: 1,
+            ..PortFacts::default()
+        };
         for (patterns, host, expected) in [
             ("gpu[01-04,12]/mlx5_0", "GPU12", true),
             ("gpu[01-04,12]/mlx5_0", "gpu3", false),
@@ -139,7 +170,11 @@ mod tests {
             ("gpu[1-4]/mlx5_1", "gpu2", false),
             ("gpu[1-4/mlx5_0", "gpu2", false),
         ] {
-            assert_eq!(matches(patterns, host, &port), expected, "{patterns} {host}");
+            assert_eq!(
+                matches(patterns, host, &port),
+                expected,
+                "{patterns} {host}"
+            );
         }
     }
 }

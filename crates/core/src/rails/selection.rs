@@ -21,10 +21,18 @@ impl Exclusion {
     pub fn reason(self) -> &'static str {
         match self {
             Self::ByOption => "--devices or --exclude-devices leaves it out",
-            Self::SpanningBond => "it is in a bond that spans cards, where RDMA may arrive at the wrong card",
-            Self::NvswitchManagement => "it manages the host's own NVSwitch, and reaches no other host",
-            Self::SubnetManagement => "it is a subnet management interface (SMI), which carries no data",
-            Self::AcceleratedNetworking => "it is Azure's accelerated networking, not the RDMA fabric",
+            Self::SpanningBond => {
+                "it is in a bond that spans cards, where RDMA may arrive at the wrong card"
+            }
+            Self::NvswitchManagement => {
+                "it manages the host's own NVSwitch, and reaches no other host"
+            }
+            Self::SubnetManagement => {
+                "it is a subnet management interface (SMI), which carries no data"
+            }
+            Self::AcceleratedNetworking => {
+                "it is Azure's accelerated networking, not the RDMA fabric"
+            }
             Self::NotGiven => {
                 "its file in /dev/infiniband is absent or forbidden, as in a pod that was not given it"
             }
@@ -36,11 +44,18 @@ impl Exclusion {
 type Place<'a> = (&'a Option<String>, &'a str, u32);
 
 fn place<'a>(host: &'a HostFacts, port: &'a PortFacts) -> Place<'a> {
-    (&host.model, port.pci_address.as_deref().unwrap_or(&port.device), port.port)
+    (
+        &host.model,
+        port.pci_address.as_deref().unwrap_or(&port.device),
+        port.port,
+    )
 }
 
 fn usable_count(host: &HostFacts) -> usize {
-    host.ports.iter().filter(|port| port.access() != Access::Denied).count()
+    host.ports
+        .iter()
+        .filter(|port| port.access() != Access::Denied)
+        .count()
 }
 
 /// What like hosts show of each other's ports.
@@ -90,12 +105,22 @@ impl<'a> Fleet<'a> {
                 && other.purpose() == Purpose::Fabric
                 && !other.virtual_function
         };
-        let functions: FxHashSet<_> =
-            host.ports.iter().filter(is_of_card).map(|own| &own.pci_address).collect();
-        let is_repeated =
-            |own: &PortFacts| own.lid.is_some_and(|lid| self.lids.get(&(place(host, own), lid)) > Some(&1));
+        let functions: FxHashSet<_> = host
+            .ports
+            .iter()
+            .filter(is_of_card)
+            .map(|own| &own.pci_address)
+            .collect();
+        let is_repeated = |own: &PortFacts| {
+            own.lid
+                .is_some_and(|lid| self.lids.get(&(place(host, own), lid)) > Some(&1))
+        };
         functions.len() == NVSWITCH_FUNCTIONS
-            && host.ports.iter().filter(is_of_card).all(|own| !own.is_active() || is_repeated(own))
+            && host
+                .ports
+                .iter()
+                .filter(is_of_card)
+                .all(|own| !own.is_active() || is_repeated(own))
             && host.ports.iter().filter(is_of_card).any(is_repeated)
     }
 
@@ -104,10 +129,14 @@ impl<'a> Fleet<'a> {
             Purpose::NvswitchManagement => Some(Exclusion::NvswitchManagement),
             Purpose::SubnetManagement => Some(Exclusion::SubnetManagement),
             Purpose::AcceleratedNetworking => Some(Exclusion::AcceleratedNetworking),
-            Purpose::Fabric if self.leads_to_nvswitch(host, port) => Some(Exclusion::NvswitchManagement),
+            Purpose::Fabric if self.leads_to_nvswitch(host, port) => {
+                Some(Exclusion::NvswitchManagement)
+            }
             Purpose::Fabric if self.was_not_given(host, port) => Some(Exclusion::NotGiven),
             // A software device sits on the bond itself, and takes packets from any member.
-            Purpose::Fabric if !port.software && port.bond.as_ref().is_some_and(Bond::spans_cards) => {
+            Purpose::Fabric
+                if !port.software && port.bond.as_ref().is_some_and(Bond::spans_cards) =>
+            {
                 Some(Exclusion::SpanningBond)
             }
             Purpose::Fabric => None,
@@ -116,15 +145,22 @@ impl<'a> Fleet<'a> {
 }
 
 /// For each port of each host, why it is left out, if it is.
-pub fn exclusions(hosts: &[(&str, Option<&HostFacts>)], settings: &Settings) -> Vec<Vec<Option<Exclusion>>> {
+pub fn exclusions(
+    hosts: &[(&str, Option<&HostFacts>)],
+    settings: &Settings,
+) -> Vec<Vec<Option<Exclusion>>> {
     let fleet = Fleet::of(hosts.iter().filter_map(|(_, facts)| *facts));
     let of_host = |(name, facts): &(&str, Option<&HostFacts>)| {
-        let Some(facts) = facts else { return Vec::new() };
+        let Some(facts) = facts else {
+            return Vec::new();
+        };
         let of_port = |port| {
             if !is_chosen(settings, name, port) {
                 return Some(Exclusion::ByOption);
             }
-            fleet.exclusion(facts, port).filter(|_| !is_insisted_on(settings, name, port))
+            fleet
+                .exclusion(facts, port)
+                .filter(|_| !is_insisted_on(settings, name, port))
         };
         facts.ports.iter().map(of_port).collect()
     };

@@ -10,7 +10,8 @@ use crate::words::printable;
 use crate::{CellId, HostId, PortId, RailId, hosts, limits, path};
 use rdmatrix_proto::record::Entry;
 use rdmatrix_proto::{
-    Change, Header, HostFacts, Inventory, Milestone, Pass, Plan, PlannedPort, Probe, Reading, Results,
+    Change, Header, HostFacts, Inventory, Milestone, Pass, Plan, PlannedPort, Probe, Reading,
+    Results,
 };
 use std::time::Duration;
 
@@ -20,14 +21,31 @@ use std::time::Duration;
 pub struct Inconsistent(pub String);
 
 fn ensure(holds: bool, otherwise: &str) -> Result<(), Inconsistent> {
-    if holds { Ok(()) } else { Err(Inconsistent(otherwise.to_owned())) }
+    if holds {
+        Ok(())
+    } else {
+        Err(Inconsistent(otherwise.to_owned()))
+    }
 }
 
 /// Text from a host is made harmless once, here, so that no output has to remember to.
 fn clean(facts: &mut HostFacts) {
-    let HostFacts { hostname, version, problem, model, kernel, hypervisor, cpu_governor, .. } = facts;
+    let HostFacts {
+        hostname,
+        version,
+        problem,
+        model,
+        kernel,
+        hypervisor,
+        cpu_governor,
+        ..
+    } = facts;
     let mut texts = vec![hostname, version, problem];
-    texts.extend([model, kernel, hypervisor, cpu_governor].into_iter().flatten());
+    texts.extend(
+        [model, kernel, hypervisor, cpu_governor]
+            .into_iter()
+            .flatten(),
+    );
     for port in &mut facts.ports {
         port.counters.retain(|name, _| printable(name) == *name);
         port.qos.retain(|name, _| printable(name) == *name);
@@ -36,16 +54,31 @@ fn clean(facts: &mut HostFacts) {
             texts.extend(interface.master.iter_mut().chain([&mut interface.name]));
         }
         if let Some(bond) = &mut port.bond {
-            texts.extend(bond.members.iter_mut().map(|member| &mut member.name).chain([&mut bond.name]));
+            texts.extend(
+                bond.members
+                    .iter_mut()
+                    .map(|member| &mut member.name)
+                    .chain([&mut bond.name]),
+            );
         }
         let (a, b) = (
             [&mut port.physical_state, &mut port.speed, &mut port.netdev],
             [&mut port.firmware, &mut port.board],
         );
-        texts.extend(a.into_iter().chain(b).chain([&mut port.driver, &mut port.pci_address]).flatten());
+        texts.extend(
+            a.into_iter()
+                .chain(b)
+                .chain([&mut port.driver, &mut port.pci_address])
+                .flatten(),
+        );
     }
-    facts.module_parameters.retain(|name, _| printable(name) == *name);
-    texts.into_iter().chain(facts.module_parameters.values_mut()).for_each(|text| *text = printable(text));
+    facts
+        .module_parameters
+        .retain(|name, _| printable(name) == *name);
+    texts
+        .into_iter()
+        .chain(facts.module_parameters.values_mut())
+        .for_each(|text| *text = printable(text));
 }
 
 fn port_name(port: &PlannedPort) -> String {
@@ -68,8 +101,9 @@ impl Run {
             .clone()
             .try_for_each(|name| hosts::check_name(name))
             .map_err(|error| Inconsistent(error.to_string()))?;
-        let is_known =
-            |probe: &i32| Probe::try_from(*probe).is_ok_and(|probe| Probe::OF_CELLS.contains(&probe));
+        let is_known = |probe: &i32| {
+            Probe::try_from(*probe).is_ok_and(|probe| Probe::OF_CELLS.contains(&probe))
+        };
         ensure(
             !settings.probes.is_empty() && settings.probes.iter().all(is_known),
             "no probe, or an unknown one",
@@ -85,13 +119,19 @@ impl Run {
         };
         let hosts: Vec<_> = names.enumerate().map(host).collect();
         let topology = (!settings.topology.is_empty()).then(|| Topology::parse(&settings.topology));
-        let networks: Result<_, _> = settings.networks.iter().map(|text| Choice::parse(text)).collect();
+        let networks: Result<_, _> = settings
+            .networks
+            .iter()
+            .map(|text| Choice::parse(text))
+            .collect();
         Ok(Self {
             networks: networks.map_err(|error| Inconsistent(error.to_string()))?,
             on_network: Vec::new(),
             version: printable(&header.version),
             started: header.started,
-            topology: topology.transpose().map_err(|error| Inconsistent(format!("its topology: {error}")))?,
+            topology: topology
+                .transpose()
+                .map_err(|error| Inconsistent(format!("its topology: {error}")))?,
             reopened: vec![true; hosts.len()],
             hosts,
             settings,
@@ -116,26 +156,42 @@ impl Run {
             Entry::Plan(plan) => self.add_plan(plan)?,
             Entry::Results(results) => self.add_results(&results)?,
             Entry::Trial(mut trial) => {
-                ensure(is_port(trial.source) && is_port(trial.destination), "a trial of an unknown port")?;
+                ensure(
+                    is_port(trial.source) && is_port(trial.destination),
+                    "a trial of an unknown port",
+                )?;
                 trial.began_ms = Some(self.clock.note(trial.began_ms).0);
                 self.trials.push(trial);
             }
             Entry::Soak(mut event) => {
-                ensure(is_port(event.port) && is_port(event.destination), "an event of an unknown port")?;
+                ensure(
+                    is_port(event.port) && is_port(event.destination),
+                    "an event of an unknown port",
+                )?;
                 event.counter = printable(&event.counter);
                 event.began_ms = Some(self.clock.note_dated(event.began_ms, event.time_ms).0);
                 self.soak.push(event);
             }
             Entry::Loss(mut loss) => {
-                ensure((loss.host as usize) < self.hosts.len(), "the loss of an unknown host")?;
+                ensure(
+                    (loss.host as usize) < self.hosts.len(),
+                    "the loss of an unknown host",
+                )?;
                 loss.message = printable(&loss.message);
                 self.hosts[loss.host as usize].losses.push(loss);
             }
             Entry::Phase(phase) => {
                 self.clock.end_phase();
-                match self.phases.iter_mut().find(|known| known.name == phase.name) {
+                match self
+                    .phases
+                    .iter_mut()
+                    .find(|known| known.name == phase.name)
+                {
                     Some(known) => known.seconds += phase.seconds,
-                    None => self.phases.push(rdmatrix_proto::Phase { name: printable(&phase.name), ..phase }),
+                    None => self.phases.push(rdmatrix_proto::Phase {
+                        name: printable(&phase.name),
+                        ..phase
+                    }),
                 }
             }
             Entry::Milestone(milestone) => {
@@ -149,10 +205,16 @@ impl Run {
                         self.forget_plan();
                     }
                     // A soak that was cut short starts again.
-                    if !self.soak.iter().any(|event| event.change() == Change::SoakEnded) {
+                    if !self
+                        .soak
+                        .iter()
+                        .any(|event| event.change() == Change::SoakEnded)
+                    {
                         self.soak.retain(|event| event.change() != Change::HostAway);
                     }
-                    self.hosts.iter_mut().for_each(|host| host.losses.retain(|loss| !loss.at_start));
+                    self.hosts
+                        .iter_mut()
+                        .for_each(|host| host.losses.retain(|loss| !loss.at_start));
                 }
             }
         }
@@ -162,12 +224,28 @@ impl Run {
     fn forget_plan(&mut self) {
         self.hosts.iter_mut().for_each(|host| host.ports.clear());
         (self.plan, self.cells, self.columns) = Default::default();
-        (self.ports, self.without_ip, self.on_network, self.trials, self.soak) = Default::default();
+        (
+            self.ports,
+            self.without_ip,
+            self.on_network,
+            self.trials,
+            self.soak,
+        ) = Default::default();
     }
 
-    fn add_facts(&mut self, Inventory { host, facts, closing }: Inventory) -> Result<(), Inconsistent> {
+    fn add_facts(
+        &mut self,
+        Inventory {
+            host,
+            facts,
+            closing,
+        }: Inventory,
+    ) -> Result<(), Inconsistent> {
         let (id, mut facts) = (HostId(host), facts.unwrap_or_default());
-        ensure(id.index() < self.hosts.len(), "the facts of an unknown host")?;
+        ensure(
+            id.index() < self.hosts.len(),
+            "the facts of an unknown host",
+        )?;
         clean(&mut facts);
         let host = &mut self.hosts[id.index()];
         if std::mem::take(&mut self.reopened[id.index()]) {
@@ -188,8 +266,9 @@ impl Run {
             port.place = seen.map(|(place, _)| place);
             port.tuning = seen.map(|(_, seen)| Tuning::of(seen)).unwrap_or_default();
             let is_chosen = self.on_network.get(port.rail.index()) == Some(&true);
-            port.narrowed =
-                seen.filter(|_| is_chosen).map(|(_, seen)| network::narrowed(&self.networks, seen).into());
+            port.narrowed = seen
+                .filter(|_| is_chosen)
+                .map(|(_, seen)| network::narrowed(&self.networks, seen).into());
             port.leaf = self
                 .topology
                 .as_ref()
@@ -200,7 +279,8 @@ impl Run {
     fn add_plan(&mut self, mut plan: Plan) -> Result<(), Inconsistent> {
         let place = |port: &PlannedPort| (port.host, port.rail);
         let fits = |port: &PlannedPort| {
-            (port.host as usize) < self.hosts.len() && (port.rail as usize) < 4 * limits::PORTS_PER_HOST
+            (port.host as usize) < self.hosts.len()
+                && (port.rail as usize) < 4 * limits::PORTS_PER_HOST
         };
         ensure(
             plan.ports.iter().all(fits) && plan.ports.is_sorted_by(|a, b| place(a) < place(b)),
@@ -208,21 +288,32 @@ impl Run {
         )?;
         if let Some(known) = &self.plan {
             ensure(
-                known.ports.iter().map(place).eq(plan.ports.iter().map(place)),
+                known
+                    .ports
+                    .iter()
+                    .map(place)
+                    .eq(plan.ports.iter().map(place)),
                 "a second plan with other ports",
             )?;
         } else {
             let host = |port: &u32| plan.ports.get(*port as usize).map(|port| port.host);
             let is_cell = |(a, b)| host(a).zip(host(b)).is_some_and(|(a, b)| a != b);
-            ensure(plan.sources.len() == plan.destinations.len(), "a plan with half a cell")?;
+            ensure(
+                plan.sources.len() == plan.destinations.len(),
+                "a plan with half a cell",
+            )?;
             ensure(
                 plan.sources.iter().zip(&plan.destinations).all(is_cell),
                 "a plan with an impossible cell",
             )?;
-            ensure(cells::count(&plan) <= limits::CELLS, "a plan with too many cells")?;
+            ensure(
+                cells::count(&plan) <= limits::CELLS,
+                "a plan with too many cells",
+            )?;
             self.cells = Cells::new(&plan, self.hosts.len());
             for probe in self.probes().collect::<Vec<_>>() {
-                *self.columns.slot(probe) = Some(Column::new(self.cells.len(), probe == Probe::Latency));
+                *self.columns.slot(probe) =
+                    Some(Column::new(self.cells.len(), probe == Probe::Latency));
             }
             for (id, port) in PortId::all(plan.ports.len()).zip(&plan.ports) {
                 self.hosts[port.host as usize].ports.push(id);
@@ -239,7 +330,12 @@ impl Run {
         };
         self.ports = plan.ports.iter().map(port).collect();
         self.host_ids().for_each(|host| self.place_ports(host));
-        let rails = plan.ports.iter().map(|port| port.rail as usize + 1).max().unwrap_or(0);
+        let rails = plan
+            .ports
+            .iter()
+            .map(|port| port.rail as usize + 1)
+            .max()
+            .unwrap_or(0);
         let is_on_network = |rail| {
             self.ports_on(rail)
                 .filter_map(|port| self.facts(port))
@@ -250,7 +346,10 @@ impl Run {
             self.host_ids().for_each(|host| self.place_ports(host));
         }
         let without_ip = |rail| {
-            let mut seen = self.ports_on(rail).filter_map(|port| self.facts(port)).peekable();
+            let mut seen = self
+                .ports_on(rail)
+                .filter_map(|port| self.facts(port))
+                .peekable();
             !self.settings.probes_named
                 && seen.peek().is_some()
                 && seen.all(|port| path::ip_addresses(port).next().is_none())
@@ -271,16 +370,25 @@ impl Run {
         )?;
         let pass = Pass::try_from(results.pass)
             .map_err(|_| Inconsistent("results of an unknown pass".to_owned()))?;
-        let column = Probe::try_from(results.probe).ok().and_then(|probe| self.columns.slot(probe).as_mut());
-        let column =
-            column.ok_or_else(|| Inconsistent("results of a probe that was not planned".to_owned()))?;
+        let column = Probe::try_from(results.probe)
+            .ok()
+            .and_then(|probe| self.columns.slot(probe).as_mut());
+        let column = column
+            .ok_or_else(|| Inconsistent("results of a probe that was not planned".to_owned()))?;
         let (mut failed, mut cell) = (results.failed.iter().peekable(), CellId(0));
         let mut began_ms = 0i64;
-        column.longest_pass = column.longest_pass.max(Duration::from_millis(results.longest_pass_ms.into()));
+        column.longest_pass = column
+            .longest_pass
+            .max(Duration::from_millis(results.longest_pass_ms.into()));
         for row in 0..rows {
-            let found =
-                self.cells.find_after(cell, PortId(results.sources[row]), PortId(results.destinations[row]));
-            cell = found.ok_or_else(|| Inconsistent("a result of a cell that was not planned".to_owned()))?;
+            let found = self.cells.find_after(
+                cell,
+                PortId(results.sources[row]),
+                PortId(results.destinations[row]),
+            );
+            cell = found.ok_or_else(|| {
+                Inconsistent("a result of a cell that was not planned".to_owned())
+            })?;
             let tail = |values: &[f32]| values.get(row).copied().unwrap_or_default();
             let reading = Reading {
                 value: results.values[row],
@@ -295,7 +403,10 @@ impl Run {
             });
             let step = results.began_ms.get(row);
             began_ms = began_ms.saturating_add(step.copied().unwrap_or_default());
-            ensure(u32::try_from(began_ms).is_ok(), "a time that is not on the run's clock")?;
+            ensure(
+                u32::try_from(began_ms).is_ok(),
+                "a time that is not on the run's clock",
+            )?;
             let began = self.clock.note(step.map(|_| began_ms as u32));
             column.set(cell, pass, fault.map_or(Ok(reading), Err), began);
         }

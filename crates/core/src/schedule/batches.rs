@@ -20,7 +20,11 @@ pub fn round(hosts: u32, source: HostId, destination: HostId, half_duplex: bool)
         return (b + hosts - a) % hosts - 1;
     }
     let circle = hosts - (1 - hosts % 2);
-    let game = if a.max(b) == circle { 2 * a.min(b) } else { a + b } % circle;
+    let game = if a.max(b) == circle {
+        2 * a.min(b)
+    } else {
+        a + b
+    } % circle;
     2 * game + u32::from(a > b)
 }
 
@@ -36,7 +40,13 @@ pub struct Batches<T> {
 
 impl<T> Batches<T> {
     pub fn new(hosts: usize, half_duplex: bool) -> Self {
-        Self { batches: Vec::new(), items: Vec::new(), hosts: hosts as u32, half_duplex, ports: Vec::new() }
+        Self {
+            batches: Vec::new(),
+            items: Vec::new(),
+            hosts: hosts as u32,
+            half_duplex,
+            ports: Vec::new(),
+        }
     }
 
     /// Adds an item to the last batch if it fits there and `joins` says so of the batch's last item, or else to a new one.
@@ -47,16 +57,27 @@ impl<T> Batches<T> {
         to: (HostId, PortId),
         joins: impl FnOnce(&T) -> bool,
     ) {
-        let fits = self.batches.last().is_some_and(|last| (last.source, last.destination) == (from.0, to.0))
+        let fits = self
+            .batches
+            .last()
+            .is_some_and(|last| (last.source, last.destination) == (from.0, to.0))
             && self.ports.len() < 2 * LINKS_PER_JOB
-            && !self.ports.iter().any(|port| *port == from.1 || *port == to.1)
+            && !self
+                .ports
+                .iter()
+                .any(|port| *port == from.1 || *port == to.1)
             && self.items.last().is_some_and(joins);
         let at = self.items.len() as u32;
         match self.batches.last_mut() {
             Some(last) if fits => last.items.end += 1,
             _ => {
                 let round = round(self.hosts, from.0, to.0, self.half_duplex);
-                self.batches.push(Batch { source: from.0, destination: to.0, round, items: at..at + 1 });
+                self.batches.push(Batch {
+                    source: from.0,
+                    destination: to.0,
+                    round,
+                    items: at..at + 1,
+                });
                 self.ports.clear();
             }
         }

@@ -14,7 +14,9 @@ pub struct Capture<'a> {
 /// libibnetdisc starts a message with its source file, as in `src/query_smp.c:197; umad (...) bad status 110`.
 fn is_error(line: &str) -> bool {
     let first = line.split_whitespace().next().unwrap_or_default();
-    ["ibwarn:", "ibpanic:"].iter().any(|word| first.eq_ignore_ascii_case(word))
+    ["ibwarn:", "ibpanic:"]
+        .iter()
+        .any(|word| first.eq_ignore_ascii_case(word))
         || (first.contains(".c:") && first.ends_with(';'))
 }
 
@@ -25,18 +27,31 @@ fn is_chatter(line: &str) -> bool {
 
 /// Such as `switch (config) #`, or `[root@head ~]# ibnetdiscover`.
 fn is_prompt(line: &str) -> bool {
-    let Some((prompt, command)) = line.split_once(['#', '$', '>']) else { return false };
+    let Some((prompt, command)) = line.split_once(['#', '$', '>']) else {
+        return false;
+    };
     let is_command = command.is_empty() || command.starts_with(' ');
-    is_command && !prompt.contains(['"', '\'', '=']) && !prompt.contains("0x") && !line.starts_with('-')
+    is_command
+        && !prompt.contains(['"', '\'', '='])
+        && !prompt.contains("0x")
+        && !line.starts_with('-')
 }
 
 impl<'a> Capture<'a> {
     pub fn new(text: &'a str) -> Self {
-        let mut capture = Self { lines: Vec::new(), last_line: text.lines().count(), errors: Vec::new() };
+        let mut capture = Self {
+            lines: Vec::new(),
+            last_line: text.lines().count(),
+            errors: Vec::new(),
+        };
         for (number, line) in (1..).zip(text.lines().map(str::trim)) {
             if is_error(line) {
                 capture.errors.push((number, line));
-            } else if !(line.is_empty() || line.starts_with('#') || is_chatter(line) || is_prompt(line)) {
+            } else if !(line.is_empty()
+                || line.starts_with('#')
+                || is_chatter(line)
+                || is_prompt(line))
+            {
                 capture.lines.push((number, line));
             }
         }

@@ -21,12 +21,20 @@ pub fn between(text: &str, open: char, close: char) -> Option<&str> {
 }
 
 pub fn unreadable(tool: &str, number: usize, line: &str) -> InputError {
-    InputError::new(format!("{} is cut short, or is not from {tool}", quoted(line))).on_line(number)
+    InputError::new(format!(
+        "{} is cut short, or is not from {tool}",
+        quoted(line)
+    ))
+    .on_line(number)
 }
 
 impl Fabric {
     pub fn new(format: Format) -> Self {
-        Self { topology: Topology::new(format), places: FxHashMap::default(), cables: Vec::new() }
+        Self {
+            topology: Topology::new(format),
+            places: FxHashMap::default(),
+            cables: Vec::new(),
+        }
     }
 
     pub fn switch(&mut self, guid: u64, description: &str) -> usize {
@@ -34,7 +42,11 @@ impl Fabric {
         *self.places.entry(guid).or_insert_with(|| {
             // Managed switches describe themselves as MF0;name:model/U1.
             let name = printable(between(description, ';', ':').unwrap_or(description).trim());
-            switches.push(Switch { name, guid: Some(guid), ..Default::default() });
+            switches.push(Switch {
+                name,
+                guid: Some(guid),
+                ..Default::default()
+            });
             switches.len() - 1
         })
     }
@@ -44,11 +56,16 @@ impl Fabric {
         if description.contains("Aggregation Node") {
             return;
         }
-        self.topology.by_guid.extend(guid.map(|guid| (guid, switch)));
+        self.topology
+            .by_guid
+            .extend(guid.map(|guid| (guid, switch)));
         let mut words = description.split_whitespace();
         let host = words.next().unwrap_or("unnamed");
         self.topology.name_leaf(host, switch);
-        self.topology.name_leaf(&format!("{host} {}", words.next().unwrap_or_default()), switch);
+        self.topology.name_leaf(
+            &format!("{host} {}", words.next().unwrap_or_default()),
+            switch,
+        );
         self.topology.switches[switch].hosts.push(printable(host));
     }
 
@@ -57,9 +74,15 @@ impl Fabric {
         if switches.is_empty() {
             return Err(InputError::new("the file ends before any switch").on_line(last_line));
         }
-        let cables: Vec<_> =
-            self.cables.iter().filter_map(|(from, to)| Some((*from, *self.places.get(to)?))).collect();
-        let mut reached: Vec<_> = switches.iter().map(|switch| !switch.hosts.is_empty()).collect();
+        let cables: Vec<_> = self
+            .cables
+            .iter()
+            .filter_map(|(from, to)| Some((*from, *self.places.get(to)?)))
+            .collect();
+        let mut reached: Vec<_> = switches
+            .iter()
+            .map(|switch| !switch.hosts.is_empty())
+            .collect();
         for level in 1..=16 {
             let upward = cables
                 .iter()
@@ -71,11 +94,14 @@ impl Fabric {
             }
         }
         let mut uses: FxHashMap<String, usize> = FxHashMap::default();
-        switches.iter().for_each(|switch| *uses.entry(switch.name.clone()).or_default() += 1);
+        switches
+            .iter()
+            .for_each(|switch| *uses.entry(switch.name.clone()).or_default() += 1);
         for switch in switches {
             if uses[&switch.name] > 1 || switch.name.is_empty() {
-                switch.name =
-                    format!("{} {:#018x}", switch.name, switch.guid.unwrap_or_default()).trim().to_owned();
+                switch.name = format!("{} {:#018x}", switch.name, switch.guid.unwrap_or_default())
+                    .trim()
+                    .to_owned();
             }
             switch.children.sort_unstable();
             switch.children.dedup();

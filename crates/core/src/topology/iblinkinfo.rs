@@ -25,23 +25,39 @@ struct Far<'a> {
 /// Before the bracket stand perhaps a GUID, then the LID and the port's number.
 fn address(text: &str) -> Option<(Option<u64>, u32)> {
     let words: Vec<_> = text.split_whitespace().collect();
-    let own_guid = words.first().filter(|word| word.starts_with("0x")).and_then(|word| guid(word));
+    let own_guid = words
+        .first()
+        .filter(|word| word.starts_with("0x"))
+        .and_then(|word| guid(word));
     let (before, _) = text.rsplit_once('[')?;
-    Some((own_guid, before.split_whitespace().nth_back(1)?.parse().ok()?))
+    Some((
+        own_guid,
+        before.split_whitespace().nth_back(1)?.parse().ok()?,
+    ))
 }
 
 fn far_end(text: &str) -> Option<Option<Far<'_>>> {
     let (before, rest) = text.split_once('"')?;
     let (description, _) = rest.rsplit_once('"')?;
-    Some(address(before).map(|(guid, lid)| Far { guid, lid, description }))
+    Some(address(before).map(|(guid, lid)| Far {
+        guid,
+        lid,
+        description,
+    }))
 }
 
 /// `heading` is the block's GUID, if it is a switch's, and its description.
 fn link<'a>(line: &'a str, heading: Option<(Option<u64>, &'a str)>) -> Option<Link<'a>> {
     let (near, rest) = line.split_once("==(")?;
     let (own_guid, lid) = address(near)?;
-    let (block_guid, description) = heading.or_else(|| Some((None, between(near, '"', '"')?.trim())))?;
-    Some(Link { guid: block_guid.or(own_guid)?, description, lid, far: far_end(rest.split_once("==>")?.1)? })
+    let (block_guid, description) =
+        heading.or_else(|| Some((None, between(near, '"', '"')?.trim())))?;
+    Some(Link {
+        guid: block_guid.or(own_guid)?,
+        description,
+        lid,
+        far: far_end(rest.split_once("==>")?.1)?,
+    })
 }
 
 fn heading(line: &str) -> Option<(Option<u64>, &str)> {
@@ -70,12 +86,18 @@ pub fn parse(capture: &Capture<'_>) -> Result<Topology, InputError> {
         }
         links.push(link);
     }
-    let guids: FxHashMap<_, _> = links.iter().map(|link| ((link.lid, link.description), link.guid)).collect();
+    let guids: FxHashMap<_, _> = links
+        .iter()
+        .map(|link| ((link.lid, link.description), link.guid))
+        .collect();
     let mut fabric = Fabric::new(Format::Iblinkinfo);
     for link in links.iter().filter(|link| switches.contains(&link.guid)) {
         let switch = fabric.switch(link.guid, link.description);
         let Some(far) = &link.far else { continue };
-        match far.guid.or_else(|| guids.get(&(far.lid, far.description)).copied()) {
+        match far
+            .guid
+            .or_else(|| guids.get(&(far.lid, far.description)).copied())
+        {
             Some(guid) if switches.contains(&guid) => fabric.cables.push((switch, guid)),
             guid => fabric.adapter(switch, guid, far.description),
         }

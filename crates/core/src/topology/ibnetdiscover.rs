@@ -12,13 +12,22 @@ fn unreadable(number: usize, line: &str) -> InputError {
 
 /// The letters that start a line, in lower case. A terminal may have dropped the tab after them.
 pub fn keyword(line: &str) -> String {
-    line.chars().take_while(|c| c.is_ascii_alphabetic() || *c == '-').collect::<String>().to_ascii_lowercase()
+    line.chars()
+        .take_while(|c| c.is_ascii_alphabetic() || *c == '-')
+        .collect::<String>()
+        .to_ascii_lowercase()
 }
 
 /// A node's kind and GUID, from `"S-2c5eab0300b87b40"`, and the description in the comment after it.
 fn node(line: &str) -> Option<(&str, u64, &str)> {
     let (kind, digits) = between(line, '"', '"')?.split_once('-')?;
-    let description = line.split_once('#')?.1.split_once('"')?.1.rsplit_once('"')?.0;
+    let description = line
+        .split_once('#')?
+        .1
+        .split_once('"')?
+        .1
+        .rsplit_once('"')?
+        .0;
     Some((kind, guid(digits)?, description))
 }
 
@@ -40,8 +49,9 @@ pub fn parse_full(capture: &Capture<'_>) -> Result<Topology, InputError> {
                 unfinished = Some(number);
             }
             _ => {
-                let (kind, far, description) =
-                    node(line).filter(|_| line.starts_with('[')).ok_or_else(|| unreadable(number, line))?;
+                let (kind, far, description) = node(line)
+                    .filter(|_| line.starts_with('['))
+                    .ok_or_else(|| unreadable(number, line))?;
                 named.push((far, number));
                 unfinished = None;
                 match (current, kind) {
@@ -61,8 +71,10 @@ pub fn parse_full(capture: &Capture<'_>) -> Result<Topology, InputError> {
     }
     // Every node that a cable leads to has a record of its own further on.
     if let Some((far, number)) = named.iter().find(|(far, _)| !described.contains(far)) {
-        return Err(InputError::new(format!("{far:#018x} has no record of its own: the file is cut short"))
-            .on_line(*number));
+        return Err(InputError::new(format!(
+            "{far:#018x} has no record of its own: the file is cut short"
+        ))
+        .on_line(*number));
     }
     fabric.finish(capture.last_line)
 }
@@ -81,9 +93,11 @@ fn read_port_line(fabric: &mut Fabric, line: &str) -> Option<()> {
     let descriptions = descriptions.rsplit_once('\'')?.0;
     let end = |text: &str| {
         let words: Vec<_> = text.split_whitespace().collect();
-        let kind = ["SW", "CA", "RT"]
-            .into_iter()
-            .find(|kind| words.first().is_some_and(|word| word.eq_ignore_ascii_case(kind)));
+        let kind = ["SW", "CA", "RT"].into_iter().find(|kind| {
+            words
+                .first()
+                .is_some_and(|word| word.eq_ignore_ascii_case(kind))
+        });
         Some((kind?, guid(words.get(3)?)?))
     };
     let Some((near, far)) = ends.split_once(" - ") else {

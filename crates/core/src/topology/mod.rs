@@ -69,7 +69,9 @@ impl Topology {
             "-" | "---" => return slurm_yaml::parse(text),
             _ if line.ends_with(':') || line.contains("==(") => iblinkinfo::parse(&capture)?,
             "ca" | "sw" | "rt" if !line.contains('"') => ibnetdiscover::parse_ports(&capture)?,
-            "vendid" | "switch" | "ca" | "non-chassis" | "chassis" => ibnetdiscover::parse_full(&capture)?,
+            "vendid" | "switch" | "ca" | "non-chassis" | "chassis" => {
+                ibnetdiscover::parse_full(&capture)?
+            }
             "" if line.starts_with('"') => net_dump::parse(&capture)?,
             _ => {
                 let message = format!(
@@ -85,18 +87,25 @@ impl Topology {
     }
 
     fn name_leaf(&mut self, key: &str, switch: usize) {
-        let entry = self.by_name.entry(key.to_ascii_lowercase()).or_insert(Some(switch));
+        let entry = self
+            .by_name
+            .entry(key.to_ascii_lowercase())
+            .or_insert(Some(switch));
         entry.take_if(|known| *known != switch);
     }
 
     /// The switch that a port is plugged into. A GUID is believed before a name, since descriptions are often wrong.
     pub fn leaf_of(&self, host: &str, port: Option<&PortFacts>) -> Option<usize> {
-        let guid = port.and_then(|port| port.gids.first()?.address).map(|gid| gid.low);
+        let guid = port
+            .and_then(|port| port.gids.first()?.address)
+            .map(|gid| gid.low);
         let host = host.rsplit('@').next().unwrap_or(host).to_ascii_lowercase();
         let short = host.split('.').next().unwrap_or(&host);
         let named = |host: &str| {
-            let with_device = port
-                .and_then(|port| self.by_name.get(&format!("{host} {}", port.device.to_ascii_lowercase())));
+            let with_device = port.and_then(|port| {
+                self.by_name
+                    .get(&format!("{host} {}", port.device.to_ascii_lowercase()))
+            });
             // An InfiniBand listing says nothing about a host's Ethernet ports.
             let applies = matches!(self.format, Format::SlurmTree | Format::SlurmBlock)
                 || port.is_none_or(|port| port.lid.is_some());

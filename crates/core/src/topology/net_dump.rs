@@ -24,15 +24,26 @@ impl Node<'_> {
 /// Such as `"leaf1", Mellanox, 0x1070fd03001adeb4, LID 12`.
 fn heading(line: &str) -> Option<Node<'_>> {
     let (description, rest) = line.strip_prefix('"')?.rsplit_once('"')?;
-    let digits = rest.split(',').map(str::trim).find(|field| field.starts_with("0x"))?;
-    Some(Node { guid: guid(digits)?, description, ports: 0, neighbours: Vec::new() })
+    let digits = rest
+        .split(',')
+        .map(str::trim)
+        .find(|field| field.starts_with("0x"))?;
+    Some(Node {
+        guid: guid(digits)?,
+        description,
+        ports: 0,
+        neighbours: Vec::new(),
+    })
 }
 
 /// The columns differ between releases, but only one holds a GUID, and the description is last.
 fn neighbour(row: &str) -> Option<Option<(u64, &str)>> {
     let (columns, description) = row.split_once('"').unwrap_or((row, ""));
     let columns: Vec<_> = columns.split(':').map(str::trim).collect();
-    let digits = columns.get(4..)?.iter().find(|column| column.starts_with("0x"));
+    let digits = columns
+        .get(4..)?
+        .iter()
+        .find(|column| column.starts_with("0x"));
     match digits {
         Some(digits) => Some(Some((guid(digits)?, description.strip_suffix('"')?))),
         None => Some(None),
@@ -46,7 +57,8 @@ pub fn parse(capture: &Capture<'_>) -> Result<Topology, InputError> {
         match nodes.last_mut() {
             Some(node) if !line.starts_with('"') => {
                 node.ports += 1;
-                node.neighbours.extend(neighbour(line).ok_or_else(cut_short)?);
+                node.neighbours
+                    .extend(neighbour(line).ok_or_else(cut_short)?);
             }
             _ => nodes.push(heading(line).ok_or_else(cut_short)?),
         }

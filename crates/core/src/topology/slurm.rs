@@ -28,7 +28,10 @@ pub fn parse(text: &str) -> Result<Topology, InputError> {
         if value("RingName").is_some() {
             return Err(InputError::new(NO_RINGS).on_line(number));
         }
-        let Some(name) = value("SwitchName").or(value("BlockName")).filter(|name| !name.is_empty()) else {
+        let Some(name) = value("SwitchName")
+            .or(value("BlockName"))
+            .filter(|name| !name.is_empty())
+        else {
             if value("BlockSizes").is_some() {
                 continue;
             }
@@ -49,18 +52,30 @@ pub fn parse(text: &str) -> Result<Topology, InputError> {
 pub fn build(definitions: &[Definition], last_line: usize) -> Result<Topology, InputError> {
     let mut topology = Topology::new(Format::SlurmTree);
     let (mut places, mut below, mut mentions) = (FxHashMap::default(), Vec::new(), 0);
-    for Definition { line, name, is_block, nodes, switches } in definitions {
+    for Definition {
+        line,
+        name,
+        is_block,
+        nodes,
+        switches,
+    } in definitions
+    {
         let error = |message: String| InputError::new(message).on_line(*line);
         let list = |expression| hosts::expand(expression).map_err(|error| error.on_line(*line));
         let (hosts, switches) = (list(nodes)?, list(switches)?);
         mentions += hosts.len() + switches.len();
         if mentions > MENTIONS {
-            return Err(error(format!("the file holds more than the limit of {MENTIONS} names")));
+            return Err(error(format!(
+                "the file holds more than the limit of {MENTIONS} names"
+            )));
         }
         if *is_block {
             topology.format = Format::SlurmBlock;
         } else if hosts.is_empty() && switches.is_empty() {
-            return Err(error(format!("the switch {} has neither Nodes nor Switches", quoted(name))));
+            return Err(error(format!(
+                "the switch {} has neither Nodes nor Switches",
+                quoted(name)
+            )));
         }
         let index = topology.switches.len();
         if places.insert(name.to_ascii_lowercase(), index).is_some() {
@@ -69,7 +84,11 @@ pub fn build(definitions: &[Definition], last_line: usize) -> Result<Topology, I
         for host in &hosts {
             topology.name_leaf(host, index);
         }
-        topology.switches.push(Switch { name: crate::words::printable(name), hosts, ..Default::default() });
+        topology.switches.push(Switch {
+            name: crate::words::printable(name),
+            hosts,
+            ..Default::default()
+        });
         below.push((*line, switches));
     }
     if topology.switches.is_empty() {
@@ -77,10 +96,15 @@ pub fn build(definitions: &[Definition], last_line: usize) -> Result<Topology, I
     }
     for (switch, (number, names)) in topology.switches.iter_mut().zip(&below) {
         let undefined = |name: &String| {
-            InputError::new(format!("the switch {} is never defined", quoted(name))).on_line(*number)
+            InputError::new(format!("the switch {} is never defined", quoted(name)))
+                .on_line(*number)
         };
-        let place =
-            |name: &String| places.get(&name.to_ascii_lowercase()).copied().ok_or_else(|| undefined(name));
+        let place = |name: &String| {
+            places
+                .get(&name.to_ascii_lowercase())
+                .copied()
+                .ok_or_else(|| undefined(name))
+        };
         switch.children = names.iter().map(place).collect::<Result<_, _>>()?;
     }
     set_levels(&mut topology.switches).map_err(|index| {
@@ -95,8 +119,12 @@ fn set_levels(switches: &mut [Switch]) -> Result<(), usize> {
     for _ in 0..=16 {
         raised = None;
         for index in 0..switches.len() {
-            let level =
-                switches[index].children.iter().map(|child| switches[*child].level + 1).max().unwrap_or(0);
+            let level = switches[index]
+                .children
+                .iter()
+                .map(|child| switches[*child].level + 1)
+                .max()
+                .unwrap_or(0);
             if std::mem::replace(&mut switches[index].level, level) != level {
                 raised = raised.or(Some(index));
             }

@@ -39,7 +39,9 @@ fn lines_by_name(text: &str) -> FxHashMap<&str, usize> {
         if let Some(("topology" | "switch" | "block", name)) =
             line.trim_start_matches(['-', ' ']).split_once(':')
         {
-            lines.entry(name.trim_matches([' ', '"', '\''])).or_insert(number);
+            lines
+                .entry(name.trim_matches([' ', '"', '\'']))
+                .or_insert(number);
         }
     }
     lines
@@ -50,14 +52,25 @@ pub fn parse(text: &str) -> Result<Topology, InputError> {
     let entries: Vec<Entry> = input::yaml(text, "Slurm's topology.yaml")?;
     let lines = lines_by_name(text);
     let line_of = |name: &str| lines.get(name).copied().unwrap_or(1);
-    let usable = || entries.iter().filter(|entry| entry.tree.is_some() || entry.block.is_some());
-    let Some(entry) = usable().find(|entry| entry.cluster_default).or(usable().next()) else {
+    let usable = || {
+        entries
+            .iter()
+            .filter(|entry| entry.tree.is_some() || entry.block.is_some())
+    };
+    let Some(entry) = usable()
+        .find(|entry| entry.cluster_default)
+        .or(usable().next())
+    else {
         return Err(match entries.iter().find(|entry| entry.ring.is_some()) {
             Some(ring) => InputError::new(NO_RINGS).on_line(line_of(&ring.topology)),
             None => InputError::new("the file defines no tree or blocks").on_line(1),
         });
     };
-    let parts = entry.tree.iter().chain(&entry.block).flat_map(|parts| &parts.switches);
+    let parts = entry
+        .tree
+        .iter()
+        .chain(&entry.block)
+        .flat_map(|parts| &parts.switches);
     let definition = |part: &Part| Definition {
         line: line_of(&part.switch),
         name: part.switch.clone(),
@@ -65,10 +78,15 @@ pub fn parse(text: &str) -> Result<Topology, InputError> {
         nodes: part.nodes.clone().unwrap_or_default(),
         switches: part.children.clone().unwrap_or_default(),
     };
-    let mut topology = slurm::build(&parts.map(definition).collect::<Vec<_>>(), line_of(&entry.topology))?;
+    let mut topology = slurm::build(
+        &parts.map(definition).collect::<Vec<_>>(),
+        line_of(&entry.topology),
+    )?;
     if entries.len() > 1 {
         let (count, name) = (entries.len(), quoted(&entry.topology));
-        topology.warnings.push(format!("The file has {count} topologies. Only {name} is read."));
+        topology.warnings.push(format!(
+            "The file has {count} topologies. Only {name} is read."
+        ));
     }
     Ok(topology)
 }

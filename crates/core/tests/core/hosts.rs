@@ -12,7 +12,10 @@ fn expressions_expand_in_order() {
         ("n[08-10]", "n08 n09 n10"),
         ("n[9-10,3],n3,N9", "n9 n10 n3"),
         ("r[1-2]n[1-2]-ib", "r1n1-ib r1n2-ib r2n1-ib r2n2-ib"),
-        ("ops@10.0.0.[1-2] fd00::1", "ops@10.0.0.1 ops@10.0.0.2 fd00::1"),
+        (
+            "ops@10.0.0.[1-2] fd00::1",
+            "ops@10.0.0.1 ops@10.0.0.2 fd00::1",
+        ),
     ] {
         assert_eq!(expand(expression).unwrap().join(" "), names);
     }
@@ -42,7 +45,10 @@ fn a_malformed_expression_says_what_is_wrong() {
 
 #[test]
 fn folding_keeps_widths_apart() {
-    assert_eq!(fold(["n10", "n9", "n08", "n09", "login", "n1-ib", "n11"]), "login,n1-ib,n[9,08-11]");
+    assert_eq!(
+        fold(["n10", "n9", "n08", "n09", "login", "n1-ib", "n11"]),
+        "login,n1-ib,n[9,08-11]"
+    );
     assert_eq!(fold(["n1"]), "n1");
 }
 
@@ -73,15 +79,23 @@ fn groups_ranges_and_partitions_choose_hosts() {
     let inventory = "login\n[gpu]\ng[01:05:2]\n[db]\nd-[a:b]\n[work:children]\ngpu\nwork\n";
     assert_eq!(file(inventory, None), "login g01 g03 g05 d-a d-b");
     assert_eq!(file(inventory, Some("work")), "g01 g03 g05");
-    assert_eq!(file(inventory, Some("gpus")), "there is no group named 'gpus' (did you mean `gpu`?)");
-    assert_eq!(file("NodeName=n[1-4]\nPartitionName=new Nodes=n[3-4]\n", Some("new")), "n3 n4");
+    assert_eq!(
+        file(inventory, Some("gpus")),
+        "there is no group named 'gpus' (did you mean `gpu`?)"
+    );
+    assert_eq!(
+        file(
+            "NodeName=n[1-4]\nPartitionName=new Nodes=n[3-4]\n",
+            Some("new")
+        ),
+        "n3 n4"
+    );
 }
 
 #[test]
 fn each_format_has_its_own_kind_of_group() {
     let genders = "m1 login,all\nn[1-2],x compute,all,rack=7\nn2 spare\n";
-    let yaml =
-        "work:\n  children:\n    gpu:\n    db:\n      hosts:\n        d:\ngpu:\n  hosts:\n    g[01:02]:\n";
+    let yaml = "work:\n  children:\n    gpu:\n    db:\n      hosts:\n        d:\ngpu:\n  hosts:\n    g[01:02]:\n";
     let sets = "NodeName=DEFAULT Features=old\nNodeName=n[1-2]\nNodeName=n[3-4] Features=big,new\nNodeName=m\n\
         NodeSet=fresh Feature=new\nNodeSet=first Nodes=n1\nNodeSet=aged Feature=old\n\
         PartitionName=p Nodes=fresh,first,m\nPartitionName=q Nodes=aged\n";
@@ -103,26 +117,66 @@ fn each_format_has_its_own_kind_of_group() {
 #[test]
 fn a_file_of_another_format_is_never_a_list_of_hosts() {
     for (text, cause) in [
-        ("ClusterName=c\nNodeSet=s Feature=f\nPartitionName=p Nodes=s\n", "this slurm.conf lists no nodes"),
-        ("name,rack\nn1,r1\nn2,r2\n", "line 1: 'name,rack' may be several hosts"),
-        ("n1 rack1\nn2 rack2\n", "line 1: 'n1 rack1' may be several hosts"),
-        ("n[1-4] compute,all\n", "line 1: 'n[1-4] compute,all' may be several hosts"),
-        ("Hostname\nn1\nn2\n", "line 1: 'Hostname' looks like a heading"),
+        (
+            "ClusterName=c\nNodeSet=s Feature=f\nPartitionName=p Nodes=s\n",
+            "this slurm.conf lists no nodes",
+        ),
+        (
+            "name,rack\nn1,r1\nn2,r2\n",
+            "line 1: 'name,rack' may be several hosts",
+        ),
+        (
+            "n1 rack1\nn2 rack2\n",
+            "line 1: 'n1 rack1' may be several hosts",
+        ),
+        (
+            "n[1-4] compute,all\n",
+            "line 1: 'n[1-4] compute,all' may be several hosts",
+        ),
+        (
+            "Hostname\nn1\nn2\n",
+            "line 1: 'Hostname' looks like a heading",
+        ),
         ("n1 10.0.0.1\n", "line 1: 'n1 10.0.0.1' may be one host"),
-        ("n1 4 all.q@n1 UNDEFINED\n", "line 1: 'n1 4 all.q@n1 UNDEFINED' has a number"),
-        ("Host n1\n  User ops\n", "line 1: 'Host n1' may be several hosts"),
+        (
+            "n1 4 all.q@n1 UNDEFINED\n",
+            "line 1: 'n1 4 all.q@n1 UNDEFINED' has a number",
+        ),
+        (
+            "Host n1\n  User ops\n",
+            "line 1: 'Host n1' may be several hosts",
+        ),
         ("These hosts are new\nand must be tested\n", "line 1: "),
-        ("[bandwidth]\nmin_gbps = 3\n", "line 2: 'min_gbps = 3' is a setting"),
-        ("apiVersion: v1\nkind: Pod\nmetadata:\n  name: n1\n", "line 3: 'metadata:' is not a group"),
-        ("passwd: files systemd\n", "line 1: 'passwd:' is not a host name"),
+        (
+            "[bandwidth]\nmin_gbps = 3\n",
+            "line 2: 'min_gbps = 3' is a setting",
+        ),
+        (
+            "apiVersion: v1\nkind: Pod\nmetadata:\n  name: n1\n",
+            "line 3: 'metadata:' is not a group",
+        ),
+        (
+            "passwd: files systemd\n",
+            "line 1: 'passwd:' is not a host name",
+        ),
         ("port: 22\n", "line 1: 'port: 22' is not a group"),
-        ("services:\n  web:\n    image: x\n", "line 2: this YAML is not an Ansible inventory"),
+        (
+            "services:\n  web:\n    image: x\n",
+            "line 2: this YAML is not an Ansible inventory",
+        ),
         ("a: @b\n", "line 1: the group 'b' is never defined"),
         ("SwitchName=s Nodes=n[1-4]\n", "line 1: "),
     ] {
-        assert!(file(text, None).starts_with(cause), "{text}: {}", file(text, None));
+        assert!(
+            file(text, None).starts_with(cause),
+            "{text}: {}",
+            file(text, None)
+        );
     }
-    for (text, hosts) in [("n1 n2 login\nn3 n4\n", "n1 n2 login n3 n4"), ("ada bob cy\n", "ada bob cy")] {
+    for (text, hosts) in [
+        ("n1 n2 login\nn3 n4\n", "n1 n2 login n3 n4"),
+        ("ada bob cy\n", "ada bob cy"),
+    ] {
         assert_eq!(file(text, None), hosts);
     }
 }
@@ -131,7 +185,9 @@ fn a_file_of_another_format_is_never_a_list_of_hosts() {
 fn a_bad_line_is_named() {
     assert!(file("a\n\nb[1-\n", None).starts_with("line 3: "));
     assert!(file("a\nslots=4\n", None).starts_with("line 2: "));
-    assert!(file("a\n10.0.0.1 gpu01\n", None).starts_with("line 2: '10.0.0.1 gpu01' may be one host"));
+    assert!(
+        file("a\n10.0.0.1 gpu01\n", None).starts_with("line 2: '10.0.0.1 gpu01' may be one host")
+    );
     assert_eq!(file("10.0.0.1 10.0.0.2\n", None), "10.0.0.1 10.0.0.2");
     assert_eq!(file("# nothing\n", None), "the file names no host");
 }

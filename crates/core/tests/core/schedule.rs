@@ -12,20 +12,32 @@ fn cells(rails: &[u8], cross_rail: bool) -> Vec<Cell> {
             .filter(move |rail| rails[host] >> rail & 1 == 1)
             .map(move |rail| PortId(4 * host as u32 + rail))
     };
-    let pairs = (0..rails.len()).flat_map(|a| (0..rails.len()).filter(move |b| a != *b).map(move |b| (a, b)));
-    let all = pairs.flat_map(|(a, b)| ports(a).flat_map(move |from| ports(b).map(move |to| (from, to))));
-    all.filter(|(from, to)| cross_rail || from.0 % 4 == to.0 % 4).collect()
+    let pairs = (0..rails.len()).flat_map(|a| {
+        (0..rails.len())
+            .filter(move |b| a != *b)
+            .map(move |b| (a, b))
+    });
+    let all =
+        pairs.flat_map(|(a, b)| ports(a).flat_map(move |from| ports(b).map(move |to| (from, to))));
+    all.filter(|(from, to)| cross_rail || from.0 % 4 == to.0 % 4)
+        .collect()
 }
 
 /// Runs one pass with steps that take random times, checks every start, and gives the cells that were sent.
 fn pass(hosts: usize, cells: &[Cell], rules: Rules, random: &mut fastrand::Rng) -> Vec<Cell> {
     let mut batches = Batches::new(hosts, rules.half_duplex);
     cells.iter().for_each(|&(from, to)| {
-        batches.push((from, to), (HostId(from.0 / 4), from), (HostId(to.0 / 4), to), |_| true)
+        batches.push(
+            (from, to),
+            (HostId(from.0 / 4), from),
+            (HostId(to.0 / 4), to),
+            |_| true,
+        )
     });
     let items = |id: BatchId| batches.items_of(&batches.batches[id as usize]);
     let mut schedule = Schedule::new(hosts, &batches.batches, rules);
-    let (mut steps, mut busy, mut sent, mut open) = (Vec::new(), HashSet::new(), Vec::new(), vec![0; hosts]);
+    let (mut steps, mut busy, mut sent, mut open) =
+        (Vec::new(), HashSet::new(), Vec::new(), vec![0; hosts]);
     let is_free = rules.pacing == Pacing::Free;
     let uses = |&(from, to): &Cell| [(from, !rules.half_duplex), (to, false)];
     loop {
@@ -39,7 +51,11 @@ fn pass(hosts: usize, cells: &[Cell], rules: Rules, random: &mut fastrand::Rng) 
                 }
                 Action::Start(id) => {
                     assert!(
-                        items(id).iter().flat_map(uses).all(|slot| busy.insert(slot)) || is_free,
+                        items(id)
+                            .iter()
+                            .flat_map(uses)
+                            .all(|slot| busy.insert(slot))
+                            || is_free,
                         "two flows share a port"
                     );
                     steps.push((id, 1));
@@ -48,14 +64,21 @@ fn pass(hosts: usize, cells: &[Cell], rules: Rules, random: &mut fastrand::Rng) 
                 Action::Cancel(_) => panic!("no host is late"),
             }
         }
-        assert_eq!(schedule.is_over(), steps.is_empty(), "the schedule is stuck");
+        assert_eq!(
+            schedule.is_over(),
+            steps.is_empty(),
+            "the schedule is stuck"
+        );
         if steps.is_empty() {
             return sent;
         }
         match steps.swap_remove(random.usize(..steps.len())) {
             (id, 0) => schedule.connected(id),
             (id, 1) => {
-                items(id).iter().flat_map(uses).for_each(|slot| assert!(busy.remove(&slot) || is_free));
+                items(id)
+                    .iter()
+                    .flat_map(uses)
+                    .for_each(|slot| assert!(busy.remove(&slot) || is_free));
                 sent.extend(items(id));
                 schedule.sent(id);
                 steps.push((id, 2));
@@ -72,12 +95,26 @@ fn pass(hosts: usize, cells: &[Cell], rules: Rules, random: &mut fastrand::Rng) 
 fn the_rounds_are_as_few_as_can_be() {
     for (hosts, half_duplex) in (2..40).flat_map(|hosts| [(hosts, false), (hosts, true)]) {
         let mut taken = HashSet::new();
-        for (a, b) in (0..hosts).flat_map(|a| (0..hosts).map(move |b| (a, b))).filter(|(a, b)| a != b) {
+        for (a, b) in (0..hosts)
+            .flat_map(|a| (0..hosts).map(move |b| (a, b)))
+            .filter(|(a, b)| a != b)
+        {
             let round = round(hosts, HostId(a), HostId(b), half_duplex);
             assert!(taken.insert((round, a, !half_duplex)) && taken.insert((round, b, false)));
         }
-        let rounds = taken.iter().map(|(round, ..)| round).collect::<HashSet<_>>().len() as u32;
-        assert_eq!(rounds, if half_duplex { 2 * (hosts - 1 + hosts % 2) } else { hosts - 1 });
+        let rounds = taken
+            .iter()
+            .map(|(round, ..)| round)
+            .collect::<HashSet<_>>()
+            .len() as u32;
+        assert_eq!(
+            rounds,
+            if half_duplex {
+                2 * (hosts - 1 + hosts % 2)
+            } else {
+                hosts - 1
+            }
+        );
     }
 }
 

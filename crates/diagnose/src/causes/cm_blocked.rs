@@ -6,7 +6,10 @@ use crate::finding::Cause;
 use crate::observe::{Outcome, Symptom};
 use rdmatrix_proto::Probe;
 
-pub(super) const RULE: Rule = Rule { ask: plain_ip::ask, conclude };
+pub(super) const RULE: Rule = Rule {
+    ask: plain_ip::ask,
+    conclude,
+};
 
 fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
     let small_writes_pass = inquiry.shows(|seen| {

@@ -3,10 +3,18 @@
 use super::inquiry::{Conclusion, Inquiry, Rule, nothing_to_ask};
 use crate::finding::Cause;
 
-pub(super) const RULE: Rule = Rule { ask: nothing_to_ask, conclude };
+pub(super) const RULE: Rule = Rule {
+    ask: nothing_to_ask,
+    conclude,
+};
 
-pub(super) const STEP: &str = "Read the error and discard counters at both ends of each cable on the way.";
+pub(super) const STEP: &str =
+    "Read the error and discard counters at both ends of each cable on the way.";
 
 fn conclude(_: &mut Inquiry<'_>) -> Option<Conclusion> {
-    Some(Conclusion::of_hardware(Cause::Flaky, "fails at times", STEP))
+    Some(Conclusion::of_hardware(
+        Cause::Flaky,
+        "fails at times",
+        STEP,
+    ))
 }

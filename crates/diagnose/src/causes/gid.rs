@@ -14,13 +14,19 @@ pub(super) const STEP: &str = "Compare the ports' addresses and GID tables with 
 fn ask(questions: &mut Questions<'_>, _: &Fault, pair @ (source, destination): Pair) {
     let run = questions.all.run;
     let route_options = run.route_options(source, destination);
-    let Ok([route, _]) = run.route(source, destination, &route_options) else { return };
+    let Ok([route, _]) = run.route(source, destination, &route_options) else {
+        return;
+    };
     let is_roce = route.global && route.remote_lid == 0;
     for (kind, class) in (0..).zip(GidClass::ALL).filter(|_| is_roce) {
         let other = run.route(
             source,
             destination,
-            &RouteOptions { gid_class: Some(class), gid_index: None, ..route_options },
+            &RouteOptions {
+                gid_class: Some(class),
+                gid_index: None,
+                ..route_options
+            },
         );
         if other.is_ok_and(|[other, _]| other.gid_index != route.gid_index) {
             questions.reach(pair, Variation::Gid { kind });
@@ -29,9 +35,15 @@ fn ask(questions: &mut Questions<'_>, _: &Fault, pair @ (source, destination): P
 }
 
 pub(super) fn another_passes(inquiry: &mut Inquiry<'_>) -> bool {
-    let class = inquiry.passing(Question::Gid).max().and_then(|number| GidClass::ALL.get(number as usize));
+    let class = inquiry
+        .passing(Question::Gid)
+        .max()
+        .and_then(|number| GidClass::ALL.get(number as usize));
     match class {
-        Some(class) => inquiry.note(format!("The same ports pass with their {} GIDs.", class.name())),
+        Some(class) => inquiry.note(format!(
+            "The same ports pass with their {} GIDs.",
+            class.name()
+        )),
         None if inquiry.answers(Question::Gid).next().is_some() => {
             inquiry.note("The ports' other kinds of GID fail too.")
         }

@@ -16,7 +16,10 @@ fn ask(questions: &mut Questions<'_>, _: &Fault, pair: Pair) {
 
 fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
     let (source, destination) = inquiry.fault.pairs[0];
-    let class = inquiry.run.spec(Probe::WriteBw, source, destination).traffic_class;
+    let class = inquiry
+        .run
+        .spec(Probe::WriteBw, source, destination)
+        .traffic_class;
     inquiry.note(format!("The senders used traffic class {class}."));
     inquiry.note(counters::rises(inquiry.run, destination));
     Some(Conclusion::of_settings(

@@ -21,15 +21,27 @@ pub(crate) struct Conclusion {
 
 impl Conclusion {
     pub const fn of_hardware(cause: Cause, predicate: &'static str, step: &'static str) -> Self {
-        Self { cause, severity: Severity::Error, predicate, step, may_be_hardware: true }
+        Self {
+            cause,
+            severity: Severity::Error,
+            predicate,
+            step,
+            may_be_hardware: true,
+        }
     }
 
     pub const fn of_settings(cause: Cause, predicate: &'static str, step: &'static str) -> Self {
-        Self { may_be_hardware: false, ..Self::of_hardware(cause, predicate, step) }
+        Self {
+            may_be_hardware: false,
+            ..Self::of_hardware(cause, predicate, step)
+        }
     }
 
     pub const fn as_warning(self) -> Self {
-        Self { severity: Severity::Warning, ..self }
+        Self {
+            severity: Severity::Warning,
+            ..self
+        }
     }
 }
 
@@ -51,14 +63,22 @@ pub(crate) struct Questions<'a> {
 
 impl<'a> Questions<'a> {
     pub fn new(all: &'a Observations<'a>) -> Self {
-        Self { all, wanted: BTreeSet::new() }
+        Self {
+            all,
+            wanted: BTreeSet::new(),
+        }
     }
 
     /// Asks for a trial, unless it has been made `times` times or has passed.
     pub fn up_to(&mut self, times: usize, pair: Pair, probe: Probe, variation: Variation) {
         let (question, parameter) = variation.parts();
         let is_same = |trial: &&Trial| (trial.probe(), trial.parameter) == (probe, parameter);
-        let made: Vec<_> = self.all.trials.attempts(pair, question).filter(is_same).collect();
+        let made: Vec<_> = self
+            .all
+            .trials
+            .attempts(pair, question)
+            .filter(is_same)
+            .collect();
         if made.len() < times && made.iter().all(|trial| trial.failure.is_some()) {
             self.wanted.insert((pair, question, probe, parameter));
         }
@@ -80,29 +100,38 @@ impl<'a> Questions<'a> {
 
     /// Whether the question has been put, or is about to be, to any of these pairs, which are in order.
     pub fn has_any(&self, pairs: &[Pair], question: Question) -> bool {
-        let made = self
-            .all
-            .run
-            .trials
+        let made = self.all.run.trials.iter().map(|trial| {
+            (
+                (PortId(trial.source), PortId(trial.destination)),
+                trial.question(),
+            )
+        });
+        let wanted = self
+            .wanted
             .iter()
-            .map(|trial| ((PortId(trial.source), PortId(trial.destination)), trial.question()));
-        let wanted = self.wanted.iter().map(|(pair, question, ..)| (*pair, *question));
-        made.chain(wanted).any(|(pair, own)| own == question && pairs.binary_search(&pair).is_ok())
+            .map(|(pair, question, ..)| (*pair, *question));
+        made.chain(wanted)
+            .any(|(pair, own)| own == question && pairs.binary_search(&pair).is_ok())
     }
 
     pub fn count(&self, question: Question) -> usize {
-        self.wanted.iter().filter(|(_, own, ..)| *own == question).count()
+        self.wanted
+            .iter()
+            .filter(|(_, own, ..)| *own == question)
+            .count()
     }
 
     pub fn into_trials(self) -> Vec<Trial> {
         let trial =
-            |((source, destination), question, probe, parameter): (Pair, Question, Probe, u32)| Trial {
-                question: question.into(),
-                probe: probe.into(),
-                source: source.0,
-                destination: destination.0,
-                parameter,
-                ..Trial::default()
+            |((source, destination), question, probe, parameter): (Pair, Question, Probe, u32)| {
+                Trial {
+                    question: question.into(),
+                    probe: probe.into(),
+                    source: source.0,
+                    destination: destination.0,
+                    parameter,
+                    ..Trial::default()
+                }
             };
         self.wanted.into_iter().map(trial).collect()
     }
@@ -125,26 +154,39 @@ impl<'a> Inquiry<'a> {
 
     pub fn answers(&self, question: Question) -> impl Iterator<Item = &'a Trial> + use<'a> {
         let trials = self.trials;
-        self.pairs().flat_map(move |pair| trials.answers(pair, question))
+        self.pairs()
+            .flat_map(move |pair| trials.answers(pair, question))
     }
 
     /// The parameters of the trials that passed.
     pub fn passing(&self, question: Question) -> impl Iterator<Item = u32> + use<'a> {
-        self.answers(question).filter(|trial| trial.failure.is_none()).map(|trial| trial.parameter)
+        self.answers(question)
+            .filter(|trial| trial.failure.is_none())
+            .map(|trial| trial.parameter)
     }
 
     /// Whether a small write failed, and not just its acknowledgement or a longer transfer.
     pub fn has_lost_payload(&self) -> bool {
-        self.shows(|seen| matches!(seen.outcome, Outcome::Failed(Symptom::PayloadLost | Symptom::NoAnswer)))
+        self.shows(|seen| {
+            matches!(
+                seen.outcome,
+                Outcome::Failed(Symptom::PayloadLost | Symptom::NoAnswer)
+            )
+        })
     }
 
     /// Whether any observation of the fault's pairs is such.
     pub fn shows(&self, is_such: impl Fn(&Observation) -> bool) -> bool {
-        self.pairs().any(|pair| self.all.history(pair).observations.iter().any(&is_such))
+        self.pairs()
+            .any(|pair| self.all.history(pair).observations.iter().any(&is_such))
     }
 
     pub fn arrow(&self, (source, destination): Pair) -> String {
-        format!("from {} to {}", self.run.full_name(source), self.run.full_name(destination))
+        format!(
+            "from {} to {}",
+            self.run.full_name(source),
+            self.run.full_name(destination)
+        )
     }
 
     pub fn note(&mut self, evidence: impl Into<String>) {

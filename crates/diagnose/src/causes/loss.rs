@@ -7,13 +7,18 @@ use crate::finding::{Cause, Direction};
 use crate::hypothesis::{Effect, Hypothesis, Place};
 use rdmatrix_core::PortId;
 
-pub(super) const RULE: Rule = Rule { ask: nothing_to_ask, conclude };
+pub(super) const RULE: Rule = Rule {
+    ask: nothing_to_ask,
+    conclude,
+};
 
 /// What is lost one way does not make a port or a path slow the other way.
 fn is_on_the_way(hypothesis: &Hypothesis, port: PortId, way: Direction) -> bool {
     let is_both = hypothesis.direction == Direction::Both;
     match hypothesis.place {
-        Place::Port(own) => own == port && (is_both || way == Direction::Both || way == hypothesis.direction),
+        Place::Port(own) => {
+            own == port && (is_both || way == Direction::Both || way == hypothesis.direction)
+        }
         Place::Path(a, b) => way.carries(port, (a, b)) || (is_both && way.carries(port, (b, a))),
         _ => false,
     }
@@ -22,9 +27,17 @@ fn is_on_the_way(hypothesis: &Hypothesis, port: PortId, way: Direction) -> bool 
 fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
     let hypothesis = &inquiry.fault.hypothesis;
     let mut conclusion = None;
-    for (port, _) in inquiry.lossy.iter().filter(|(port, way)| is_on_the_way(hypothesis, *port, *way)) {
+    for (port, _) in inquiry
+        .lossy
+        .iter()
+        .filter(|(port, way)| is_on_the_way(hypothesis, *port, *way))
+    {
         inquiry.note(counters::rises(inquiry.run, *port));
-        conclusion = Some(Conclusion::of_hardware(Cause::Loss, "packets are lost", flaky::STEP));
+        conclusion = Some(Conclusion::of_hardware(
+            Cause::Loss,
+            "packets are lost",
+            flaky::STEP,
+        ));
     }
     if hypothesis.effect == Effect::HoldsBelowLike {
         conclusion.map(Conclusion::as_warning)
@@ -42,6 +55,8 @@ mod tests {
         let (a, b) = (PortId(0), PortId(1));
         let path = Hypothesis::new(Place::Path(a, b), Direction::Out, Effect::LimitsRate);
         assert!(is_on_the_way(&path, a, Direction::Out) && is_on_the_way(&path, b, Direction::In));
-        assert!(!is_on_the_way(&path, a, Direction::In) && !is_on_the_way(&path, b, Direction::Out));
+        assert!(
+            !is_on_the_way(&path, a, Direction::In) && !is_on_the_way(&path, b, Direction::Out)
+        );
     }
 }

@@ -36,7 +36,9 @@ fn ask(questions: &mut Questions<'_>, fault: &Fault, _: Pair) {
     for &port in suspects.iter().filter(|_| suspects.len() <= MOST_PORTS) {
         let is_outside = |peer: &PortId| match run.port(*peer).host {
             host if run.hosts.len() == 2 => host != run.port(port).host,
-            host => suspects.iter().all(|suspect| run.port(*suspect).host != host),
+            host => suspects
+                .iter()
+                .all(|suspect| run.port(*suspect).host != host),
         };
         for rail in run.rails().filter(|rail| *rail != run.port(port).rail) {
             let peers: Vec<_> = run.ports_on(rail).filter(is_outside).collect();
@@ -52,12 +54,18 @@ fn ask(questions: &mut Questions<'_>, fault: &Fault, _: Pair) {
 }
 
 fn all_answer_elsewhere(run: &Run, ports: &[PortId]) -> bool {
-    ports.iter().all(|port| other_rail_peer(run, *port).is_some())
+    ports
+        .iter()
+        .all(|port| other_rail_peer(run, *port).is_some())
 }
 
 /// An island whose every port answers on another rail is that many wrong cables.
 pub(super) fn split(run: &Run, fault: Fault) -> Vec<Fault> {
-    let Hypothesis { place: Place::Island(ports, _), effect: Effect::DropsAll, .. } = &fault.hypothesis
+    let Hypothesis {
+        place: Place::Island(ports, _),
+        effect: Effect::DropsAll,
+        ..
+    } = &fault.hypothesis
     else {
         return vec![fault];
     };
@@ -67,7 +75,10 @@ pub(super) fn split(run: &Run, fault: Fault) -> Vec<Fault> {
     let of_port = |port: &PortId| {
         let touches = |pair: &Pair| pair.0 == *port || pair.1 == *port;
         Fault {
-            hypothesis: Hypothesis { place: Place::Port(*port), ..fault.hypothesis.clone() },
+            hypothesis: Hypothesis {
+                place: Place::Port(*port),
+                ..fault.hypothesis.clone()
+            },
             ties: Vec::new(),
             pairs: fault.pairs.iter().copied().filter(touches).collect(),
             cells: fault
@@ -79,7 +90,11 @@ pub(super) fn split(run: &Run, fault: Fault) -> Vec<Fault> {
             ..fault
         }
     };
-    ports.iter().map(of_port).filter(|fault| !fault.pairs.is_empty()).collect()
+    ports
+        .iter()
+        .map(of_port)
+        .filter(|fault| !fault.pairs.is_empty())
+        .collect()
 }
 
 fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {

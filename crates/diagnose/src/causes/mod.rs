@@ -68,11 +68,23 @@ pub(crate) fn ask(questions: &mut Questions<'_>, fault: &Fault, pair: Pair) {
 }
 
 fn diagnose_one(all: &Observations<'_>, lossy: &[(PortId, Direction)], fault: Fault) -> Diagnosis {
-    let mut inquiry =
-        Inquiry { all, run: all.run, trials: all.trials, lossy, fault: &fault, evidence: Vec::new() };
-    let shown = rules(&fault).iter().find_map(|rule| (rule.conclude)(&mut inquiry));
+    let mut inquiry = Inquiry {
+        all,
+        run: all.run,
+        trials: all.trials,
+        lossy,
+        fault: &fault,
+        evidence: Vec::new(),
+    };
+    let shown = rules(&fault)
+        .iter()
+        .find_map(|rule| (rule.conclude)(&mut inquiry));
     let conclusion = shown.unwrap_or_else(|| unknown::conclude(&inquiry));
-    Diagnosis { evidence: inquiry.evidence, fault, conclusion }
+    Diagnosis {
+        evidence: inquiry.evidence,
+        fault,
+        conclusion,
+    }
 }
 
 pub(crate) fn diagnose(
@@ -80,6 +92,10 @@ pub(crate) fn diagnose(
     lossy: &[(PortId, Direction)],
     faults: Vec<Fault>,
 ) -> Vec<Diagnosis> {
-    let faults = faults.into_iter().flat_map(|fault| miscabled::split(all.run, fault));
-    faults.map(|fault| diagnose_one(all, lossy, fault)).collect()
+    let faults = faults
+        .into_iter()
+        .flat_map(|fault| miscabled::split(all.run, fault));
+    faults
+        .map(|fault| diagnose_one(all, lossy, fault))
+        .collect()
 }

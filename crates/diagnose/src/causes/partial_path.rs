@@ -12,23 +12,40 @@ pub(super) const RULE: Rule = Rule { ask, conclude };
 
 fn ask(questions: &mut Questions<'_>, _: &Fault, pair @ (source, destination): Pair) {
     let run = questions.all.run;
-    let has_flows = run.facts(source).is_some_and(|port| port.is_roce() || port.lmc > Some(0));
-    let first = run.cells.find(source, destination).and_then(|cell| run.result(Probe::Reach, cell));
+    let has_flows = run
+        .facts(source)
+        .is_some_and(|port| port.is_roce() || port.lmc > Some(0));
+    let first = run
+        .cells
+        .find(source, destination)
+        .and_then(|cell| run.result(Probe::Reach, cell));
     let went_out = first.is_some_and(|result| result.is_err_and(|fault| fault.delivered.is_some()));
     if has_flows && went_out && run.settings.flow_label.is_none() {
         for step in 0..ENOUGH_FLOWS as u32 {
             questions.reach(
                 pair,
-                Variation::Flow { label: run.route_options(source, destination).flow_label + step },
+                Variation::Flow {
+                    label: run.route_options(source, destination).flow_label + step,
+                },
             );
         }
     }
 }
 
 fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
-    let covered =
-        |pair| Some((pair, inquiry.trials.coverage(pair).filter(|coverage| coverage.is_partial())?));
-    let (pair, coverage) = inquiry.pairs().flat_map(|(a, b)| [(a, b), (b, a)]).find_map(covered)?;
+    let covered = |pair| {
+        Some((
+            pair,
+            inquiry
+                .trials
+                .coverage(pair)
+                .filter(|coverage| coverage.is_partial())?,
+        ))
+    };
+    let (pair, coverage) = inquiry
+        .pairs()
+        .flat_map(|(a, b)| [(a, b), (b, a)])
+        .find_map(covered)?;
     let labels: Vec<_> = coverage.broken.iter().map(u32::to_string).collect();
     let (broken, tried) = (labels.len(), coverage.tried);
     let share = (100 * broken + tried / 2) / tried;

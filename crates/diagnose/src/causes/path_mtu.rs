@@ -23,11 +23,18 @@ fn ask(questions: &mut Questions<'_>, _: &Fault, pair: Pair) {
 }
 
 fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
-    let failing = inquiry.answers(Question::Size).filter(|trial| trial.failure.is_some());
+    let failing = inquiry
+        .answers(Question::Size)
+        .filter(|trial| trial.failure.is_some());
     if let Some(fails) = failing.map(|trial| trial.parameter).min() {
-        let passes =
-            inquiry.passing(Question::Size).filter(|size| *size < fails).max().unwrap_or(SMALL_WRITE);
-        inquiry.note(format!("A write of {passes} bytes passes, and one of {fails} bytes fails."));
+        let passes = inquiry
+            .passing(Question::Size)
+            .filter(|size| *size < fails)
+            .max()
+            .unwrap_or(SMALL_WRITE);
+        inquiry.note(format!(
+            "A write of {passes} bytes passes, and one of {fails} bytes fails."
+        ));
     }
     let mtu = inquiry.passing(Question::Mtu).max()?;
     inquiry.note(format!("Large writes pass with a path MTU of {mtu}."));

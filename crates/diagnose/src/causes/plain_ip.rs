@@ -21,9 +21,16 @@ pub(super) fn ask(questions: &mut Questions<'_>, _: &Fault, pair @ (source, dest
 /// A firewall may drop the UDP probe everywhere, so it is tried between healthy ports too.
 pub(crate) fn ask_control(questions: &mut Questions<'_>) {
     let (run, grades) = (questions.all.run, questions.all.grades);
-    let passing = || run.cells.ids().filter(|cell| grades.of(*cell) == Status::Pass);
+    let passing = || {
+        run.cells
+            .ids()
+            .filter(|cell| grades.of(*cell) == Status::Pass)
+    };
     if questions.count(Question::Ip) > 0 {
-        for cell in [passing().next(), passing().next_back()].into_iter().flatten() {
+        for cell in [passing().next(), passing().next_back()]
+            .into_iter()
+            .flatten()
+        {
             questions.udp(run.cells.ports(cell));
         }
     }
@@ -33,19 +40,29 @@ pub(crate) fn ask_control(questions: &mut Questions<'_>) {
 pub(super) fn passes(inquiry: &mut Inquiry<'_>) -> Option<bool> {
     let (trials, hypothesis) = (inquiry.trials, &inquiry.fault.hypothesis);
     let tried = |pair: Pair| {
-        let (forward, back) =
-            (trials.passed(pair, Question::Ip)?, trials.passed((pair.1, pair.0), Question::Ip));
+        let (forward, back) = (
+            trials.passed(pair, Question::Ip)?,
+            trials.passed((pair.1, pair.0), Question::Ip),
+        );
         // A cut in one direction fails the cells of both, since neighbours cannot be resolved.
         let is_cut_back = back == Some(false) && hypothesis.direction == Direction::Both;
         Some((pair, forward, back, forward && !is_cut_back))
     };
     // One path is cut if IP fails either way. Among many, a single cut one says nothing of the rest.
     let is_path = matches!(hypothesis.place, Place::Path(..));
-    let (pair, forward, back, passes) =
-        inquiry.pairs().filter_map(tried).min_by_key(|(.., passes)| *passes == is_path)?;
+    let (pair, forward, back, passes) = inquiry
+        .pairs()
+        .filter_map(tried)
+        .min_by_key(|(.., passes)| *passes == is_path)?;
     let word = |passed| if passed { "passes" } else { "fails" };
-    let other_way = back.map(|back| format!(", and {} the other way", word(back))).unwrap_or_default();
-    inquiry.note(format!("Plain IP (UDP) {} {}{other_way}.", word(forward), inquiry.arrow(pair)));
+    let other_way = back
+        .map(|back| format!(", and {} the other way", word(back)))
+        .unwrap_or_default();
+    inquiry.note(format!(
+        "Plain IP (UDP) {} {}{other_way}.",
+        word(forward),
+        inquiry.arrow(pair)
+    ));
     Some(passes)
 }
 
@@ -53,11 +70,18 @@ pub(super) fn passes(inquiry: &mut Inquiry<'_>) -> Option<bool> {
 pub(super) fn is_filtered(inquiry: &mut Inquiry<'_>) -> bool {
     let (run, grades) = (inquiry.run, inquiry.all.grades);
     let is_control = |trial: &&Trial| {
-        let cell = run.cells.find(PortId(trial.source), PortId(trial.destination));
+        let cell = run
+            .cells
+            .find(PortId(trial.source), PortId(trial.destination));
         trial.question() == Question::Ip && cell.is_some_and(|cell| grades.of(cell) == Status::Pass)
     };
-    let is_filtered =
-        run.trials.iter().filter(is_control).map(|trial| trial.failure.is_some()).min() == Some(true);
+    let is_filtered = run
+        .trials
+        .iter()
+        .filter(is_control)
+        .map(|trial| trial.failure.is_some())
+        .min()
+        == Some(true);
     if is_filtered {
         inquiry.note("UDP fails between healthy ports too, so that says nothing.");
     }

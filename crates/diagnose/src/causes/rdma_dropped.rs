@@ -4,7 +4,10 @@ use super::inquiry::{Conclusion, Inquiry, Rule};
 use super::{gid, plain_ip};
 use crate::finding::Cause;
 
-pub(super) const RULE: Rule = Rule { ask: plain_ip::ask, conclude };
+pub(super) const RULE: Rule = Rule {
+    ask: plain_ip::ask,
+    conclude,
+};
 
 fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
     if !inquiry.has_lost_payload() {

@@ -5,7 +5,10 @@ use super::{gid, unknown};
 use crate::finding::Cause;
 use rdmatrix_proto::{Failure, Reason};
 
-pub(super) const RULE: Rule = Rule { ask: nothing_to_ask, conclude };
+pub(super) const RULE: Rule = Rule {
+    ask: nothing_to_ask,
+    conclude,
+};
 
 const ENOMEM: i32 = 12;
 const UNTESTED: &str = "could not be tested";
@@ -13,7 +16,9 @@ const UNTESTED: &str = "could not be tested";
 fn of_failure(failure: Failure) -> Conclusion {
     match failure.reason() {
         Reason::NoCommonGid => Conclusion::of_settings(Cause::Gid, "no usable address", gid::STEP),
-        Reason::NoAddress => Conclusion::of_settings(Cause::Gid, "no usable address", gid::STEP).as_warning(),
+        Reason::NoAddress => {
+            Conclusion::of_settings(Cause::Gid, "no usable address", gid::STEP).as_warning()
+        }
         Reason::NoCommonPkey => Conclusion::of_settings(
             Cause::Pkey,
             "no shared partition",
@@ -29,8 +34,7 @@ fn of_failure(failure: Failure) -> Conclusion {
             unknown::STEP,
         ),
         Reason::WrongDevice | Reason::LinkLayersDiffer => {
-            let step =
-                "Check the ports' addresses and routing rules, or choose ports with --devices and --rail.";
+            let step = "Check the ports' addresses and routing rules, or choose ports with --devices and --rail.";
             Conclusion::of_settings(Cause::Configuration, UNTESTED, step).as_warning()
         }
         Reason::Errno if failure.code == ENOMEM => Conclusion::of_settings(
@@ -45,7 +49,9 @@ fn of_failure(failure: Failure) -> Conclusion {
 fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
     let (run, (source, destination)) = (inquiry.run, inquiry.fault.pairs[0]);
     let cell = run.cells.find(source, destination)?;
-    let mut failures = run.probes().filter_map(|probe| Some(run.result(probe, cell)?.err()?.failure));
+    let mut failures = run
+        .probes()
+        .filter_map(|probe| Some(run.result(probe, cell)?.err()?.failure));
     failures.find(Failure::is_untested).map(of_failure)
 }
 
@@ -59,7 +65,13 @@ mod tests {
     fn only_a_lack_of_memory_is_put_down_to_memlock() {
         let [no_memory, other] =
             [ENOMEM, 22].map(|code| of_failure(Failure::errno(Stage::RegisterMemory, code)));
-        assert_eq!((no_memory.cause, no_memory.severity), (Cause::Memlock, Severity::Error));
-        assert_eq!((other.cause, other.severity), (Cause::Unknown, Severity::Warning));
+        assert_eq!(
+            (no_memory.cause, no_memory.severity),
+            (Cause::Memlock, Severity::Error)
+        );
+        assert_eq!(
+            (other.cause, other.severity),
+            (Cause::Unknown, Severity::Warning)
+        );
     }
 }

@@ -15,15 +15,16 @@ pub(super) const RULE: Rule = Rule { ask, conclude };
 
 /// Each is measured alone, so few are.
 const MOST_WITH_OTHER_FLOWS: usize = 4;
-const STEP: &str =
-    "Run `rdmatrix pair` on one of these cells, and look for a rate limit, pause frames or a busy processor.";
+const STEP: &str = "Run `rdmatrix pair` on one of these cells, and look for a rate limit, pause frames or a busy processor.";
 
 /// A slow cell's flows may have met one bad link among several.
 fn ask(questions: &mut Questions<'_>, fault: &Fault, pair @ (source, destination): Pair) {
     let (run, grades) = (questions.all.run, questions.all.grades);
     let is_asked = |trial: &&rdmatrix_proto::Trial| trial.question() == Question::OtherFlows;
     let asked = questions.count(Question::OtherFlows) + run.trials.iter().filter(is_asked).count();
-    let has_flows = run.facts(source).is_some_and(|port| port.is_roce() || port.lmc > Some(0));
+    let has_flows = run
+        .facts(source)
+        .is_some_and(|port| port.is_roce() || port.lmc > Some(0));
     let is_due = has_flows && run.settings.flow_label.is_none() && asked < MOST_WITH_OTHER_FLOWS;
     let Some(cell) = run
         .cells
@@ -32,7 +33,8 @@ fn ask(questions: &mut Questions<'_>, fault: &Fault, pair @ (source, destination
     else {
         return;
     };
-    let is_slow = |probe: &Probe| probe.is_bandwidth() && grades.of_probe(*probe, cell) == Some(Status::Slow);
+    let is_slow =
+        |probe: &Probe| probe.is_bandwidth() && grades.of_probe(*probe, cell) == Some(Status::Slow);
     if let Some(probe) = run.probes().find(is_slow) {
         let first_label = run.fresh_route_options(source, destination, 1).flow_label;
         questions.up_to(1, pair, probe, Variation::OtherFlows { first_label });
@@ -41,8 +43,12 @@ fn ask(questions: &mut Questions<'_>, fault: &Fault, pair @ (source, destination
 
 fn note_other_flows(inquiry: &mut Inquiry<'_>) {
     for pair in inquiry.pairs() {
-        let Some(trial) = inquiry.trials.answers(pair, Question::OtherFlows).next() else { continue };
-        let Some(cell) = inquiry.run.cells.find(pair.0, pair.1) else { continue };
+        let Some(trial) = inquiry.trials.answers(pair, Question::OtherFlows).next() else {
+            continue;
+        };
+        let Some(cell) = inquiry.run.cells.find(pair.0, pair.1) else {
+            continue;
+        };
         if f64::from(trial.value) >= inquiry.all.yardstick.floor(trial.probe(), cell).gbps {
             let (rate, arrow) = (words::rate(trial.value.into()), inquiry.arrow(pair));
             return inquiry.note(format!(
@@ -60,24 +66,39 @@ fn below_like(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
             match (seen.outcome, seen.setting) {
                 (Outcome::Read(gbps, Level::BelowLike), _) => {
                     first.push(gbps);
-                    like.extend(history.cell.and_then(|cell| inquiry.all.yardstick.like(seen.probe, cell)));
+                    like.extend(
+                        history
+                            .cell
+                            .and_then(|cell| inquiry.all.yardstick.like(seen.probe, cell)),
+                    );
                 }
                 (Outcome::Read(gbps, _), Setting::Repeat) => recovered.push(gbps),
                 _ => {}
             }
         }
     }
-    let (gbps, (like, margin)) = (f64::from(percentile(&mut first, 50)?), percentile(&mut like, 50)?);
-    let (count, share) = (words::count(inquiry.fault.pairs.len(), "cell"), 100.0 * gbps / like);
+    let (gbps, (like, margin)) = (
+        f64::from(percentile(&mut first, 50)?),
+        percentile(&mut like, 50)?,
+    );
+    let (count, share) = (
+        words::count(inquiry.fault.pairs.len(), "cell"),
+        100.0 * gbps / like,
+    );
     inquiry.note(format!(
         "The median of {count} is {}: {share:.0}% of the {} that like cells read.",
         words::rate(gbps),
         words::rate(like)
     ));
-    let again = percentile(&mut recovered, 50).map(f64::from).filter(|again| *again >= like * (1.0 - margin));
+    let again = percentile(&mut recovered, 50)
+        .map(f64::from)
+        .filter(|again| *again >= like * (1.0 - margin));
     let mut predicate = "slower than its like";
     if let Some(again) = again {
-        inquiry.note(format!("Measured again with less company, they read {}.", words::rate(again)));
+        inquiry.note(format!(
+            "Measured again with less company, they read {}.",
+            words::rate(again)
+        ));
         predicate = "slow only under load, or for a time";
     }
     Some(Conclusion::of_hardware(Cause::Slow, predicate, STEP).as_warning())

@@ -13,11 +13,17 @@ const CLASSES: [u32; 5] = [0, 106, 138, 162, 98];
 
 fn ask(questions: &mut Questions<'_>, _: &Fault, pair @ (source, destination): Pair) {
     let run = questions.all.run;
-    if !run.facts(source).is_some_and(|port| port.is_roce() && !port.traffic_class_is_forced) {
+    if !run
+        .facts(source)
+        .is_some_and(|port| port.is_roce() && !port.traffic_class_is_forced)
+    {
         return;
     }
     let own_class = run.spec(Probe::Reach, source, destination).traffic_class;
-    for traffic_class in CLASSES.into_iter().filter(|class| class / 4 != own_class / 4) {
+    for traffic_class in CLASSES
+        .into_iter()
+        .filter(|class| class / 4 != own_class / 4)
+    {
         questions.reach(pair, Variation::Class { traffic_class });
     }
 }
@@ -25,10 +31,18 @@ fn ask(questions: &mut Questions<'_>, _: &Fault, pair @ (source, destination): P
 fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
     // A fault that has ended lets every class pass, so the pair's own must have failed again too.
     let trials = inquiry.trials;
-    let still_failing = inquiry.pairs().filter(|pair| trials.passed(*pair, Question::Again) == Some(false));
+    let still_failing = inquiry
+        .pairs()
+        .filter(|pair| trials.passed(*pair, Question::Again) == Some(false));
     let answers = still_failing.flat_map(|pair| trials.answers(pair, Question::Class));
-    let class = answers.filter(|trial| trial.failure.is_none()).map(|trial| trial.parameter).min()?;
-    inquiry.note(format!("The same addresses pass with --traffic-class {class} (DSCP {}).", class / 4));
+    let class = answers
+        .filter(|trial| trial.failure.is_none())
+        .map(|trial| trial.parameter)
+        .min()?;
+    inquiry.note(format!(
+        "The same addresses pass with --traffic-class {class} (DSCP {}).",
+        class / 4
+    ));
     Some(Conclusion::of_settings(
         Cause::TrafficClass,
         "this traffic class is dropped, while another passes",

@@ -10,10 +10,13 @@ pub(super) const STEP: &str =
 
 pub(super) fn conclude(inquiry: &Inquiry<'_>) -> Conclusion {
     let lost_only_acks = || {
-        !inquiry.has_lost_payload() && inquiry.shows(|seen| seen.outcome == Outcome::Failed(Symptom::AckLost))
+        !inquiry.has_lost_payload()
+            && inquiry.shows(|seen| seen.outcome == Outcome::Failed(Symptom::AckLost))
     };
     let predicate = match inquiry.fault.hypothesis.effect {
-        Effect::DropsAll if lost_only_acks() => "the payload arrives, but its acknowledgement does not",
+        Effect::DropsAll if lost_only_acks() => {
+            "the payload arrives, but its acknowledgement does not"
+        }
         Effect::DropsLarge => "large writes fail at every MTU",
         Effect::BreaksTransfers => "transfers fail although small writes pass",
         Effect::BlocksCm => "rping fails",

@@ -5,7 +5,10 @@ use super::plain_ip;
 use crate::finding::Cause;
 use rdmatrix_core::path;
 
-pub(super) const RULE: Rule = Rule { ask: plain_ip::ask, conclude };
+pub(super) const RULE: Rule = Rule {
+    ask: plain_ip::ask,
+    conclude,
+};
 
 pub(super) const STEP: &str =
     "Check the VLAN, the addresses and routes, or the subnet manager's tables, along the way.";
@@ -15,10 +18,17 @@ fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
         return None;
     }
     let run = inquiry.run;
-    let lacks_ip = |port| run.facts(port).is_some_and(|facts| path::ip_addresses(facts).next().is_none());
+    let lacks_ip = |port| {
+        run.facts(port)
+            .is_some_and(|facts| path::ip_addresses(facts).next().is_none())
+    };
     let is_shown = match plain_ip::passes(inquiry) {
         Some(passes) => !passes && !plain_ip::is_filtered(inquiry),
         None => inquiry.pairs().all(|(a, b)| lacks_ip(a) || lacks_ip(b)),
     };
-    is_shown.then_some(Conclusion::of_hardware(Cause::Unreachable, "nothing gets through", STEP))
+    is_shown.then_some(Conclusion::of_hardware(
+        Cause::Unreachable,
+        "nothing gets through",
+        STEP,
+    ))
 }

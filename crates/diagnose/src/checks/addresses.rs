@@ -10,11 +10,14 @@ use rdmatrix_proto::{Address, Interface, IpAddress, PortFacts};
 use std::collections::BTreeMap;
 
 fn active(run: &Run) -> impl Iterator<Item = (PortId, &PortFacts)> {
-    run.port_ids().filter_map(|id| Some((id, run.facts(id).filter(|port| port.is_active())?)))
+    run.port_ids()
+        .filter_map(|id| Some((id, run.facts(id).filter(|port| port.is_active())?)))
 }
 
 fn routable(port: &PortFacts) -> impl Iterator<Item = (Address, &IpAddress)> {
-    port.addresses.iter().filter_map(|known| Some((known.address.filter(|own| !own.is_link_local())?, known)))
+    port.addresses
+        .iter()
+        .filter_map(|known| Some((known.address.filter(|own| !own.is_link_local())?, known)))
 }
 
 /// What a set of untested addresses have in common.
@@ -29,23 +32,37 @@ struct Other {
 fn option_value(run: &Run, usages: &[Usage], addresses: &[(PortId, IpAddress)]) -> Vec<String> {
     let mut value = Vec::new();
     for rail in run.rails() {
-        let own = addresses.iter().filter(|(port, _)| run.port(*port).rail == rail);
+        let own = addresses
+            .iter()
+            .filter(|(port, _)| run.port(*port).rail == rail);
         let subnets = distinct_subnets(own.map(|(_, address)| *address));
         let is_apart = |block: &IpAddress| {
             let mut tested = usages.iter().flat_map(|usage| &usage.addresses);
-            !tested.any(|address| address.shares_prefix(block.address.unwrap_or_default(), block.prefix))
+            !tested.any(|address| {
+                address.shares_prefix(block.address.unwrap_or_default(), block.prefix)
+            })
         };
-        value.extend(block(&subnets).filter(is_apart).map_or(subnets, |block| vec![block]));
+        value.extend(
+            block(&subnets)
+                .filter(is_apart)
+                .map_or(subnets, |block| vec![block]),
+        );
     }
-    distinct_subnets(value).iter().map(ToString::to_string).collect()
+    distinct_subnets(value)
+        .iter()
+        .map(ToString::to_string)
+        .collect()
 }
 
 fn untested_networks(run: &Run) -> Vec<Finding> {
     let (usages, settings) = (Usage::of_ports(run), &run.settings);
     let mut others: BTreeMap<Other, Vec<(PortId, IpAddress)>> = BTreeMap::new();
     for (id, port) in active(run) {
-        let used: Vec<_> =
-            usages[id.index()].addresses.iter().filter_map(|address| port.about(*address)).collect();
+        let used: Vec<_> = usages[id.index()]
+            .addresses
+            .iter()
+            .filter_map(|address| port.about(*address))
+            .collect();
         let was_chosen = run.is_on_chosen_network(run.port(id).rail)
             || settings.gid_index.is_some()
             || settings.pkey.is_some();
@@ -63,19 +80,35 @@ fn untested_networks(run: &Run) -> Vec<Finding> {
             } else {
                 Severity::Warning
             };
-            let other = Other { severity, vlan: port.vlan_of(address), is_ipv4: address.is_ipv4() };
+            let other = Other {
+                severity,
+                vlan: port.vlan_of(address),
+                is_ipv4: address.is_ipv4(),
+            };
             others.entry(other).or_default().push((id, *known));
         }
     }
     let finding = |(other, addresses): (Other, Vec<(PortId, IpAddress)>)| {
         let value = option_value(run, &usages, &addresses);
-        let vlan = other.vlan.map(|id| format!(" on VLAN {id}")).unwrap_or_default();
-        let predicate = format!("a second network{vlan} was not tested: {}", words::some_of(&value, 4));
+        let vlan = other
+            .vlan
+            .map(|id| format!(" on VLAN {id}"))
+            .unwrap_or_default();
+        let predicate = format!(
+            "a second network{vlan} was not tested: {}",
+            words::some_of(&value, 4)
+        );
         // What only one host has, such as an address of a service, leads to none of the others.
         let first_host = run.port(addresses[0].0).host;
-        let is_shared =
-            run.hosts.len() == 1 || addresses.iter().any(|(port, _)| run.port(*port).host != first_host);
-        let severity = if is_shared { other.severity } else { Severity::Note };
+        let is_shared = run.hosts.len() == 1
+            || addresses
+                .iter()
+                .any(|(port, _)| run.port(*port).host != first_host);
+        let severity = if is_shared {
+            other.severity
+        } else {
+            Severity::Note
+        };
         Finding::of_ports(run, addresses.iter().map(|(port, _)| *port), Cause::Configuration, severity, predicate)
             .because("A VLAN or a subnet has its own MTU, routes and filters, so a pass on one says nothing of another.")
             .then(format!("If jobs use it, run again and give --network {}", value.join(",")))
@@ -87,10 +120,14 @@ fn untested_networks(run: &Run) -> Vec<Finding> {
 fn unmatched_networks(run: &Run) -> Vec<Finding> {
     let matches_none = |text: &&String| {
         let choices = Vec::from_iter(Choice::parse(text));
-        active(run).next().is_some() && !active(run).any(|(_, port)| network::has_any(&choices, port))
+        active(run).next().is_some()
+            && !active(run).any(|(_, port)| network::has_any(&choices, port))
     };
     let finding = |text: &String| {
-        let predicate = format!("no port has an address in {} of --network", input::quoted(text));
+        let predicate = format!(
+            "no port has an address in {} of --network",
+            input::quoted(text)
+        );
         let mut finding = Finding::of_hosts(
             run,
             run.host_ids().collect(),
@@ -99,25 +136,42 @@ fn unmatched_networks(run: &Run) -> Vec<Finding> {
             predicate,
         );
         finding.unmeasured = true;
-        finding.then("Compare it with the addresses and interfaces that `rdmatrix inventory` shows.")
+        finding
+            .then("Compare it with the addresses and interfaces that `rdmatrix inventory` shows.")
     };
-    run.settings.networks.iter().filter(matches_none).map(finding).collect()
+    run.settings
+        .networks
+        .iter()
+        .filter(matches_none)
+        .map(finding)
+        .collect()
 }
 
 /// Where some ports have an address, those without are each an error of their own.
 fn link_local_rails(run: &Run) -> Option<Finding> {
     let is_link_local = |rail: &RailId| {
-        let mut ports =
-            run.ports_on(*rail).filter_map(|id| run.facts(id)).filter(|port| port.is_active()).peekable();
+        let mut ports = run
+            .ports_on(*rail)
+            .filter_map(|id| run.facts(id))
+            .filter(|port| port.is_active())
+            .peekable();
         let has_only_those = |port: &PortFacts| {
             port.is_roce()
-                && port.gids.iter().map(GidClass::of).max().is_some_and(|best| best <= GidClass::LinkLocalV2)
+                && port
+                    .gids
+                    .iter()
+                    .map(GidClass::of)
+                    .max()
+                    .is_some_and(|best| best <= GidClass::LinkLocalV2)
         };
         ports.peek().is_some() && ports.all(has_only_those) && !super::carries_nothing(run, *rail)
     };
     let rails: Vec<_> = run.rails().filter(is_link_local).collect();
     let ports = rails.iter().flat_map(|rail| run.ports_on(*rail));
-    let predicate = format!("no port on {} has an IP address", rail_words(rails.iter().map(|rail| rail.0)));
+    let predicate = format!(
+        "no port on {} has an IP address",
+        rail_words(rails.iter().map(|rail| rail.0))
+    );
     (!rails.is_empty()).then(|| {
         Finding::of_ports(run, ports, Cause::Gid, Severity::Warning, predicate)
             .because("Only link-local GIDs are left. They cross no router, and rdma_cm and most jobs do not use them.")
@@ -129,7 +183,10 @@ fn duplicates(run: &Run) -> Vec<Finding> {
     let mut holders: BTreeMap<_, Vec<PortId>> = BTreeMap::new();
     for (id, port) in active(run) {
         for address in path::ip_addresses(port) {
-            holders.entry((run.port(id).rail, address.bits(), port.vlan_of(address))).or_default().push(id);
+            holders
+                .entry((run.port(id).rail, address.bits(), port.vlan_of(address)))
+                .or_default()
+                .push(id);
         }
     }
     let mut found = Vec::new();
@@ -143,7 +200,9 @@ fn duplicates(run: &Run) -> Vec<Finding> {
                 Cause::DuplicateAddress,
                 format!("the same address, {address}"),
             )
-            .because("Peers reach whichever answers first, so cells of both fail, or pass by chance.")
+            .because(
+                "Peers reach whichever answers first, so cells of both fail, or pass by chance.",
+            )
             .then("Give one of them another address.");
             found.push(finding);
         }
@@ -155,18 +214,25 @@ fn duplicates(run: &Run) -> Vec<Finding> {
 /// other's address, and those of which that is unknown.
 fn arp_of_host(run: &Run, host: HostId) -> (Vec<PortId>, Vec<PortId>) {
     let mut addresses: Vec<(PortId, IpAddress, Option<&Interface>)> = Vec::new();
-    for (id, port) in run.host(host).ports.iter().filter_map(|id| Some((*id, run.facts(*id)?))) {
+    for (id, port) in run
+        .host(host)
+        .ports
+        .iter()
+        .filter_map(|id| Some((*id, run.facts(*id)?)))
+    {
         let ipv4 = routable(port).filter(|(address, _)| address.is_ipv4());
         addresses.extend(ipv4.map(|(_, known)| (id, known.subnet(), port.interface_of(known))));
     }
     let (mut answering, mut unknown) = (Vec::new(), Vec::new());
     for (id, subnet, interface) in &addresses {
         // An interface in a VRF answers only for that VRF. Ports of one bond have one interface.
-        let is_rival = |(other_id, other_subnet, other): &(PortId, IpAddress, Option<&Interface>)| {
-            let are_apart =
-                interface.zip(*other).is_some_and(|(a, b)| a.master != b.master || a.name == b.name);
-            other_id != id && other_subnet == subnet && !are_apart
-        };
+        let is_rival =
+            |(other_id, other_subnet, other): &(PortId, IpAddress, Option<&Interface>)| {
+                let are_apart = interface
+                    .zip(*other)
+                    .is_some_and(|(a, b)| a.master != b.master || a.name == b.name);
+                other_id != id && other_subnet == subnet && !are_apart
+            };
         if addresses.iter().any(is_rival) {
             match interface.and_then(|own| own.arp_ignore.zip(own.arp_filter)) {
                 Some((1 | 2, _) | (_, 1..)) => {}
@@ -179,14 +245,19 @@ fn arp_of_host(run: &Run, host: HostId) -> (Vec<PortId>, Vec<PortId>) {
 }
 
 fn arp(run: &Run) -> Vec<Finding> {
-    let (answering, unknown): (Vec<_>, Vec<_>) = run.host_ids().map(|host| arp_of_host(run, host)).unzip();
+    let (answering, unknown): (Vec<_>, Vec<_>) =
+        run.host_ids().map(|host| arp_of_host(run, host)).unzip();
     let kinds = [
         (
             answering,
             Severity::Warning,
             "several ports are in one subnet, and each answers ARP for the others",
         ),
-        (unknown, Severity::Note, "several ports are in one subnet, and their ARP settings are unknown"),
+        (
+            unknown,
+            Severity::Note,
+            "several ports are in one subnet, and their ARP settings are unknown",
+        ),
     ];
     let mut found = Vec::new();
     for (ports, severity, predicate) in kinds {
@@ -202,9 +273,21 @@ fn arp(run: &Run) -> Vec<Finding> {
 }
 
 pub fn check(run: &Run) -> Vec<(Finding, Claim)> {
-    let mut found: Vec<_> = duplicates(run).into_iter().map(|finding| (finding, Claim::Broken)).collect();
-    let others =
-        [untested_networks(run), unmatched_networks(run), Vec::from_iter(link_local_rails(run)), arp(run)];
-    found.extend(others.into_iter().flatten().map(|finding| (finding, Claim::Nothing)));
+    let mut found: Vec<_> = duplicates(run)
+        .into_iter()
+        .map(|finding| (finding, Claim::Broken))
+        .collect();
+    let others = [
+        untested_networks(run),
+        unmatched_networks(run),
+        Vec::from_iter(link_local_rails(run)),
+        arp(run),
+    ];
+    found.extend(
+        others
+            .into_iter()
+            .flatten()
+            .map(|finding| (finding, Claim::Nothing)),
+    );
     found
 }

@@ -29,15 +29,25 @@ pub enum Claim {
 
 impl Claim {
     fn covers(self, all: &Observations<'_>, history: &History, seen: &Observation) -> bool {
-        let floor = || history.cell.map_or(0.0, |cell| all.yardstick.floor(seen.probe, cell).gbps);
+        let floor = || {
+            history
+                .cell
+                .map_or(0.0, |cell| all.yardstick.floor(seen.probe, cell).gbps)
+        };
         match (self, seen.outcome) {
             (Self::Broken, Outcome::Failed(_)) => true,
             (Self::BrokenOnce, Outcome::Failed(symptom)) if symptom.was_sent() => {
-                let tries = history.observations.iter().filter(|other| other.probe == seen.probe).count();
+                let tries = history
+                    .observations
+                    .iter()
+                    .filter(|other| other.probe == seen.probe)
+                    .count();
                 tries == 1 || history.ever_got_through(seen.probe)
             }
             (Self::BrokenOnce, Outcome::Read(_, level)) => level == Level::BelowLike,
-            (Self::SlowByShare(least), Outcome::Read(gbps, _)) => f64::from(gbps) >= least * floor(),
+            (Self::SlowByShare(least), Outcome::Read(gbps, _)) => {
+                f64::from(gbps) >= least * floor()
+            }
             (Self::SlowToRate(least), Outcome::Read(gbps, _)) => f64::from(gbps) >= least,
             (Self::LargerThan(usual), Outcome::Failed(Symptom::LargeLost)) => {
                 all.mtu(history.pair) > Some(usual)
@@ -52,27 +62,49 @@ impl Claim {
 pub fn apply_claims(ledger: &mut Ledger<'_>, found: Vec<(Finding, Claim)>) -> Vec<Finding> {
     let (all, run) = (ledger.all, ledger.all.run);
     let mut by_port: Vec<Vec<(usize, Claim)>> = vec![Vec::new(); run.ports.len()];
-    for (index, (finding, claim)) in
-        found.iter().enumerate().filter(|(_, (_, claim))| *claim != Claim::Nothing)
+    for (index, (finding, claim)) in found
+        .iter()
+        .enumerate()
+        .filter(|(_, (_, claim))| *claim != Claim::Nothing)
     {
-        let of_hosts = finding.host_ids.iter().flat_map(|host| &run.host(*host).ports);
-        for port in finding.port_ids.iter().chain(of_hosts.filter(|_| finding.port_ids.is_empty())) {
+        let of_hosts = finding
+            .host_ids
+            .iter()
+            .flat_map(|host| &run.host(*host).ports);
+        for port in finding
+            .port_ids
+            .iter()
+            .chain(of_hosts.filter(|_| finding.port_ids.is_empty()))
+        {
             by_port[port.index()].push((index, *claim));
         }
     }
     let mut findings: Vec<_> = found.into_iter().map(|(finding, _)| finding).collect();
     let (mut history, mut first_breaks) = (History::new(), BTreeMap::new());
     for pair in ledger.troubled.clone() {
-        let rivals = || by_port[pair.0.index()].iter().chain(&by_port[pair.1.index()]);
+        let rivals = || {
+            by_port[pair.0.index()]
+                .iter()
+                .chain(&by_port[pair.1.index()])
+        };
         if rivals().next().is_none() {
             continue;
         }
         all.read(pair, &mut history);
-        let cell = history.cell.filter(|cell| all.grades.of(*cell) != Status::Pass);
-        let troubles = || history.observations.iter().filter(|seen| seen.outcome.needs_explaining());
+        let cell = history
+            .cell
+            .filter(|cell| all.grades.of(*cell) != Status::Pass);
+        let troubles = || {
+            history
+                .observations
+                .iter()
+                .filter(|seen| seen.outcome.needs_explaining())
+        };
         for seen in troubles() {
             let covering = rivals().filter(|(_, claim)| claim.covers(all, &history, seen));
-            let Some(&(index, claim)) = covering.min_by_key(|(index, _)| *index) else { continue };
+            let Some(&(index, claim)) = covering.min_by_key(|(index, _)| *index) else {
+                continue;
+            };
             ledger.explain(seen);
             findings[index].cells.extend(cell);
             if claim == Claim::BrokenOnce && !seen.outcome.got_through() {
@@ -82,8 +114,12 @@ pub fn apply_claims(ledger: &mut Ledger<'_>, found: Vec<(Finding, Claim)>) -> Ve
         }
         let is_only_unmeasured =
             troubles().all(|seen| matches!(seen.outcome, Outcome::Read(_, Level::BelowLike)));
-        let of_absence = rivals().filter(|(_, claim)| matches!(claim, Claim::Broken | Claim::Unmeasured));
-        if let Some((index, _)) = of_absence.min_by_key(|(index, _)| *index).filter(|_| is_only_unmeasured) {
+        let of_absence =
+            rivals().filter(|(_, claim)| matches!(claim, Claim::Broken | Claim::Unmeasured));
+        if let Some((index, _)) = of_absence
+            .min_by_key(|(index, _)| *index)
+            .filter(|_| is_only_unmeasured)
+        {
             findings[*index].cells.extend(cell);
         }
     }
@@ -92,7 +128,10 @@ pub fn apply_claims(ledger: &mut Ledger<'_>, found: Vec<(Finding, Claim)>) -> Ve
         finding.severity = Severity::Error;
         if run.is_timed() {
             finding.began_s = Some(began.seconds());
-            finding.evidence.insert(0, format!("The first check that it broke began {began} into the run."));
+            finding.evidence.insert(
+                0,
+                format!("The first check that it broke began {began} into the run."),
+            );
         }
     }
     findings

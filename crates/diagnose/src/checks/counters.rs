@@ -16,17 +16,28 @@ pub fn is_stuck(value: u64) -> bool {
 }
 
 fn rise(run: &Run, port: PortId, kind: CounterKind) -> u64 {
-    let of_kind = run.counter_rises(port).into_iter().filter(|(name, _)| CounterKind::of(name) == Some(kind));
+    let of_kind = run
+        .counter_rises(port)
+        .into_iter()
+        .filter(|(name, _)| CounterKind::of(name) == Some(kind));
     of_kind.fold(0, |sum, (_, rise)| sum.saturating_add(rise))
 }
 
 /// A sentence with every counter that rose.
 pub fn rises(run: &Run, port: PortId) -> String {
-    let each: Vec<_> = run.counter_rises(port).iter().map(|(name, rise)| format!("{name} +{rise}")).collect();
+    let each: Vec<_> = run
+        .counter_rises(port)
+        .iter()
+        .map(|(name, rise)| format!("{name} +{rise}"))
+        .collect();
     format!(
         "Counters of {} during the run: {}.",
         run.full_name(port),
-        if each.is_empty() { "no rise".to_owned() } else { each.join(", ") }
+        if each.is_empty() {
+            "no rise".to_owned()
+        } else {
+            each.join(", ")
+        }
     )
 }
 
@@ -38,9 +49,14 @@ pub fn lossy_ports(run: &Run) -> Vec<(PortId, Direction)> {
         let outliers = |kind| {
             let rises: Vec<_> = ports.iter().map(|port| rise(run, *port, kind)).collect();
             let median = percentile(&mut rises.clone(), 49).unwrap_or_default();
-            rises.into_iter().map(move |rise| rise >= LEAST_ERRORS && rise / TIMES_MEDIAN > median)
+            rises
+                .into_iter()
+                .map(move |rise| rise >= LEAST_ERRORS && rise / TIMES_MEDIAN > median)
         };
-        for (port, ways) in ports.iter().zip(outliers(CounterKind::Nak).zip(outliers(CounterKind::Gap))) {
+        for (port, ways) in ports
+            .iter()
+            .zip(outliers(CounterKind::Nak).zip(outliers(CounterKind::Gap)))
+        {
             match ways {
                 (true, true) => lossy.push((*port, Direction::Both)),
                 (true, false) => lossy.push((*port, Direction::Out)),
@@ -54,27 +70,41 @@ pub fn lossy_ports(run: &Run) -> Vec<(PortId, Direction)> {
 
 /// Loss that did not spoil a cell. Only a port with far more than every other on its rail is named,
 /// since one lossy path, or a lossy peer, counts at two ports.
-pub fn unexplained_loss(run: &Run, lossy: &[(PortId, Direction)], findings: &[Finding]) -> Vec<Finding> {
-    let total = |port| rise(run, port, CounterKind::Nak).saturating_add(rise(run, port, CounterKind::Gap));
+pub fn unexplained_loss(
+    run: &Run,
+    lossy: &[(PortId, Direction)],
+    findings: &[Finding],
+) -> Vec<Finding> {
+    let total =
+        |port| rise(run, port, CounterKind::Nak).saturating_add(rise(run, port, CounterKind::Gap));
     let stands_out = |port: PortId| {
-        run.ports_on(run.port(port).rail).all(|other| other == port || total(other) < total(port) / 3 * 2)
+        run.ports_on(run.port(port).rail)
+            .all(|other| other == port || total(other) < total(port) / 3 * 2)
     };
     let is_named = |port: PortId| {
         let says_more = |finding: &&Finding| {
-            finding.severity == Severity::Error || matches!(finding.cause, Cause::Loss | Cause::LinkDown)
+            finding.severity == Severity::Error
+                || matches!(finding.cause, Cause::Loss | Cause::LinkDown)
         };
-        findings.iter().filter(says_more).any(|finding| finding.port_ids.contains(&port))
+        findings
+            .iter()
+            .filter(says_more)
+            .any(|finding| finding.port_ids.contains(&port))
     };
     let finding = |&(port, direction): &(PortId, Direction)| {
         let predicate = "packets are lost and sent again, far more than at other ports".to_owned();
-        let mut finding =
-            Finding::of_port(run, port, Cause::Loss, Severity::Warning, predicate).because(rises(run, port));
+        let mut finding = Finding::of_port(run, port, Cause::Loss, Severity::Warning, predicate)
+            .because(rises(run, port));
         finding.direction = direction;
         finding
             .about(Topic::Counters)
             .then("Clean or replace the cable, and read the discard counters of its switch port.")
     };
-    lossy.iter().filter(|(port, _)| !is_named(*port) && stands_out(*port)).map(finding).collect()
+    lossy
+        .iter()
+        .filter(|(port, _)| !is_named(*port) && stands_out(*port))
+        .map(finding)
+        .collect()
 }
 
 /// InfiniBand's error counters of the port's own cable, and the value at which each stops.
@@ -92,9 +122,13 @@ pub fn full(run: &Run) -> Vec<Finding> {
     let of_port = |id: PortId| {
         let counters = &run.opening_facts(id)?.counters;
         let is_full = |(name, largest): &&(&str, u64)| counters.get(*name) == Some(largest);
-        let full: Vec<_> =
-            LARGEST_VALUES.iter().filter(is_full).map(|(name, value)| format!("{name} {value}")).collect();
-        let predicate = "the link has gone down, or had errors, until its counters were full".to_owned();
+        let full: Vec<_> = LARGEST_VALUES
+            .iter()
+            .filter(is_full)
+            .map(|(name, value)| format!("{name} {value}"))
+            .collect();
+        let predicate =
+            "the link has gone down, or had errors, until its counters were full".to_owned();
         (!full.is_empty()).then(|| {
             Finding::of_port(run, id, Cause::Counters, Severity::Warning, predicate)
                 .because(format!("These stand at their largest value, and count no more: {}.", full.join(", ")))
@@ -108,36 +142,68 @@ pub fn full(run: &Run) -> Vec<Finding> {
 pub fn damage(run: &Run) -> Vec<(Finding, Claim)> {
     let of_port = |port: PortId| {
         let told_otherwise = run.facts(port).is_some_and(|facts| !facts.is_active())
-            || run.soak.iter().any(|event| event.port == port.0 && event.change() == Change::PortDown);
-        let (cause, severity, predicate) =
-            match (rise(run, port, CounterKind::Flap), rise(run, port, CounterKind::Damage)) {
-                (1.., _) if told_otherwise => return None,
-                (1.., _) if run.settings.soak_us > 0 => {
-                    (Cause::LinkDown, Severity::Error, "the link went down or trained again during the soak")
-                }
-                (1.., _) => {
-                    (Cause::LinkDown, Severity::Warning, "the link went down or trained again during the run")
-                }
-                (0, 1..) => (Cause::Counters, Severity::Warning, "damaged packets arrived during the run"),
-                (0, 0) if rise(run, port, CounterKind::DamageUpstream) > 0 => {
-                    let predicate = "packets arrived that were damaged on another cable, not on its own";
-                    let finding =
-                        Finding::of_port(run, port, Cause::Counters, Severity::Note, predicate.to_owned());
-                    let step = "Look for the switch port whose symbol_error or port_rcv_errors rises.";
-                    return Some((finding.then(step), Claim::Nothing));
-                }
-                (0, 0) => return None,
-            };
-        let mut finding =
-            Finding::of_port(run, port, cause, severity, predicate.to_owned()).because(rises(run, port));
-        let times =
-            run.soak.iter().filter(|event| event.port == port.0 && event.change() == Change::CounterRose);
+            || run
+                .soak
+                .iter()
+                .any(|event| event.port == port.0 && event.change() == Change::PortDown);
+        let (cause, severity, predicate) = match (
+            rise(run, port, CounterKind::Flap),
+            rise(run, port, CounterKind::Damage),
+        ) {
+            (1.., _) if told_otherwise => return None,
+            (1.., _) if run.settings.soak_us > 0 => (
+                Cause::LinkDown,
+                Severity::Error,
+                "the link went down or trained again during the soak",
+            ),
+            (1.., _) => (
+                Cause::LinkDown,
+                Severity::Warning,
+                "the link went down or trained again during the run",
+            ),
+            (0, 1..) => (
+                Cause::Counters,
+                Severity::Warning,
+                "damaged packets arrived during the run",
+            ),
+            (0, 0) if rise(run, port, CounterKind::DamageUpstream) > 0 => {
+                let predicate =
+                    "packets arrived that were damaged on another cable, not on its own";
+                let finding = Finding::of_port(
+                    run,
+                    port,
+                    Cause::Counters,
+                    Severity::Note,
+                    predicate.to_owned(),
+                );
+                let step = "Look for the switch port whose symbol_error or port_rcv_errors rises.";
+                return Some((finding.then(step), Claim::Nothing));
+            }
+            (0, 0) => return None,
+        };
+        let mut finding = Finding::of_port(run, port, cause, severity, predicate.to_owned())
+            .because(rises(run, port));
+        let times = run
+            .soak
+            .iter()
+            .filter(|event| event.port == port.0 && event.change() == Change::CounterRose);
         finding.evidence.extend(times.take(10).map(|event| {
-            format!("{} +{} at {}.", event.counter, event.amount, words::timestamp(event.time_ms / 1000))
+            format!(
+                "{} +{} at {}.",
+                event.counter,
+                event.amount,
+                words::timestamp(event.time_ms / 1000)
+            )
         }));
-        let claim = if cause == Cause::LinkDown { Claim::BrokenOnce } else { Claim::Nothing };
+        let claim = if cause == Cause::LinkDown {
+            Claim::BrokenOnce
+        } else {
+            Claim::Nothing
+        };
         Some((
-            finding.about(Topic::Counters).then("Clean, reseat or replace the cable and its modules."),
+            finding
+                .about(Topic::Counters)
+                .then("Clean, reseat or replace the cable and its modules."),
             claim,
         ))
     };

@@ -8,8 +8,11 @@ use std::collections::BTreeMap;
 
 /// A device that is being removed stays in sysfs, and goes on working, until the last program closes it.
 pub fn has_disappeared(run: &Run, port: PortId) -> bool {
-    let Some(before) = run.opening_facts(port) else { return false };
-    run.facts(port).is_none_or(|now| before.access() == Access::Open && now.is_out_of_reach())
+    let Some(before) = run.opening_facts(port) else {
+        return false;
+    };
+    run.facts(port)
+        .is_none_or(|now| before.access() == Access::Open && now.is_out_of_reach())
 }
 
 pub fn disappeared(run: &Run, port: PortId) -> Option<Finding> {
@@ -51,10 +54,18 @@ fn obstacle(access: Access, driver: &str) -> Option<(String, &'static str)> {
 pub fn unusable(run: &Run) -> Vec<(Finding, Claim)> {
     let mut groups: BTreeMap<_, Vec<PortId>> = BTreeMap::new();
     for id in run.port_ids().filter(|id| !has_disappeared(run, *id)) {
-        let has_verbs = run.host_of(id).facts.as_ref().is_some_and(|host| host.problem.is_empty());
-        let Some(port) = run.facts(id).filter(|port| has_verbs && port.is_active()) else { continue };
-        if let Some(obstacle) = obstacle(port.access(), port.driver.as_deref().unwrap_or("an unknown driver"))
-        {
+        let has_verbs = run
+            .host_of(id)
+            .facts
+            .as_ref()
+            .is_some_and(|host| host.problem.is_empty());
+        let Some(port) = run.facts(id).filter(|port| has_verbs && port.is_active()) else {
+            continue;
+        };
+        if let Some(obstacle) = obstacle(
+            port.access(),
+            port.driver.as_deref().unwrap_or("an unknown driver"),
+        ) {
             groups.entry(obstacle).or_default().push(id);
         }
     }

@@ -10,13 +10,29 @@ use std::collections::{BTreeMap, BTreeSet};
 const MOST_VALUES: usize = 4;
 
 /// Among each kind of thing, those whose value is not the most common, with that value and the common one.
-fn odd_ones<K: Ord, T>(items: impl Iterator<Item = (K, T, String)>) -> Vec<(Vec<T>, String, String, usize)> {
+fn odd_ones<K: Ord, T>(
+    items: impl Iterator<Item = (K, T, String)>,
+) -> Vec<(Vec<T>, String, String, usize)> {
     let mut kinds: BTreeMap<K, BTreeMap<String, Vec<T>>> = BTreeMap::new();
-    items.for_each(|(kind, item, value)| kinds.entry(kind).or_default().entry(value).or_default().push(item));
+    items.for_each(|(kind, item, value)| {
+        kinds
+            .entry(kind)
+            .or_default()
+            .entry(value)
+            .or_default()
+            .push(item)
+    });
     let mut odd = Vec::new();
-    for values in kinds.into_values().filter(|values| values.len() <= MOST_VALUES) {
-        let all = values.iter().flat_map(|(value, items)| items.iter().map(|_| value.clone()));
-        let Some((usual, count)) = most_common(all) else { continue };
+    for values in kinds
+        .into_values()
+        .filter(|values| values.len() <= MOST_VALUES)
+    {
+        let all = values
+            .iter()
+            .flat_map(|(value, items)| items.iter().map(|_| value.clone()));
+        let Some((usual, count)) = most_common(all) else {
+            continue;
+        };
         odd.extend(
             values
                 .into_iter()
@@ -28,7 +44,8 @@ fn odd_ones<K: Ord, T>(items: impl Iterator<Item = (K, T, String)>) -> Vec<(Vec<
 }
 
 fn known(run: &Run) -> impl Iterator<Item = (HostId, &HostFacts)> {
-    run.host_ids().filter_map(|id| Some((id, run.host(id).facts.as_ref()?)))
+    run.host_ids()
+        .filter_map(|id| Some((id, run.host(id).facts.as_ref()?)))
 }
 
 fn differing(
@@ -38,7 +55,8 @@ fn differing(
     step: &str,
     value: impl Fn(&HostFacts) -> Option<&String>,
 ) -> Vec<Finding> {
-    let values = known(run).filter_map(|(id, facts)| Some((&facts.model, id, value(facts)?.clone())));
+    let values =
+        known(run).filter_map(|(id, facts)| Some((&facts.model, id, value(facts)?.clone())));
     let finding = |(hosts, value, usual, count): (Vec<HostId>, String, String, usize)| {
         Finding::of_hosts(
             run,
@@ -54,18 +72,32 @@ fn differing(
 }
 
 fn firmware(run: &Run) -> Vec<Finding> {
-    let of_port =
-        |id| run.facts(id).and_then(|port| Some((port.board.as_ref()?, id, port.firmware.clone()?)));
+    let of_port = |id| {
+        run.facts(id)
+            .and_then(|port| Some((port.board.as_ref()?, id, port.firmware.clone()?)))
+    };
     let finding = |(ports, value, usual, count): (Vec<_>, String, String, usize)| {
         let hosts: BTreeSet<_> = ports.iter().map(|port| run.port(*port).host).collect();
         let predicate = format!("firmware {value}, where like cards have {usual}");
-        Finding::of_hosts(run, hosts.into_iter().collect(), Cause::Firmware, Severity::Warning, predicate)
-            .with_ports(run, ports)
-            .about(Topic::Firmware)
-            .because(format!("{} with the same board id have {usual}.", words::count(count, "port")))
-            .then("Bring the cards to one firmware release.")
+        Finding::of_hosts(
+            run,
+            hosts.into_iter().collect(),
+            Cause::Firmware,
+            Severity::Warning,
+            predicate,
+        )
+        .with_ports(run, ports)
+        .about(Topic::Firmware)
+        .because(format!(
+            "{} with the same board id have {usual}.",
+            words::count(count, "port")
+        ))
+        .then("Bring the cards to one firmware release.")
     };
-    odd_ones(run.port_ids().filter_map(of_port)).into_iter().map(finding).collect()
+    odd_ones(run.port_ids().filter_map(of_port))
+        .into_iter()
+        .map(finding)
+        .collect()
 }
 
 /// One note for all the hosts of which `describe` says the same.
@@ -86,21 +118,31 @@ fn noted(run: &Run, step: &str, describe: impl Fn(&HostFacts) -> Option<String>)
 fn neighbours(run: &Run, host: HostId) -> usize {
     let is_on_link = |cell: &rdmatrix_core::CellId| {
         let (source, destination) = run.cells.ports(*cell);
-        run.route(source, destination, &path::RouteOptions::default()).is_ok_and(|[route, _]| route.on_link)
+        run.route(source, destination, &path::RouteOptions::default())
+            .is_ok_and(|[route, _]| route.on_link)
     };
     run.cells.from(host).filter(is_on_link).count()
 }
 
 fn neighbour_limits(run: &Run) -> Vec<Finding> {
     let is_near_limit = |(id, facts): &(HostId, &HostFacts)| {
-        facts.neighbour_limit.is_some_and(|limit| run.cells.from(*id).nth(limit as usize).is_some())
+        facts
+            .neighbour_limit
+            .is_some_and(|limit| run.cells.from(*id).nth(limit as usize).is_some())
     };
     let crowded: Vec<_> = known(run).filter(is_near_limit).collect();
     // Hosts are alike in this, and counting takes a route for each cell, so one host stands for all.
-    let Some(&(first, facts)) = crowded.first() else { return Vec::new() };
-    let (peers, limit) = (neighbours(run, first), facts.neighbour_limit.unwrap_or_default());
-    let predicate =
-        format!("{} on their subnets, and a neighbour table of {limit}", words::count(peers, "peer"));
+    let Some(&(first, facts)) = crowded.first() else {
+        return Vec::new();
+    };
+    let (peers, limit) = (
+        neighbours(run, first),
+        facts.neighbour_limit.unwrap_or_default(),
+    );
+    let predicate = format!(
+        "{} on their subnets, and a neighbour table of {limit}",
+        words::count(peers, "peer")
+    );
     let finding = Finding::of_hosts(
         run,
         crowded.iter().map(|(id, _)| *id).collect(),
@@ -118,14 +160,25 @@ fn neighbour_limits(run: &Run) -> Vec<Finding> {
 
 pub fn check(run: &Run) -> Vec<Finding> {
     let mut found = [firmware(run), neighbour_limits(run)].concat();
-    found.extend(differing(run, "the kernel", Severity::Note, "Boot the hosts into one kernel.", |facts| {
-        facts.kernel.as_ref()
-    }));
+    found.extend(differing(
+        run,
+        "the kernel",
+        Severity::Note,
+        "Boot the hosts into one kernel.",
+        |facts| facts.kernel.as_ref(),
+    ));
     let step = "Set one governor on all of them: `cpupower frequency-set -g performance`.";
-    found.extend(differing(run, "the CPU governor", Severity::Warning, step, |facts| {
-        facts.cpu_governor.as_ref()
-    }));
-    for name in known(run).flat_map(|(_, facts)| facts.module_parameters.keys()).collect::<BTreeSet<_>>() {
+    found.extend(differing(
+        run,
+        "the CPU governor",
+        Severity::Warning,
+        step,
+        |facts| facts.cpu_governor.as_ref(),
+    ));
+    for name in known(run)
+        .flat_map(|(_, facts)| facts.module_parameters.keys())
+        .collect::<BTreeSet<_>>()
+    {
         let step = "Check /etc/modprobe.d and the initramfs, and reload the module: its options apply only when it is loaded.";
         found.extend(differing(
             run,
@@ -138,12 +191,23 @@ pub fn check(run: &Run) -> Vec<Finding> {
     let uniform = most_common(known(run).map(|(_, facts)| &facts.cpu_governor))
         .is_some_and(|(_, count)| count == known(run).count());
     found.extend(noted(run, step, |facts| {
-        let governor =
-            facts.cpu_governor.as_ref().filter(|governor| uniform && *governor != "performance")?;
-        Some(format!("the CPU governor is {governor}, so processors may not run at full frequency"))
+        let governor = facts
+            .cpu_governor
+            .as_ref()
+            .filter(|governor| uniform && *governor != "performance")?;
+        Some(format!(
+            "the CPU governor is {governor}, so processors may not run at full frequency"
+        ))
     }));
-    found.extend(noted(run, "If links are slow, compare with a host that runs on bare metal.", |facts| {
-        Some(format!("running under a hypervisor ({})", facts.hypervisor.as_ref()?))
-    }));
+    found.extend(noted(
+        run,
+        "If links are slow, compare with a host that runs on bare metal.",
+        |facts| {
+            Some(format!(
+                "running under a hypervisor ({})",
+                facts.hypervisor.as_ref()?
+            ))
+        },
+    ));
     found
 }

@@ -17,14 +17,24 @@ fn lost(run: &Run, id: HostId) -> Option<Finding> {
     let losses = &run.host(id).losses;
     let first = losses.first()?;
     let during = |loss: &Loss| {
-        if loss.probe.is_some() { format!(" during {}", loss.probe().name()) } else { String::new() }
+        if loss.probe.is_some() {
+            format!(" during {}", loss.probe().name())
+        } else {
+            String::new()
+        }
     };
     let predicate = if first.at_start {
         format!("the agent did not start: {}", first.message)
     } else {
         format!("the agent was lost{}", during(first))
     };
-    let mut finding = Finding::of_hosts(run, vec![id], Cause::AgentLost, Severity::Warning, predicate);
+    let mut finding = Finding::of_hosts(
+        run,
+        vec![id],
+        Cause::AgentLost,
+        Severity::Warning,
+        predicate,
+    );
     let told = |loss: &Loss| {
         if loss.at_start {
             format!("It did not start: {}", loss.message)
@@ -32,8 +42,13 @@ fn lost(run: &Run, id: HostId) -> Option<Finding> {
             format!("Lost{}: {}", during(loss), loss.message)
         }
     };
-    let numbered =
-        |(number, loss)| if number == 1 { told(loss) } else { format!("Try {number}. {}", told(loss)) };
+    let numbered = |(number, loss)| {
+        if number == 1 {
+            told(loss)
+        } else {
+            format!("Try {number}. {}", told(loss))
+        }
+    };
     finding.evidence = (1..).zip(losses).map(numbered).collect();
     Some(if first.at_start {
         finding.then("Check that the remote shell reaches the host without a prompt. Then finish the run with --resume.")
@@ -46,7 +61,11 @@ fn no_verbs(run: &Run, id: HostId) -> Option<Finding> {
     let (host, facts) = (run.host(id), run.host(id).facts.as_ref()?);
     let problem = match facts.problem.as_str() {
         _ if host.ports.iter().any(|port| has_disappeared(run, *port)) => return None,
-        "" if host.ports.iter().any(|port| run.facts(*port).or(run.opening_facts(*port)).is_some()) => {
+        "" if host
+            .ports
+            .iter()
+            .any(|port| run.facts(*port).or(run.opening_facts(*port)).is_some()) =>
+        {
             return None;
         }
         "" => "none of its RDMA ports is among those chosen",
@@ -58,16 +77,27 @@ fn no_verbs(run: &Run, id: HostId) -> Option<Finding> {
     } else {
         format!("sysfs shows {}.", words::some_of(&names, 8))
     };
-    let finding = Finding::of_hosts(run, vec![id], Cause::NoVerbs, Severity::Warning, problem.to_owned());
+    let finding = Finding::of_hosts(
+        run,
+        vec![id],
+        Cause::NoVerbs,
+        Severity::Warning,
+        problem.to_owned(),
+    );
     Some(
-        finding
-            .because(seen)
-            .then("Check with `rdmatrix inventory` on the host. Then finish the run with --resume."),
+        finding.because(seen).then(
+            "Check with `rdmatrix inventory` on the host. Then finish the run with --resume.",
+        ),
     )
 }
 
 fn memlock(run: &Run, id: HostId) -> Option<Finding> {
-    let limit = run.host(id).facts.as_ref()?.memlock_bytes.filter(|limit| *limit <= LEAST_MEMLOCK)?;
+    let limit = run
+        .host(id)
+        .facts
+        .as_ref()?
+        .memlock_bytes
+        .filter(|limit| *limit <= LEAST_MEMLOCK)?;
     let finding = Finding::of_hosts(run, vec![id], Cause::Memlock, Severity::Error, format!("may lock only {} of memory", words::bytes(limit)))
         .because("That is the agent's own `ulimit -l`. Applications that are started the same way cannot register their buffers.")
         .then(RAISE_MEMLOCK);
@@ -78,13 +108,17 @@ fn low_memlock(run: &Run) -> Vec<(Finding, Claim)> {
     let mut by_limit: BTreeMap<u64, Vec<HostId>> = BTreeMap::new();
     for (id, host) in run.host_ids().zip(&run.hosts) {
         let limit = host.facts.as_ref().and_then(|facts| facts.memlock_bytes);
-        if let Some(limit) = limit.filter(|limit| (LEAST_MEMLOCK + 1..ENOUGH_MEMLOCK).contains(limit)) {
+        if let Some(limit) =
+            limit.filter(|limit| (LEAST_MEMLOCK + 1..ENOUGH_MEMLOCK).contains(limit))
+        {
             by_limit.entry(limit).or_default().push(id);
         }
     }
     let finding = |(limit, hosts)| {
-        let predicate =
-            format!("may lock only {} of memory, which is too little for NCCL and MPI", words::bytes(limit));
+        let predicate = format!(
+            "may lock only {} of memory, which is too little for NCCL and MPI",
+            words::bytes(limit)
+        );
         let finding = Finding::of_hosts(run, hosts, Cause::Memlock, Severity::Warning, predicate)
             .because("That is the agent's own `ulimit -l`, which jobs that are started the same way share.")
             .then(RAISE_MEMLOCK);
@@ -101,5 +135,8 @@ pub fn check(run: &Run) -> Vec<(Finding, Claim)> {
             .zip(claims)
             .filter_map(|(finding, claim)| Some((finding?, claim)))
     };
-    run.host_ids().flat_map(of_host).chain(low_memlock(run)).collect()
+    run.host_ids()
+        .flat_map(of_host)
+        .chain(low_memlock(run))
+        .collect()
 }

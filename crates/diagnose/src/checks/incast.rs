@@ -37,29 +37,45 @@ pub struct Incast {
 pub fn incasts(run: &Run) -> Vec<Incast> {
     let mut by_port: BTreeMap<u32, BTreeMap<u32, &Trial>> = BTreeMap::new();
     let is_made = |trial: &&Trial| {
-        trial.question() == Question::Incast && !trial.failure.is_some_and(|failure| failure.is_untested())
+        trial.question() == Question::Incast
+            && !trial.failure.is_some_and(|failure| failure.is_untested())
     };
     // A sender that then fails alone too says nothing of the load. Its cell has the finding.
     let trials = Trials::new(run);
     let is_of_load = |trial: &&Trial| {
-        trial.failure.is_none() || !trials.has_stopped(run, (PortId(trial.source), PortId(trial.destination)))
+        trial.failure.is_none()
+            || !trials.has_stopped(run, (PortId(trial.source), PortId(trial.destination)))
     };
     for trial in run.trials.iter().filter(is_made).filter(is_of_load) {
-        by_port.entry(trial.destination).or_default().insert(trial.source, trial);
+        by_port
+            .entry(trial.destination)
+            .or_default()
+            .insert(trial.source, trial);
     }
     let incast = |(port, trials): (u32, BTreeMap<u32, &Trial>)| {
         let rates = || trials.values().map(|trial| f64::from(trial.value));
-        let (total_gbps, squares): (f64, f64) = (rates().sum(), rates().map(|rate| rate * rate).sum());
+        let (total_gbps, squares): (f64, f64) =
+            (rates().sum(), rates().map(|rate| rate * rate).sum());
         let mut counters = BTreeMap::<String, u64>::new();
-        for (name, rise) in trials.keys().chain([&port]).flat_map(|port| run.counter_rises(PortId(*port))) {
-            counters.entry(name.to_owned()).and_modify(|sum| *sum = sum.saturating_add(rise)).or_insert(rise);
+        for (name, rise) in trials
+            .keys()
+            .chain([&port])
+            .flat_map(|port| run.counter_rises(PortId(*port)))
+        {
+            counters
+                .entry(name.to_owned())
+                .and_modify(|sum| *sum = sum.saturating_add(rise))
+                .or_insert(rise);
         }
         Incast {
             port: run.full_name(PortId(port)),
             senders: trials
                 .values()
                 .map(|trial| {
-                    (run.full_name(PortId(trial.source)), trial.failure.is_none().then_some(trial.value))
+                    (
+                        run.full_name(PortId(trial.source)),
+                        trial.failure.is_none().then_some(trial.value),
+                    )
                 })
                 .collect(),
             total_gbps,
@@ -70,7 +86,10 @@ pub fn incasts(run: &Run) -> Vec<Incast> {
             },
             counters,
             id: PortId(port),
-            offered_gbps: trials.keys().filter_map(|sender| run.facts(PortId(*sender))?.ceiling_gbps()).sum(),
+            offered_gbps: trials
+                .keys()
+                .filter_map(|sender| run.facts(PortId(*sender))?.ceiling_gbps())
+                .sum(),
         }
     };
     by_port.into_iter().map(incast).collect()
@@ -79,7 +98,10 @@ pub fn incasts(run: &Run) -> Vec<Incast> {
 /// A transfer that failed is an observation like any other, and is left to the search.
 pub fn check(run: &Run) -> Vec<Finding> {
     let finding = |incast: Incast| {
-        let (senders, facts) = (words::count(incast.senders.len(), "sender"), run.facts(incast.id)?);
+        let (senders, facts) = (
+            words::count(incast.senders.len(), "sender"),
+            run.facts(incast.id)?,
+        );
         let collapses = run.settings.cap_gbps == 0.0
             && facts.ceiling_gbps().is_some_and(|ceiling| {
                 incast.total_gbps < LEAST_SHARE_OF_LINK * ceiling.min(incast.offered_gbps)

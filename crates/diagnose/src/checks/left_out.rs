@@ -38,11 +38,18 @@ impl Why {
 }
 
 fn unplanned(run: &Run) -> Vec<(HostId, &PortFacts, Why)> {
-    let due: BTreeSet<_> =
-        plan::assign(run).into_iter().map(|port| (port.host, port.device, port.port)).collect();
+    let due: BTreeSet<_> = plan::assign(run)
+        .into_iter()
+        .map(|port| (port.host, port.device, port.port))
+        .collect();
     let mut found = Vec::new();
     for ((id, host), exclusions) in run.host_ids().zip(&run.hosts).zip(plan::exclusions(run)) {
-        for (port, exclusion) in host.facts.iter().flat_map(|facts| &facts.ports).zip(exclusions) {
+        for (port, exclusion) in host
+            .facts
+            .iter()
+            .flat_map(|facts| &facts.ports)
+            .zip(exclusions)
+        {
             let name = port.name();
             if host.ports.iter().any(|own| run.port(*own).name == name) {
                 continue;
@@ -69,42 +76,69 @@ pub fn left_out(run: &Run) -> Vec<LeftOut> {
 }
 
 fn excluded(run: &Run, exclusion: Exclusion, ports: &[(HostId, &PortFacts)]) -> Finding {
-    let patterns =
-        rails::naming(run, ports.iter().map(|(host, port)| (run.host(*host).name.as_str(), *port)));
+    let patterns = rails::naming(
+        run,
+        ports
+            .iter()
+            .map(|(host, port)| (run.host(*host).name.as_str(), *port)),
+    );
     let names: Vec<_> = rails::split(&patterns).map(str::to_owned).collect();
     let mut hosts: Vec<_> = ports.iter().map(|(host, _)| *host).collect();
     hosts.dedup();
-    let each = if names.len() > 1 { "each because" } else { "because" };
-    let predicate =
-        format!("left out {}, {each} {}", rdmatrix_core::words::some_of(&names, 8), exclusion.reason());
-    Finding::of_hosts(run, hosts, Cause::Configuration, Severity::Note, predicate)
-        .then(format!("To test them anyway, give --include-devices {}", shell_words::quote(&patterns)))
+    let each = if names.len() > 1 {
+        "each because"
+    } else {
+        "because"
+    };
+    let predicate = format!(
+        "left out {}, {each} {}",
+        rdmatrix_core::words::some_of(&names, 8),
+        exclusion.reason()
+    );
+    Finding::of_hosts(run, hosts, Cause::Configuration, Severity::Note, predicate).then(format!(
+        "To test them anyway, give --include-devices {}",
+        shell_words::quote(&patterns)
+    ))
 }
 
 /// What the user's own options leave out needs no finding.
 pub fn check(run: &Run) -> Vec<Finding> {
-    let (mut by_exclusion, mut by_name) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+    let (mut by_exclusion, mut by_name) =
+        (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
     for (host, port, why) in unplanned(run) {
         match why {
             Why::Excluded(Exclusion::ByOption) | Why::OnNoGivenRail => {}
-            Why::Excluded(exclusion) => by_exclusion.entry(exclusion).or_default().push((host, port)),
-            Why::SeenLate | Why::Unusual(_) => {
-                by_name.entry((port.name(), why, port.state())).or_default().push(host)
-            }
+            Why::Excluded(exclusion) => by_exclusion
+                .entry(exclusion)
+                .or_default()
+                .push((host, port)),
+            Why::SeenLate | Why::Unusual(_) => by_name
+                .entry((port.name(), why, port.state()))
+                .or_default()
+                .push(host),
         }
     }
-    let mut found: Vec<_> =
-        by_exclusion.iter().map(|(exclusion, ports)| excluded(run, *exclusion, ports)).collect();
+    let mut found: Vec<_> = by_exclusion
+        .iter()
+        .map(|(exclusion, ports)| excluded(run, *exclusion, ports))
+        .collect();
     for ((name, why, state), hosts) in by_name {
         // A link that is up was meant to be used.
-        let is_up = matches!(state, PortState::Init | PortState::Armed | PortState::Active);
-        let severity = if is_up { Severity::Warning } else { Severity::Note };
+        let is_up = matches!(
+            state,
+            PortState::Init | PortState::Armed | PortState::Active
+        );
+        let severity = if is_up {
+            Severity::Warning
+        } else {
+            Severity::Note
+        };
         let predicate = format!("{name} was not tested: {}", why.reason());
         let mut finding = Finding::of_hosts(run, hosts, Cause::Configuration, severity, predicate);
         finding.unmeasured = why == Why::SeenLate;
-        found.push(
-            finding.then("If it should be in use, name it with --rail, or set ports.per_host in a policy."),
-        );
+        found.push(finding.then(
+            "If it should be in use, name it with --rail, or set ports.per_host in a policy.",
+        ));
     }
     found
 }

@@ -23,9 +23,10 @@ pub fn why_down(port: &PortFacts, usual_layer: Option<LinkLayer>) -> (&'static s
             "the link is up, but no subnet manager has configured it",
             "Start a subnet manager on this fabric (opensm, or the switch's), and check with `sminfo`.",
         ),
-        (PortState::Unknown, _) => {
-            ("its state cannot be read", "Read the kernel's log for the card's driver.")
-        }
+        (PortState::Unknown, _) => (
+            "its state cannot be read",
+            "Read the kernel's log for the card's driver.",
+        ),
         (_, LinkLayer::Ethernet) if usual_layer == Some(LinkLayer::Infiniband) => (
             "down, and set to Ethernet while its rail is InfiniBand",
             "Look up the board id. A VPI card can be switched (mlxconfig LINK_TYPE_P1=1); an Ethernet-only model has to be replaced.",
@@ -43,7 +44,10 @@ pub fn why_down(port: &PortFacts, usual_layer: Option<LinkLayer>) -> (&'static s
             "the link is down, and sees nothing at the other end",
             "Check the cable, and that the switch port is enabled.",
         ),
-        _ => ("the link is down", "Check the cable, and that the interface and the switch port are up."),
+        _ => (
+            "the link is down",
+            "Check the cable, and that the interface and the switch port are up.",
+        ),
     }
 }
 
@@ -51,7 +55,9 @@ pub fn down(run: &Run, id: PortId, usual_layer: Option<LinkLayer>) -> Option<Fin
     let flaps: Vec<_> = run
         .soak
         .iter()
-        .filter(|event| event.port == id.0 && matches!(event.change(), Change::PortDown | Change::PortUp))
+        .filter(|event| {
+            event.port == id.0 && matches!(event.change(), Change::PortDown | Change::PortUp)
+        })
         .collect();
     if let Some(first) = flaps.first() {
         let when = |event: &rdmatrix_proto::SoakEvent| words::timestamp(event.time_ms / 1000);
@@ -65,34 +71,63 @@ pub fn down(run: &Run, id: PortId, usual_layer: Option<LinkLayer>) -> Option<Fin
         let told = |event| {
             format!(
                 "Seen {} at {}.",
-                if rdmatrix_proto::SoakEvent::change(event) == Change::PortUp { "up" } else { "down" },
+                if rdmatrix_proto::SoakEvent::change(event) == Change::PortUp {
+                    "up"
+                } else {
+                    "down"
+                },
                 when(event)
             )
         };
         finding.evidence = flaps.iter().take(20).map(|event| told(event)).collect();
-        return Some(
-            finding.then(
-                "Reseat or replace the cable and its modules, and read the switch's log for that time.",
-            ),
-        );
+        return Some(finding.then(
+            "Reseat or replace the cable and its modules, and read the switch's log for that time.",
+        ));
     }
-    let port = [run.facts(id), run.opening_facts(id)].into_iter().flatten().find(|port| !port.is_active())?;
+    let port = [run.facts(id), run.opening_facts(id)]
+        .into_iter()
+        .flatten()
+        .find(|port| !port.is_active())?;
     let (meaning, step) = why_down(port, usual_layer);
-    let finding = Finding::of_port(run, id, Cause::LinkDown, Severity::Error, meaning.to_owned())
-        .because(card(port))
-        .then(step);
-    let was_active = [run.facts(id), run.opening_facts(id)].into_iter().flatten().any(PortFacts::is_active);
-    Some(if was_active { finding.because("It was active for part of the run.") } else { finding })
+    let finding = Finding::of_port(
+        run,
+        id,
+        Cause::LinkDown,
+        Severity::Error,
+        meaning.to_owned(),
+    )
+    .because(card(port))
+    .then(step);
+    let was_active = [run.facts(id), run.opening_facts(id)]
+        .into_iter()
+        .flatten()
+        .any(PortFacts::is_active);
+    Some(if was_active {
+        finding.because("It was active for part of the run.")
+    } else {
+        finding
+    })
 }
 
 pub fn bond_member(run: &Run, id: PortId, port: &PortFacts) -> Option<(Finding, Claim)> {
     let bond = port.bond.as_ref()?;
-    let dead: Vec<_> =
-        bond.members.iter().filter(|member| member.is_down).map(|member| member.name.as_str()).collect();
+    let dead: Vec<_> = bond
+        .members
+        .iter()
+        .filter(|member| member.is_down)
+        .map(|member| member.name.as_str())
+        .collect();
     let (all, working) = (bond.members.len(), bond.members.len() - dead.len());
-    let predicate = format!("a member of its bond {} is down: {}", bond.name, dead.join(", "));
+    let predicate = format!(
+        "a member of its bond {} is down: {}",
+        bond.name,
+        dead.join(", ")
+    );
     let (effect, claim) = if bond.shares_load {
-        ("so it carries less", Claim::SlowByShare(working as f64 / all as f64))
+        (
+            "so it carries less",
+            Claim::SlowByShare(working as f64 / all as f64),
+        )
     } else {
         ("so it has less in reserve", Claim::Nothing)
     };
@@ -107,7 +142,10 @@ pub fn bond_member(run: &Run, id: PortId, port: &PortFacts) -> Option<(Finding, 
 pub fn missing(run: &Run, id: PortId) -> Option<Finding> {
     let host = run.host_of(id);
     let is_missing = run.facts(id).is_none()
-        && host.ports.iter().any(|port| run.facts(*port).or(run.opening_facts(*port)).is_some());
+        && host
+            .ports
+            .iter()
+            .any(|port| run.facts(*port).or(run.opening_facts(*port)).is_some());
     is_missing.then(|| {
         Finding::of_port(
             run,
@@ -118,7 +156,10 @@ pub fn missing(run: &Run, id: PortId) -> Option<Finding> {
         )
         .because(format!(
             "It has {}.",
-            words::count(host.facts.as_ref().map_or(0, |facts| facts.ports.len()), "RDMA port")
+            words::count(
+                host.facts.as_ref().map_or(0, |facts| facts.ports.len()),
+                "RDMA port"
+            )
         ))
         .then("See whether `lspci` shows the card, and what the kernel's log says of its driver.")
     })

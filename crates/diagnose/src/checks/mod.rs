@@ -28,7 +28,11 @@ use rdmatrix_core::{RailId, Run};
 /// Whether probes were sent on the rail, and none got through.
 pub fn carries_nothing(run: &Run, rail: RailId) -> bool {
     let mut has_failed = false;
-    for cell in run.cells.ids().filter(|cell| run.rail_of(*cell) == Some(rail)) {
+    for cell in run
+        .cells
+        .ids()
+        .filter(|cell| run.rail_of(*cell) == Some(rail))
+    {
         for result in run.probes().filter_map(|probe| run.result(probe, cell)) {
             match result {
                 Ok(_) => return false,
@@ -51,7 +55,11 @@ pub fn all(run: &Run) -> Vec<(Finding, Claim)> {
     found.extend(addresses::check(run));
     found.extend(counters::damage(run));
     let other_slots = rails::other_slots(run);
-    let moved: Vec<_> = other_slots.iter().flat_map(|finding| &finding.host_ids).copied().collect();
+    let moved: Vec<_> = other_slots
+        .iter()
+        .flat_map(|finding| &finding.host_ids)
+        .copied()
+        .collect();
     let unclaiming = [
         fleet::check(run),
         left_out::check(run),
@@ -63,6 +71,11 @@ pub fn all(run: &Run) -> Vec<(Finding, Claim)> {
         incast::check(run),
         unfinished::check(run),
     ];
-    found.extend(unclaiming.into_iter().flatten().map(|finding| (finding, Claim::Nothing)));
+    found.extend(
+        unclaiming
+            .into_iter()
+            .flatten()
+            .map(|finding| (finding, Claim::Nothing)),
+    );
     found
 }

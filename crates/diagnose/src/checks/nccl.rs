@@ -25,10 +25,16 @@ pub struct NcclSetting {
 fn job_rails(run: &Run) -> Vec<RailId> {
     let mut kinds: BTreeMap<_, Vec<RailId>> = BTreeMap::new();
     for rail in run.rails() {
-        let cards =
-            run.ports_on(rail).filter_map(|id| run.facts(id)).filter(|port| port.is_active() && !port.iwarp);
+        let cards = run
+            .ports_on(rail)
+            .filter_map(|id| run.facts(id))
+            .filter(|port| port.is_active() && !port.iwarp);
         let kind = |port: &'_ PortFacts| {
-            (port.link_gbps().unwrap_or_default() as usize, port.link_layer(), port.board.clone())
+            (
+                port.link_gbps().unwrap_or_default() as usize,
+                port.link_layer(),
+                port.board.clone(),
+            )
         };
         if let Some((kind, _)) = most_common(cards.map(kind)) {
             kinds.entry(kind).or_default().push(rail);
@@ -48,12 +54,19 @@ struct Fleet<'a> {
 
 impl<'a> Fleet<'a> {
     fn of(run: &'a Run) -> Self {
-        Self { run, rails: job_rails(run) }
+        Self {
+            run,
+            rails: job_rails(run),
+        }
     }
 
     fn ports_of(&self, host: HostId) -> impl Iterator<Item = (PortId, &'a PortFacts)> {
         let run = self.run;
-        let own = run.host(host).ports.iter().filter(move |id| self.rails.contains(&run.port(**id).rail));
+        let own = run
+            .host(host)
+            .ports
+            .iter()
+            .filter(move |id| self.rails.contains(&run.port(**id).rail));
         own.filter_map(move |id| Some((*id, run.facts(*id)?)))
     }
 
@@ -67,7 +80,12 @@ impl<'a> Fleet<'a> {
         let mut lists: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for host in self.run.host_ids() {
             let mut names: Vec<_> = self.ports_of(host).map(|(_, port)| port.name()).collect();
-            let is_whole = self.run.host(host).ports.iter().all(|id| self.run.facts(*id).is_some());
+            let is_whole = self
+                .run
+                .host(host)
+                .ports
+                .iter()
+                .all(|id| self.run.facts(*id).is_some());
             if is_whole && !names.is_empty() {
                 names.sort_by(|a, b| natord::compare(a, b));
                 lists.entry(names.join(",")).or_default().push(host);
@@ -80,12 +98,22 @@ impl<'a> Fleet<'a> {
     fn gid_slots(&self) -> BTreeMap<u32, Vec<PortId>> {
         let mut best = Vec::new();
         for (id, port) in self.ports().filter(|(_, port)| port.is_roce()) {
-            let Ok([route, _]) = self.run.route(id, id, &self.run.route_options(id, id)) else { continue };
-            best.extend(port.gids.iter().find(|gid| gid.index == route.gid_index).map(|gid| (id, gid)));
+            let Ok([route, _]) = self.run.route(id, id, &self.run.route_options(id, id)) else {
+                continue;
+            };
+            best.extend(
+                port.gids
+                    .iter()
+                    .find(|gid| gid.index == route.gid_index)
+                    .map(|gid| (id, gid)),
+            );
         }
         let usual = best.iter().map(|(_, gid)| GidClass::of(gid)).max();
         let mut slots: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for (id, gid) in best.into_iter().filter(|(_, gid)| Some(GidClass::of(gid)) == usual) {
+        for (id, gid) in best
+            .into_iter()
+            .filter(|(_, gid)| Some(GidClass::of(gid)) == usual)
+        {
             slots.entry(gid.index).or_default().push(id);
         }
         slots
@@ -97,7 +125,12 @@ impl<'a> Fleet<'a> {
         for (list, hosts) in self.device_lists() {
             for host in hosts.into_iter().filter(|host| !moved.contains(host)) {
                 let model = &run.host(host).facts.as_ref()?.model;
-                by_model.entry(model).or_default().entry(list.clone()).or_default().push(host);
+                by_model
+                    .entry(model)
+                    .or_default()
+                    .entry(list.clone())
+                    .or_default()
+                    .push(host);
             }
         }
         let (mut odd, mut evidence) = (Vec::new(), Vec::new());
@@ -106,15 +139,23 @@ impl<'a> Fleet<'a> {
             lists.sort_by_key(|(_, hosts)| std::cmp::Reverse(hosts.len()));
             odd.extend(lists[1..].iter().flat_map(|(_, hosts)| hosts));
             let told = |(list, hosts): &(String, Vec<HostId>)| {
-                format!("{}: {list}", crate::finding::host_words(run, hosts.iter().copied()))
+                format!(
+                    "{}: {list}",
+                    crate::finding::host_words(run, hosts.iter().copied())
+                )
             };
             evidence.extend(lists.iter().take(4).map(told));
         }
         // Each pod gets other virtual functions, and sees only its own, so it needs no list.
         let are_virtual = self.ports().all(|(_, port)| port.virtual_function);
-        let severity = if are_virtual { Severity::Note } else { Severity::Warning };
+        let severity = if are_virtual {
+            Severity::Note
+        } else {
+            Severity::Warning
+        };
         let predicate =
-            "the devices have other names than on like hosts, so no one NCCL_IB_HCA fits all".to_owned();
+            "the devices have other names than on like hosts, so no one NCCL_IB_HCA fits all"
+                .to_owned();
         odd.sort_unstable();
         (!odd.is_empty()).then(|| {
             let mut finding = Finding::of_hosts(run, odd, Cause::Configuration, severity, predicate);
@@ -126,15 +167,27 @@ impl<'a> Fleet<'a> {
     fn gid_finding(&self) -> Option<Finding> {
         let mut slots: Vec<_> = self.gid_slots().into_iter().collect();
         slots.sort_by_key(|(_, ports)| std::cmp::Reverse(ports.len()));
-        let odd =
-            slots.get(1..).filter(|odd| !odd.is_empty())?.iter().flat_map(|(_, ports)| ports.iter().copied());
+        let odd = slots
+            .get(1..)
+            .filter(|odd| !odd.is_empty())?
+            .iter()
+            .flat_map(|(_, ports)| ports.iter().copied());
         let predicate =
-            "the GID is in another slot than on other ports, so no one NCCL_IB_GID_INDEX fits all".to_owned();
-        let mut finding = Finding::of_ports(self.run, odd, Cause::Gid, Severity::Warning, predicate);
+            "the GID is in another slot than on other ports, so no one NCCL_IB_GID_INDEX fits all"
+                .to_owned();
+        let mut finding =
+            Finding::of_ports(self.run, odd, Cause::Gid, Severity::Warning, predicate);
         for (index, ports) in slots.iter().take(4) {
-            let names: Vec<_> = ports.iter().take(3).map(|port| self.run.full_name(*port)).collect();
+            let names: Vec<_> = ports
+                .iter()
+                .take(3)
+                .map(|port| self.run.full_name(*port))
+                .collect();
             let count = words::count(ports.len(), "port");
-            finding.evidence.push(format!("Slot {index}: {count}, such as {}.", names.join(", ")));
+            finding.evidence.push(format!(
+                "Slot {index}: {count}, such as {}.",
+                names.join(", ")
+            ));
         }
         Some(finding.then("Leave NCCL_IB_GID_INDEX unset, with NCCL 2.21 or later. Or add the addresses in one order on every host."))
     }
@@ -150,13 +203,25 @@ impl<'a> Fleet<'a> {
             };
             let ports: Vec<_> = self.ports().filter(is_own).collect();
             let first = |port: &PortFacts| {
-                port.pkeys.first().filter(|key| key.index == 0).map(|key| partition(key.value))
+                port.pkeys
+                    .first()
+                    .filter(|key| key.index == 0)
+                    .map(|key| partition(key.value))
             };
-            let Some((usual, _)) = most_common(ports.iter().map(|(_, port)| first(port))) else { continue };
+            let Some((usual, _)) = most_common(ports.iter().map(|(_, port)| first(port))) else {
+                continue;
+            };
             for (id, port) in &ports {
-                let mut peers = ports.iter().filter(|(other, peer)| other != id && first(peer) == usual);
-                let keys = peers.next().and_then(|(_, peer)| path::shared_keys(port, peer, None));
-                odd.extend(keys.filter(|[own, other]| own.index + other.index != 0).map(|_| *id));
+                let mut peers = ports
+                    .iter()
+                    .filter(|(other, peer)| other != id && first(peer) == usual);
+                let keys = peers
+                    .next()
+                    .and_then(|(_, peer)| path::shared_keys(port, peer, None));
+                odd.extend(
+                    keys.filter(|[own, other]| own.index + other.index != 0)
+                        .map(|_| *id),
+                );
             }
         }
         let predicate =
@@ -180,17 +245,42 @@ pub fn nccl_settings(run: &Run) -> Vec<NcclSetting> {
         // Without the `=`, NCCL takes mlx5_1 for mlx5_10 too.
         [list] => (Some(format!("={list}")), rails.clone()),
         [] => (None, "no host has all its ports".to_owned()),
-        _ => (None, format!("none fits: the hosts have {} lists of device names", lists.len())),
+        _ => (
+            None,
+            format!(
+                "none fits: the hosts have {} lists of device names",
+                lists.len()
+            ),
+        ),
     };
-    let slots: Vec<_> = fleet.gid_slots().into_keys().map(|index| index.to_string()).collect();
+    let slots: Vec<_> = fleet
+        .gid_slots()
+        .into_keys()
+        .map(|index| index.to_string())
+        .collect();
     let gid_index = match &slots[..] {
         [index] => (Some(index.clone()), rails),
-        [] if fleet.ports().any(|(_, port)| port.is_roce()) => (None, "no port has a usable GID".to_owned()),
+        [] if fleet.ports().any(|(_, port)| port.is_roce()) => {
+            (None, "no port has a usable GID".to_owned())
+        }
         [] => (None, "InfiniBand needs none".to_owned()),
-        _ => (None, format!("none fits: the GIDs are in slots {}", words::some_of(&slots, 8))),
+        _ => (
+            None,
+            format!(
+                "none fits: the GIDs are in slots {}",
+                words::some_of(&slots, 8)
+            ),
+        ),
     };
-    let setting = |name, (value, remark)| NcclSetting { name, value, remark };
-    vec![setting("NCCL_IB_HCA", devices), setting("NCCL_IB_GID_INDEX", gid_index)]
+    let setting = |name, (value, remark)| NcclSetting {
+        name,
+        value,
+        remark,
+    };
+    vec![
+        setting("NCCL_IB_HCA", devices),
+        setting("NCCL_IB_GID_INDEX", gid_index),
+    ]
 }
 
 /// Nobody runs NCCL on a software provider, whose devices have whatever names they were given.
@@ -200,5 +290,12 @@ pub fn check(run: &Run, moved: &[HostId]) -> Vec<Finding> {
     if fleet.ports().all(|(_, port)| port.software) {
         return Vec::new();
     }
-    [fleet.names_finding(moved), fleet.gid_finding(), fleet.pkey_finding()].into_iter().flatten().collect()
+    [
+        fleet.names_finding(moved),
+        fleet.gid_finding(),
+        fleet.pkey_finding(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }

@@ -24,7 +24,11 @@ fn explains(kept: &Finding, topic: Topic) -> bool {
 
 pub fn fold_overlaps(mut findings: Vec<Finding>) -> Vec<Finding> {
     let mut of_host: FxHashMap<_, Vec<usize>> = FxHashMap::default();
-    for (index, finding) in findings.iter().enumerate().filter(|(_, finding)| finding.scope == Scope::Port) {
+    for (index, finding) in findings
+        .iter()
+        .enumerate()
+        .filter(|(_, finding)| finding.scope == Scope::Port)
+    {
         for host in &finding.host_ids {
             of_host.entry(*host).or_default().push(index);
         }
@@ -33,23 +37,39 @@ pub fn fold_overlaps(mut findings: Vec<Finding>) -> Vec<Finding> {
     for index in 0..findings.len() {
         let other = &findings[index];
         let Some(topic) = other.topic else { continue };
-        let of_hosts = other.host_ids.iter().filter_map(|host| of_host.get(host)).flatten().copied();
-        let has_port =
-            |kept: &Finding| other.port_ids.is_empty() || other.port_ids.contains(&kept.port_ids[0]);
+        let of_hosts = other
+            .host_ids
+            .iter()
+            .filter_map(|host| of_host.get(host))
+            .flatten()
+            .copied();
+        let has_port = |kept: &Finding| {
+            other.port_ids.is_empty() || other.port_ids.contains(&kept.port_ids[0])
+        };
         let keepers: Vec<_> = of_hosts
             .filter(|at| !is_folded[*at] && has_port(&findings[*at]))
             .filter(|at| outranks(&findings[*at], other) && explains(&findings[*at], topic))
             .collect();
-        let is_kept = |port| keepers.iter().any(|at| findings[*at].port_ids.contains(port));
+        let is_kept = |port| {
+            keepers
+                .iter()
+                .any(|at| findings[*at].port_ids.contains(port))
+        };
         if keepers.is_empty() || !other.port_ids.iter().all(is_kept) {
             continue;
         }
         let (line, cells) = (format!("Also: {}.", other.predicate), other.cells.clone());
-        let evidence: Vec<_> = [line].into_iter().chain(other.evidence.iter().cloned()).collect();
+        let evidence: Vec<_> = [line]
+            .into_iter()
+            .chain(other.evidence.iter().cloned())
+            .collect();
         findings[keepers[0]].cells.extend(cells);
         for at in keepers {
-            let new: Vec<_> =
-                evidence.iter().filter(|line| !findings[at].evidence.contains(line)).cloned().collect();
+            let new: Vec<_> = evidence
+                .iter()
+                .filter(|line| !findings[at].evidence.contains(line))
+                .cloned()
+                .collect();
             findings[at].evidence.extend(new);
         }
         is_folded[index] = true;
@@ -69,14 +89,28 @@ mod tests {
     use rdmatrix_core::{HostId, PortId};
 
     fn of_port(port: u32, cause: Cause, severity: Severity) -> Finding {
-        let finding = Finding::new(Scope::Port, cause, severity, "a port", cause.name().to_owned());
-        Finding { host_ids: vec![HostId(0)], port_ids: vec![PortId(port)], ..finding }
+        let finding = Finding::new(
+            Scope::Port,
+            cause,
+            severity,
+            "a port",
+            cause.name().to_owned(),
+        );
+        Finding {
+            host_ids: vec![HostId(0)],
+            port_ids: vec![PortId(port)],
+            ..finding
+        }
     }
 
     #[test]
     fn a_broken_rule_becomes_evidence_of_the_fault_that_broke_it() {
         let rule = |port| of_port(port, Cause::Policy, Severity::Error).about(Topic::Counters);
-        let left = fold_overlaps(vec![rule(0), of_port(0, Cause::Loss, Severity::Error), rule(1)]);
+        let left = fold_overlaps(vec![
+            rule(0),
+            of_port(0, Cause::Loss, Severity::Error),
+            rule(1),
+        ]);
         let told: Vec<_> = left
             .iter()
             .map(|finding| (finding.cause, finding.port_ids[0].0, finding.evidence.len()))
@@ -91,6 +125,11 @@ mod tests {
             about_counters(Cause::Loss, Severity::Warning),
             about_counters(Cause::Policy, Severity::Error),
         ]);
-        assert_eq!(left.iter().map(|finding| finding.severity).collect::<Vec<_>>(), [Severity::Error]);
+        assert_eq!(
+            left.iter()
+                .map(|finding| finding.severity)
+                .collect::<Vec<_>>(),
+            [Severity::Error]
+        );
     }
 }

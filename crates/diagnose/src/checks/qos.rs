@@ -9,7 +9,10 @@ use std::collections::BTreeMap;
 const CLASS: &str = "the default traffic class";
 
 fn settings(port: &PortFacts) -> impl Iterator<Item = (&str, String)> {
-    let shown = port.qos.iter().map(|(name, value)| (name.as_str(), value.clone()));
+    let shown = port
+        .qos
+        .iter()
+        .map(|(name, value)| (name.as_str(), value.clone()));
     shown.chain([(CLASS, port.traffic_class.unwrap_or_default().to_string())])
 }
 
@@ -19,17 +22,27 @@ type Difference<'a> = (&'a str, String, String);
 fn differences(run: &Run, rail: RailId) -> BTreeMap<PortId, Vec<Difference<'_>>> {
     let mut values: BTreeMap<_, Vec<(PortId, String)>> = BTreeMap::new();
     for id in run.ports_on(rail) {
-        let Some(port) = run.facts(id).filter(|port| port.is_active()) else { continue };
+        let Some(port) = run.facts(id).filter(|port| port.is_active()) else {
+            continue;
+        };
         // Each driver words its settings in its own way.
         for (name, value) in settings(port) {
-            values.entry((name, &port.driver)).or_default().push((id, value));
+            values
+                .entry((name, &port.driver))
+                .or_default()
+                .push((id, value));
         }
     }
     let mut found: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for ((name, _), ports) in values {
-        let Some((usual, _)) = most_common(ports.iter().map(|(_, value)| value)) else { continue };
+        let Some((usual, _)) = most_common(ports.iter().map(|(_, value)| value)) else {
+            continue;
+        };
         for (id, value) in ports.iter().filter(|(_, value)| value != usual) {
-            found.entry(*id).or_default().push((name, value.clone(), usual.clone()));
+            found
+                .entry(*id)
+                .or_default()
+                .push((name, value.clone(), usual.clone()));
         }
     }
     found
@@ -43,10 +56,21 @@ fn differing(run: &Run) -> Vec<Finding> {
     }
     let finding = |(differences, ports): (Vec<Difference<'_>>, Vec<PortId>)| {
         let names: Vec<_> = differences.iter().map(|(name, ..)| *name).collect();
-        let predicate = format!("other settings than the rest of the rail: {}", names.join(", "));
-        let mut finding = Finding::of_ports(run, ports, Cause::TrafficClass, Severity::Warning, predicate);
+        let predicate = format!(
+            "other settings than the rest of the rail: {}",
+            names.join(", ")
+        );
+        let mut finding = Finding::of_ports(
+            run,
+            ports,
+            Cause::TrafficClass,
+            Severity::Warning,
+            predicate,
+        );
         for (name, value, usual) in &differences {
-            finding.evidence.push(format!("Here {name} is '{value}'. On most ports it is '{usual}'."));
+            finding.evidence.push(format!(
+                "Here {name} is '{value}'. On most ports it is '{usual}'."
+            ));
         }
         finding.then("Apply the site's RoCE settings again. A port that differs passes alone, and loses packets under load.")
     };
@@ -57,7 +81,8 @@ fn differing(run: &Run) -> Vec<Finding> {
 fn overridden(run: &Run) -> Option<Finding> {
     let wanted = run.settings.traffic_class;
     let is_overridden = |id: &PortId| {
-        run.facts(*id).is_some_and(|port| port.traffic_class_is_forced && port.traffic_class != Some(wanted))
+        run.facts(*id)
+            .is_some_and(|port| port.traffic_class_is_forced && port.traffic_class != Some(wanted))
     };
     let ports: Vec<_> = run.port_ids().filter(is_overridden).collect();
     (!ports.is_empty() && (wanted != 0 || run.settings.traffic_class_named)).then(|| {

@@ -16,7 +16,12 @@ fn rails_by_slot(run: &Run, host: HostId) -> Option<Vec<RailId>> {
         let port = run.facts(*id).filter(|port| !port.virtual_function)?;
         Some(((port.pci_address.as_ref()?, port.port), run.port(*id).rail))
     };
-    let slots: BTreeMap<_, _> = run.host(host).ports.iter().map(slot).collect::<Option<_>>()?;
+    let slots: BTreeMap<_, _> = run
+        .host(host)
+        .ports
+        .iter()
+        .map(slot)
+        .collect::<Option<_>>()?;
     Some(slots.into_values().collect())
 }
 
@@ -24,19 +29,35 @@ pub fn other_slots(run: &Run) -> Vec<Finding> {
     let mut like_hosts: BTreeMap<_, Vec<(Vec<RailId>, HostId)>> = BTreeMap::new();
     for host in run.host_ids().filter(|_| run.settings.rails.is_empty()) {
         if let Some((facts, order)) = run.host(host).facts.as_ref().zip(rails_by_slot(run, host)) {
-            let rails: Vec<_> = run.host(host).ports.iter().map(|port| run.port(*port).rail).collect();
-            like_hosts.entry((&facts.model, rails)).or_default().push((order, host));
+            let rails: Vec<_> = run
+                .host(host)
+                .ports
+                .iter()
+                .map(|port| run.port(*port).rail)
+                .collect();
+            like_hosts
+                .entry((&facts.model, rails))
+                .or_default()
+                .push((order, host));
         }
     }
     let mut found = Vec::new();
     for hosts in like_hosts.values() {
-        let Some((usual, _)) = most_common(hosts.iter().map(|(order, _)| std::cmp::Reverse(order))) else {
+        let Some((usual, _)) = most_common(hosts.iter().map(|(order, _)| std::cmp::Reverse(order)))
+        else {
             continue;
         };
         let odd: Vec<_> = hosts.iter().filter(|(order, _)| order != usual.0).collect();
-        let Some((order, host)) = odd.first() else { continue };
-        let numbers =
-            |rails: &[RailId]| rails.iter().map(|rail| rail.0.to_string()).collect::<Vec<_>>().join(", ");
+        let Some((order, host)) = odd.first() else {
+            continue;
+        };
+        let numbers = |rails: &[RailId]| {
+            rails
+                .iter()
+                .map(|rail| rail.0.to_string())
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         let predicate = "the cards are in other slots than on like hosts".to_owned();
         let finding = Finding::of_hosts(run, odd.iter().map(|(_, host)| *host).collect(), Cause::Configuration, Severity::Warning, predicate)
             .because(format!(
@@ -60,19 +81,36 @@ pub fn slow_rails(run: &Run) -> Vec<Finding> {
                 .filter_map(|id| run.facts(id))
                 .filter(|port| port.is_active() && !port.software)
         };
-        let kind = most_common(cards().filter_map(|port| Some((port.board.as_ref()?, port.link_layer()))));
-        let Some(((board, layer), _)) = kind else { continue };
+        let kind =
+            most_common(cards().filter_map(|port| Some((port.board.as_ref()?, port.link_layer()))));
+        let Some(((board, layer), _)) = kind else {
+            continue;
+        };
         let like = cards().filter(|port| port.board.as_ref() == Some(board));
-        let usual = percentile(&mut like.filter_map(|port| port.nominal_gbps()).collect::<Vec<_>>(), 75);
-        rates.entry((board, layer)).or_default().extend(usual.map(|gbps| (rail, gbps)));
+        let usual = percentile(
+            &mut like
+                .filter_map(|port| port.nominal_gbps())
+                .collect::<Vec<_>>(),
+            75,
+        );
+        rates
+            .entry((board, layer))
+            .or_default()
+            .extend(usual.map(|gbps| (rail, gbps)));
     }
     let mut found = Vec::new();
     for ((board, _), mut rails) in rates {
         rails.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let Some(&(best_rail, best)) = rails.first() else { continue };
+        let Some(&(best_rail, best)) = rails.first() else {
+            continue;
+        };
         for like in rails.chunk_by(|a, b| a.1 == b.1).skip(1) {
             let gbps = like[0].1;
-            let severity = if gbps < LEAST_MEANT_SHARE * best { Severity::Warning } else { Severity::Note };
+            let severity = if gbps < LEAST_MEANT_SHARE * best {
+                Severity::Warning
+            } else {
+                Severity::Note
+            };
             let predicate = format!(
                 "the links of {} came up at {}, where the same card does {} on rail {}",
                 rail_words(like.iter().map(|(rail, _)| rail.0)),

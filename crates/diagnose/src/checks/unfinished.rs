@@ -5,17 +5,34 @@ use rdmatrix_core::{HostId, PortId, Run};
 use rdmatrix_proto::{Change, Question};
 use std::collections::BTreeSet;
 
-fn unmeasured(run: &Run, hosts: BTreeSet<HostId>, cause: Cause, predicate: &str) -> Option<Finding> {
-    let hosts: Vec<_> = hosts.into_iter().filter(|host| !run.host(*host).reference).collect();
+fn unmeasured(
+    run: &Run,
+    hosts: BTreeSet<HostId>,
+    cause: Cause,
+    predicate: &str,
+) -> Option<Finding> {
+    let hosts: Vec<_> = hosts
+        .into_iter()
+        .filter(|host| !run.host(*host).reference)
+        .collect();
     (!hosts.is_empty()).then(|| {
-        let mut finding = Finding::of_hosts(run, hosts, cause, Severity::Warning, predicate.to_owned());
+        let mut finding =
+            Finding::of_hosts(run, hosts, cause, Severity::Warning, predicate.to_owned());
         finding.unmeasured = true;
-        finding.then(if run.finished { "Run again with --retest." } else { "Finish the run with --resume." })
+        finding.then(if run.finished {
+            "Run again with --retest."
+        } else {
+            "Finish the run with --resume."
+        })
     })
 }
 
 fn soak(run: &Run) -> Option<Finding> {
-    let events = |change| run.soak.iter().filter(move |event| event.change() == change);
+    let events = |change| {
+        run.soak
+            .iter()
+            .filter(move |event| event.change() == change)
+    };
     if run.settings.soak_us == 0 || run.cells.is_empty() {
         return None;
     }
@@ -27,13 +44,26 @@ fn soak(run: &Run) -> Option<Finding> {
             "the soak did not come to its end",
         );
     }
-    let away: BTreeSet<_> = events(Change::HostAway).map(|event| run.port(PortId(event.port)).host).collect();
+    let away: BTreeSet<_> = events(Change::HostAway)
+        .map(|event| run.port(PortId(event.port)).host)
+        .collect();
     // A host whose peers were all away had no traffic either.
-    let has_company =
-        |host: &HostId| run.cells.from(*host).any(|cell| !away.contains(&run.cells.hosts(cell).1));
+    let has_company = |host: &HostId| {
+        run.cells
+            .from(*host)
+            .any(|cell| !away.contains(&run.cells.hosts(cell).1))
+    };
     let is_alone = |host: &HostId| run.cells.from(*host).next().is_some() && !has_company(host);
-    let missed = run.host_ids().filter(|host| away.contains(host) || is_alone(host)).collect();
-    unmeasured(run, missed, Cause::AgentLost, "missed part of the soak, for lack of an agent")
+    let missed = run
+        .host_ids()
+        .filter(|host| away.contains(host) || is_alone(host))
+        .collect();
+    unmeasured(
+        run,
+        missed,
+        Cause::AgentLost,
+        "missed part of the soak, for lack of an agent",
+    )
 }
 
 fn incast(run: &Run) -> Option<Finding> {
@@ -41,12 +71,24 @@ fn incast(run: &Run) -> Option<Finding> {
         return None;
     }
     let is_made = |trial: &&rdmatrix_proto::Trial| {
-        trial.question() == Question::Incast && !trial.failure.is_some_and(|failure| failure.is_untested())
+        trial.question() == Question::Incast
+            && !trial.failure.is_some_and(|failure| failure.is_untested())
     };
-    let loaded: BTreeSet<_> =
-        run.trials.iter().filter(is_made).map(|trial| PortId(trial.destination)).collect();
-    let due = run.cells.ids().filter(|cell| run.can_carry_incast(*cell)).map(|cell| run.cells.ports(cell).1);
-    let missed = due.filter(|port| !loaded.contains(port)).map(|port| run.port(port).host).collect();
+    let loaded: BTreeSet<_> = run
+        .trials
+        .iter()
+        .filter(is_made)
+        .map(|trial| PortId(trial.destination))
+        .collect();
+    let due = run
+        .cells
+        .ids()
+        .filter(|cell| run.can_carry_incast(*cell))
+        .map(|cell| run.cells.ports(cell).1);
+    let missed = due
+        .filter(|port| !loaded.contains(port))
+        .map(|port| run.port(port).host)
+        .collect();
     unmeasured(run, missed, Cause::Incast, "the incast was not measured")
 }
 

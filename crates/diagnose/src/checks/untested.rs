@@ -8,17 +8,27 @@ use std::collections::BTreeSet;
 /// Patterns of --devices that name no port, and so may be mistyped.
 pub fn unmatched(run: &Run) -> Vec<Finding> {
     let seen = || {
-        run.hosts
-            .iter()
-            .flat_map(|host| host.facts.iter().flat_map(|facts| &facts.ports).map(move |port| (host, port)))
+        run.hosts.iter().flat_map(|host| {
+            host.facts
+                .iter()
+                .flat_map(|facts| &facts.ports)
+                .map(move |port| (host, port))
+        })
     };
     let names_none = |pattern: &&str| {
-        seen().next().is_some() && !seen().any(|(host, port)| rails::matches(pattern, &host.name, port))
+        seen().next().is_some()
+            && !seen().any(|(host, port)| rails::matches(pattern, &host.name, port))
     };
     let finding = |pattern| {
         let predicate = format!("no port matches {} of --devices", input::quoted(pattern));
-        Finding::of_hosts(run, run.host_ids().collect(), Cause::Configuration, Severity::Warning, predicate)
-            .then("Compare it with the names that `rdmatrix inventory` shows.")
+        Finding::of_hosts(
+            run,
+            run.host_ids().collect(),
+            Cause::Configuration,
+            Severity::Warning,
+            predicate,
+        )
+        .then("Compare it with the names that `rdmatrix inventory` shows.")
     };
     run.settings
         .devices
@@ -32,10 +42,16 @@ pub fn unmatched(run: &Run) -> Vec<Finding> {
 /// A new host of another model may lack a rail by design, or have lost a card. It is not admitted on a guess.
 pub fn off_reference_rail(run: &Run, ports: &[PortId]) -> Option<Finding> {
     let on_rail: BTreeSet<_> = ports.iter().map(|port| run.port(*port).host).collect();
-    let known = || run.host_ids().filter(|host| run.host(*host).facts.is_some());
+    let known = || {
+        run.host_ids()
+            .filter(|host| run.host(*host).facts.is_some())
+    };
     let (old, new): (Vec<_>, Vec<_>) = known().partition(|host| run.host(*host).reference);
     let is_usual = 2 * old.iter().filter(|host| on_rail.contains(host)).count() > old.len();
-    let absent: Vec<_> = new.into_iter().filter(|host| !on_rail.contains(host)).collect();
+    let absent: Vec<_> = new
+        .into_iter()
+        .filter(|host| !on_rail.contains(host))
+        .collect();
     (is_usual && !absent.is_empty()).then(|| {
         let predicate = format!("no port on rail {}, which the reference hosts use", run.port(ports[0]).rail.0);
         let mut finding = Finding::of_hosts(run, absent, Cause::MissingPort, Severity::Warning, predicate);
@@ -46,9 +62,14 @@ pub fn off_reference_rail(run: &Run, ports: &[PortId]) -> Option<Finding> {
 
 /// A port that is faster than all its peers is never driven at its own rate.
 pub fn unmatched_rate(run: &Run, active: &[(PortId, &PortFacts)]) -> Option<Finding> {
-    let mut rates: Vec<_> = active.iter().filter_map(|(id, port)| Some((port.link_gbps()?, *id))).collect();
+    let mut rates: Vec<_> = active
+        .iter()
+        .filter_map(|(id, port)| Some((port.link_gbps()?, *id)))
+        .collect();
     rates.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let [(own, id), (next, _), ..] = rates[..] else { return None };
+    let [(own, id), (next, _), ..] = rates[..] else {
+        return None;
+    };
     (own > next).then(|| {
         let predicate = format!(
             "its link of {} was tested only with peers of {} or less",
@@ -66,13 +87,25 @@ pub fn sparse_rail(run: &Run, ports: &[PortId]) -> Option<Finding> {
     let rail = run.port(*ports.first()?).rail.0;
     let predicate = match hosts.len() {
         1 if run.hosts.len() > 1 => {
-            format!("{} was not tested, since no other host is on its rail", run.port(ports[0]).name)
+            format!(
+                "{} was not tested, since no other host is on its rail",
+                run.port(ports[0]).name
+            )
         }
         count if count < run.hosts.len() => {
-            format!("only these {count} of {} hosts are on rail {rail}", run.hosts.len())
+            format!(
+                "only these {count} of {} hosts are on rail {rail}",
+                run.hosts.len()
+            )
         }
         _ => return None,
     };
-    let finding = Finding::of_hosts(run, hosts, Cause::Configuration, Severity::Warning, predicate);
+    let finding = Finding::of_hosts(
+        run,
+        hosts,
+        Cause::Configuration,
+        Severity::Warning,
+        predicate,
+    );
     Some(finding.then("If every host should be on it, give the rails with --rail. If not, leave it out with --exclude-devices."))
 }

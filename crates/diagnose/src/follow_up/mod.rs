@@ -30,23 +30,38 @@ const PAIRS: usize = 2;
 /// Repeats a pair's first probe that failed.
 fn ask_again(questions: &mut Questions<'_>, pair: Pair, lossy: &BTreeSet<PortId>) {
     let (run, grades) = (questions.all.run, questions.all.grades);
-    let Some(cell) = run.cells.find(pair.0, pair.1) else { return };
+    let Some(cell) = run.cells.find(pair.0, pair.1) else {
+        return;
+    };
     let has_failed = |probe: &Probe| {
         grades.of_probe(*probe, cell) == Some(Status::Fail)
             && matches!(run.result(*probe, cell), Some(Err(_)))
     };
-    let Some(probe) = run.probes().find(has_failed) else { return };
+    let Some(probe) = run.probes().find(has_failed) else {
+        return;
+    };
     // rdma_cm sends again only after seconds, so even slight loss fails rping now and then.
     let may_be_unlucky = probe == Probe::Rping
         || (probe == Probe::Reach && (lossy.contains(&pair.0) || lossy.contains(&pair.1)));
-    questions.again(pair, probe, if may_be_unlucky { TRIES_TO_PERSIST - 1 } else { 1 });
+    questions.again(
+        pair,
+        probe,
+        if may_be_unlucky {
+            TRIES_TO_PERSIST - 1
+        } else {
+            1
+        },
+    );
 }
 
 /// Where some of a pair's flows pass, those that failed get a second try.
 fn ask_failed_flows(questions: &mut Questions<'_>) {
     let all = questions.all;
-    for trial in
-        all.run.trials.iter().filter(|trial| trial.question() == Question::Flow && trial.failure.is_some())
+    for trial in all
+        .run
+        .trials
+        .iter()
+        .filter(|trial| trial.question() == Question::Flow && trial.failure.is_some())
     {
         let pair = (PortId(trial.source), PortId(trial.destination));
         if all.trials.passed(pair, Question::Flow) == Some(true) {
@@ -58,9 +73,14 @@ fn ask_failed_flows(questions: &mut Questions<'_>) {
 /// A pair with a port that has a fault of its own would show that fault, so others are preferred. Of those,
 /// the ones that were chosen in an earlier round are, so that the questions come to an end.
 fn typical_pairs(all: &Observations<'_>, fault: &Fault, at_fault: &BTreeSet<PortId>) -> Vec<Pair> {
-    let is_other = |port: PortId| at_fault.contains(&port) && fault.hypothesis.place != Place::Port(port);
-    let mut pairs: Vec<_> =
-        fault.pairs.iter().copied().filter(|(a, b)| !is_other(*a) && !is_other(*b)).collect();
+    let is_other =
+        |port: PortId| at_fault.contains(&port) && fault.hypothesis.place != Place::Port(port);
+    let mut pairs: Vec<_> = fault
+        .pairs
+        .iter()
+        .copied()
+        .filter(|(a, b)| !is_other(*a) && !is_other(*b))
+        .collect();
     if pairs.is_empty() {
         pairs.clone_from(&fault.pairs);
     }
@@ -70,24 +90,52 @@ fn typical_pairs(all: &Observations<'_>, fault: &Fault, at_fault: &BTreeSet<Port
             .any(|question| all.trials.attempts(*pair, *question).next().is_some())
     };
     let chosen: Vec<_> = pairs.iter().copied().filter(was_chosen).collect();
-    spread(if chosen.len() < PAIRS { &pairs } else { &chosen }, PAIRS)
+    spread(
+        if chosen.len() < PAIRS {
+            &pairs
+        } else {
+            &chosen
+        },
+        PAIRS,
+    )
 }
 
 /// The trials to make next, without their results. None are left once all have been made.
 pub fn trials(assessment: &Assessment<'_>) -> Vec<Trial> {
-    let Assessment { run, yardstick, grades, trials, diagnoses, findings, .. } = assessment;
+    let Assessment {
+        run,
+        yardstick,
+        grades,
+        trials,
+        diagnoses,
+        findings,
+        ..
+    } = assessment;
     let all = Observations::new(run, yardstick, grades, trials);
     let mut questions = Questions::new(&all);
-    let lossy = counters::lossy_ports(run).into_iter().map(|(port, _)| port).collect();
-    let failed = || run.cells.ids().filter(|cell| grades.of(*cell) == Status::Fail);
+    let lossy = counters::lossy_ports(run)
+        .into_iter()
+        .map(|(port, _)| port)
+        .collect();
+    let failed = || {
+        run.cells
+            .ids()
+            .filter(|cell| grades.of(*cell) == Status::Fail)
+    };
     if failed().nth(MOST_AGAIN).is_none() {
         for cell in failed() {
             ask_again(&mut questions, run.cells.ports(cell), &lossy);
         }
     }
-    let own = findings.iter().filter(|finding| finding.is_binding() && finding.blame.is_own);
+    let own = findings
+        .iter()
+        .filter(|finding| finding.is_binding() && finding.blame.is_own);
     let at_fault = own.flat_map(|finding| &finding.port_ids).copied().collect();
-    for fault in diagnoses.iter().take(MOST_FAULTS).map(|diagnosis| &diagnosis.fault) {
+    for fault in diagnoses
+        .iter()
+        .take(MOST_FAULTS)
+        .map(|diagnosis| &diagnosis.fault)
+    {
         for pair in typical_pairs(&all, fault, &at_fault) {
             ask_again(&mut questions, pair, &lossy);
             causes::ask(&mut questions, fault, pair);

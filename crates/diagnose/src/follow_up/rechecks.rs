@@ -20,8 +20,13 @@ const PEERS: usize = 2;
 fn probe_for(all: &Observations<'_>, fault: &Fault) -> Option<Probe> {
     let went_wrong = || {
         let history = all.history(fault.pairs[0]);
-        let mut troubles = history.observations.iter().filter(|seen| seen.outcome.needs_explaining());
-        troubles.find(|seen| seen.probe.is_bandwidth()).map(|seen| seen.probe)
+        let mut troubles = history
+            .observations
+            .iter()
+            .filter(|seen| seen.outcome.needs_explaining());
+        troubles
+            .find(|seen| seen.probe.is_bandwidth())
+            .map(|seen| seen.probe)
     };
     match fault.hypothesis.effect {
         Effect::DropsAll | Effect::DropsLarge | Effect::BreaksTransfers | Effect::FailsInIncast => {
@@ -34,7 +39,10 @@ fn probe_for(all: &Observations<'_>, fault: &Fault) -> Option<Probe> {
 }
 
 fn may_have_begun(all: &Observations<'_>, fault: &Fault) -> bool {
-    let is_small = matches!(fault.hypothesis.place, Place::Port(_) | Place::Path(..) | Place::Between(..));
+    let is_small = matches!(
+        fault.hypothesis.place,
+        Place::Port(_) | Place::Path(..) | Place::Between(..)
+    );
     let is_of_rate = fault.hypothesis.effect == Effect::LimitsRate;
     let has_begun = match fault.hypothesis.effect {
         Effect::BreaksTransfers | Effect::FailsInIncast => true,
@@ -44,7 +52,9 @@ fn may_have_begun(all: &Observations<'_>, fault: &Fault) -> bool {
         }
         _ => false,
     };
-    (has_begun || fault.hypothesis.span.after.is_some()) && !fault.has_ended() && (is_small || !is_of_rate)
+    (has_begun || fault.hypothesis.span.after.is_some())
+        && !fault.has_ended()
+        && (is_small || !is_of_rate)
 }
 
 /// Some of the peers that a port has passed this probe with.
@@ -58,19 +68,30 @@ fn peers(
     let (mut passed, mut unbroken) = (Vec::new(), Vec::new());
     for peer in run.ports_on(run.port(port).rail) {
         all.read((port, peer), &mut history);
-        let is_there =
-            run.facts(peer).is_some_and(PortFacts::is_active) && run.host_of(peer).losses.is_empty();
+        let is_there = run.facts(peer).is_some_and(PortFacts::is_active)
+            && run.host_of(peer).losses.is_empty();
         // The first pass comes first, so the choice stays the same from round to round.
-        let first =
-            history.observations.iter().find(|seen| seen.probe == probe).or(history.observations.first());
+        let first = history
+            .observations
+            .iter()
+            .find(|seen| seen.probe == probe)
+            .or(history.observations.first());
         if is_there
-            && first
-                .is_some_and(|seen| matches!(seen.outcome, Outcome::Passed | Outcome::Read(_, Level::Usual)))
+            && first.is_some_and(|seen| {
+                matches!(
+                    seen.outcome,
+                    Outcome::Passed | Outcome::Read(_, Level::Usual)
+                )
+            })
         {
             passed.push(peer);
-            let got_through =
-                |cell| run.probes().all(|probe| !matches!(run.result(probe, cell), Some(Err(_))));
-            if history.cell.is_none_or(got_through) && all.trials.soak_failures((port, peer)).is_empty() {
+            let got_through = |cell| {
+                run.probes()
+                    .all(|probe| !matches!(run.result(probe, cell), Some(Err(_))))
+            };
+            if history.cell.is_none_or(got_through)
+                && all.trials.soak_failures((port, peer)).is_empty()
+            {
                 unbroken.push(peer);
             }
         }
@@ -90,8 +111,11 @@ fn ask_slow_again(questions: &mut Questions<'_>, diagnoses: &[Diagnosis]) {
     let is_of_a_time = |fault: &&Fault| {
         fault.hypothesis.effect == Effect::LimitsRate && !fault.hypothesis.span.is_whole_run()
     };
-    for fault in
-        diagnoses.iter().map(|diagnosis| &diagnosis.fault).filter(is_of_a_time).take(MOST_TIMED_PORTS)
+    for fault in diagnoses
+        .iter()
+        .map(|diagnosis| &diagnosis.fault)
+        .filter(is_of_a_time)
+        .take(MOST_TIMED_PORTS)
     {
         if let Some(probe) = probe_for(questions.all, fault) {
             questions.again(fault.pairs[0], probe, 1);
@@ -104,7 +128,10 @@ pub(super) fn ask(questions: &mut Questions<'_>, diagnoses: &[Diagnosis]) {
     let all = questions.all;
     let mut failures = BTreeMap::<PortId, usize>::new();
     let mut suspects = BTreeMap::<Probe, Vec<PortId>>::new();
-    for fault in diagnoses.iter().map(|diagnosis| &diagnosis.fault).filter(|fault| may_have_begun(all, fault))
+    for fault in diagnoses
+        .iter()
+        .map(|diagnosis| &diagnosis.fault)
+        .filter(|fault| may_have_begun(all, fault))
     {
         for port in fault.pairs.iter().flat_map(|(a, b)| [a, b]) {
             *failures.entry(*port).or_default() += 1;
@@ -120,7 +147,11 @@ pub(super) fn ask(questions: &mut Questions<'_>, diagnoses: &[Diagnosis]) {
     for (probe, mut ports) in suspects {
         ports.sort_by_key(|port| (Reverse(failures.get(port)), *port));
         ports.dedup();
-        ports.truncate(if probe.is_bandwidth() { MOST_TIMED_PORTS } else { MOST_PORTS });
+        ports.truncate(if probe.is_bandwidth() {
+            MOST_TIMED_PORTS
+        } else {
+            MOST_PORTS
+        });
         for port in ports {
             for peer in peers(all, port, probe, &failures) {
                 questions.again((port, peer), probe, 1);

@@ -33,7 +33,13 @@ fn budget(run: &Run, probe: Probe) -> usize {
 
 /// The low readings of a probe that are neither confirmed nor believed.
 pub fn low_cells(assessment: &Assessment<'_>, probe: Probe) -> Vec<CellId> {
-    assessment.grades.low.iter().filter(|(own, _)| *own == probe).map(|(_, cell)| *cell).collect()
+    assessment
+        .grades
+        .low
+        .iter()
+        .filter(|(own, _)| *own == probe)
+        .map(|(_, cell)| *cell)
+        .collect()
 }
 
 /// Enough of the low cells to tell whether the load had a part in their readings.
@@ -44,14 +50,25 @@ pub fn sample_of_low(assessment: &Assessment<'_>, probe: Probe, low: &[CellId]) 
 /// `present` says of each host whether it can run the probe.
 pub fn retakes(assessment: &Assessment<'_>, probe: Probe, present: &[bool]) -> Retakes {
     let run = assessment.run;
-    let Some(column) = run.column(probe) else { return Retakes::None };
-    let was_alone = |cell: CellId| column.retake(cell).is_some_and(|(pass, _)| pass == Pass::Alone);
+    let Some(column) = run.column(probe) else {
+        return Retakes::None;
+    };
+    let was_alone = |cell: CellId| {
+        column
+            .retake(cell)
+            .is_some_and(|(pass, _)| pass == Pass::Alone)
+    };
     let is_open = |cell: &CellId| {
         let (source, destination) = run.cells.hosts(*cell);
         !was_alone(*cell) && present[source.index()] && present[destination.index()]
     };
-    let left = budget(run, probe).saturating_sub(column.taken_alone().count()).min(MOST_ALONE);
-    let low: Vec<_> = low_cells(assessment, probe).into_iter().filter(is_open).collect();
+    let left = budget(run, probe)
+        .saturating_sub(column.taken_alone().count())
+        .min(MOST_ALONE);
+    let low: Vec<_> = low_cells(assessment, probe)
+        .into_iter()
+        .filter(is_open)
+        .collect();
     if !low.is_empty() {
         let sample = sample_of_low(assessment, probe, &low);
         return if low.len() <= left.max(sample.len()) {
@@ -61,7 +78,11 @@ pub fn retakes(assessment: &Assessment<'_>, probe: Probe, present: &[bool]) -> R
         };
     }
     // The rest of the budget checks what was believed. A fault of few cells is the likeliest to be the load's doing.
-    let mut faults: Vec<_> = assessment.diagnoses.iter().map(|diagnosis| &diagnosis.fault).collect();
+    let mut faults: Vec<_> = assessment
+        .diagnoses
+        .iter()
+        .map(|diagnosis| &diagnosis.fault)
+        .collect();
     faults.sort_by_key(|fault| fault.cells.len());
     let mut unproven = Vec::new();
     for fault in faults {
@@ -78,5 +99,9 @@ pub fn retakes(assessment: &Assessment<'_>, probe: Probe, present: &[bool]) -> R
     unproven.truncate(left);
     unproven.sort_unstable();
     unproven.dedup();
-    if unproven.is_empty() { Retakes::None } else { Retakes::Alone(unproven) }
+    if unproven.is_empty() {
+        Retakes::None
+    } else {
+        Retakes::Alone(unproven)
+    }
 }

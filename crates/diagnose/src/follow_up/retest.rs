@@ -11,19 +11,38 @@ use rdmatrix_proto::{Plan, Retest};
 
 /// For each port, whether it is at fault or unproven although its cells may have passed.
 fn doubted(assessment: &Assessment<'_>) -> Vec<bool> {
-    let Assessment { run, grades, findings, standings, .. } = assessment;
+    let Assessment {
+        run,
+        grades,
+        findings,
+        standings,
+        ..
+    } = assessment;
     let mut doubted = vec![false; run.ports.len()];
     let mut doubt = |ports: &[PortId]| ports.iter().for_each(|port| doubted[port.index()] = true);
-    for finding in findings.iter().filter(|finding| finding.is_binding() || finding.unmeasured) {
+    for finding in findings
+        .iter()
+        .filter(|finding| finding.is_binding() || finding.unmeasured)
+    {
         if finding.scope == Scope::Port {
             doubt(&finding.port_ids);
         } else if finding.scope == Scope::Host || finding.unmeasured {
-            finding.host_ids.iter().for_each(|host| doubt(&run.host(*host).ports));
+            finding
+                .host_ids
+                .iter()
+                .for_each(|host| doubt(&run.host(*host).ports));
         }
     }
     // No cell of such a host would be chosen, and so it could never become good.
-    for host in run.host_ids().filter(|host| standings[host.index()] == Standing::Untested) {
-        if run.cells.from(host).all(|cell| grades.of(cell) == Status::Pass) {
+    for host in run
+        .host_ids()
+        .filter(|host| standings[host.index()] == Standing::Untested)
+    {
+        if run
+            .cells
+            .from(host)
+            .all(|cell| grades.of(cell) == Status::Pass)
+        {
             doubt(&run.host(host).ports);
         }
     }
@@ -33,22 +52,39 @@ fn doubted(assessment: &Assessment<'_>) -> Vec<bool> {
 /// A passing pair for each of the ports, with a good reference host if there is one. Where not all pairs
 /// were tested, only these show that the rest of the rail works, and only these can admit a new host.
 fn controls(assessment: &Assessment<'_>, pairs: &[Pair]) -> Vec<Pair> {
-    let Assessment { run, grades, standings, .. } = assessment;
+    let Assessment {
+        run,
+        grades,
+        standings,
+        ..
+    } = assessment;
     let mut ports: Vec<_> = pairs.iter().map(|(source, _)| *source).collect();
     ports.dedup();
     let passes = |cell: CellId| grades.of(cell) == Status::Pass;
     let control = |port: PortId| {
-        let own = run.cells.from(run.port(port).host).filter(|cell| run.cells.ports(*cell).0 == port);
-        let working = own.filter(|cell| passes(*cell) && run.cells.reverse(*cell).is_some_and(passes));
-        working.map(|cell| run.cells.ports(cell)).max_by_key(|(_, peer)| {
-            (standings[run.port(*peer).host.index()] == Standing::Good, run.host_of(*peer).reference)
-        })
+        let own = run
+            .cells
+            .from(run.port(port).host)
+            .filter(|cell| run.cells.ports(*cell).0 == port);
+        let working =
+            own.filter(|cell| passes(*cell) && run.cells.reverse(*cell).is_some_and(passes));
+        working
+            .map(|cell| run.cells.ports(cell))
+            .max_by_key(|(_, peer)| {
+                (
+                    standings[run.port(*peer).host.index()] == Standing::Good,
+                    run.host_of(*peer).reference,
+                )
+            })
     };
     ports.into_iter().filter_map(control).collect()
 }
 
 fn both_ways(pairs: impl IntoIterator<Item = Pair>) -> Vec<Pair> {
-    let mut pairs: Vec<_> = pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).collect();
+    let mut pairs: Vec<_> = pairs
+        .into_iter()
+        .flat_map(|(a, b)| [(a, b), (b, a)])
+        .collect();
     pairs.sort_unstable();
     pairs.dedup();
     pairs
@@ -60,14 +96,22 @@ pub fn retest(assessment: &Assessment<'_>, origin: String) -> Option<Retest> {
     let Assessment { run, grades, .. } = assessment;
     let (known, doubted) = (run.plan.clone().unwrap_or_default(), doubted(assessment));
     // A run that is itself a retest has only some of a port's cells.
-    let whole =
-        run.settings.retest.as_ref().and_then(|_| plan::with_ports(run, known.ports.clone(), u64::MAX).ok());
+    let whole = run
+        .settings
+        .retest
+        .as_ref()
+        .and_then(|_| plan::with_ports(run, known.ports.clone(), u64::MAX).ok());
     let whole = whole.map(|plan| Cells::new(&plan, run.hosts.len()));
     let whole = whole.as_ref().unwrap_or(&run.cells);
-    let of_doubted =
-        whole.ids().map(|cell| whole.ports(cell)).filter(|(a, b)| doubted[a.index()] || doubted[b.index()]);
-    let not_passed =
-        run.cells.ids().filter(|cell| grades.of(*cell) != Status::Pass).map(|cell| run.cells.ports(cell));
+    let of_doubted = whole
+        .ids()
+        .map(|cell| whole.ports(cell))
+        .filter(|(a, b)| doubted[a.index()] || doubted[b.index()]);
+    let not_passed = run
+        .cells
+        .ids()
+        .filter(|cell| grades.of(*cell) != Status::Pass)
+        .map(|cell| run.cells.ports(cell));
     let mut pairs = both_ways(not_passed.chain(of_doubted));
     if pairs.is_empty() && assessment.verdict == Verdict::Pass {
         return None;
@@ -76,11 +120,19 @@ pub fn retest(assessment: &Assessment<'_>, origin: String) -> Option<Retest> {
         pairs = both_ways([controls(assessment, &pairs), pairs].concat());
     }
     let (sources, destinations) = pairs.into_iter().map(|(a, b)| (a.0, b.0)).unzip();
-    let good =
-        run.hosts.iter().zip(&assessment.standings).filter(|(_, standing)| **standing == Standing::Good);
+    let good = run
+        .hosts
+        .iter()
+        .zip(&assessment.standings)
+        .filter(|(_, standing)| **standing == Standing::Good);
     Some(Retest {
         origin,
-        plan: (!run.has_blank_plan()).then_some(Plan { listed: true, sources, destinations, ..known }),
+        plan: (!run.has_blank_plan()).then_some(Plan {
+            listed: true,
+            sources,
+            destinations,
+            ..known
+        }),
         baselines: assessment.yardstick.baselines(),
         good_hosts: good.map(|(host, _)| host.name.clone()).collect(),
         sampled: run.is_sampled(),

@@ -6,7 +6,9 @@ pub(super) fn spread<T: Copy>(items: &[T], count: usize) -> Vec<T> {
         return items.to_vec();
     }
     let start = |step: usize| step * items.len() / count;
-    (0..count).map(|step| items[start(step) + step * step * 7 % (start(step + 1) - start(step))]).collect()
+    (0..count)
+        .map(|step| items[start(step) + step * step * 7 % (start(step + 1) - start(step))])
+        .collect()
 }
 
 #[cfg(test)]

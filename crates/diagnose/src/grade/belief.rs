@@ -47,12 +47,18 @@ pub(super) struct Belief {
 impl Belief {
     pub fn new(run: &Run, yardstick: &Yardstick<'_>, probe: Probe) -> Self {
         let mut belief = Self::default();
-        let Some(column) = run.column(probe) else { return belief };
+        let Some(column) = run.column(probe) else {
+            return belief;
+        };
         for (cell, result) in column.taken_alone() {
             let Ok(gbps) = result else { continue };
             let stayed_low = f64::from(gbps) < yardstick.floor(probe, cell).gbps;
             let (source, destination) = run.cells.ports(cell);
-            let sample = if column.was_thinned(cell) { &mut belief.thinned } else { &mut belief.busy };
+            let sample = if column.was_thinned(cell) {
+                &mut belief.thinned
+            } else {
+                &mut belief.busy
+            };
             sample.add(stayed_low);
             belief.from.entry(source).or_default().add(stayed_low);
             belief.to.entry(destination).or_default().add(stayed_low);
@@ -63,8 +69,14 @@ impl Belief {
     /// Whether the low reading of a cell that was not measured alone can be believed.
     pub fn holds_for(&self, run: &Run, column: &Column, cell: CellId) -> bool {
         let (source, destination) = run.cells.ports(cell);
-        let sample = if column.was_thinned(cell) { self.thinned } else { self.busy };
-        let mut of_ends = [self.from.get(&source), self.to.get(&destination)].into_iter().flatten();
+        let sample = if column.was_thinned(cell) {
+            self.thinned
+        } else {
+            self.busy
+        };
+        let mut of_ends = [self.from.get(&source), self.to.get(&destination)]
+            .into_iter()
+            .flatten();
         sample.bears_out(LEAST_SAMPLE) || of_ends.any(|sample| sample.bears_out(LEAST_OF_PORT))
     }
 }
@@ -75,7 +87,13 @@ mod tests {
 
     #[test]
     fn a_sample_has_to_be_large_enough_and_all_but_unanimous() {
-        let bears_out = |stayed_low, recovered| Sample { stayed_low, recovered }.bears_out(LEAST_SAMPLE);
+        let bears_out = |stayed_low, recovered| {
+            Sample {
+                stayed_low,
+                recovered,
+            }
+            .bears_out(LEAST_SAMPLE)
+        };
         assert!(bears_out(8, 0) && bears_out(40, 2));
         assert!(!bears_out(7, 0) && !bears_out(19, 1));
     }

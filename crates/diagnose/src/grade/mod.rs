@@ -41,7 +41,13 @@ struct Grader<'a> {
 
 impl Grader<'_> {
     /// `None` for a low reading that is not confirmed.
-    fn bandwidth(&self, probe: Probe, cell: CellId, loaded: f32, belief: &Belief) -> Option<Status> {
+    fn bandwidth(
+        &self,
+        probe: Probe,
+        cell: CellId,
+        loaded: f32,
+        belief: &Belief,
+    ) -> Option<Status> {
         let column = self.run.column(probe)?;
         let (gbps, is_alone) = match column.retake(cell) {
             Some((pass, Ok(gbps))) => (gbps, pass == Pass::Alone),
@@ -52,7 +58,11 @@ impl Grader<'_> {
             return Some(Status::Pass);
         }
         // A policy that came after the run can only judge the reading that there is.
-        let was_due = f64::from(gbps) < self.yardstick.floor_under(&self.own_policy, probe, cell).gbps;
+        let was_due = f64::from(gbps)
+            < self
+                .yardstick
+                .floor_under(&self.own_policy, probe, cell)
+                .gbps;
         let is_believed = self.run.is_imported() || belief.holds_for(self.run, column, cell);
         (is_alone || !was_due || is_believed).then_some(Status::Slow)
     }
@@ -62,7 +72,9 @@ impl Grader<'_> {
         match self.trials.coverage(pair) {
             Some(coverage) if !coverage.broken.is_empty() => Status::Fail,
             Some(coverage) if coverage.unsteady > 0 => Status::Flaky,
-            _ if !self.trials.soak_failures(pair).is_empty() || self.trials.has_stopped(self.run, pair) => {
+            _ if !self.trials.soak_failures(pair).is_empty()
+                || self.trials.has_stopped(self.run, pair) =>
+            {
                 Status::Flaky
             }
             coverage
@@ -79,7 +91,9 @@ impl Grader<'_> {
         let status = match self.run.result(probe, cell) {
             None => Status::Untested,
             Some(Err(fault)) if fault.failure.is_untested() => Status::Untested,
-            Some(Err(_)) if self.trials.passed_again(self.run.cells.ports(cell), probe) == Some(true) => {
+            Some(Err(_))
+                if self.trials.passed_again(self.run.cells.ports(cell), probe) == Some(true) =>
+            {
                 Status::Flaky
             }
             Some(Err(_)) => Status::Fail,
@@ -92,15 +106,29 @@ impl Grader<'_> {
             }
             Some(Ok(_)) => Status::Pass,
         };
-        Some(if Some(probe) == self.first_probe { status.max(self.beyond_first_pass(cell)) } else { status })
+        Some(if Some(probe) == self.first_probe {
+            status.max(self.beyond_first_pass(cell))
+        } else {
+            status
+        })
     }
 }
 
 impl Grades {
     pub(crate) fn new(run: &Run, yardstick: &Yardstick<'_>, trials: &Trials<'_>) -> Self {
         let own_policy = Policy::parse(&run.settings.policy).unwrap_or_default();
-        let grader = Grader { run, yardstick, trials, own_policy, first_probe: run.probes().next() };
-        let mut grades = Self { probes: Default::default(), worst: Vec::new(), low: Vec::new() };
+        let grader = Grader {
+            run,
+            yardstick,
+            trials,
+            own_policy,
+            first_probe: run.probes().next(),
+        };
+        let mut grades = Self {
+            probes: Default::default(),
+            worst: Vec::new(),
+            low: Vec::new(),
+        };
         for probe in run.probes() {
             let belief = Belief::new(run, yardstick, probe);
             let mut column = vec![None; run.cells.len()];
@@ -118,7 +146,11 @@ impl Grades {
     }
 
     fn worst_of(&self, cell: CellId) -> Status {
-        self.probes.values().filter_map(|column| *column.get(cell.index())?).max().unwrap_or(Status::Untested)
+        self.probes
+            .values()
+            .filter_map(|column| *column.get(cell.index())?)
+            .max()
+            .unwrap_or(Status::Untested)
     }
 
     pub fn of(&self, cell: CellId) -> Status {

@@ -87,7 +87,8 @@ impl Context {
             flows: history.flows,
             comes_and_goes: has_failed && history.ever_got_through(seen.probe),
             persists: has_failed
-                && (history.fails_persistently(seen.probe) || history.fails_persistently(Probe::Reach)),
+                && (history.fails_persistently(seen.probe)
+                    || history.fails_persistently(Probe::Reach)),
             lacks_path: history
                 .observations
                 .iter()
@@ -98,11 +99,15 @@ impl Context {
             is_software: false,
         };
         if limit > 0.0 {
-            context.mtu = all.mtu(history.pair).map_or(f32::INFINITY, |mtu| mtu as f32);
+            context.mtu = all
+                .mtu(history.pair)
+                .map_or(f32::INFINITY, |mtu| mtu as f32);
             if let (Outcome::Read(..), Some(cell)) = (seen.outcome, history.cell) {
                 context.floor = all.yardstick.floor(seen.probe, cell).gbps as f32;
-                context.margin =
-                    all.yardstick.like(seen.probe, cell).map_or(0.0, |(_, margin)| margin as f32);
+                context.margin = all
+                    .yardstick
+                    .like(seen.probe, cell)
+                    .map_or(0.0, |(_, margin)| margin as f32);
                 context.is_software = all.yardstick.is_software(cell);
             }
         }
@@ -111,7 +116,11 @@ impl Context {
 
     /// A read's payload goes against the pair's direction.
     fn carries_payload(&self) -> bool {
-        if self.probe.fetches() { self.crossing.backward } else { self.crossing.forward }
+        if self.probe.fetches() {
+            self.crossing.backward
+        } else {
+            self.crossing.forward
+        }
     }
 
     /// A pair that passed in an earlier run passed every probe.
@@ -134,16 +143,18 @@ impl Context {
                 Fit::Supports
             }
             Outcome::Failed(Symptom::NoPath | Symptom::NotSetUp(_)) => Fit::Silent,
-            Outcome::Failed(Symptom::LargeLost) | Outcome::Passed | Outcome::Read(..) | Outcome::TookLong => {
-                Fit::Contradicts
-            }
+            Outcome::Failed(Symptom::LargeLost)
+            | Outcome::Passed
+            | Outcome::Read(..)
+            | Outcome::TookLong => Fit::Contradicts,
         }
     }
 
     fn as_limited(&self) -> Fit {
         if !self.carries_payload() {
             // Under load, acknowledgements queue at a link that is slow their way, and a transfer may break off once.
-            let broke_once = self.outcome == Outcome::Failed(Symptom::TransferFailed) && self.comes_and_goes;
+            let broke_once =
+                self.outcome == Outcome::Failed(Symptom::TransferFailed) && self.comes_and_goes;
             return either(broke_once, Fit::Allows);
         }
         match self.outcome {
@@ -155,9 +166,10 @@ impl Context {
             Outcome::Read(_, Level::Slow | Level::Doubtful) => Fit::Allows,
             Outcome::Read(gbps, Level::BelowLike) if gbps <= NEAR_LIMIT * self.limit => Fit::Allows,
             // A cell with a slower peer would pass all the same.
-            Outcome::Read(gbps, _) => {
-                either(self.floor > self.limit && gbps > READING_NOISE * self.limit, Fit::Contradicts)
-            }
+            Outcome::Read(gbps, _) => either(
+                self.floor > self.limit && gbps > READING_NOISE * self.limit,
+                Fit::Contradicts,
+            ),
             _ => either(self.setting == Setting::EarlierRun, Fit::Contradicts),
         }
     }
@@ -166,7 +178,9 @@ impl Context {
         match self.outcome {
             _ if !self.carries_payload() || self.setting != Setting::Matrix => Fit::Silent,
             Outcome::Read(_, Level::BelowLike) => Fit::Supports,
-            Outcome::Read(gbps, Level::Usual) if gbps > self.limit * (1.0 + self.margin) => Fit::Contradicts,
+            Outcome::Read(gbps, Level::Usual) if gbps > self.limit * (1.0 + self.margin) => {
+                Fit::Contradicts
+            }
             Outcome::Read(gbps, Level::Usual) => either(gbps > self.limit, Fit::Doubts),
             _ => Fit::Silent,
         }
@@ -208,7 +222,10 @@ impl Effect {
     }
 
     pub fn is_of_ports_only(self) -> bool {
-        matches!(self, Self::FailsInIncast | Self::LosesSome | Self::CannotSetUp)
+        matches!(
+            self,
+            Self::FailsInIncast | Self::LosesSome | Self::CannotSetUp
+        )
     }
 
     pub(super) fn fit(self, seen: &Context) -> Fit {
@@ -218,9 +235,10 @@ impl Effect {
             Self::DropsAll => seen.as_dropped(),
             Self::LimitsRate => seen.as_limited(),
             Self::HoldsBelowLike => seen.as_below_like(),
-            Self::FailsInIncast => {
-                either(forward && seen.setting == Setting::Incast && seen.failed_on_fabric(), Fit::Supports)
-            }
+            Self::FailsInIncast => either(
+                forward && seen.setting == Setting::Incast && seen.failed_on_fabric(),
+                Fit::Supports,
+            ),
             Self::DropsLarge | Self::BreaksTransfers if !seen.carries_payload() => Fit::Silent,
             Self::DropsLarge if failed(Symptom::LargeLost) => Fit::Supports,
             Self::DropsLarge if failed(Symptom::TransferFailed) => Fit::Allows,
@@ -232,7 +250,10 @@ impl Effect {
             Self::BreaksTransfers if failed(Symptom::TransferFailed) => Fit::Supports,
             Self::BreaksTransfers => either(seen.passed(Probe::is_bandwidth), Fit::Contradicts),
             Self::BlocksCm if failed(Symptom::RpingFailed) => either(forward, Fit::Supports),
-            Self::BlocksCm => either(forward && seen.passed(|probe| probe == Probe::Rping), Fit::Contradicts),
+            Self::BlocksCm => either(
+                forward && seen.passed(|probe| probe == Probe::Rping),
+                Fit::Contradicts,
+            ),
             Self::LosesSome => match seen.outcome {
                 Outcome::Read(_, Level::Slow) => either(seen.carries_payload(), Fit::Supports),
                 Outcome::Read(_, Level::Doubtful | Level::BelowLike) => {
@@ -242,7 +263,9 @@ impl Effect {
                 _ if forward => Fit::Supports,
                 _ => Fit::Allows,
             },
-            Self::AddsLatency if seen.outcome == Outcome::TookLong => either(forward, Fit::Supports),
+            Self::AddsLatency if seen.outcome == Outcome::TookLong => {
+                either(forward, Fit::Supports)
+            }
             Self::AddsLatency => {
                 let was_quick = seen.passed(|probe| matches!(probe, Probe::Reach | Probe::Latency));
                 either(forward && was_quick, Fit::Contradicts)
@@ -257,14 +280,20 @@ impl Effect {
                     || (backward && failed(Symptom::NotSetUp(Side::Destination)));
                 either(own_end, Fit::Supports)
             }
-            Self::DropsSomeFlows if seen.flows == Flows::AllPass => either(forward, Fit::Contradicts),
-            Self::DropsSomeFlows if seen.comes_and_goes && seen.flows != Flows::SomeAlwaysFail => Fit::Silent,
+            Self::DropsSomeFlows if seen.flows == Flows::AllPass => {
+                either(forward, Fit::Contradicts)
+            }
+            Self::DropsSomeFlows if seen.comes_and_goes && seen.flows != Flows::SomeAlwaysFail => {
+                Fit::Silent
+            }
             Self::DropsSomeFlows => match seen.as_dropped() {
                 Fit::Supports => Fit::Supports,
                 _ => either(backward && failed(Symptom::AckLost), Fit::Supports),
             },
             Self::FailsAtTimes if !forward || seen.flows == Flows::SomeAlwaysFail => Fit::Silent,
-            Self::FailsAtTimes if seen.failed_on_fabric() => either(seen.comes_and_goes, Fit::Supports),
+            Self::FailsAtTimes if seen.failed_on_fabric() => {
+                either(seen.comes_and_goes, Fit::Supports)
+            }
             Self::FailsAtTimes => either(seen.outcome.got_through(), Fit::Doubts),
         }
     }
@@ -293,7 +322,8 @@ mod tests {
     }
 
     fn both_ways(effect: Effect, probe: Probe, outcome: Outcome) -> [Fit; 2] {
-        [Crossing::FORWARD, Crossing::BACKWARD].map(|crossing| effect.fit(&seen(probe, outcome, crossing)))
+        [Crossing::FORWARD, Crossing::BACKWARD]
+            .map(|crossing| effect.fit(&seen(probe, outcome, crossing)))
     }
 
     #[test]
@@ -306,14 +336,28 @@ mod tests {
     #[test]
     fn a_slow_read_accuses_the_way_back() {
         let slow = Outcome::Read(100.0, Level::Slow);
-        assert_eq!(both_ways(Effect::LimitsRate, Probe::ReadBw, slow), [Fit::Silent, Fit::Supports]);
-        assert_eq!(both_ways(Effect::LimitsRate, Probe::WriteBw, slow), [Fit::Supports, Fit::Silent]);
+        assert_eq!(
+            both_ways(Effect::LimitsRate, Probe::ReadBw, slow),
+            [Fit::Silent, Fit::Supports]
+        );
+        assert_eq!(
+            both_ways(Effect::LimitsRate, Probe::WriteBw, slow),
+            [Fit::Supports, Fit::Silent]
+        );
     }
 
     #[test]
     fn a_pass_clears_a_limit_only_if_the_limit_would_have_failed_it() {
-        let pass = seen(Probe::WriteBw, Outcome::Read(195.0, Level::Usual), Crossing::FORWARD);
-        let with_slower_peer = Context { outcome: Outcome::Read(97.0, Level::Usual), floor: 73.0, ..pass };
+        let pass = seen(
+            Probe::WriteBw,
+            Outcome::Read(195.0, Level::Usual),
+            Crossing::FORWARD,
+        );
+        let with_slower_peer = Context {
+            outcome: Outcome::Read(97.0, Level::Usual),
+            floor: 73.0,
+            ..pass
+        };
         assert_eq!(
             [pass, with_slower_peer].map(|seen| Effect::LimitsRate.fit(&seen)),
             [Fit::Contradicts, Fit::Silent]
@@ -322,14 +366,24 @@ mod tests {
 
     #[test]
     fn a_limit_gets_no_credit_for_a_far_lower_reading() {
-        let lower = seen(Probe::WriteBw, Outcome::Read(50.0, Level::Slow), Crossing::FORWARD);
+        let lower = seen(
+            Probe::WriteBw,
+            Outcome::Read(50.0, Level::Slow),
+            Crossing::FORWARD,
+        );
         assert_eq!(Effect::LimitsRate.fit(&lower), Fit::Allows);
     }
 
     #[test]
     fn smaller_packets_do_not_clear_a_link_of_dropping_large_ones() {
-        let pass = Context { limit: 4096.0, ..seen(Probe::Reach, Outcome::Passed, Crossing::FORWARD) };
-        let smaller = Context { mtu: 1024.0, ..pass };
+        let pass = Context {
+            limit: 4096.0,
+            ..seen(Probe::Reach, Outcome::Passed, Crossing::FORWARD)
+        };
+        let smaller = Context {
+            mtu: 1024.0,
+            ..pass
+        };
         assert_eq!(
             [pass, smaller].map(|seen| Effect::DropsLarge.fit(&seen)),
             [Fit::Contradicts, Fit::Silent]
@@ -338,8 +392,18 @@ mod tests {
 
     #[test]
     fn loss_does_not_explain_a_probe_that_fails_every_time() {
-        let once = seen(Probe::Rping, Outcome::Failed(Symptom::RpingFailed), Crossing::FORWARD);
-        let always = Context { persists: true, ..once };
-        assert_eq!([once, always].map(|seen| Effect::LosesSome.fit(&seen)), [Fit::Supports, Fit::Silent]);
+        let once = seen(
+            Probe::Rping,
+            Outcome::Failed(Symptom::RpingFailed),
+            Crossing::FORWARD,
+        );
+        let always = Context {
+            persists: true,
+            ..once
+        };
+        assert_eq!(
+            [once, always].map(|seen| Effect::LosesSome.fit(&seen)),
+            [Fit::Supports, Fit::Silent]
+        );
     }
 }

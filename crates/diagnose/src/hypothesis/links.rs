@@ -32,8 +32,15 @@ impl<'a> Links<'a> {
                 }
             }
         }
-        let on_rail = run.rails().map(|rail| run.ports_on(rail).collect()).collect();
-        Self { run, above, on_rail }
+        let on_rail = run
+            .rails()
+            .map(|rail| run.ports_on(rail).collect())
+            .collect();
+        Self {
+            run,
+            above,
+            on_rail,
+        }
     }
 
     pub fn run(&self) -> &'a Run {
@@ -56,12 +63,19 @@ impl<'a> Links<'a> {
     }
 
     pub fn is_behind(&self, port: PortId, switch: usize) -> bool {
-        self.run.port(port).leaf.is_some_and(|leaf| self.is_under(leaf, switch))
+        self.run
+            .port(port)
+            .leaf
+            .is_some_and(|leaf| self.is_under(leaf, switch))
     }
 
     pub fn turns_at(&self, from: usize, to: usize, switch: usize) -> bool {
         let has_both = |switch: usize| self.is_under(from, switch) && self.is_under(to, switch);
-        let children = self.run.topology.iter().flat_map(|topology| &topology.switches[switch].children);
+        let children = self
+            .run
+            .topology
+            .iter()
+            .flat_map(|topology| &topology.switches[switch].children);
         from != to && has_both(switch) && !children.copied().any(has_both)
     }
 
@@ -72,19 +86,27 @@ impl<'a> Links<'a> {
         for &switch in above(from) {
             if !above(to).contains(&switch) {
                 links.push(Link::Up(switch));
-            } else if from.zip(to).is_some_and(|(from, to)| self.turns_at(from, to, switch)) {
+            } else if from
+                .zip(to)
+                .is_some_and(|(from, to)| self.turns_at(from, to, switch))
+            {
                 links.push(Link::Across(switch));
             }
         }
         links.extend(
-            above(to).iter().filter(|switch| !above(from).contains(switch)).map(|switch| Link::Down(*switch)),
+            above(to)
+                .iter()
+                .filter(|switch| !above(from).contains(switch))
+                .map(|switch| Link::Down(*switch)),
         );
         links
     }
 
     pub fn of_path(&self, source: PortId, destination: PortId) -> Vec<Link> {
         let mut links = vec![Link::From(source)];
-        links.extend(self.between_leaves(self.run.port(source).leaf, self.run.port(destination).leaf));
+        links.extend(
+            self.between_leaves(self.run.port(source).leaf, self.run.port(destination).leaf),
+        );
         links.push(Link::To(destination));
         links
     }

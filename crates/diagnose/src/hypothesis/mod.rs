@@ -25,7 +25,8 @@ impl Span {
     }
 
     fn meets(self, from: Moment, to: Moment) -> bool {
-        self.after.is_none_or(|after| after <= to) && self.before.is_none_or(|before| from <= before)
+        self.after.is_none_or(|after| after <= to)
+            && self.before.is_none_or(|before| from <= before)
     }
 }
 
@@ -41,7 +42,13 @@ pub(crate) struct Hypothesis {
 
 impl Hypothesis {
     pub fn new(place: Place, direction: Direction, effect: Effect) -> Self {
-        Self { place, direction, effect, limit: 0.0, span: Span::default() }
+        Self {
+            place,
+            direction,
+            effect,
+            limit: 0.0,
+            span: Span::default(),
+        }
     }
 
     /// How an observation fits, whatever its time.
@@ -52,7 +59,9 @@ impl Hypothesis {
         history: &History,
         seen: &Observation,
     ) -> Fit {
-        self.effect.fit(&effect::Context::new(all, self.limit, crossing, history, seen))
+        self.effect.fit(&effect::Context::new(
+            all, self.limit, crossing, history, seen,
+        ))
     }
 
     /// Whether it accounts for something that went wrong.
@@ -75,6 +84,9 @@ impl Hypothesis {
         {
             return true;
         }
-        matches!(self.fit(all, crossing, history, seen), Fit::Supports | Fit::Allows)
+        matches!(
+            self.fit(all, crossing, history, seen),
+            Fit::Supports | Fit::Allows
+        )
     }
 }

@@ -40,12 +40,24 @@ pub(crate) struct Crossing {
 }
 
 impl Crossing {
-    pub const FORWARD: Self = Self { forward: true, backward: false };
-    pub const BACKWARD: Self = Self { forward: false, backward: true };
-    pub const BOTH: Self = Self { forward: true, backward: true };
+    pub const FORWARD: Self = Self {
+        forward: true,
+        backward: false,
+    };
+    pub const BACKWARD: Self = Self {
+        forward: false,
+        backward: true,
+    };
+    pub const BOTH: Self = Self {
+        forward: true,
+        backward: true,
+    };
 
     fn reversed(self) -> Self {
-        Self { forward: self.backward, backward: self.forward }
+        Self {
+            forward: self.backward,
+            backward: self.forward,
+        }
     }
 }
 
@@ -72,8 +84,16 @@ impl Place {
     }
 
     /// Calls `visit` for each ordered pair that meets the place, whether or not it was tested.
-    pub fn each_pair(&self, links: &Links<'_>, direction: Direction, mut visit: impl FnMut(Pair, Crossing)) {
-        let outward = Crossing { forward: direction != Direction::In, backward: direction != Direction::Out };
+    pub fn each_pair(
+        &self,
+        links: &Links<'_>,
+        direction: Direction,
+        mut visit: impl FnMut(Pair, Crossing),
+    ) {
+        let outward = Crossing {
+            forward: direction != Direction::In,
+            backward: direction != Direction::Out,
+        };
         let mut both_orders = |near: PortId, far: PortId, crossing: Crossing| {
             if near != far {
                 visit((near, far), crossing);
@@ -96,9 +116,15 @@ impl Place {
                     both_orders(*from, *to, outward);
                 }
             }
-            Self::Rail(rail) => each_two(links.ports_on(*rail), |a, b| both_orders(a, b, Crossing::BOTH)),
+            Self::Rail(rail) => each_two(links.ports_on(*rail), |a, b| {
+                both_orders(a, b, Crossing::BOTH)
+            }),
             Self::Switch(part, switch, only) => {
-                for rail in links.run().rails().filter(|rail| only.is_none_or(|only| only == *rail)) {
+                for rail in links
+                    .run()
+                    .rails()
+                    .filter(|rail| only.is_none_or(|only| only == *rail))
+                {
                     each_of_switch(links, *part, *switch, rail, outward, &mut both_orders);
                 }
             }
@@ -122,8 +148,10 @@ fn each_of_switch(
     outward: Crossing,
     visit: &mut impl FnMut(PortId, PortId, Crossing),
 ) {
-    let (behind, outside): (Vec<_>, Vec<_>) =
-        links.ports_on(rail).iter().partition(|port| links.is_behind(**port, switch));
+    let (behind, outside): (Vec<_>, Vec<_>) = links
+        .ports_on(rail)
+        .iter()
+        .partition(|port| links.is_behind(**port, switch));
     let leaf = |port: PortId| links.run().port(port).leaf;
     if part != Part::Transit {
         for near in &behind {
@@ -134,7 +162,11 @@ fn each_of_switch(
     }
     if part != Part::Uplinks {
         each_two(&behind, |a, b| {
-            let turns_here = || leaf(a).zip(leaf(b)).is_some_and(|(a, b)| links.turns_at(a, b, switch));
+            let turns_here = || {
+                leaf(a)
+                    .zip(leaf(b))
+                    .is_some_and(|(a, b)| links.turns_at(a, b, switch))
+            };
             if part == Part::Whole || turns_here() {
                 visit(a, b, Crossing::BOTH);
             }

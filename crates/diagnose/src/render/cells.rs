@@ -14,7 +14,9 @@ pub(crate) fn probe_error(
     cell: CellId,
     status: Status,
 ) -> String {
-    let Some(column) = run.column(probe) else { return String::new() };
+    let Some(column) = run.column(probe) else {
+        return String::new();
+    };
     let pair = run.cells.ports(cell);
     match column.latest(cell) {
         Some(Err(fault)) => {
@@ -28,24 +30,45 @@ pub(crate) fn probe_error(
             format!(
                 "{}{arrival}{}",
                 fault.failure,
-                if status == Status::Flaky { "; another try passed" } else { "" }
+                if status == Status::Flaky {
+                    "; another try passed"
+                } else {
+                    ""
+                }
             )
         }
-        Some(Ok(gbps)) if probe.is_bandwidth() && f64::from(gbps) < yardstick.floor(probe, cell).gbps => {
+        Some(Ok(gbps))
+            if probe.is_bandwidth() && f64::from(gbps) < yardstick.floor(probe, cell).gbps =>
+        {
             let how = match column.retake(cell) {
                 _ if run.is_imported() => "in the file",
                 Some((Pass::Alone, _)) => "alone",
                 _ => "on the busy fabric",
             };
-            let doubt = if status == Status::Untested { ", and was not measured alone" } else { "" };
-            format!("reads {} {how}, below {}{doubt}", words::rate(gbps.into()), yardstick.floor(probe, cell))
+            let doubt = if status == Status::Untested {
+                ", and was not measured alone"
+            } else {
+                ""
+            };
+            format!(
+                "reads {} {how}, below {}{doubt}",
+                words::rate(gbps.into()),
+                yardstick.floor(probe, cell)
+            )
         }
         Some(Ok(_)) => match (trials.coverage(pair), trials.soak_failures(pair)) {
             (Some(flows), _) if !flows.broken.is_empty() => {
-                format!("{} of {} flows fail every time", flows.broken.len(), flows.tried)
+                format!(
+                    "{} of {} flows fail every time",
+                    flows.broken.len(),
+                    flows.tried
+                )
             }
             (Some(flows), _) if flows.unsteady > 0 => {
-                format!("{} of {} flows failed, and then passed", flows.unsteady, flows.tried)
+                format!(
+                    "{} of {} flows failed, and then passed",
+                    flows.unsteady, flows.tried
+                )
             }
             (_, [first, ..]) => format!(
                 "failed in the soak at {}: {}",
@@ -55,9 +78,9 @@ pub(crate) fn probe_error(
             _ if trials.has_stopped(run, pair) => {
                 "passed at first, and failed at the end of the run".to_owned()
             }
-            _ => {
-                yardstick.excess_latency(cell).unwrap_or_else(|| "not all of its flows were tried".to_owned())
-            }
+            _ => yardstick
+                .excess_latency(cell)
+                .unwrap_or_else(|| "not all of its flows were tried".to_owned()),
         },
         None => {
             let (source, destination) = run.cells.hosts(cell);
@@ -85,10 +108,17 @@ pub(crate) fn worst_error(
     cell: CellId,
 ) -> String {
     let status = grades.of(cell);
-    match run.probes().find(|probe| grades.of_probe(*probe, cell) == Some(status)) {
+    match run
+        .probes()
+        .find(|probe| grades.of_probe(*probe, cell) == Some(status))
+    {
         _ if status == Status::Pass => String::new(),
         Some(probe) => {
-            format!("{}: {}", probe.name(), probe_error(run, yardstick, trials, probe, cell, status))
+            format!(
+                "{}: {}",
+                probe.name(),
+                probe_error(run, yardstick, trials, probe, cell, status)
+            )
         }
         None => "no probe that was asked for applies here".to_owned(),
     }

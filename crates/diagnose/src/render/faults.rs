@@ -14,10 +14,14 @@ use std::collections::BTreeMap;
 fn identity(run: &Run, fault: &Fault) -> (Place, Option<Direction>) {
     match &fault.hypothesis.place {
         Place::Path(a, b) => (Place::Path(*a.min(b), *a.max(b)), None),
-        Place::Switch(part, switch, _) => {
-            (Place::Switch(*part, *switch, None), Some(fault.hypothesis.direction))
-        }
-        Place::Scattered(_) => (Place::Rail(run.port(fault.pairs[0].0).rail), Some(Direction::Both)),
+        Place::Switch(part, switch, _) => (
+            Place::Switch(*part, *switch, None),
+            Some(fault.hypothesis.direction),
+        ),
+        Place::Scattered(_) => (
+            Place::Rail(run.port(fault.pairs[0].0).rail),
+            Some(Direction::Both),
+        ),
         other => (other.clone(), None),
     }
 }
@@ -33,36 +37,57 @@ struct Joined {
 }
 
 fn join(run: &Run, group: &[&Diagnosis]) -> Joined {
-    let (first, faults) = (&group[0].fault, || group.iter().map(|diagnosis| &diagnosis.fault));
+    let (first, faults) = (&group[0].fault, || {
+        group.iter().map(|diagnosis| &diagnosis.fault)
+    });
     let is_turned = |fault: &Fault| {
-        matches!(fault.hypothesis.place, Place::Path(..)) && fault.hypothesis.place != first.hypothesis.place
+        matches!(fault.hypothesis.place, Place::Path(..))
+            && fault.hypothesis.place != first.hypothesis.place
     };
-    let is_one_way =
-        faults().all(|fault| fault.hypothesis.direction == first.hypothesis.direction && !is_turned(fault));
+    let is_one_way = faults()
+        .all(|fault| fault.hypothesis.direction == first.hypothesis.direction && !is_turned(fault));
     let has_direction = is_one_way
         && group[0].conclusion.cause != Cause::Miscabled
         && !matches!(first.hypothesis.place, Place::Scattered(_))
-        && !run.settings.import.as_ref().is_some_and(|import| import.unordered);
+        && !run
+            .settings
+            .import
+            .as_ref()
+            .is_some_and(|import| import.unordered);
     let on_any_rail = |place: &Place| match place {
         Place::Switch(part, switch, _) => Place::Switch(*part, *switch, None),
         other => other.clone(),
     };
     let is_common = |tie: &&Place| {
-        faults().all(|fault| fault.ties.iter().any(|own| on_any_rail(own) == on_any_rail(tie)))
+        faults().all(|fault| {
+            fault
+                .ties
+                .iter()
+                .any(|own| on_any_rail(own) == on_any_rail(tie))
+        })
     };
     let mut touched: Vec<_> = faults().flat_map(Fault::touched_ports).collect();
     touched.sort_unstable();
     touched.dedup();
     // `None` sorts first, and stands for the start of the run.
-    let began = faults().map(|fault| fault.hypothesis.span.after.map(|_| fault.first)).min().flatten();
+    let began = faults()
+        .map(|fault| fault.hypothesis.span.after.map(|_| fault.first))
+        .min()
+        .flatten();
     let ended: Option<Vec<_>> = faults().map(|fault| fault.hypothesis.span.before).collect();
     Joined {
         place: first.hypothesis.place.clone(),
-        direction: if has_direction { first.hypothesis.direction } else { Direction::Both },
+        direction: if has_direction {
+            first.hypothesis.direction
+        } else {
+            Direction::Both
+        },
         ties: first.ties.iter().filter(is_common).cloned().collect(),
         touched,
         began: began.filter(|_| run.is_timed()),
-        ended: ended.and_then(|ends| ends.into_iter().max()).filter(|_| run.is_timed()),
+        ended: ended
+            .and_then(|ends| ends.into_iter().max())
+            .filter(|_| run.is_timed()),
     }
 }
 
@@ -71,16 +96,32 @@ fn join(run: &Run, group: &[&Diagnosis]) -> Joined {
 fn lead_with_least_loss(links: &Links<'_>, joined: &mut Joined, is_at_fault: &[bool]) {
     let behind = |place: &Place| match place {
         Place::Switch(Part::Uplinks, switch, _) => Some(
-            places::suspects(links, &Place::Switch(Part::Uplinks, *switch, None), joined.touched.clone()).1,
+            places::suspects(
+                links,
+                &Place::Switch(Part::Uplinks, *switch, None),
+                joined.touched.clone(),
+            )
+            .1,
         ),
         _ => None,
     };
     let usable = |ports: &[PortId]| {
-        ports.iter().filter(|port| !is_at_fault[links.run().port(**port).host.index()]).count()
+        ports
+            .iter()
+            .filter(|port| !is_at_fault[links.run().port(**port).host.index()])
+            .count()
     };
-    let Some(own) = behind(&joined.place) else { return };
-    let others = joined.ties.iter().enumerate().filter_map(|(index, tie)| Some((index, behind(tie)?)));
-    let Some((index, least)) = others.min_by_key(|(_, ports)| usable(ports)) else { return };
+    let Some(own) = behind(&joined.place) else {
+        return;
+    };
+    let others = joined
+        .ties
+        .iter()
+        .enumerate()
+        .filter_map(|(index, tie)| Some((index, behind(tie)?)));
+    let Some((index, least)) = others.min_by_key(|(_, ports)| usable(ports)) else {
+        return;
+    };
     if usable(&least) < usable(&own) {
         std::mem::swap(&mut joined.place, &mut joined.ties[index]);
         if least.iter().all(|port| !own.contains(port)) {
@@ -97,9 +138,11 @@ fn cut_off(links: &Links<'_>, joined: &Joined) -> Vec<HostId> {
         Place::Between(from, to) if from.len().min(to.len()) > 2 && run.is_sampled() => {
             std::cmp::min_by_key(from, to, |side| (side.len(), side[0])).clone()
         }
-        Place::Switch(Part::Uplinks | Part::Whole, switch, _) => {
-            on_rail.iter().copied().filter(|port| links.is_behind(*port, *switch)).collect()
-        }
+        Place::Switch(Part::Uplinks | Part::Whole, switch, _) => on_rail
+            .iter()
+            .copied()
+            .filter(|port| links.is_behind(*port, *switch))
+            .collect(),
         _ => Vec::new(),
     };
     if 2 * ports.len() > on_rail.len() {
@@ -107,14 +150,24 @@ fn cut_off(links: &Links<'_>, joined: &Joined) -> Vec<HostId> {
     }
     // A sample may have no cell from some of them across the split.
     ports.retain(|port| {
-        joined.touched.binary_search(port).is_ok() || (run.is_sampled() && run.facts(*port).is_some())
+        joined.touched.binary_search(port).is_ok()
+            || (run.is_sampled() && run.facts(*port).is_some())
     });
-    ports.into_iter().map(|port| run.port(port).host).filter(|host| !run.host(*host).reference).collect()
+    ports
+        .into_iter()
+        .map(|port| run.port(port).host)
+        .filter(|host| !run.host(*host).reference)
+        .collect()
 }
 
 fn blame(links: &Links<'_>, joined: &Joined, cause: Cause) -> Blame {
-    let host =
-        |tie: &Place| if let Place::Port(port) = tie { Some(links.run().port(*port).host) } else { None };
+    let host = |tie: &Place| {
+        if let Place::Port(port) = tie {
+            Some(links.run().port(*port).host)
+        } else {
+            None
+        }
+    };
     Blame {
         // An incast that fails is more often the doing of the switches' flow control than of the port.
         is_own: joined.place.is_port() && joined.ties.is_empty() && cause != Cause::Incast,
@@ -124,14 +177,27 @@ fn blame(links: &Links<'_>, joined: &Joined, cause: Cause) -> Blame {
 }
 
 fn way_words(run: &Run, joined: &Joined, diagnosis: &Diagnosis) -> &'static str {
-    let has_ends = matches!(joined.place, Place::Port(_) | Place::Switch(..) | Place::Island(..));
+    let has_ends = matches!(
+        joined.place,
+        Place::Port(_) | Place::Switch(..) | Place::Island(..)
+    );
     let is_untried = matches!(
         diagnosis.fault.hypothesis.effect,
         Effect::LeavesNoPath | Effect::CannotSetUp | Effect::FailsInIncast
     );
-    let is_unordered = run.settings.import.as_ref().is_some_and(|import| import.unordered);
+    let is_unordered = run
+        .settings
+        .import
+        .as_ref()
+        .is_some_and(|import| import.unordered);
     match joined.direction {
-        _ if !has_ends || is_untried || is_unordered || diagnosis.conclusion.cause == Cause::Miscabled => "",
+        _ if !has_ends
+            || is_untried
+            || is_unordered
+            || diagnosis.conclusion.cause == Cause::Miscabled =>
+        {
+            ""
+        }
         Direction::In => ", inbound",
         Direction::Out => ", outbound",
         Direction::Both => ", both ways",
@@ -147,19 +213,43 @@ fn time_words(began: Option<Moment>, ended: Option<Moment>) -> String {
     }
 }
 
-fn finding(all: &Observations<'_>, links: &Links<'_>, group: &[&Diagnosis], is_at_fault: &[bool]) -> Finding {
-    let (run, Diagnosis { fault, conclusion, .. }) = (all.run, group[0]);
+fn finding(
+    all: &Observations<'_>,
+    links: &Links<'_>,
+    group: &[&Diagnosis],
+    is_at_fault: &[bool],
+) -> Finding {
+    let (
+        run,
+        Diagnosis {
+            fault, conclusion, ..
+        },
+    ) = (all.run, group[0]);
     let mut joined = join(run, group);
     lead_with_least_loss(links, &mut joined, is_at_fault);
-    let ties: Vec<_> = joined.ties.iter().map(|tie| places::subject(run, tie, joined.direction)).collect();
+    let ties: Vec<_> = joined
+        .ties
+        .iter()
+        .map(|tie| places::subject(run, tie, joined.direction))
+        .collect();
     let mut subject = places::subject(run, &joined.place, joined.direction);
     if !ties.is_empty() {
         subject += &format!(" (or, as likely, {})", words::some_of(&ties, 3));
     }
-    let predicate = format!("{}{}", conclusion.predicate, way_words(run, &joined, group[0]));
+    let predicate = format!(
+        "{}{}",
+        conclusion.predicate,
+        way_words(run, &joined, group[0])
+    );
     let (scope, ports) = places::suspects(links, &joined.place, joined.touched.clone());
-    let mut finding = Finding::new(scope, conclusion.cause, conclusion.severity, &subject, predicate)
-        .with_ports(run, ports);
+    let mut finding = Finding::new(
+        scope,
+        conclusion.cause,
+        conclusion.severity,
+        &subject,
+        predicate,
+    )
+    .with_ports(run, ports);
     finding.summary += &time_words(joined.began, joined.ended);
     finding.direction = joined.direction;
     finding.switches = [&joined.place]
@@ -169,9 +259,15 @@ fn finding(all: &Observations<'_>, links: &Links<'_>, group: &[&Diagnosis], is_a
         .collect();
     finding.ties = ties;
     finding.blame = blame(links, &joined, conclusion.cause);
-    (finding.began_s, finding.ended_s) =
-        (joined.began.map(Moment::seconds), joined.ended.map(Moment::seconds));
-    finding.cells = group.iter().flat_map(|diagnosis| &diagnosis.fault.cells).copied().collect();
+    (finding.began_s, finding.ended_s) = (
+        joined.began.map(Moment::seconds),
+        joined.ended.map(Moment::seconds),
+    );
+    finding.cells = group
+        .iter()
+        .flat_map(|diagnosis| &diagnosis.fault.cells)
+        .copied()
+        .collect();
     finding.cells.sort_unstable();
     finding.cells.dedup();
     finding.topic = match fault.hypothesis.effect {
@@ -180,15 +276,20 @@ fn finding(all: &Observations<'_>, links: &Links<'_>, group: &[&Diagnosis], is_a
         _ => None,
     };
     finding.evidence = evidence::of_fault(all, fault, finding.cells.len());
-    finding.evidence.extend(evidence::dates(run, joined.began, joined.ended));
+    finding
+        .evidence
+        .extend(evidence::dates(run, joined.began, joined.ended));
     finding.evidence.extend(group[0].evidence.iter().cloned());
     if run.is_imported() {
-        return finding.then("Measure these hosts with `rdmatrix run`, which can also test the cause.");
+        return finding
+            .then("Measure these hosts with `rdmatrix run`, which can also test the cause.");
     }
     finding.next_steps.push(conclusion.step.to_owned());
-    finding
-        .next_steps
-        .extend(conclusion.may_be_hardware.then(|| places::next_step(&joined.place).to_owned()));
+    finding.next_steps.extend(
+        conclusion
+            .may_be_hardware
+            .then(|| places::next_step(&joined.place).to_owned()),
+    );
     finding
 }
 
@@ -200,14 +301,25 @@ pub(crate) fn findings(
     mut is_at_fault: Vec<bool>,
 ) -> Vec<Finding> {
     let mut groups: BTreeMap<_, Vec<&Diagnosis>> = BTreeMap::new();
-    for diagnosis @ Diagnosis { fault, conclusion, .. } in diagnoses {
+    for diagnosis @ Diagnosis {
+        fault, conclusion, ..
+    } in diagnoses
+    {
         groups
-            .entry((identity(all.run, fault), conclusion.cause, conclusion.severity))
+            .entry((
+                identity(all.run, fault),
+                conclusion.cause,
+                conclusion.severity,
+            ))
             .or_default()
             .push(diagnosis);
-        if let (Place::Port(port), Severity::Error) = (&fault.hypothesis.place, conclusion.severity) {
+        if let (Place::Port(port), Severity::Error) = (&fault.hypothesis.place, conclusion.severity)
+        {
             is_at_fault[all.run.port(*port).host.index()] = true;
         }
     }
-    groups.values().map(|group| finding(all, links, group, &is_at_fault)).collect()
+    groups
+        .values()
+        .map(|group| finding(all, links, group, &is_at_fault))
+        .collect()
 }

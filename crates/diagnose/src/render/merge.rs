@@ -24,7 +24,11 @@ fn combined(run: &Run, mut group: Vec<Finding>) -> Finding {
     let mut ports = std::mem::take(&mut merged.port_ids);
     ports.sort_unstable();
     let names: Vec<_> = ports.iter().map(|port| run.full_name(*port)).collect();
-    let subject = if names.len() == 2 { names.join(" and ") } else { words::some_of(&names, 4) };
+    let subject = if names.len() == 2 {
+        names.join(" and ")
+    } else {
+        words::some_of(&names, 4)
+    };
     merged.summary = format!("{subject}: {}", merged.predicate);
     merged.with_ports(run, ports)
 }
@@ -42,21 +46,32 @@ fn merge_by_host(run: &Run, group: Vec<Finding>) -> Vec<Finding> {
         return group;
     }
     let mut merged = combined(run, group);
-    merged.summary = format!("{}, on all {} ports: {}", host.name, host.ports.len(), merged.predicate);
+    merged.summary = format!(
+        "{}, on all {} ports: {}",
+        host.name,
+        host.ports.len(),
+        merged.predicate
+    );
     merged.scope = Scope::Host;
     vec![merged]
 }
 
 /// One firmware release that the policy does not allow is one thing to mend, on however many cards.
 fn merge_firmware(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
-    let is_of_firmware =
-        |finding: &Finding| finding.cause == Cause::Policy && finding.topic == Some(Topic::Firmware);
-    let (of_firmware, mut findings): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_of_firmware);
+    let is_of_firmware = |finding: &Finding| {
+        finding.cause == Cause::Policy && finding.topic == Some(Topic::Firmware)
+    };
+    let (of_firmware, mut findings): (Vec<_>, Vec<_>) =
+        findings.into_iter().partition(is_of_firmware);
     let mut groups = BTreeMap::<_, Vec<Finding>>::new();
     for finding in of_firmware {
         let is_reference = run.host(finding.host_ids[0]).reference;
         groups
-            .entry((finding.predicate.clone(), finding.waived.clone(), is_reference))
+            .entry((
+                finding.predicate.clone(),
+                finding.waived.clone(),
+                is_reference,
+            ))
             .or_default()
             .push(finding);
     }
@@ -66,11 +81,23 @@ fn merge_firmware(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
 
 /// What is built so on a thousand hosts is said once.
 fn merge_notes(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
-    let is_of_port = |finding: &Finding| finding.scope == Scope::Port && finding.severity == Severity::Note;
+    let is_of_port =
+        |finding: &Finding| finding.scope == Scope::Port && finding.severity == Severity::Note;
     let (notes, mut findings): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_of_port);
     let mut groups = BTreeMap::<_, Vec<PortId>>::new();
-    for Finding { cause, predicate, evidence, next_steps, port_ids, .. } in notes {
-        groups.entry((cause, predicate, evidence, next_steps)).or_default().extend(port_ids);
+    for Finding {
+        cause,
+        predicate,
+        evidence,
+        next_steps,
+        port_ids,
+        ..
+    } in notes
+    {
+        groups
+            .entry((cause, predicate, evidence, next_steps))
+            .or_default()
+            .extend(port_ids);
     }
     for ((cause, predicate, evidence, next_steps), ports) in groups {
         findings.push(Finding {
@@ -84,9 +111,12 @@ fn merge_notes(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
 
 /// Merges, names and orders findings.
 pub(crate) fn tidy(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
-    let is_of_one_host = |finding: &Finding| finding.scope == Scope::Port && finding.host_ids.len() == 1;
+    let is_of_one_host =
+        |finding: &Finding| finding.scope == Scope::Port && finding.host_ids.len() == 1;
     let (of_ports, mut findings): (Vec<_>, Vec<_>) =
-        merge_notes(run, merge_firmware(run, findings)).into_iter().partition(is_of_one_host);
+        merge_notes(run, merge_firmware(run, findings))
+            .into_iter()
+            .partition(is_of_one_host);
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for finding in of_ports {
         groups
@@ -100,17 +130,38 @@ pub(crate) fn tidy(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
             .or_default()
             .push(finding);
     }
-    findings.extend(groups.into_values().flat_map(|group| merge_by_host(run, group)));
+    findings.extend(
+        groups
+            .into_values()
+            .flat_map(|group| merge_by_host(run, group)),
+    );
     for finding in &mut findings {
         finding.cells.sort_unstable();
         finding.cells.dedup();
         finding.cell_count = finding.cells.len();
-        finding.hosts = finding.host_ids.iter().map(|host| run.host(*host).name.clone()).collect();
-        finding.ports = finding.port_ids.iter().map(|port| run.full_name(*port)).collect();
+        finding.hosts = finding
+            .host_ids
+            .iter()
+            .map(|host| run.host(*host).name.clone())
+            .collect();
+        finding.ports = finding
+            .port_ids
+            .iter()
+            .map(|port| run.full_name(*port))
+            .collect();
     }
     let rank = |finding: &Finding| {
-        (finding.severity, std::cmp::Reverse(finding.cell_count), finding.scope, finding.cause)
+        (
+            finding.severity,
+            std::cmp::Reverse(finding.cell_count),
+            finding.scope,
+            finding.cause,
+        )
     };
-    findings.sort_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| natord::compare(&a.summary, &b.summary)));
+    findings.sort_by(|a, b| {
+        rank(a)
+            .cmp(&rank(b))
+            .then_with(|| natord::compare(&a.summary, &b.summary))
+    });
     findings
 }

@@ -4,15 +4,25 @@ use crate::standing::Doubt;
 use rdmatrix_core::{Run, words};
 
 pub(crate) fn of_doubt(run: &Run, doubt: Doubt) -> String {
-    let peer = if run.settings.reference_hosts.is_empty() { "any peer" } else { "a good reference host" };
+    let peer = if run.settings.reference_hosts.is_empty() {
+        "any peer"
+    } else {
+        "a good reference host"
+    };
     match doubt {
         Doubt::NoCells => "The matrix is empty: no two hosts have ports on one rail.".to_owned(),
-        Doubt::Interrupted => "The run was interrupted. Finish it with `rdmatrix run --resume`.".to_owned(),
-        Doubt::NoGoodReference => "No reference host is healthy, so no new host can be admitted.".to_owned(),
+        Doubt::Interrupted => {
+            "The run was interrupted. Finish it with `rdmatrix run --resume`.".to_owned()
+        }
+        Doubt::NoGoodReference => {
+            "No reference host is healthy, so no new host can be admitted.".to_owned()
+        }
         Doubt::Unmeasured => {
             "Something that the verdict needs was not measured; see the warnings.".to_owned()
         }
-        Doubt::Unproven => format!("Each untested host has a port that passed no cell with {peer}."),
+        Doubt::Unproven => {
+            format!("Each untested host has a port that passed no cell with {peer}.")
+        }
     }
 }
 
@@ -22,11 +32,16 @@ fn of_import(run: &Run, import: &rdmatrix_proto::Import) -> Vec<String> {
         import.file, import.unit
     )];
     if import.unordered {
-        notes.push("The file has one value for each pair, which stands for both directions.".to_owned());
+        notes.push(
+            "The file has one value for each pair, which stands for both directions.".to_owned(),
+        );
     }
     let all = run.hosts.len() * run.hosts.len().saturating_sub(1);
     if run.cells.len() < all {
-        let (missing, all) = (words::grouped(all - run.cells.len()), words::count(all, "cell"));
+        let (missing, all) = (
+            words::grouped(all - run.cells.len()),
+            words::count(all, "cell"),
+        );
         notes.push(format!(
             "The file has no value for {missing} of the {all}, and the verdict says nothing of those."
         ));
@@ -43,12 +58,20 @@ pub(crate) fn of_coverage(run: &Run) -> Vec<String> {
         notes.push("Simulated: no real fabric was measured.".to_owned());
     }
     notes.extend(crate::networks::sentences(run));
-    let on_trial = run.plan.iter().flat_map(|plan| &plan.ports).filter(|port| port.by_trial);
+    let on_trial = run
+        .plan
+        .iter()
+        .flat_map(|plan| &plan.ports)
+        .filter(|port| port.by_trial);
     if on_trial.clone().next().is_some() {
         let rails = crate::networks::rail_words(
-            on_trial.map(|port| port.rail).collect::<std::collections::BTreeSet<_>>(),
+            on_trial
+                .map(|port| port.rail)
+                .collect::<std::collections::BTreeSet<_>>(),
         );
-        notes.push(format!("The virtual functions of {rails} were paired by trying which reach each other."));
+        notes.push(format!(
+            "The virtual functions of {rails} were paired by trying which reach each other."
+        ));
     }
     if run.is_sampled() {
         notes.push("Sampled: each port was tested with some of its peers, so a fault of a single path may be missed.".to_owned());
@@ -65,8 +88,11 @@ pub(crate) fn of_coverage(run: &Run) -> Vec<String> {
             words::printable(&retest.origin)
         ));
     }
-    let without: Vec<_> =
-        run.rails().filter(|rail| run.leaves_out_rping(*rail)).map(|rail| rail.0.to_string()).collect();
+    let without: Vec<_> = run
+        .rails()
+        .filter(|rail| run.leaves_out_rping(*rail))
+        .map(|rail| rail.0.to_string())
+        .collect();
     if !without.is_empty() && run.column(rdmatrix_proto::Probe::Rping).is_some() {
         notes.push(format!(
             "rping was left out on rail {}, since no port there has an IP address.",
@@ -75,7 +101,11 @@ pub(crate) fn of_coverage(run: &Run) -> Vec<String> {
     }
     if let Some(topology) = &run.topology {
         notes.extend(topology.warnings.iter().cloned());
-        let unplaced = run.ports.iter().filter(|port| port.leaf.is_none()).map(|port| port.host);
+        let unplaced = run
+            .ports
+            .iter()
+            .filter(|port| port.leaf.is_none())
+            .map(|port| port.host);
         if unplaced.clone().next().is_some() && !topology.switches.is_empty() {
             notes.push(format!(
                 "The topology leaves out ports of {}, and serves for the others.",
@@ -84,7 +114,8 @@ pub(crate) fn of_coverage(run: &Run) -> Vec<String> {
         }
     }
     if let flows @ 1.. = run.settings.flows {
-        let missed = |links: f64| words::significant(100.0 * (1.0 - 1.0 / links).powf(flows.into()), 2);
+        let missed =
+            |links: f64| words::significant(100.0 * (1.0 - 1.0 / links).powf(flows.into()), 2);
         notes.push(format!("With {flows} flows, a cell misses one bad link in 4 with a chance of {}%, and one in 16 with {}%.", missed(4.0), missed(16.0)));
     }
     notes

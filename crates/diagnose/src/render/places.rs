@@ -14,34 +14,53 @@ pub(super) fn ports_words(run: &Run, ports: &[PortId]) -> String {
 }
 
 pub(super) fn switch_name(run: &Run, place: &Place) -> Option<String> {
-    let Place::Switch(_, index, _) = place else { return None };
+    let Place::Switch(_, index, _) = place else {
+        return None;
+    };
     Some(run.topology.as_ref()?.switches[*index].name.clone())
 }
 
 pub(super) fn subject(run: &Run, place: &Place, direction: Direction) -> String {
-    let joint = if direction == Direction::Both { "<->" } else { "->" };
+    let joint = if direction == Direction::Both {
+        "<->"
+    } else {
+        "->"
+    };
     let switch = switch_name(run, place).unwrap_or_default();
     match place {
         Place::Port(port) => run.full_name(*port),
         Place::Rail(rail) => format!("all of rail {}", rail.0),
         Place::Switch(Part::Uplinks, ..) => format!("the uplinks of switch {switch}"),
         Place::Switch(..) => format!("switch {switch}"),
-        Place::Island(ports, _) => format!("{}, against the rest of the rail", ports_words(run, ports)),
+        Place::Island(ports, _) => {
+            format!("{}, against the rest of the rail", ports_words(run, ports))
+        }
         Place::Between(from, to) if from == to => format!("among {}", ports_words(run, from)),
-        Place::Between(from, to) => format!("{} {joint} {}", ports_words(run, from), ports_words(run, to)),
+        Place::Between(from, to) => format!(
+            "{} {joint} {}",
+            ports_words(run, from),
+            ports_words(run, to)
+        ),
         Place::Path(from, to) => format!("{} {joint} {}", run.full_name(*from), run.full_name(*to)),
         Place::Scattered(_) => "many paths, without a pattern".to_owned(),
     }
 }
 
 /// `touched` are the ends of the pairs that show the fault.
-pub(super) fn suspects(links: &Links<'_>, place: &Place, mut touched: Vec<PortId>) -> (Scope, Vec<PortId>) {
+pub(super) fn suspects(
+    links: &Links<'_>,
+    place: &Place,
+    mut touched: Vec<PortId>,
+) -> (Scope, Vec<PortId>) {
     match place {
         Place::Port(port) => (Scope::Port, vec![*port]),
         Place::Path(from, to) => (Scope::Path, vec![*from, *to]),
         Place::Between(from, to) => (
             Scope::Group,
-            from.iter().chain(to.iter().filter(|port| !from.contains(port))).copied().collect(),
+            from.iter()
+                .chain(to.iter().filter(|port| !from.contains(port)))
+                .copied()
+                .collect(),
         ),
         Place::Island(ports, _) => (Scope::Group, ports.clone()),
         Place::Rail(_) | Place::Scattered(_) => (Scope::Group, touched),
@@ -60,7 +79,9 @@ pub(super) fn next_step(place: &Place) -> &'static str {
             "Swap the card, the cable or the switch port, one at a time, run again with --retest, and see \
              which the fault follows."
         }
-        Place::Switch(..) => "Check that switch's links and compare its configuration with its neighbours'.",
+        Place::Switch(..) => {
+            "Check that switch's links and compare its configuration with its neighbours'."
+        }
         Place::Island(..) => {
             "Check the links between the switches of the two sides. With --topology, a finding can name \
              the switch."

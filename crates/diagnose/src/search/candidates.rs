@@ -43,7 +43,10 @@ pub(super) type Background = FxHashMap<(Effect, RailId), usize>;
 
 fn suggests(ledger: &Ledger<'_>, history: &History, effect: Effect) -> bool {
     let somewhere = Hypothesis::new(Place::Port(history.pair.0), Direction::Both, effect);
-    let mut open = history.observations.iter().filter(|seen| ledger.is_open(seen));
+    let mut open = history
+        .observations
+        .iter()
+        .filter(|seen| ledger.is_open(seen));
     open.any(|seen| {
         let fit = |crossing| somewhere.fit(ledger.all, crossing, history, seen);
         fit(Crossing::FORWARD) == Fit::Supports || fit(Crossing::BACKWARD) == Fit::Supports
@@ -58,12 +61,17 @@ pub(super) fn all(ledger: &Ledger<'_>, effects: &[Effect]) -> (BinaryHeap<Candid
     for pair in &ledger.troubled {
         ledger.all.read(*pair, &mut history);
         let (from, to) = (run.port(pair.0), run.port(pair.1));
-        for &effect in effects.iter().filter(|effect| suggests(ledger, &history, **effect)) {
+        for &effect in effects
+            .iter()
+            .filter(|effect| suggests(ledger, &history, **effect))
+        {
             *of_ports.entry((effect, pair.0)).or_default() += 1;
             *of_ports.entry((effect, pair.1)).or_default() += 1;
             if from.rail == to.rail && !effect.is_of_ports_only() {
                 *background.entry((effect, from.rail)).or_default() += 1;
-                *of_leaves.entry((effect, from.rail, from.leaf, to.leaf)).or_default() += 1;
+                *of_leaves
+                    .entry((effect, from.rail, from.leaf, to.leaf))
+                    .or_default() += 1;
             }
         }
     }
@@ -71,27 +79,47 @@ pub(super) fn all(ledger: &Ledger<'_>, effects: &[Effect]) -> (BinaryHeap<Candid
     let mut heap = BinaryHeap::new();
     let mut propose = |place: &Place, direction, effect, rail, pairs: usize| {
         let hypothesis = Some(Hypothesis::new(place.clone(), direction, effect));
-        heap.push(Candidate { bound: pairs as f64, hypothesis, effect, rail });
+        heap.push(Candidate {
+            bound: pairs as f64,
+            hypothesis,
+            effect,
+            rail,
+        });
     };
     for ((effect, port), pairs) in of_ports {
         let directions = match effect {
             Effect::FailsInIncast => vec![Direction::In],
             Effect::CannotSetUp => vec![Direction::Both],
-            Effect::LosesSome => {
-                ledger.lossy.iter().filter(|(own, _)| *own == port).map(|(_, way)| *way).collect()
-            }
+            Effect::LosesSome => ledger
+                .lossy
+                .iter()
+                .filter(|(own, _)| *own == port)
+                .map(|(_, way)| *way)
+                .collect(),
             _ => Direction::ALL.to_vec(),
         };
         for direction in directions {
-            propose(&Place::Port(port), direction, effect, run.port(port).rail, pairs);
+            propose(
+                &Place::Port(port),
+                direction,
+                effect,
+                run.port(port).rail,
+                pairs,
+            );
         }
     }
     let mut of_switches: FxHashMap<(Effect, Place), (RailId, usize)> = FxHashMap::default();
     for ((effect, rail, from, to), pairs) in of_leaves {
         let only = ledger.links.rail_of_switches(rail);
-        let on_the_way =
-            ledger.links.between_leaves(from, to).into_iter().map(|link: Link| Place::of_link(link, only).0);
-        let leaves = [from, to].into_iter().flatten().map(|leaf| Place::Switch(Part::Whole, leaf, only));
+        let on_the_way = ledger
+            .links
+            .between_leaves(from, to)
+            .into_iter()
+            .map(|link: Link| Place::of_link(link, only).0);
+        let leaves = [from, to]
+            .into_iter()
+            .flatten()
+            .map(|leaf| Place::Switch(Part::Whole, leaf, only));
         for place in on_the_way.chain(leaves) {
             of_switches.entry((effect, place)).or_insert((rail, 0)).1 += pairs;
         }
@@ -102,12 +130,21 @@ pub(super) fn all(ledger: &Ledger<'_>, effects: &[Effect]) -> (BinaryHeap<Candid
         }
     }
     // Where a pass disproves nothing, a whole rail or an island would explain anything.
-    let testable = || background.iter().filter(|((effect, _), _)| Effect::TESTABLE.contains(effect));
+    let testable = || {
+        background
+            .iter()
+            .filter(|((effect, _), _)| Effect::TESTABLE.contains(effect))
+    };
     for (&(effect, rail), &pairs) in testable() {
         propose(&Place::Rail(rail), Direction::Both, effect, rail, pairs);
     }
     for (&(effect, rail), &pairs) in testable() {
-        heap.push(Candidate { bound: pairs as f64, hypothesis: None, effect, rail });
+        heap.push(Candidate {
+            bound: pairs as f64,
+            hypothesis: None,
+            effect,
+            rail,
+        });
     }
     (heap, background)
 }

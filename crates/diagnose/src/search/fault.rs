@@ -30,7 +30,11 @@ impl Fault {
             if !ledger.is_open(seen) {
                 return;
             }
-            cells.extend(history.cell.filter(|cell| all.grades.of(*cell) != Status::Pass));
+            cells.extend(
+                history
+                    .cell
+                    .filter(|cell| all.grades.of(*cell) != Status::Pass),
+            );
             let (first, last) = times.unwrap_or((seen.began, seen.began));
             times = Some((first.min(seen.began), last.max(seen.began)));
             let pairs = match hypothesis.fit(all, crossing, history, seen) {
@@ -43,13 +47,22 @@ impl Fault {
             }
         });
         ledger.take(&hypothesis);
-        let mut pairs = [forward, backward, allowed].into_iter().find(|pairs| !pairs.is_empty())?;
+        let mut pairs = [forward, backward, allowed]
+            .into_iter()
+            .find(|pairs| !pairs.is_empty())?;
         pairs.sort_unstable();
         pairs.dedup();
         cells.sort_unstable();
         cells.dedup();
         let (first, last) = times.unwrap_or_default();
-        Some(Self { hypothesis, ties: Vec::new(), pairs, cells, first, last })
+        Some(Self {
+            hypothesis,
+            ties: Vec::new(),
+            pairs,
+            cells,
+            first,
+            last,
+        })
     }
 
     /// Makes one fault of this and the others.

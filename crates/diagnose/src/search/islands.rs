@@ -28,12 +28,16 @@ fn sets(ledger: &Ledger<'_>, like: &Hypothesis, rail: RailId) -> Vec<Vec<PortId>
             ledger.all.read((a, b), &mut there);
             ledger.all.read((b, a), &mut back);
             let clears = |history: &History, crossing| {
-                let mut in_span =
-                    history.observations.iter().filter(|seen| like.span.after < Some(seen.began));
-                in_span.any(|seen| like.fit(ledger.all, crossing, history, seen) == Fit::Contradicts)
+                let mut in_span = history
+                    .observations
+                    .iter()
+                    .filter(|seen| like.span.after < Some(seen.began));
+                in_span
+                    .any(|seen| like.fit(ledger.all, crossing, history, seen) == Fit::Contradicts)
             };
-            let passes =
-                |own, opposite| clears(own, Crossing::FORWARD) || clears(opposite, Crossing::BACKWARD);
+            let passes = |own, opposite| {
+                clears(own, Crossing::FORWARD) || clears(opposite, Crossing::BACKWARD)
+            };
             if passes(&there, &back) && passes(&back, &there) {
                 joined.union(a.0, b.0);
             }
@@ -56,7 +60,17 @@ fn with_loners(
 ) -> Place {
     let fits = |from: &[PortId], to: &[PortId]| {
         let place = Place::Between(from.to_vec(), to.to_vec());
-        Timeline::of(ledger, &Hypothesis { place, ..like.clone() }).passes.last().copied() <= like.span.after
+        Timeline::of(
+            ledger,
+            &Hypothesis {
+                place,
+                ..like.clone()
+            },
+        )
+        .passes
+        .last()
+        .copied()
+            <= like.span.after
     };
     let (mut inside, mut outside) = (near.to_vec(), far.to_vec());
     for &port in loners {
@@ -72,24 +86,45 @@ fn with_loners(
 }
 
 fn islands(ledger: &Ledger<'_>, like: &Hypothesis, rail: RailId) -> Vec<Hypothesis> {
-    let (islands, loners): (Vec<_>, Vec<_>) =
-        sets(ledger, like, rail).into_iter().partition(|set| set.len() > 1);
+    let (islands, loners): (Vec<_>, Vec<_>) = sets(ledger, like, rail)
+        .into_iter()
+        .partition(|set| set.len() > 1);
     let loners = loners.concat();
     // The mainland has the most reference hosts, which are known to work, and then the most ports. Against two
     // islands it would explain more than either, and be the one part that is healthy.
     let weight = |ports: &[PortId]| {
-        (ports.iter().filter(|port| ledger.all.run.host_of(**port).reference).count(), ports.len())
+        (
+            ports
+                .iter()
+                .filter(|port| ledger.all.run.host_of(**port).reference)
+                .count(),
+            ports.len(),
+        )
     };
     let mut found = Vec::new();
     for (index, near) in islands.iter().enumerate() {
-        let others =
-            || islands.iter().enumerate().filter(|(other, _)| *other != index).map(|(_, ports)| ports);
+        let others = || {
+            islands
+                .iter()
+                .enumerate()
+                .filter(|(other, _)| *other != index)
+                .map(|(_, ports)| ports)
+        };
         if others().all(|ports| weight(ports) < weight(near)) {
             continue;
         }
         let far: Vec<_> = others().flatten().copied().collect();
         for &direction in Direction::ALL {
-            let place = with_loners(ledger, &Hypothesis { direction, ..like.clone() }, near, &far, &loners);
+            let place = with_loners(
+                ledger,
+                &Hypothesis {
+                    direction,
+                    ..like.clone()
+                },
+                near,
+                &far,
+                &loners,
+            );
             found.push(Hypothesis::new(place, direction, like.effect));
         }
     }
@@ -98,20 +133,33 @@ fn islands(ledger: &Ledger<'_>, like: &Hypothesis, rail: RailId) -> Vec<Hypothes
 
 pub(super) fn candidates(
     ledger: &Ledger<'_>,
-    &Candidate { bound, effect, rail, .. }: &Candidate,
+    &Candidate {
+        bound,
+        effect,
+        rail,
+        ..
+    }: &Candidate,
 ) -> Vec<Candidate> {
     let mut like = Hypothesis::new(Place::Rail(rail), Direction::Both, effect);
     like.limit = timeline::limit(ledger, &like);
     let mut found = islands(ledger, &like, rail);
     // A split that came in mid-run shows only in what has passed since.
     if found.is_empty() && effect.can_come_and_go() {
-        let mut onsets: Vec<_> =
-            Timeline::of(ledger, &like).witnesses.iter().map(|witness| witness.first).collect();
+        let mut onsets: Vec<_> = Timeline::of(ledger, &like)
+            .witnesses
+            .iter()
+            .map(|witness| witness.first)
+            .collect();
         like.span.after = percentile(&mut onsets, ONSET_PERCENTILE);
         found = islands(ledger, &like, rail);
     }
     found
         .into_iter()
-        .map(|hypothesis| Candidate { bound, hypothesis: Some(hypothesis), effect, rail })
+        .map(|hypothesis| Candidate {
+            bound,
+            hypothesis: Some(hypothesis),
+            effect,
+            rail,
+        })
         .collect()
 }

@@ -19,7 +19,11 @@ pub(crate) struct Ledger<'a> {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(all: &'a Observations<'a>, links: &'a Links<'a>, lossy: &'a [(PortId, Direction)]) -> Self {
+    pub fn new(
+        all: &'a Observations<'a>,
+        links: &'a Links<'a>,
+        lossy: &'a [(PortId, Direction)],
+    ) -> Self {
         let mut cells_on_rail = vec![0; all.run.rail_count()];
         for rail in all.run.cells.ids().filter_map(|cell| all.run.rail_of(cell)) {
             cells_on_rail[rail.index()] += 1;
@@ -52,14 +56,20 @@ impl<'a> Ledger<'a> {
     }
 
     /// Calls `visit` with each pair that meets the hypothesis's place, and has been checked.
-    pub(super) fn each_history(&self, hypothesis: &Hypothesis, mut visit: impl FnMut(&History, Crossing)) {
+    pub(super) fn each_history(
+        &self,
+        hypothesis: &Hypothesis,
+        mut visit: impl FnMut(&History, Crossing),
+    ) {
         let mut history = History::new();
-        hypothesis.place.each_pair(self.links, hypothesis.direction, |pair, crossing| {
-            self.all.read(pair, &mut history);
-            if !history.observations.is_empty() {
-                visit(&history, crossing);
-            }
-        });
+        hypothesis
+            .place
+            .each_pair(self.links, hypothesis.direction, |pair, crossing| {
+                self.all.read(pair, &mut history);
+                if !history.observations.is_empty() {
+                    visit(&history, crossing);
+                }
+            });
     }
 
     pub(super) fn each_explained(
@@ -78,9 +88,14 @@ impl<'a> Ledger<'a> {
         // Whether rails reach each other says nothing of a port. But a bad port spoils its cells to other rails too.
         let run = self.all.run;
         if let (Place::Port(port), true) = (&hypothesis.place, run.settings.cross_rail) {
-            let others =
-                run.port_ids().filter(|other| run.port(*other).rail != run.port(*port).rail).collect();
-            let beyond = Hypothesis { place: Place::Between(vec![*port], others), ..hypothesis.clone() };
+            let others = run
+                .port_ids()
+                .filter(|other| run.port(*other).rail != run.port(*port).rail)
+                .collect();
+            let beyond = Hypothesis {
+                place: Place::Between(vec![*port], others),
+                ..hypothesis.clone()
+            };
             self.each_history(&beyond, &mut of_history);
         }
     }
@@ -108,7 +123,10 @@ impl<'a> Ledger<'a> {
     pub(super) fn relying_on(&self, hypothesis: &Hypothesis, narrower: Option<Direction>) -> usize {
         let mut kept = Vec::new();
         if let Some(direction) = narrower {
-            kept = self.numbers(&Hypothesis { direction, ..hypothesis.clone() });
+            kept = self.numbers(&Hypothesis {
+                direction,
+                ..hypothesis.clone()
+            });
             kept.sort_unstable();
         }
         let mut pairs = Vec::new();

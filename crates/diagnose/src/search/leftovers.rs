@@ -21,17 +21,29 @@ const SAME_TIME: Duration = Duration::from_millis(10);
 /// The plainest hypothesis about its own path that explains an observation.
 fn plainest(history: &History, seen: &Observation) -> Option<Hypothesis> {
     let (source, destination) = history.pair;
-    let (there, back) = (Place::Path(source, destination), Place::Path(destination, source));
-    let of_payload = if seen.probe.fetches() { back.clone() } else { there.clone() };
-    let drops =
-        if history.flows == Flows::SomeAlwaysFail { Effect::DropsSomeFlows } else { Effect::DropsAll };
+    let (there, back) = (
+        Place::Path(source, destination),
+        Place::Path(destination, source),
+    );
+    let of_payload = if seen.probe.fetches() {
+        back.clone()
+    } else {
+        there.clone()
+    };
+    let drops = if history.flows == Flows::SomeAlwaysFail {
+        Effect::DropsSomeFlows
+    } else {
+        Effect::DropsAll
+    };
     let (place, direction, effect) = match seen.outcome {
         Outcome::Failed(Symptom::PayloadLost) => (there, Direction::Out, drops),
         Outcome::Failed(Symptom::AckLost) => (back, Direction::Out, drops),
         Outcome::Failed(Symptom::NoAnswer) => (there, Direction::Both, drops),
         Outcome::Failed(Symptom::LargeLost) => (there, Direction::Out, Effect::DropsLarge),
         Outcome::Failed(Symptom::RpingFailed) => (there, Direction::Out, Effect::BlocksCm),
-        Outcome::Failed(Symptom::TransferFailed) => (of_payload, Direction::Out, Effect::BreaksTransfers),
+        Outcome::Failed(Symptom::TransferFailed) => {
+            (of_payload, Direction::Out, Effect::BreaksTransfers)
+        }
         Outcome::Failed(Symptom::NoPath) => (there, Direction::Both, Effect::LeavesNoPath),
         Outcome::Failed(Symptom::NotSetUp(_)) => (there, Direction::Both, Effect::CannotSetUp),
         Outcome::Read(_, Level::Slow) => (of_payload, Direction::Out, Effect::LimitsRate),
@@ -44,17 +56,28 @@ fn plainest(history: &History, seen: &Observation) -> Option<Hypothesis> {
 
 /// Takes a path for all that is still open. Observations that say more go first, and may explain the rest.
 pub(super) fn paths(ledger: &mut Ledger<'_>) -> Vec<Hypothesis> {
-    let says_most =
-        |seen: &Observation| matches!(seen.outcome, Outcome::Failed(Symptom::PayloadLost | Symptom::AckLost));
+    let says_most = |seen: &Observation| {
+        matches!(
+            seen.outcome,
+            Outcome::Failed(Symptom::PayloadLost | Symptom::AckLost)
+        )
+    };
     let says_more = |seen: &Observation| {
-        matches!(seen.outcome, Outcome::Failed(Symptom::NoAnswer | Symptom::LargeLost) | Outcome::Read(..))
+        matches!(
+            seen.outcome,
+            Outcome::Failed(Symptom::NoAnswer | Symptom::LargeLost) | Outcome::Read(..)
+        )
     };
     let (mut paths, mut history) = (Vec::new(), History::new());
     for is_due in [says_most, says_more, |_: &Observation| true] {
         for index in 0..ledger.troubled.len() {
             ledger.all.read(ledger.troubled[index], &mut history);
             for seen in history.observations.iter().filter(|seen| is_due(seen)) {
-                let Some(mut path) = ledger.is_open(seen).then(|| plainest(&history, seen)).flatten() else {
+                let Some(mut path) = ledger
+                    .is_open(seen)
+                    .then(|| plainest(&history, seen))
+                    .flatten()
+                else {
                     continue;
                 };
                 path.limit = timeline::limit(ledger, &path);
@@ -63,9 +86,15 @@ pub(super) fn paths(ledger: &mut Ledger<'_>) -> Vec<Hypothesis> {
                 }
                 // Of a failure that did not come again, the kind says little, and any pass shows when it was not there.
                 if path.span.before.is_some() && !seen.outcome.got_through() {
-                    let any_loss = Hypothesis { effect: Effect::DropsAll, ..path.clone() };
-                    path.span.after =
-                        path.span.after.max(Timeline::of(ledger, &any_loss).span_around(seen.began).after);
+                    let any_loss = Hypothesis {
+                        effect: Effect::DropsAll,
+                        ..path.clone()
+                    };
+                    path.span.after = path.span.after.max(
+                        Timeline::of(ledger, &any_loss)
+                            .span_around(seen.began)
+                            .after,
+                    );
                 }
                 ledger.take(&path);
                 paths.push(path);
@@ -76,7 +105,11 @@ pub(super) fn paths(ledger: &mut Ledger<'_>) -> Vec<Hypothesis> {
 }
 
 fn distinct_pairs(paths: &[Pair]) -> usize {
-    paths.iter().map(|(a, b)| (a.min(b), a.max(b))).collect::<BTreeSet<_>>().len()
+    paths
+        .iter()
+        .map(|(a, b)| (a.min(b), a.max(b)))
+        .collect::<BTreeSet<_>>()
+        .len()
 }
 
 /// Groups paths by the set of far ends that their near end fails with.
@@ -103,7 +136,9 @@ fn linked(paths: &[Pair], ports: u32) -> Vec<Vec<Pair>> {
     }
     let mut sets: BTreeMap<u32, Vec<Pair>> = BTreeMap::new();
     for path in paths {
-        sets.entry(linked.find_mut(path.0.0)).or_default().push(*path);
+        sets.entry(linked.find_mut(path.0.0))
+            .or_default()
+            .push(*path);
     }
     sets.into_values().collect()
 }
@@ -113,7 +148,10 @@ fn blocks(ledger: &Ledger<'_>, paths: &[Pair], like: &Hypothesis) -> Vec<Place> 
     let block = |paths: &[Pair]| {
         let (from, to): (BTreeSet<_>, BTreeSet<_>) = paths.iter().copied().unzip();
         let place = Place::Between(from.into_iter().collect(), to.into_iter().collect());
-        let whole = Hypothesis { place, ..like.clone() };
+        let whole = Hypothesis {
+            place,
+            ..like.clone()
+        };
         (paths.len() > 1 && Timeline::of(ledger, &whole).contradicting == 0).then_some(whole.place)
     };
     let mut places = Vec::new();
@@ -122,21 +160,32 @@ fn blocks(ledger: &Ledger<'_>, paths: &[Pair], like: &Hypothesis) -> Vec<Place> 
             places.push((place, set));
             continue;
         }
-        let (rows, columns) = (by_far_ends(&set, |path| path), by_far_ends(&set, |(a, b)| (b, a)));
+        let (rows, columns) = (
+            by_far_ends(&set, |path| path),
+            by_far_ends(&set, |(a, b)| (b, a)),
+        );
         for part in std::cmp::min_by_key(rows, columns, Vec::len) {
             match block(&part) {
                 Some(place) => places.push((place, part)),
-                None => places.extend(part.into_iter().map(|(a, b)| (Place::Path(a, b), vec![(a, b)]))),
+                None => places.extend(
+                    part.into_iter()
+                        .map(|(a, b)| (Place::Path(a, b), vec![(a, b)])),
+                ),
             }
         }
     }
     if places.len() <= MOST_PATHS {
         return places.into_iter().map(|(place, _)| place).collect();
     }
-    let (large, small): (Vec<_>, Vec<_>) =
-        places.into_iter().partition(|(_, paths)| paths.len() > 3 * MOST_PATHS);
+    let (large, small): (Vec<_>, Vec<_>) = places
+        .into_iter()
+        .partition(|(_, paths)| paths.len() > 3 * MOST_PATHS);
     let scattered = Place::Scattered(small.into_iter().flat_map(|(_, paths)| paths).collect());
-    large.into_iter().map(|(place, _)| place).chain([scattered]).collect()
+    large
+        .into_iter()
+        .map(|(place, _)| place)
+        .chain([scattered])
+        .collect()
 }
 
 /// Hypotheses that explain the same as `paths`, which have been given back.
@@ -146,8 +195,11 @@ pub(super) fn gather(ledger: &Ledger<'_>, paths: Vec<Hypothesis>) -> Vec<Hypothe
         _ => None,
     };
     // Flows are tried on only a few of the failing paths, which stand for the others on their rail.
-    let with_bad_flows: BTreeSet<_> =
-        paths.iter().filter(|path| path.effect == Effect::DropsSomeFlows).map(rail_of).collect();
+    let with_bad_flows: BTreeSet<_> = paths
+        .iter()
+        .filter(|path| path.effect == Effect::DropsSomeFlows)
+        .map(rail_of)
+        .collect();
     let mut steady: BTreeMap<(Effect, Option<RailId>), (f32, Vec<Pair>)> = BTreeMap::new();
     let mut passing = Vec::new();
     for path in paths {
@@ -157,7 +209,11 @@ pub(super) fn gather(ledger: &Ledger<'_>, paths: Vec<Hypothesis>) -> Vec<Hypothe
         };
         let has_bad_flows = with_bad_flows.contains(&rail_of(&path))
             && matches!(path.effect, Effect::DropsAll | Effect::DropsSomeFlows);
-        let key = if has_bad_flows { (Effect::DropsSomeFlows, rail_of(&path)) } else { (path.effect, None) };
+        let key = if has_bad_flows {
+            (Effect::DropsSomeFlows, rail_of(&path))
+        } else {
+            (path.effect, None)
+        };
         let (limit, pairs) = steady.entry(key).or_default();
         *limit = limit.max(path.limit);
         pairs.push((*from, *to));
@@ -169,15 +225,26 @@ pub(super) fn gather(ledger: &Ledger<'_>, paths: Vec<Hypothesis>) -> Vec<Hypothe
     for ((effect, _), (limit, mut pairs)) in steady {
         pairs.sort_unstable();
         pairs.dedup();
-        let like =
-            Hypothesis { limit, ..Hypothesis::new(Place::Scattered(Vec::new()), Direction::Out, effect) };
-        let is_shared = effect == Effect::DropsSomeFlows && distinct_pairs(&pairs) >= LEAST_ERRATIC_PAIRS;
-        let places = if is_shared { vec![Place::Scattered(pairs)] } else { blocks(ledger, &pairs, &like) };
-        gathered.extend(both_directions(places).into_iter().map(|(place, direction)| Hypothesis {
-            place,
-            direction,
-            ..like.clone()
-        }));
+        let like = Hypothesis {
+            limit,
+            ..Hypothesis::new(Place::Scattered(Vec::new()), Direction::Out, effect)
+        };
+        let is_shared =
+            effect == Effect::DropsSomeFlows && distinct_pairs(&pairs) >= LEAST_ERRATIC_PAIRS;
+        let places = if is_shared {
+            vec![Place::Scattered(pairs)]
+        } else {
+            blocks(ledger, &pairs, &like)
+        };
+        gathered.extend(
+            both_directions(places)
+                .into_iter()
+                .map(|(place, direction)| Hypothesis {
+                    place,
+                    direction,
+                    ..like.clone()
+                }),
+        );
     }
     gathered.extend(passing);
     gathered
@@ -211,16 +278,26 @@ pub(super) fn gather_alike(ledger: &Ledger<'_>, faults: Vec<Fault>) -> Vec<Fault
     let mut gathered = Vec::new();
     let mut kinds: BTreeMap<_, Vec<Fault>> = BTreeMap::new();
     for fault in faults {
-        let Hypothesis { place, effect, span, .. } = &fault.hypothesis;
+        let Hypothesis {
+            place,
+            effect,
+            span,
+            ..
+        } = &fault.hypothesis;
         let is_small = matches!(place, Place::Port(_) | Place::Path(..));
         if is_small && (!span.is_whole_run() || Effect::ERRATIC.contains(effect)) {
             let kind = match effect {
-                Effect::DropsLarge | Effect::BlocksCm | Effect::BreaksTransfers if fault.has_ended() => {
+                Effect::DropsLarge | Effect::BlocksCm | Effect::BreaksTransfers
+                    if fault.has_ended() =>
+                {
                     Effect::DropsAll
                 }
                 _ => *effect,
             };
-            kinds.entry((ledger.all.run.port(fault.pairs[0].0).rail, kind)).or_default().push(fault);
+            kinds
+                .entry((ledger.all.run.port(fault.pairs[0].0).rail, kind))
+                .or_default()
+                .push(fault);
         } else {
             gathered.push(fault);
         }
@@ -230,8 +307,9 @@ pub(super) fn gather_alike(ledger: &Ledger<'_>, faults: Vec<Fault>) -> Vec<Fault
         faults.sort_by_key(|fault| fault.first);
         let mut groups: Vec<Vec<Fault>> = Vec::new();
         for fault in faults {
-            let follows =
-                |last: &Fault| effect == Effect::DropsSomeFlows || fault.first.since(last.first) <= together;
+            let follows = |last: &Fault| {
+                effect == Effect::DropsSomeFlows || fault.first.since(last.first) <= together
+            };
             match groups.last_mut() {
                 Some(group) if group.last().is_some_and(follows) => group.push(fault),
                 _ => groups.push(vec![fault]),
@@ -253,7 +331,9 @@ fn as_one(faults: Vec<Fault>, effect: Effect) -> Vec<Fault> {
         return faults;
     }
     let mut faults = faults.into_iter();
-    let Some(mut whole) = faults.next() else { return Vec::new() };
+    let Some(mut whole) = faults.next() else {
+        return Vec::new();
+    };
     whole.absorb(faults);
     (whole.hypothesis.place, whole.hypothesis.direction) =
         (Place::Scattered(whole.pairs.clone()), Direction::Both);
@@ -269,7 +349,10 @@ mod tests {
     fn a_path_and_its_opposite_are_one() {
         let path = |from, to| Place::Path(PortId(from), PortId(to));
         let joined = both_directions(vec![path(2, 1), path(1, 2), path(4, 3)]);
-        assert_eq!(joined, [(path(1, 2), Direction::Both), (path(4, 3), Direction::Out)]);
+        assert_eq!(
+            joined,
+            [(path(1, 2), Direction::Both), (path(4, 3), Direction::Out)]
+        );
     }
 
     #[test]

@@ -23,17 +23,29 @@ use std::collections::BinaryHeap;
 
 /// The best of the candidates, with all those that equal it. A candidate's bound is at least its score,
 /// and explaining something else only lowers that, so most are never scored.
-fn best(ledger: &Ledger<'_>, background: &Background, heap: &mut BinaryHeap<Candidate>) -> Vec<Scored> {
+fn best(
+    ledger: &Ledger<'_>,
+    background: &Background,
+    heap: &mut BinaryHeap<Candidate>,
+) -> Vec<Scored> {
     let mut best: Vec<Scored> = Vec::new();
     let mut beaten = Vec::new();
-    while heap.peek().is_some_and(|next| best.first().is_none_or(|best| next.bound >= best.score)) {
+    while heap
+        .peek()
+        .is_some_and(|next| best.first().is_none_or(|best| next.bound >= best.score))
+    {
         let Some(candidate) = heap.pop() else { break };
         let Some(hypothesis) = candidate.hypothesis.clone() else {
             heap.extend(islands::candidates(ledger, &candidate));
             continue;
         };
-        let Some(scored) = score::of(ledger, background, hypothesis) else { continue };
-        beaten.push(Candidate { bound: scored.score, ..candidate });
+        let Some(scored) = score::of(ledger, background, hypothesis) else {
+            continue;
+        };
+        beaten.push(Candidate {
+            bound: scored.score,
+            ..candidate
+        });
         if best.first().is_none_or(|best| scored.score > best.score) {
             best = vec![scored];
         } else if scored.score == best[0].score {
@@ -54,8 +66,10 @@ fn take_all(ledger: &mut Ledger<'_>, effects: &[Effect]) -> Vec<Vec<Hypothesis>>
         let (mut heap, background) = candidates::all(ledger, effects);
         let before = taken.len();
         loop {
-            let group: Vec<_> =
-                best(ledger, &background, &mut heap).into_iter().map(|best| best.hypothesis).collect();
+            let group: Vec<_> = best(ledger, &background, &mut heap)
+                .into_iter()
+                .map(|best| best.hypothesis)
+                .collect();
             if group.is_empty() {
                 break;
             }
@@ -84,7 +98,10 @@ pub(crate) fn faults(ledger: &mut Ledger<'_>) -> Vec<Fault> {
         ledger.give_back(hypothesis);
     }
     taken.extend(leftovers::gather(ledger, paths));
-    let found = taken.into_iter().filter_map(|hypothesis| Fault::take(ledger, hypothesis)).collect();
+    let found = taken
+        .into_iter()
+        .filter_map(|hypothesis| Fault::take(ledger, hypothesis))
+        .collect();
     let mut found = leftovers::gather_alike(ledger, found);
     found.retain(|fault| !sharing::may_explain(ledger, fault));
     for fault in &mut found {

@@ -8,8 +8,9 @@ use crate::hypothesis::{Effect, Hypothesis};
 /// needless, the pair between them is open again, and becomes a path that is tied with both. If more
 /// than such single pairs would be, they all stay.
 fn drop_needless(ledger: &mut Ledger<'_>, group: Vec<Hypothesis>) -> Vec<Hypothesis> {
-    let (needless, mut needed): (Vec<_>, Vec<_>) =
-        group.into_iter().partition(|hypothesis| ledger.relying_on(hypothesis, None) == 0);
+    let (needless, mut needed): (Vec<_>, Vec<_>) = group
+        .into_iter()
+        .partition(|hypothesis| ledger.relying_on(hypothesis, None) == 0);
     let mut reopened = 0;
     for hypothesis in &needless {
         reopened += ledger.relying_on(hypothesis, None);
@@ -26,7 +27,8 @@ fn drop_needless(ledger: &mut Ledger<'_>, group: Vec<Hypothesis>) -> Vec<Hypothe
 
 /// If one direction would do and the other would not, the evidence shows which it is.
 pub(super) fn narrow(ledger: &mut Ledger<'_>, hypothesis: &mut Hypothesis) {
-    let has_ways = hypothesis.place.directions().len() > 1 && hypothesis.effect != Effect::CannotSetUp;
+    let has_ways =
+        hypothesis.place.directions().len() > 1 && hypothesis.effect != Effect::CannotSetUp;
     if hypothesis.direction != Direction::Both || !has_ways {
         return;
     }
@@ -44,8 +46,9 @@ pub(super) fn narrow(ledger: &mut Ledger<'_>, hypothesis: &mut Hypothesis) {
 /// `groups` have been taken, in this order. What is returned still is.
 pub(super) fn needed(ledger: &mut Ledger<'_>, groups: Vec<Vec<Hypothesis>>) -> Vec<Hypothesis> {
     // A warning gives way to an error. Otherwise the later choice, which explains less, goes first.
-    let (warnings, errors): (Vec<_>, Vec<_>) =
-        groups.into_iter().partition(|group| group[0].effect == Effect::HoldsBelowLike);
+    let (warnings, errors): (Vec<_>, Vec<_>) = groups
+        .into_iter()
+        .partition(|group| group[0].effect == Effect::HoldsBelowLike);
     let mut needed = Vec::new();
     for group in errors.into_iter().chain(warnings).rev() {
         needed.extend(drop_needless(ledger, group));

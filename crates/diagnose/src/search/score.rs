@@ -43,7 +43,11 @@ fn complexity(hypothesis: &Hypothesis) -> f64 {
         Place::Between(..) | Place::Path(..) | Place::Scattered(_) => 0.6,
     };
     // To claim one direction is to claim more. `prune` does so where the evidence allows.
-    let of_direction = if hypothesis.direction == Direction::Both { 0.0 } else { 0.001 };
+    let of_direction = if hypothesis.direction == Direction::Both {
+        0.0
+    } else {
+        0.001
+    };
     of_place + 0.005 * f64::from(hypothesis.effect as u8) + of_direction
 }
 
@@ -80,7 +84,9 @@ fn disjoint_pairs(witnesses: &[Witness]) -> usize {
 }
 
 fn is_common_to_all(witnesses: &[Witness], port: PortId) -> bool {
-    witnesses.iter().all(|witness| witness.pair.0 == port || witness.pair.1 == port)
+    witnesses
+        .iter()
+        .all(|witness| witness.pair.0 == port || witness.pair.1 == port)
 }
 
 fn works_with_anyone(ledger: &Ledger<'_>, port: PortId, effect: Effect) -> bool {
@@ -91,14 +97,27 @@ fn works_with_anyone(ledger: &Ledger<'_>, port: PortId, effect: Effect) -> bool 
 
 /// Whether something smaller would not do: a port needs two peers, and a wider place more than one port.
 fn is_warranted(ledger: &Ledger<'_>, hypothesis: &Hypothesis, witnesses: &[Witness]) -> bool {
-    let Some(first) = witnesses.first() else { return false };
-    let Hypothesis { place, effect, span, .. } = hypothesis;
+    let Some(first) = witnesses.first() else {
+        return false;
+    };
+    let Hypothesis {
+        place,
+        effect,
+        span,
+        ..
+    } = hypothesis;
     if *effect == Effect::DropsSomeFlows && !witnesses.iter().any(|witness| witness.has_bad_flows) {
         return false;
     }
     let is_erratic = Effect::ERRATIC.contains(effect);
     if let Place::Port(port) = *place {
-        let peer = |witness: &Witness| if witness.pair.0 == port { witness.pair.1 } else { witness.pair.0 };
+        let peer = |witness: &Witness| {
+            if witness.pair.0 == port {
+                witness.pair.1
+            } else {
+                witness.pair.0
+            }
+        };
         let peers: FxHashSet<_> = witnesses.iter().map(peer).collect();
         return match effect {
             Effect::FailsInIncast | Effect::CannotSetUp => true,
@@ -106,21 +125,28 @@ fn is_warranted(ledger: &Ledger<'_>, hypothesis: &Hypothesis, witnesses: &[Witne
             Effect::LosesSome => peers.len() >= 2 || !ledger.is_lossy(peer(first)),
             _ if is_erratic => peers.len() >= LEAST_ERRATIC_PAIRS,
             // In a sample, a port's few peers may all lie beyond a split. Only those that work elsewhere can accuse it.
-            _ if ledger.all.are_sparse() => {
-                peers.into_iter().filter(|peer| works_with_anyone(ledger, *peer, *effect)).nth(1).is_some()
-            }
+            _ if ledger.all.are_sparse() => peers
+                .into_iter()
+                .filter(|peer| works_with_anyone(ledger, *peer, *effect))
+                .nth(1)
+                .is_some(),
             _ => peers.len() >= 2,
         };
     }
     if is_common_to_all(witnesses, first.pair.0) || is_common_to_all(witnesses, first.pair.1) {
         return false;
     }
-    let on_rail = ledger.links.ports_on(ledger.all.run.port(first.pair.0).rail);
+    let on_rail = ledger
+        .links
+        .ports_on(ledger.all.run.port(first.pair.0).rail);
     match place {
         // Failed checks take longest, so the last ones of a phase all fail, with no pass between them.
         Place::Rail(_) if !span.is_whole_run() => 4 * disjoint_pairs(witnesses) > on_rail.len(),
         Place::Switch(_, switch, _) if is_erratic => {
-            let behind = on_rail.iter().filter(|port| ledger.links.is_behind(**port, *switch)).count();
+            let behind = on_rail
+                .iter()
+                .filter(|port| ledger.links.is_behind(**port, *switch))
+                .count();
             witnesses.len() >= LEAST_ERRATIC_PAIRS
                 && 2 * disjoint_pairs(witnesses) > behind.min(on_rail.len() - behind).max(2)
         }
@@ -129,7 +155,11 @@ fn is_warranted(ledger: &Ledger<'_>, hypothesis: &Hypothesis, witnesses: &[Witne
 }
 
 /// The hypothesis with its best limit and span, if that scores above 0.
-pub(super) fn of(ledger: &Ledger<'_>, background: &Background, mut hypothesis: Hypothesis) -> Option<Scored> {
+pub(super) fn of(
+    ledger: &Ledger<'_>,
+    background: &Background,
+    mut hypothesis: Hypothesis,
+) -> Option<Scored> {
     hypothesis.limit = timeline::limit(ledger, &hypothesis);
     let timeline = Timeline::of(ledger, &hypothesis);
     let rail = ledger.all.run.port(timeline.witnesses.first()?.pair.0).rail;
@@ -139,10 +169,13 @@ pub(super) fn of(ledger: &Ledger<'_>, background: &Background, mut hypothesis: H
     let streak = chance_streak(elsewhere, ledger.pairs_on(rail));
     let complexity = complexity(&hypothesis);
 
-    let against =
-        cost_of_pass(&hypothesis) * timeline.contradicting as f64 + DOUBT * timeline.doubting as f64;
-    let mut options =
-        vec![(timeline.witnesses.len() as f64 - against, hypothesis.span, timeline.witnesses.clone())];
+    let against = cost_of_pass(&hypothesis) * timeline.contradicting as f64
+        + DOUBT * timeline.doubting as f64;
+    let mut options = vec![(
+        timeline.witnesses.len() as f64 - against,
+        hypothesis.span,
+        timeline.witnesses.clone(),
+    )];
     if Effect::ERRATIC.contains(&hypothesis.effect) {
         options[0].0 -= (streak - 1.0).max(0.0);
     } else if hypothesis.effect.can_come_and_go() && timeline.contradicting > 0 {
@@ -161,7 +194,11 @@ pub(super) fn of(ledger: &Ledger<'_>, background: &Background, mut hypothesis: H
         if is_warranted(ledger, &hypothesis, &witnesses) {
             let mut pairs: Vec<_> = witnesses.iter().map(|witness| witness.pair).collect();
             pairs.sort_unstable();
-            return Some(Scored { hypothesis, score: gain - complexity, pairs });
+            return Some(Scored {
+                hypothesis,
+                score: gain - complexity,
+                pairs,
+            });
         }
     }
     None

@@ -13,13 +13,20 @@ fn most_at_once(mut moments: Vec<Moment>, time: Duration) -> usize {
     let with = |(index, moment): (usize, &Moment)| {
         moments[index..].partition_point(|other| *other <= moment.plus(time))
     };
-    moments.iter().enumerate().map(with).max().unwrap_or_default()
+    moments
+        .iter()
+        .enumerate()
+        .map(with)
+        .max()
+        .unwrap_or_default()
 }
 
 /// It does not if the place was low in one stretch of time only, and at another carried as many flows well.
 pub(super) fn may_explain(ledger: &Ledger<'_>, fault: &Fault) -> bool {
     let hypothesis = &fault.hypothesis;
-    if hypothesis.effect != Effect::HoldsBelowLike || hypothesis.place.is_port() || !ledger.all.were_loaded()
+    if hypothesis.effect != Effect::HoldsBelowLike
+        || hypothesis.place.is_port()
+        || !ledger.all.were_loaded()
     {
         return false;
     }

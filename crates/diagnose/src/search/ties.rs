@@ -11,26 +11,48 @@ use rustc_hash::FxHashSet;
 fn rivals(ledger: &Ledger<'_>, fault: &Fault) -> Vec<(Place, Direction)> {
     let (run, links) = (ledger.all.run, ledger.links);
     let own = &fault.hypothesis.place;
-    let (source, destination) = if let Place::Path(from, to) = *own { (from, to) } else { fault.pairs[0] };
+    let (source, destination) = if let Place::Path(from, to) = *own {
+        (from, to)
+    } else {
+        fault.pairs[0]
+    };
     let (rail, on_rail) = (run.port(source).rail, links.ports_on(run.port(source).rail));
     if let Place::Island(near, far) = own {
-        let references = |ports: &[_]| ports.iter().filter(|port| run.host_of(**port).reference).count();
+        let references = |ports: &[_]| {
+            ports
+                .iter()
+                .filter(|port| run.host_of(**port).reference)
+                .count()
+        };
         let is_even = near.len() == far.len() && references(near) == references(far);
-        let mirrored = (Place::Island(far.clone(), near.clone()), fault.hypothesis.direction.opposite());
+        let mirrored = (
+            Place::Island(far.clone(), near.clone()),
+            fault.hypothesis.direction.opposite(),
+        );
         return Vec::from_iter(is_even.then_some(mirrored));
     }
     // The uplinks of a switch with one port on it are that port's cable by another name.
-    let has_company = |switch| on_rail.iter().filter(|port| links.is_behind(**port, switch)).nth(1).is_some();
+    let has_company = |switch| {
+        on_rail
+            .iter()
+            .filter(|port| links.is_behind(**port, switch))
+            .nth(1)
+            .is_some()
+    };
     let is_rival = |link: &Link| match (own, *link) {
         // On a rail of two ports, it goes without saying that either may be at fault.
         (Place::Path(..), Link::From(_) | Link::To(_)) => on_rail.len() > 2,
         (Place::Port(_), Link::Up(switch) | Link::Down(switch)) => has_company(switch),
-        (Place::Switch(Part::Uplinks | Part::Transit, ..), Link::Up(_) | Link::Across(_) | Link::Down(_)) => {
-            true
-        }
+        (
+            Place::Switch(Part::Uplinks | Part::Transit, ..),
+            Link::Up(_) | Link::Across(_) | Link::Down(_),
+        ) => true,
         _ => false,
     };
-    let on_the_way = links.of_path(source, destination).into_iter().filter(is_rival);
+    let on_the_way = links
+        .of_path(source, destination)
+        .into_iter()
+        .filter(is_rival);
     on_the_way
         .map(|link| Place::of_link(link, links.rail_of_switches(rail)))
         .filter(|(place, _)| place != own)
@@ -45,10 +67,23 @@ pub(super) fn of(ledger: &Ledger<'_>, fault: &Fault) -> Vec<Place> {
     let is_path = matches!(own.place, Place::Path(..));
     let mut ties = Vec::new();
     for (place, direction) in rivals(ledger, fault) {
-        let direction = if own.direction == Direction::Both { Direction::Both } else { direction };
+        let direction = if own.direction == Direction::Both {
+            Direction::Both
+        } else {
+            direction
+        };
         // One brief failure on a path is as well explained by either end dropping everything for that moment.
-        let effect = if is_path && fault.has_ended() { Effect::DropsAll } else { own.effect };
-        let rival = Hypothesis { place, direction, effect, ..own.clone() };
+        let effect = if is_path && fault.has_ended() {
+            Effect::DropsAll
+        } else {
+            own.effect
+        };
+        let rival = Hypothesis {
+            place,
+            direction,
+            effect,
+            ..own.clone()
+        };
         let mut missing: FxHashSet<_> = fault.pairs.iter().copied().collect();
         rival.place.each_pair(ledger.links, direction, |pair, _| {
             missing.remove(&pair);

@@ -41,10 +41,17 @@ pub(super) fn limit(ledger: &Ledger<'_>, hypothesis: &Hypothesis) -> f32 {
         Effect::DropsLarge => 0,
         _ => return 0.0,
     };
-    let unlimited = Hypothesis { limit: 0.0, ..hypothesis.clone() };
+    let unlimited = Hypothesis {
+        limit: 0.0,
+        ..hypothesis.clone()
+    };
     let mut values = Vec::new();
     ledger.each_history(hypothesis, |history, crossing| {
-        for seen in history.observations.iter().filter(|seen| ledger.is_open(seen)) {
+        for seen in history
+            .observations
+            .iter()
+            .filter(|seen| ledger.is_open(seen))
+        {
             if unlimited.fit(ledger.all, crossing, history, seen) == Fit::Supports {
                 values.push(match seen.outcome {
                     Outcome::Read(gbps, _) => gbps,
@@ -53,7 +60,9 @@ pub(super) fn limit(ledger: &Ledger<'_>, hypothesis: &Hypothesis) -> f32 {
             }
         }
     });
-    percentile(&mut values, percent).unwrap_or_default().max(f32::MIN_POSITIVE)
+    percentile(&mut values, percent)
+        .unwrap_or_default()
+        .max(f32::MIN_POSITIVE)
 }
 
 impl Timeline {
@@ -84,14 +93,16 @@ impl Timeline {
             timeline.contradicting += usize::from(last_pass.is_some());
             timeline.doubting += usize::from(doubts && failed.is_none() && last_pass.is_none());
             timeline.has_earlier_passes |= passed_earlier;
-            timeline.witnesses.extend(failed.map(|(first, last)| Witness {
-                pair: history.pair,
-                first,
-                last,
-                has_recovered: last_pass > Some(last),
-                is_new: passed_earlier,
-                has_bad_flows: history.flows == Flows::SomeAlwaysFail,
-            }));
+            timeline
+                .witnesses
+                .extend(failed.map(|(first, last)| Witness {
+                    pair: history.pair,
+                    first,
+                    last,
+                    has_recovered: last_pass > Some(last),
+                    is_new: passed_earlier,
+                    has_bad_flows: history.flows == Flows::SomeAlwaysFail,
+                }));
         });
         timeline
     }
@@ -106,8 +117,11 @@ impl Timeline {
 
     /// Each time between two passes, with the witnesses that failed only then.
     pub fn spans(&self) -> Vec<(Span, Vec<Witness>)> {
-        let mut by_start: Vec<_> =
-            self.witnesses.iter().map(|witness| (self.span_around(witness.first), *witness)).collect();
+        let mut by_start: Vec<_> = self
+            .witnesses
+            .iter()
+            .map(|witness| (self.span_around(witness.first), *witness))
+            .collect();
         by_start.sort_by_key(|(span, _)| *span);
         let mut spans = Vec::new();
         for group in by_start.chunk_by(|a, b| a.0 == b.0) {
@@ -118,7 +132,11 @@ impl Timeline {
                 .partition(|witness| span.before.is_none_or(|end| witness.last < end));
             // Pairs that fail on after the span are steady faults, and those within it just were not tried again.
             let has_ended = outlasting.is_empty()
-                || within.iter().filter(|witness| witness.has_recovered).count() > outlasting.len();
+                || within
+                    .iter()
+                    .filter(|witness| witness.has_recovered)
+                    .count()
+                    > outlasting.len();
             // Nothing says when a pair that a retest leaves out would fail, unless one such was tried.
             let has_begun = !self.has_earlier_passes || within.iter().any(|witness| witness.is_new);
             if has_ended && has_begun && !within.is_empty() {
@@ -135,7 +153,10 @@ mod tests {
     use rdmatrix_core::PortId;
 
     /// Each failure is its first and last moment, and whether the pair recovered.
-    fn spans(passes: &[u32], failures: &[(u32, u32, bool)]) -> Vec<(Option<u32>, Option<u32>, usize)> {
+    fn spans(
+        passes: &[u32],
+        failures: &[(u32, u32, bool)],
+    ) -> Vec<(Option<u32>, Option<u32>, usize)> {
         let witness = |&(first, last, has_recovered)| Witness {
             pair: (PortId(0), PortId(1)),
             first: Moment(first),
@@ -150,15 +171,25 @@ mod tests {
             ..Timeline::default()
         };
         let plain = |(span, within): (Span, Vec<_>)| {
-            (span.after.map(|at| at.0), span.before.map(|at| at.0), within.len())
+            (
+                span.after.map(|at| at.0),
+                span.before.map(|at| at.0),
+                within.len(),
+            )
         };
         timeline.spans().into_iter().map(plain).collect()
     }
 
     #[test]
     fn a_pass_clears_a_place_only_for_its_own_time() {
-        assert_eq!(spans(&[10, 20], &[(30, 90, false), (40, 40, false)]), [(Some(20), None, 2)]);
-        assert_eq!(spans(&[10, 50], &[(30, 30, true), (40, 40, true)]), [(Some(10), Some(50), 2)]);
+        assert_eq!(
+            spans(&[10, 20], &[(30, 90, false), (40, 40, false)]),
+            [(Some(20), None, 2)]
+        );
+        assert_eq!(
+            spans(&[10, 50], &[(30, 30, true), (40, 40, true)]),
+            [(Some(10), Some(50), 2)]
+        );
     }
 
     #[test]
@@ -168,6 +199,12 @@ mod tests {
 
     #[test]
     fn a_span_does_not_end_while_its_pairs_fail_on() {
-        assert_eq!(spans(&[10, 50], &[(30, 30, false), (30, 30, false), (40, 90, false)]), []);
+        assert_eq!(
+            spans(
+                &[10, 50],
+                &[(30, 30, false), (30, 30, false), (40, 90, false)]
+            ),
+            []
+        );
     }
 }

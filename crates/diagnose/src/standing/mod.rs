@@ -74,7 +74,12 @@ impl Judgement<'_> {
     }
 
     /// Settles the cells that `conflicts` picks, among the reference hosts or else for the others.
-    fn settle(&mut self, of_reference: bool, standing: Standing, conflicts: impl Fn(Status) -> bool) {
+    fn settle(
+        &mut self,
+        of_reference: bool,
+        standing: Standing,
+        conflicts: impl Fn(Status) -> bool,
+    ) {
         let (run, mut graph, mut losers) = (self.run, Conflicts::default(), Vec::new());
         for cell in run.cells.ids().filter(|cell| conflicts(self.status(*cell))) {
             let (a, b) = run.cells.hosts(cell);
@@ -98,8 +103,10 @@ impl Judgement<'_> {
     fn require_proof(&mut self, of_reference: bool) {
         let run = self.run;
         let is_admission = !run.settings.reference_hosts.is_empty();
-        let (mut proven, mut planned) = (vec![false; run.ports.len()], vec![false; run.ports.len()]);
-        let (mut has_carried, mut has_failed) = (vec![false; run.hosts.len()], vec![false; run.hosts.len()]);
+        let (mut proven, mut planned) =
+            (vec![false; run.ports.len()], vec![false; run.ports.len()]);
+        let (mut has_carried, mut has_failed) =
+            (vec![false; run.hosts.len()], vec![false; run.hosts.len()]);
         for cell in run.cells.ids() {
             let ((source, destination), (a, b)) = (run.cells.ports(cell), run.cells.hosts(cell));
             let passes = self.status(cell) == Status::Pass;
@@ -112,36 +119,63 @@ impl Judgement<'_> {
             for (host, peer) in [(a, b), (b, a)] {
                 // A waiver excuses a port, but not a host that never moved any data.
                 has_carried[host.index()] |= self.grades.of(cell) == Status::Pass
-                    || (passes && run.probes().any(|probe| matches!(run.result(probe, cell), Some(Ok(_)))));
+                    || (passes
+                        && run
+                            .probes()
+                            .any(|probe| matches!(run.result(probe, cell), Some(Ok(_)))));
                 let is_excused = !of_reference && run.host(peer).reference && !self.is_good(peer);
                 has_failed[host.index()] |=
                     self.status(cell).is_bad() && !self.is_at_fault[peer.index()] && !is_excused;
             }
         }
         // A host that was not measured with a working peer might have passed there.
-        for cell in run.cells.ids().filter(|cell| self.status(*cell) == Status::Untested) {
+        for cell in run
+            .cells
+            .ids()
+            .filter(|cell| self.status(*cell) == Status::Untested)
+        {
             let (a, b) = run.cells.hosts(cell);
             has_failed[a.index()] &= !(has_carried[b.index()] && self.is_good(b));
         }
-        for id in run.host_ids().filter(|host| run.host(*host).reference == of_reference) {
+        for id in run
+            .host_ids()
+            .filter(|host| run.host(*host).reference == of_reference)
+        {
             let (host, earlier) = (run.host(id), run.settings.retest.as_ref());
             let was_good = earlier.is_some_and(|earlier| earlier.good_hosts.contains(&host.name))
                 && host.facts.is_some();
-            let is_proven = |port: &rdmatrix_core::PortId| proven[port.index()] || !planned[port.index()];
+            let is_proven =
+                |port: &rdmatrix_core::PortId| proven[port.index()] || !planned[port.index()];
             if !(was_good || (has_carried[id.index()] && host.ports.iter().all(is_proven))) {
-                self.demote(id, if has_failed[id.index()] { Standing::Bad } else { Standing::Untested });
+                self.demote(
+                    id,
+                    if has_failed[id.index()] {
+                        Standing::Bad
+                    } else {
+                        Standing::Untested
+                    },
+                );
             }
         }
     }
 
     /// A reference host that was lost leaves its own cells with the new hosts untested.
     fn drop_silent_references(&mut self, findings: &[Finding]) {
-        for finding in findings
-            .iter()
-            .filter(|finding| finding.cells.iter().any(|cell| self.grades.of(*cell) == Status::Untested))
-        {
-            if finding.host_ids.iter().all(|host| self.run.host(*host).reference) {
-                finding.host_ids.iter().for_each(|host| self.demote(*host, Standing::Untested));
+        for finding in findings.iter().filter(|finding| {
+            finding
+                .cells
+                .iter()
+                .any(|cell| self.grades.of(*cell) == Status::Untested)
+        }) {
+            if finding
+                .host_ids
+                .iter()
+                .all(|host| self.run.host(*host).reference)
+            {
+                finding
+                    .host_ids
+                    .iter()
+                    .for_each(|host| self.demote(*host, Standing::Untested));
             }
         }
     }
@@ -160,12 +194,23 @@ pub(crate) fn judge(
         is_at_fault: vec![false; run.hosts.len()],
     };
     let is_of_reference = |finding: &Finding| {
-        !finding.host_ids.is_empty() && finding.host_ids.iter().all(|host| run.host(*host).reference)
+        !finding.host_ids.is_empty()
+            && finding
+                .host_ids
+                .iter()
+                .all(|host| run.host(*host).reference)
     };
     let names_new_hosts_only = |finding: &Finding| {
-        !finding.host_ids.is_empty() && finding.host_ids.iter().all(|host| !run.host(*host).reference)
+        !finding.host_ids.is_empty()
+            && finding
+                .host_ids
+                .iter()
+                .all(|host| !run.host(*host).reference)
     };
-    for cell in findings.iter().filter(|finding| finding.waived.is_some()).flat_map(|finding| &finding.cells)
+    for cell in findings
+        .iter()
+        .filter(|finding| finding.waived.is_some())
+        .flat_map(|finding| &finding.cells)
     {
         judgement.waived[cell.index()] = true;
     }
@@ -176,11 +221,21 @@ pub(crate) fn judge(
         let is_personal = matches!(finding.scope, Scope::Port | Scope::Host)
             || (is_of_reference(finding) && finding.scope != Scope::Path);
         // The bad cells alone might leave hosts on both sides of a split good, above all in a sample.
-        for host in finding.host_ids.iter().filter(|_| is_personal).chain(&finding.blame.cut_off) {
+        for host in finding
+            .host_ids
+            .iter()
+            .filter(|_| is_personal)
+            .chain(&finding.blame.cut_off)
+        {
             judgement.blame(*host);
         }
         // Against a reference host, that host's standing decides.
-        for host in finding.blame.tied.iter().filter(|_| names_new_hosts_only(finding)) {
+        for host in finding
+            .blame
+            .tied
+            .iter()
+            .filter(|_| names_new_hosts_only(finding))
+        {
             judgement.demote(*host, Standing::Bad);
         }
     }
@@ -193,10 +248,14 @@ pub(crate) fn judge(
     }
     judgement.settle(false, Standing::Bad, Status::is_bad);
     judgement.require_proof(false);
-    judgement.settle(false, Standing::Untested, |status| status == Status::Untested);
+    judgement.settle(false, Standing::Untested, |status| {
+        status == Status::Untested
+    });
     let unmeasured: Vec<_> = findings
         .iter()
-        .filter(|finding| finding.unmeasured && finding.waived.is_none() && !is_of_reference(finding))
+        .filter(|finding| {
+            finding.unmeasured && finding.waived.is_none() && !is_of_reference(finding)
+        })
         .collect();
     for host in unmeasured.iter().flat_map(|finding| &finding.host_ids) {
         judgement.demote(*host, Standing::Untested);
@@ -215,17 +274,27 @@ pub(crate) fn judge(
         .map(|cell| judgement.status(cell))
         .max();
     // An error that names new hosts and reference hosts counts through its cells.
-    let has_error = findings.iter().any(|finding| finding.is_binding() && names_new_hosts_only(finding));
+    let has_error = findings
+        .iter()
+        .any(|finding| finding.is_binding() && names_new_hosts_only(finding));
     let no_reference = !run.settings.reference_hosts.is_empty()
-        && !run.host_ids().any(|host| run.host(host).reference && judgement.is_good(host));
+        && !run
+            .host_ids()
+            .any(|host| run.host(host).reference && judgement.is_good(host));
     let doubts = [
         (run.cells.is_empty(), Doubt::NoCells),
         (!run.finished, Doubt::Interrupted),
         (no_reference, Doubt::NoGoodReference),
         (!unmeasured.is_empty(), Doubt::Unmeasured),
     ];
-    let mut doubts: Vec<_> = doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, doubt)| doubt).collect();
-    let is_unsure = run.host_ids().any(|host| !run.host(host).reference && !judgement.is_good(host));
+    let mut doubts: Vec<_> = doubts
+        .into_iter()
+        .filter(|(holds, _)| *holds)
+        .map(|(_, doubt)| doubt)
+        .collect();
+    let is_unsure = run
+        .host_ids()
+        .any(|host| !run.host(host).reference && !judgement.is_good(host));
     let verdict = match worst {
         _ if no_reference => Verdict::Incomplete,
         _ if has_error || worst.is_some_and(Status::is_bad) => Verdict::Fail,
@@ -241,7 +310,10 @@ pub(crate) fn judge(
 /// For each host, whether it has a fault of its own that counts.
 pub(crate) fn at_fault(run: &Run, findings: &[Finding]) -> Vec<bool> {
     let mut at_fault = vec![false; run.hosts.len()];
-    for finding in findings.iter().filter(|finding| finding.is_binding() && finding.blame.is_own) {
+    for finding in findings
+        .iter()
+        .filter(|finding| finding.is_binding() && finding.blame.is_own)
+    {
         for host in &finding.host_ids {
             at_fault[host.index()] = true;
         }

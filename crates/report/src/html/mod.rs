@@ -48,17 +48,24 @@ struct Page<'a> {
 }
 
 fn lanes(events: &[Event]) -> Vec<Lane<'_>> {
-    let end = events.iter().map(|event| event.seconds).fold(1e-3, f64::max);
+    let end = events
+        .iter()
+        .map(|event| event.seconds)
+        .fold(1e-3, f64::max);
     let mut lanes: Vec<Lane> = Vec::new();
-    let mut ordered: Vec<_> = events.iter().filter(|event| event.change != "soak-ended").collect();
+    let mut ordered: Vec<_> = events
+        .iter()
+        .filter(|event| event.change != "soak-ended")
+        .collect();
     ordered.sort_by_key(|event| !event.change.starts_with("port"));
     for event in ordered {
         let mark = ((1000.0 * event.seconds / end).round() / 10.0, event);
         match lanes.iter().position(|lane| lane.subject == event.subject) {
             Some(at) => lanes[at].marks.push(mark),
-            None if lanes.len() < MOST_LANES => {
-                lanes.push(Lane { subject: &event.subject, marks: vec![mark] })
-            }
+            None if lanes.len() < MOST_LANES => lanes.push(Lane {
+                subject: &event.subject,
+                marks: vec![mark],
+            }),
             None => {}
         }
     }
@@ -79,14 +86,28 @@ fn method(run: &Run, summary: &Summary<'_>) -> Vec<(&'static str, String)> {
         words::bytes(spec.size.into()),
         spec.depth
     );
-    let phases: Vec<_> =
-        run.phases.iter().map(|phase| format!("{} {:.1} s", phase.name, phase.seconds)).collect();
-    let listed =
-        |patterns: &[String]| Some(words::printable(&patterns.join("; "))).filter(|text| !text.is_empty());
+    let phases: Vec<_> = run
+        .phases
+        .iter()
+        .map(|phase| format!("{} {:.1} s", phase.name, phase.seconds))
+        .collect();
+    let listed = |patterns: &[String]| {
+        Some(words::printable(&patterns.join("; "))).filter(|text| !text.is_empty())
+    };
     let rows = [
         ("Started", Some(summary.started.clone())),
         ("Release", Some(format!("rdmatrix {}", run.version))),
-        ("Fabric", Some(if run.is_measured() { "real verbs" } else { run.fabric() }.to_owned())),
+        (
+            "Fabric",
+            Some(
+                if run.is_measured() {
+                    "real verbs"
+                } else {
+                    run.fabric()
+                }
+                .to_owned(),
+            ),
+        ),
         (
             "Coverage",
             Some(format!(
@@ -97,39 +118,65 @@ fn method(run: &Run, summary: &Summary<'_>) -> Vec<(&'static str, String)> {
             )),
         ),
         ("Probes", Some(summary.probes.join(", "))),
-        ("Bandwidth", (run.probes().any(Probe::is_bandwidth) && !run.is_imported()).then_some(stream)),
-        ("Schedule", settings.half_duplex.then(|| "half duplex".to_owned())),
-        ("Rate cap", (settings.cap_gbps > 0.0).then(|| words::rate(settings.cap_gbps))),
+        (
+            "Bandwidth",
+            (run.probes().any(Probe::is_bandwidth) && !run.is_imported()).then_some(stream),
+        ),
+        (
+            "Schedule",
+            settings.half_duplex.then(|| "half duplex".to_owned()),
+        ),
+        (
+            "Rate cap",
+            (settings.cap_gbps > 0.0).then(|| words::rate(settings.cap_gbps)),
+        ),
         ("Least rate", settings.min_gbps.map(words::rate)),
         ("Networks", listed(&settings.networks)),
-        ("GID index", settings.gid_index.map(|index| index.to_string())),
+        (
+            "GID index",
+            settings.gid_index.map(|index| index.to_string()),
+        ),
         ("P_Key", settings.pkey.map(|key| format!("{key:#06x}"))),
         ("Devices", listed(&settings.devices)),
         ("Left out", listed(&settings.excluded_devices)),
         ("Put back", listed(&settings.included_devices)),
         ("Rails", listed(&settings.rails)),
-        ("Topology", run.topology.as_ref().map(|topology| words::count(topology.switches.len(), "switch"))),
+        (
+            "Topology",
+            run.topology
+                .as_ref()
+                .map(|topology| words::count(topology.switches.len(), "switch")),
+        ),
         ("Time", listed(&[phases.join(", ")])),
     ];
-    rows.into_iter().filter_map(|(title, value)| Some((title, value?))).collect()
+    rows.into_iter()
+        .filter_map(|(title, value)| Some((title, value?)))
+        .collect()
 }
 
 pub fn write(assessment: &Assessment<'_>, mut output: impl Write) -> io::Result<()> {
     let (run, summary) = (assessment.run, Summary::of(assessment));
     let findings = &summary.findings[..summary.findings.len().min(MOST_FINDINGS)];
-    let counts =
-        Status::ALL.iter().map(|status| (status.name(), words::grouped(summary.counts[status.name()])));
+    let counts = Status::ALL
+        .iter()
+        .map(|status| (status.name(), words::grouped(summary.counts[status.name()])));
     let page = Page {
         summary: &summary,
         findings,
-        reasons: summary.hosts_by_reason().into_iter().take(MOST_FINDINGS).collect(),
+        reasons: summary
+            .hosts_by_reason()
+            .into_iter()
+            .take(MOST_FINDINGS)
+            .collect(),
         counts: counts.collect(),
         tables: [fleet::ports(run), fleet::hosts(run)],
         lanes: lanes(&summary.timeline),
         events: &summary.timeline[..summary.timeline.len().min(MOST_EVENTS)],
         method: method(run, &summary),
         is_rounded: sheets::is_rounded(run),
-        data: sheets::data(assessment, findings)?.to_string().replace('<', "\\u003c"),
+        data: sheets::data(assessment, findings)?
+            .to_string()
+            .replace('<', "\\u003c"),
     };
     page.write_into(&mut output)
 }

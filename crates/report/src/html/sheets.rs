@@ -43,7 +43,13 @@ impl Kind {
         let slots = |[from, to]: [Route; 2]| {
             (
                 from.global,
-                [from, to].map(|end| if from.global { end.gid_index } else { end.pkey_index }),
+                [from, to].map(|end| {
+                    if from.global {
+                        end.gid_index
+                    } else {
+                        end.pkey_index
+                    }
+                }),
                 from.mtu,
             )
         };
@@ -53,7 +59,10 @@ impl Kind {
             delivered: run.delivered(cell),
             error: assessment.error(cell),
             finding,
-            route: run.route(source, destination, &run.route_options(source, destination)).ok().map(slots),
+            route: run
+                .route(source, destination, &run.route_options(source, destination))
+                .ok()
+                .map(slots),
         }
     }
 
@@ -63,8 +72,9 @@ impl Kind {
             .zip(self.probes)
             .filter_map(|(probe, status)| Some((probe.name(), status?)))
             .collect();
-        let route =
-            self.route.map(|(by_gid, slots, mtu)| json!({"byGid": by_gid, "slots": slots, "mtu": mtu}));
+        let route = self
+            .route
+            .map(|(by_gid, slots, mtu)| json!({"byGid": by_gid, "slots": slots, "mtu": mtu}));
         json!({"status": self.status as u8, "probes": probes, "delivered": self.delivered, "error": self.error, "finding": self.finding, "route": route})
     }
 }
@@ -77,22 +87,32 @@ fn port_json(run: &Run, port: PortId) -> Value {
         .take(16)
         .map(|gid| (gid.index, gid.address.unwrap_or_default().to_string()))
         .collect();
-    let switch =
-        run.topology.as_ref().zip(run.port(port).leaf).map(|(topology, leaf)| &topology.switches[leaf].name);
+    let switch = run
+        .topology
+        .as_ref()
+        .zip(run.port(port).leaf)
+        .map(|(topology, leaf)| &topology.switches[leaf].name);
     json!({"id": port.0, "host": run.host_of(port).name, "name": run.port(port).name, "switch": switch, "lid": facts.and_then(|facts| facts.lid), "gids": gids})
 }
 
 fn metrics(assessment: &Assessment<'_>) -> Vec<Probe> {
     let latency = assessment.yardstick.latency_probe();
     let bandwidths = assessment.run.probes().filter(|probe| probe.is_bandwidth());
-    bandwidths.chain(assessment.run.column(latency).map(|_| latency)).collect()
+    bandwidths
+        .chain(assessment.run.column(latency).map(|_| latency))
+        .collect()
 }
 
 fn pack(columns: &[Vec<u32>]) -> io::Result<String> {
     let mut packed = GzEncoder::new(Vec::new(), Compression::new(3));
     for column in columns {
         for shift in [0, 8, 16, 24] {
-            packed.write_all(&column.iter().map(|word| (word >> shift) as u8).collect::<Vec<_>>())?;
+            packed.write_all(
+                &column
+                    .iter()
+                    .map(|word| (word >> shift) as u8)
+                    .collect::<Vec<_>>(),
+            )?;
         }
     }
     Ok(STANDARD.encode(packed.finish()?))
@@ -101,26 +121,45 @@ fn pack(columns: &[Vec<u32>]) -> io::Result<String> {
 /// `rail` is `None` for the sheet of all ports.
 fn sheet(assessment: &Assessment<'_>, rail: Option<RailId>, findings: &[u32]) -> io::Result<Value> {
     let (run, metrics) = (assessment.run, metrics(assessment));
-    let ports: Vec<_> =
-        run.port_ids().filter(|port| rail.is_none_or(|rail| run.port(*port).rail == rail)).collect();
+    let ports: Vec<_> = run
+        .port_ids()
+        .filter(|port| rail.is_none_or(|rail| run.port(*port).rail == rail))
+        .collect();
     let mut place = vec![None; run.ports.len()];
-    (0u32..).zip(&ports).for_each(|(at, port)| place[port.index()] = Some(at));
+    (0u32..)
+        .zip(&ports)
+        .for_each(|(at, port)| place[port.index()] = Some(at));
     // The cells in each row, the step from each cell's column to the next, the kinds, and the readings.
     let mut columns = vec![Vec::new(); 3 + metrics.len()];
-    let (mut kinds, mut floors, mut troubled) = (FxHashMap::default(), vec![None; metrics.len()], 0);
+    let (mut kinds, mut floors, mut troubled) =
+        (FxHashMap::default(), vec![None; metrics.len()], 0);
     for source in &ports {
         let (before, mut previous) = (columns[1].len(), 0);
-        for cell in run.cells.from(run.port(*source).host).filter(|cell| run.cells.ports(*cell).0 == *source)
+        for cell in run
+            .cells
+            .from(run.port(*source).host)
+            .filter(|cell| run.cells.ports(*cell).0 == *source)
         {
-            let Some(column) = place[run.cells.ports(cell).1.index()] else { continue };
+            let Some(column) = place[run.cells.ports(cell).1.index()] else {
+                continue;
+            };
             columns[1].push(column - std::mem::replace(&mut previous, column));
             let next = kinds.len() as u32;
-            columns[2].push(*kinds.entry(Kind::of(assessment, cell, findings[cell.index()])).or_insert(next));
+            columns[2].push(
+                *kinds
+                    .entry(Kind::of(assessment, cell, findings[cell.index()]))
+                    .or_insert(next),
+            );
             let passes = assessment.grades.of(cell) == Status::Pass;
             troubled += usize::from(!passes);
             for (at, probe) in metrics.iter().enumerate() {
-                let value = reading(assessment, *probe, cell)
-                    .map(|value| if passes && is_rounded(run) { rounded(value) } else { value });
+                let value = reading(assessment, *probe, cell).map(|value| {
+                    if passes && is_rounded(run) {
+                        rounded(value)
+                    } else {
+                        value
+                    }
+                });
                 columns[3 + at].push(value.unwrap_or(f32::NAN).to_bits());
                 // The floor of a row's first cell stands for the row. The highest of those is drawn.
                 if probe.is_bandwidth()
@@ -162,13 +201,27 @@ fn sheet(assessment: &Assessment<'_>, rail: Option<RailId>, findings: &[u32]) ->
 
 pub fn data(assessment: &Assessment<'_>, findings: &[Finding]) -> io::Result<Value> {
     let (run, numbers) = (assessment.run, finding_numbers(assessment));
-    let rails = run.rails().map(Some).chain(run.settings.cross_rail.then_some(None));
-    let sheets: Vec<_> = rails.map(|rail| sheet(assessment, rail, &numbers)).collect::<io::Result<_>>()?;
+    let rails = run
+        .rails()
+        .map(Some)
+        .chain(run.settings.cross_rail.then_some(None));
+    let sheets: Vec<_> = rails
+        .map(|rail| sheet(assessment, rail, &numbers))
+        .collect::<io::Result<_>>()?;
     let metric = |probe: &Probe| json!({"name": if probe.is_bandwidth() { probe.name() } else { "latency" }, "isRate": probe.is_bandwidth()});
     let finding = |finding: &Finding| {
-        let of_hosts = || finding.host_ids.iter().flat_map(|host| run.host(*host).ports.clone()).collect();
-        let ports: Vec<PortId> =
-            if finding.port_ids.is_empty() { of_hosts() } else { finding.port_ids.clone() };
+        let of_hosts = || {
+            finding
+                .host_ids
+                .iter()
+                .flat_map(|host| run.host(*host).ports.clone())
+                .collect()
+        };
+        let ports: Vec<PortId> = if finding.port_ids.is_empty() {
+            of_hosts()
+        } else {
+            finding.port_ids.clone()
+        };
         let sheet = match (finding.cells.first(), ports.first()) {
             (Some(cell), _) => run.rail_of(*cell).map_or(run.rail_count(), RailId::index),
             (None, port) => port.map_or(0, |port| run.port(*port).rail.index()),

@@ -17,7 +17,10 @@ struct Teller<'a> {
 
 impl<'a> Teller<'a> {
     fn arrow(&self, reverse: bool) -> String {
-        let [from, to] = self.study.ends(reverse).map(|port| self.run.full_name(port));
+        let [from, to] = self
+            .study
+            .ends(reverse)
+            .map(|port| self.run.full_name(port));
         format!("from {from} to {to}")
     }
 
@@ -32,9 +35,14 @@ impl<'a> Teller<'a> {
     fn failures(&self) -> Vec<String> {
         let told = |reverse: bool| {
             let own = || {
-                self.study.points.iter().filter(|point| point.reverse == reverse && status(point) != "pass")
+                self.study
+                    .points
+                    .iter()
+                    .filter(|point| point.reverse == reverse && status(point) != "pass")
             };
-            let point = own().find(|point| status(point) == "fail").or(own().next())?;
+            let point = own()
+                .find(|point| status(point) == "fail")
+                .or(own().next())?;
             let at = if super::SWEEPS.contains(&point.series) {
                 format!(" at {} {}", point.series.name(), varied(point).1)
             } else {
@@ -50,8 +58,16 @@ impl<'a> Teller<'a> {
                 Some(Err(fault)) => fault.failure.to_string(),
                 _ => "an agent was lost".to_owned(),
             };
-            let how = if status(point) == "fail" { "fails" } else { "was not measured" };
-            Some(format!("{} {how} {}{at}: {why}.", point.spec.probe().name(), self.arrow(reverse)))
+            let how = if status(point) == "fail" {
+                "fails"
+            } else {
+                "was not measured"
+            };
+            Some(format!(
+                "{} {how} {}{at}: {why}.",
+                point.spec.probe().name(),
+                self.arrow(reverse)
+            ))
         };
         [false, true].into_iter().filter_map(told).collect()
     }
@@ -59,12 +75,15 @@ impl<'a> Teller<'a> {
     /// How the best reading is reached, by size and by depth.
     fn reaching(&self, best: &Point) -> String {
         let sweep = |series| {
-            self.rates()
-                .filter(move |(point, _)| point.series == series && point.spec.probe == best.spec.probe)
+            self.rates().filter(move |(point, _)| {
+                point.series == series && point.spec.probe == best.spec.probe
+            })
         };
         let knee = |series| {
             let top = sweep(series).map(|(_, gbps)| gbps).fold(0.0, f64::max);
-            sweep(series).find(|(_, gbps)| *gbps >= self.enough * top).map(|(point, _)| (point, top))
+            sweep(series)
+                .find(|(_, gbps)| *gbps >= self.enough * top)
+                .map(|(point, _)| (point, top))
         };
         let mut text = String::new();
         if let Some((point, _)) = knee(Series::Size) {
@@ -81,7 +100,10 @@ impl<'a> Teller<'a> {
                 text + " it takes more concurrency to fill the link."
             }
             Some(((point, _), _)) => {
-                text + &format!(", and at {} already with depth 1.", words::bytes(point.spec.size.into()))
+                text + &format!(
+                    ", and at {} already with depth 1.",
+                    words::bytes(point.spec.size.into())
+                )
             }
             None if text.is_empty() => text,
             None => text + ".",
@@ -92,11 +114,25 @@ impl<'a> Teller<'a> {
 pub fn conclude(run: &Run, study: &Study) -> (Verdict, String) {
     let assessment = assess_study(run, study);
     let ceiling = assessment.ceiling_gbps;
-    let teller =
-        Teller { run, study, enough: if ceiling.is_some() { NEAR_BEST } else { SOFTWARE_NEAR_BEST } };
+    let teller = Teller {
+        run,
+        study,
+        enough: if ceiling.is_some() {
+            NEAR_BEST
+        } else {
+            SOFTWARE_NEAR_BEST
+        },
+    };
     let mut sentences = teller.failures();
     for (reverse, way) in [(true, assessment.back), (false, assessment.there)] {
-        let Some(Way { best, gbps, falls_short }) = way else { continue };
+        let Some(Way {
+            best,
+            gbps,
+            falls_short,
+        }) = way
+        else {
+            continue;
+        };
         let (rate, arrow) = (words::rate(gbps), teller.arrow(reverse));
         let share = ceiling.map(|ceiling| {
             format!(
@@ -107,7 +143,10 @@ pub fn conclude(run: &Run, study: &Study) -> (Verdict, String) {
         });
         sentences.push(match (falls_short, reverse) {
             (true, _) => {
-                format!("The fabric falls short {arrow}: at best {rate}{}.", share.unwrap_or_default())
+                format!(
+                    "The fabric falls short {arrow}: at best {rate}{}.",
+                    share.unwrap_or_default()
+                )
             }
             (false, true) => format!("The way back, {arrow}, carries {rate}."),
             (false, false) => format!(
@@ -120,6 +159,14 @@ pub fn conclude(run: &Run, study: &Study) -> (Verdict, String) {
     sentences.extend((!study.finished).then(|| "The study was interrupted.".to_owned()));
     (
         assessment.verdict,
-        format!("{}{}", if run.is_simulated() { "Simulated. " } else { "" }, sentences.join(" ")),
+        format!(
+            "{}{}",
+            if run.is_simulated() {
+                "Simulated. "
+            } else {
+                ""
+            },
+            sentences.join(" ")
+        ),
     )
 }

@@ -35,7 +35,12 @@ fn outcome(point: &Point) -> String {
     match (point.result, point.spec.probe()) {
         (Some(Ok(reading)), probe) if probe.is_bandwidth() => words::rate(reading.value.into()),
         (Some(Ok(reading)), rdmatrix_proto::Probe::Latency) => {
-            format!("{} / {} / {} us", time(reading.value), time(reading.p99_us), time(reading.max_us))
+            format!(
+                "{} / {} / {} us",
+                time(reading.value),
+                time(reading.p99_us),
+                time(reading.max_us)
+            )
         }
         _ => status(point).to_owned(),
     }
@@ -59,11 +64,18 @@ fn table<'a>(
     let mut rows = vec![vec![corner.to_owned()]];
     for point in points {
         let (label, title) = place(point);
-        let column = rows[0].iter().position(|known| *known == title).unwrap_or(rows[0].len());
-        let row = rows.iter().position(|known| known[0] == label).unwrap_or(rows.len());
+        let column = rows[0]
+            .iter()
+            .position(|known| *known == title)
+            .unwrap_or(rows[0].len());
+        let row = rows
+            .iter()
+            .position(|known| known[0] == label)
+            .unwrap_or(rows.len());
         rows.resize(rows.len().max(row + 1), vec![label]);
         let width = rows[0].len().max(column + 1);
-        rows.iter_mut().for_each(|row| row.resize(width, String::new()));
+        rows.iter_mut()
+            .for_each(|row| row.resize(width, String::new()));
         (rows[0][column], rows[row][column]) = (title, outcome(point));
     }
     Table { heading, rows }
@@ -71,22 +83,37 @@ fn table<'a>(
 
 pub fn tables(run: &Run, study: &Study) -> Vec<Table> {
     let [a, b] = study.ports.map(|port| run.full_name(port));
-    let basic = study.points.iter().filter(|point| !SWEEPS.contains(&point.series));
-    let mut tables = vec![table(format!("A is {a}, and B is {b}"), "", basic, |point| {
-        let how = match (point.series, point.spec.probe()) {
-            (Series::ByCm, _) => " by rdma_cm",
-            (Series::Duplex, _) => " both at once",
-            (_, rdmatrix_proto::Probe::Latency) => " median/p99/max",
-            _ => "",
-        };
-        (
-            format!("{}{how}", point.spec.probe().name()),
-            if point.reverse { "B -> A" } else { "A -> B" }.to_owned(),
-        )
-    })];
+    let basic = study
+        .points
+        .iter()
+        .filter(|point| !SWEEPS.contains(&point.series));
+    let mut tables = vec![table(
+        format!("A is {a}, and B is {b}"),
+        "",
+        basic,
+        |point| {
+            let how = match (point.series, point.spec.probe()) {
+                (Series::ByCm, _) => " by rdma_cm",
+                (Series::Duplex, _) => " both at once",
+                (_, rdmatrix_proto::Probe::Latency) => " median/p99/max",
+                _ => "",
+            };
+            (
+                format!("{}{how}", point.spec.probe().name()),
+                if point.reverse { "B -> A" } else { "A -> B" }.to_owned(),
+            )
+        },
+    )];
     for series in SWEEPS {
-        let points = || study.points.iter().filter(move |point| point.series == series);
-        let Some(first) = points().next() else { continue };
+        let points = || {
+            study
+                .points
+                .iter()
+                .filter(move |point| point.series == series)
+        };
+        let Some(first) = points().next() else {
+            continue;
+        };
         let (size, depth) = (words::bytes(first.spec.size.into()), first.spec.depth);
         let heading = match series {
             Series::Size => format!("A -> B by message size, at depth {depth}"),
@@ -107,11 +134,15 @@ fn write_csv(run: &Run, study: &Study, output: impl Write) -> io::Result<()> {
         let (spec, reading) = (&point.spec, point.result.and_then(Result::ok));
         let is_rate = spec.probe().is_bandwidth();
         let number = |applies: bool, value: Option<f32>| {
-            value.filter(|_| applies).map(|value| words::significant(value.into(), 5)).unwrap_or_default()
+            value
+                .filter(|_| applies)
+                .map(|value| words::significant(value.into(), 5))
+                .unwrap_or_default()
         };
         let is_latency = spec.probe() == rdmatrix_proto::Probe::Latency;
-        let [source, destination] =
-            study.ends(point.reverse).map(|port| inert(&run.full_name(port)).into_owned());
+        let [source, destination] = study
+            .ends(point.reverse)
+            .map(|port| inert(&run.full_name(port)).into_owned());
         writer.write_record([
             source,
             destination,
@@ -126,7 +157,11 @@ fn write_csv(run: &Run, study: &Study, output: impl Write) -> io::Result<()> {
             number(!is_rate, reading.map(|reading| reading.value)),
             number(is_latency, reading.map(|reading| reading.p99_us)),
             number(is_latency, reading.map(|reading| reading.max_us)),
-            point.result.and_then(Result::err).map(|fault| fault.failure.to_string()).unwrap_or_default(),
+            point
+                .result
+                .and_then(Result::err)
+                .map(|fault| fault.failure.to_string())
+                .unwrap_or_default(),
             run.fabric().to_owned(),
         ])?;
     }

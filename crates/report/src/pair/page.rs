@@ -31,15 +31,26 @@ struct Page {
 }
 
 fn chart(study: &Study, series: Series, top: f64) -> Option<Chart> {
-    let points: Vec<_> =
-        study.points.iter().filter(|point| point.series == series && point.value().is_some()).collect();
+    let points: Vec<_> = study
+        .points
+        .iter()
+        .filter(|point| point.series == series && point.value().is_some())
+        .collect();
     let mut steps: Vec<_> = points.iter().map(|point| varied(point)).collect();
     steps.sort();
     steps.dedup();
-    let (first, last) = (f64::from(steps.first()?.0).ln(), f64::from(steps.last()?.0).ln());
-    let x = |value: u32| (WIDTH * (f64::from(value).ln() - first) / (last - first).max(1e-9)).round();
+    let (first, last) = (
+        f64::from(steps.first()?.0).ln(),
+        f64::from(steps.last()?.0).ln(),
+    );
+    let x =
+        |value: u32| (WIDTH * (f64::from(value).ln() - first) / (last - first).max(1e-9)).round();
     let place = |point: &&Point| {
-        format!("{},{:.1} ", x(varied(point).0), HEIGHT * (1.0 - point.value().unwrap_or_default() / top))
+        format!(
+            "{},{:.1} ",
+            x(varied(point).0),
+            HEIGHT * (1.0 - point.value().unwrap_or_default() / top)
+        )
     };
     let curves = points
         .chunk_by(|a, b| a.spec.probe == b.spec.probe)
@@ -59,22 +70,35 @@ fn chart(study: &Study, series: Series, top: f64) -> Option<Chart> {
             .collect(),
         up: [0.0, 0.5, 1.0]
             .map(|share| {
-                (HEIGHT * (1.0 - share), if share == 0.0 { "0".to_owned() } else { words::rate(share * top) })
+                (
+                    HEIGHT * (1.0 - share),
+                    if share == 0.0 {
+                        "0".to_owned()
+                    } else {
+                        words::rate(share * top)
+                    },
+                )
             })
             .to_vec(),
     })
 }
 
 pub fn write(run: &Run, study: &Study, mut output: impl Write) -> io::Result<()> {
-    let rates =
-        study.points.iter().filter(|point| point.spec.probe().is_bandwidth()).filter_map(Point::value);
+    let rates = study
+        .points
+        .iter()
+        .filter(|point| point.spec.probe().is_bandwidth())
+        .filter_map(Point::value);
     let (top, (verdict, conclusion)) = (rates.fold(1e-9, f64::max), conclude(run, study));
     let page = Page {
         names: study.ports.map(|port| run.full_name(port)),
         is_simulated: run.is_simulated(),
         verdict,
         conclusion,
-        charts: SWEEPS.into_iter().filter_map(|series| chart(study, series, top)).collect(),
+        charts: SWEEPS
+            .into_iter()
+            .filter_map(|series| chart(study, series, top))
+            .collect(),
         tables: tables(run, study),
         commands: commands(run, study),
     };

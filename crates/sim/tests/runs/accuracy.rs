@@ -13,7 +13,10 @@ fn no_regime_gives_a_false_finding_or_misses_a_fault() {
             let marks = mark(regime, seed, None);
             let wrong = [marks.false_findings, marks.healthy_to_repair, marks.missed].concat();
             assert!(wrong.is_empty(), "{wrong:#?}");
-            assert!(marks.tied <= marks.found && marks.right_cause == marks.found, "{regime:?} {seed}");
+            assert!(
+                marks.tied <= marks.found && marks.right_cause == marks.found,
+                "{regime:?} {seed}"
+            );
             faults += marks.faults;
         }
         assert!(faults > 0, "{regime:?} planted nothing");

@@ -27,7 +27,13 @@ struct Rogue {
 impl Rogue {
     async fn act(self, pipe: tokio::io::DuplexStream) -> Option<()> {
         let mut real = self.honest.launch("rogue").await.ok()?;
-        real.to.send(Ok(ToAgent { want_facts: true, ..ToAgent::default() })).await.ok()?;
+        real.to
+            .send(Ok(ToAgent {
+                want_facts: true,
+                ..ToAgent::default()
+            }))
+            .await
+            .ok()?;
         let facts = real.from.message().await.ok()??.facts;
         let (up, outbound) = mpsc::unbounded_channel();
         let hello = Hello {
@@ -36,13 +42,27 @@ impl Rogue {
             version: "9.9".to_owned(),
             host: String::new(),
         };
-        up.send(FromAgent { hello: Some(hello), ..FromAgent::default() }).ok()?;
+        up.send(FromAgent {
+            hello: Some(hello),
+            ..FromAgent::default()
+        })
+        .ok()?;
         let mut client = CoordinatorClient::new(rdmatrix_agent::transport::over(pipe));
-        let mut orders = client.attach(UnboundedReceiverStream::new(outbound)).await.ok()?.into_inner();
+        let mut orders = client
+            .attach(UnboundedReceiverStream::new(outbound))
+            .await
+            .ok()?
+            .into_inner();
         loop {
             let message = orders.message().await.ok()??;
-            let replies =
-                message.orders.iter().map(|order| Reply { job: order.job, links: (self.answer)() }).collect();
+            let replies = message
+                .orders
+                .iter()
+                .map(|order| Reply {
+                    job: order.job,
+                    links: (self.answer)(),
+                })
+                .collect();
             up.send(FromAgent {
                 replies,
                 facts: facts.clone().filter(|_| message.want_facts),
@@ -70,21 +90,36 @@ fn a_malformed_message_ends_only_its_agent() {
     fn not_a_number() -> Vec<LinkReport> {
         vec![LinkReport {
             endpoint: Some(Endpoint::default()),
-            reading: Some(Reading { value: f32::NAN, ..Reading::default() }),
+            reading: Some(Reading {
+                value: f32::NAN,
+                ..Reading::default()
+            }),
             ..LinkReport::default()
         }]
     }
     let cases: [(u32, Answer, &str); 5] = [
         (PROTOCOL, Vec::new, "the wrong number of links"),
-        (PROTOCOL, || vec![LinkReport::default()], "without an endpoint"),
+        (
+            PROTOCOL,
+            || vec![LinkReport::default()],
+            "without an endpoint",
+        ),
         (PROTOCOL, not_a_number, "without a sound reading"),
-        (PROTOCOL, || vec![LinkReport::default(); 3 << 20], "too large"),
+        (
+            PROTOCOL,
+            || vec![LinkReport::default(); 3 << 20],
+            "too large",
+        ),
         (PROTOCOL + 1, Vec::new, "upgrade the older one"),
     ];
     for (protocol, answer, why) in cases {
         let mut recorder = Recorder::create(None, settings("hosts = 'n[1-3],rogue'")).unwrap();
         drive(&mut recorder, HOURS, |scenario| {
-            Arc::new(Rogue { honest: simulator(scenario), protocol, answer })
+            Arc::new(Rogue {
+                honest: simulator(scenario),
+                protocol,
+                answer,
+            })
         });
         let assessment = judged(recorder.run());
         assert!(
@@ -92,7 +127,12 @@ fn a_malformed_message_ends_only_its_agent() {
             "{:?}",
             recorder.run().hosts[3].losses
         );
-        assert_eq!(assessment.hosts(Standing::Good), ["n1", "n2", "n3"], "{why}: {:?}", told(&assessment));
+        assert_eq!(
+            assessment.hosts(Standing::Good),
+            ["n1", "n2", "n3"],
+            "{why}: {:?}",
+            told(&assessment)
+        );
     }
 }
 
@@ -104,9 +144,30 @@ async fn an_agent_refuses_a_job_beyond_its_limits() {
     for (spec, links, failure) in [
         (usual, 1, None),
         (usual, limits::LINKS_PER_JOB + 1, refusal),
-        (Spec { size: u32::MAX, ..usual }, 1, refusal),
-        (Spec { queue_pairs: 1 << 20, ..usual }, 1, refusal),
-        (Spec { duration_us: u64::MAX, ..usual }, 1, refusal),
+        (
+            Spec {
+                size: u32::MAX,
+                ..usual
+            },
+            1,
+            refusal,
+        ),
+        (
+            Spec {
+                queue_pairs: 1 << 20,
+                ..usual
+            },
+            1,
+            refusal,
+        ),
+        (
+            Spec {
+                duration_us: u64::MAX,
+                ..usual
+            },
+            1,
+            refusal,
+        ),
         (Spec { probe: 77, ..usual }, 1, refusal),
     ] {
         let open = Open {
@@ -117,7 +178,10 @@ async fn an_agent_refuses_a_job_beyond_its_limits() {
         };
         link.to
             .send(Ok(ToAgent {
-                orders: vec![Order { job: 1, step: Some(Step::Open(open)) }],
+                orders: vec![Order {
+                    job: 1,
+                    step: Some(Step::Open(open)),
+                }],
                 ..ToAgent::default()
             }))
             .await
@@ -132,8 +196,10 @@ async fn an_agent_refuses_a_job_beyond_its_limits() {
 
 #[tokio::test(start_paused = true)]
 async fn an_agent_ends_when_its_coordinator_falls_silent() {
-    let (mut link, began) =
-        (simulator("hosts = 'a'").launch("a").await.unwrap(), tokio::time::Instant::now());
+    let (mut link, began) = (
+        simulator("hosts = 'a'").launch("a").await.unwrap(),
+        tokio::time::Instant::now(),
+    );
     assert!(!matches!(link.from.message().await, Ok(Some(_))));
     assert!((30..=40).contains(&began.elapsed().as_secs()));
 }

@@ -45,8 +45,14 @@ fn mutate(bytes: &mut Vec<u8>, random: &mut Rng) {
             let (copy, to) = (bytes[span].to_vec(), random.usize(..=bytes.len()));
             bytes.splice(to..to, copy);
         }
-        3 => bytes[span].iter_mut().take(4).for_each(|byte| *byte = random.u8(..)),
-        _ => bytes[span].iter_mut().take(1).for_each(|byte| *byte ^= 1 << random.u8(..8)),
+        3 => bytes[span]
+            .iter_mut()
+            .take(4)
+            .for_each(|byte| *byte = random.u8(..)),
+        _ => bytes[span]
+            .iter_mut()
+            .take(1)
+            .for_each(|byte| *byte ^= 1 << random.u8(..8)),
     }
 }
 
@@ -54,28 +60,69 @@ fn mutate(bytes: &mut Vec<u8>, random: &mut Rng) {
 fn no_text_makes_a_parser_panic() {
     type Parser = fn(&str) -> bool;
     let host_file: Parser = |text| {
-        [None, Some("g")].map(|group| hosts::parse_file(text, group).map(hosts::fold).is_ok()).contains(&true)
+        [None, Some("g")]
+            .map(|group| hosts::parse_file(text, group).map(hosts::fold).is_ok())
+            .contains(&true)
     };
-    let topology: Parser = |text| Topology::parse(text).map(|topology| topology.under(0)).is_ok();
+    let topology: Parser = |text| {
+        Topology::parse(text)
+            .map(|topology| topology.under(0))
+            .is_ok()
+    };
     let samples: [(&str, Parser); 17] = [
-        ("r[1-2]n[08-11,4], a b", |text| hosts::expand(text).map(hosts::fold).is_ok()),
+        ("r[1-2]n[08-11,4], a b", |text| {
+            hosts::expand(text).map(hosts::fold).is_ok()
+        }),
         ("a slots=4\nb:2:x=y # c\n^d\nn[1-3]:2\nfd00::1\n", host_file),
-        ("x\n[g]\nn[01:09:2]-[a:c]:22 k=v\n[h:children]\ng\n[h:vars]\na=b\n", host_file),
-        ("NodeName=n[1-4],\\\n m1 CPUs=2\nNodeSet=s\nPartitionName=g Nodes=n[1-2]\n", host_file),
-        ("SwitchName=t Switches=s[1-2]\nSwitchName=s1 Nodes=n[1-2]\nSwitchName=s2 Nodes=n3\n", topology),
-        (include_str!("../../../../tests/fixtures/ibnetdiscover.out"), topology),
-        (include_str!("../../../../tests/fixtures/ibnetdiscover-p.out"), topology),
-        (include_str!("../../../../tests/fixtures/iblinkinfo.out"), topology),
-        (include_str!("../../../../tests/fixtures/iblinkinfo-l.out"), topology),
-        (include_str!("../../../../tests/fixtures/ibdiagnet2.net_dump"), topology),
-        ("- topology: t\n  tree:\n    switches:\n      - switch: s\n        nodes: n[1-2]\n", topology),
-        ("all:\n  hosts:\n    a:\n  children:\n    g:\n      hosts:\n        n[1:3]:\n", host_file),
+        (
+            "x\n[g]\nn[01:09:2]-[a:c]:22 k=v\n[h:children]\ng\n[h:vars]\na=b\n",
+            host_file,
+        ),
+        (
+            "NodeName=n[1-4],\\\n m1 CPUs=2\nNodeSet=s\nPartitionName=g Nodes=n[1-2]\n",
+            host_file,
+        ),
+        (
+            "SwitchName=t Switches=s[1-2]\nSwitchName=s1 Nodes=n[1-2]\nSwitchName=s2 Nodes=n3\n",
+            topology,
+        ),
+        (
+            include_str!("../../../../tests/fixtures/ibnetdiscover.out"),
+            topology,
+        ),
+        (
+            include_str!("../../../../tests/fixtures/ibnetdiscover-p.out"),
+            topology,
+        ),
+        (
+            include_str!("../../../../tests/fixtures/iblinkinfo.out"),
+            topology,
+        ),
+        (
+            include_str!("../../../../tests/fixtures/iblinkinfo-l.out"),
+            topology,
+        ),
+        (
+            include_str!("../../../../tests/fixtures/ibdiagnet2.net_dump"),
+            topology,
+        ),
+        (
+            "- topology: t\n  tree:\n    switches:\n      - switch: s\n        nodes: n[1-2]\n",
+            topology,
+        ),
+        (
+            "all:\n  hosts:\n    a:\n  children:\n    g:\n      hosts:\n        n[1:3]:\n",
+            host_file,
+        ),
         ("a g,all\nn[1-3] all,rack=2\n", host_file),
         ("h: a\ng: n[1-3],@h\n", host_file),
-        (include_str!("../../../../examples/policy.toml"), |text| Policy::parse(text).is_ok()),
-        (include_str!("../../../../examples/nine-servers.toml"), |text| {
-            rdmatrix_sim::World::parse(text).is_ok()
+        (include_str!("../../../../examples/policy.toml"), |text| {
+            Policy::parse(text).is_ok()
         }),
+        (
+            include_str!("../../../../examples/nine-servers.toml"),
+            |text| rdmatrix_sim::World::parse(text).is_ok(),
+        ),
         ("1.5 MiB", |text| input::size(text).is_ok()),
     ];
     for (sample, parse) in samples {
@@ -105,21 +152,33 @@ fn no_record_makes_the_reader_or_the_reports_panic() {
         soak_us: 1_000_000,
         ..settings(&crate::scenario("hosts = 'n[1-4]'\nrails = 2", &faults))
     };
-    drive(&mut Recorder::create(Some(folder.path()), settings).unwrap(), HOURS, simulator);
+    drive(
+        &mut Recorder::create(Some(folder.path()), settings).unwrap(),
+        HOURS,
+        simulator,
+    );
     let whole = std::fs::read(folder.path().join(journal::FILE)).unwrap();
     let (head, records) = crate::journals::split(&whole);
     let mut opened = 0;
     for (seed, mut random) in (0..cases()).map(|seed| (seed, Rng::with_seed(seed))) {
         // The first few records, which hold the settings, the facts and the plan, have the most to go wrong.
-        let chosen = if random.bool() { random.usize(..6) } else { random.usize(..records.len()) };
+        let chosen = if random.bool() {
+            random.usize(..6)
+        } else {
+            random.usize(..records.len())
+        };
         let mut bytes = head.to_vec();
         for (index, record) in records.iter().enumerate() {
             let mut message = record.to_vec();
             (index == chosen).then(|| mutate(&mut message, &mut random));
             let length = (message.len() as u32).to_le_bytes();
             bytes.extend(
-                [length, crc32fast::hash(&length).to_le_bytes(), crc32fast::hash(&message).to_le_bytes()]
-                    .concat(),
+                [
+                    length,
+                    crc32fast::hash(&length).to_le_bytes(),
+                    crc32fast::hash(&message).to_le_bytes(),
+                ]
+                .concat(),
             );
             bytes.extend(message);
         }
@@ -129,5 +188,8 @@ fn no_record_makes_the_reader_or_the_reports_panic() {
         }));
         opened += u64::from(read.unwrap_or_else(|_| panic!("seed {seed}")).is_some());
     }
-    assert!(opened > cases() / 10, "too few mutations got past the reader");
+    assert!(
+        opened > cases() / 10,
+        "too few mutations got past the reader"
+    );
 }

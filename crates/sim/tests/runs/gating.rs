@@ -29,14 +29,26 @@ fn each_rule_says_where_it_failed_and_run_and_gate_agree() {
     let plain = run(base.clone());
     assert_eq!(gate(plain.run(), "").0, Verdict::Pass);
     for (policy, place, rule) in [
-        ("bandwidth.min_gbps = 180", "n2/sim_0:1: slow, outbound", "bandwidth.min_gbps"),
-        ("bandwidth.min_share_of_link = 0.9", "n2/sim_0:1: slow, outbound", "bandwidth.min_share_of_link"),
+        (
+            "bandwidth.min_gbps = 180",
+            "n2/sim_0:1: slow, outbound",
+            "bandwidth.min_gbps",
+        ),
+        (
+            "bandwidth.min_share_of_link = 0.9",
+            "n2/sim_0:1: slow, outbound",
+            "bandwidth.min_share_of_link",
+        ),
         (
             "bandwidth.min_share_of_median = 0.9",
             "n2/sim_0:1: slow, outbound",
             "bandwidth.min_share_of_median",
         ),
-        ("bandwidth.max_asymmetry = 0.1", "n2/sim_0:1: slow, outbound", "bandwidth.max_asymmetry"),
+        (
+            "bandwidth.max_asymmetry = 0.1",
+            "n2/sim_0:1: slow, outbound",
+            "bandwidth.max_asymmetry",
+        ),
         ("latency.max_us = 3", "all of rail 0", "latency.max_us"),
         ("ports.per_host = 2", "n1: 1 active port", "ports.per_host"),
         ("ports.rate_gbps = 400", "n1/sim_0:1", "ports.rate_gbps"),
@@ -49,7 +61,15 @@ fn each_rule_says_where_it_failed_and_run_and_gate_agree() {
             "{policy}: {said}"
         );
         assert_eq!(
-            gate(run(Settings { policy: policy.to_owned(), ..base.clone() }).run(), policy).0,
+            gate(
+                run(Settings {
+                    policy: policy.to_owned(),
+                    ..base.clone()
+                })
+                .run(),
+                policy
+            )
+            .0,
             Verdict::Fail,
             "{policy}"
         );
@@ -69,12 +89,18 @@ fn a_counter_that_rises_fails_its_rule() {
         (Verdict::Pass, vec!["loss port out n2".to_owned()])
     );
     let (verdict, said) = gate(lossy.run(), "counters.must_not_rise = ['packet_seq_err']");
-    assert!(verdict == Verdict::Fail && said.starts_with("n2/sim_0:1: packet_seq_err rose by 25"), "{said}");
+    assert!(
+        verdict == Verdict::Fail && said.starts_with("n2/sim_0:1: packet_seq_err rose by 25"),
+        "{said}"
+    );
 }
 
 #[test]
 fn a_rule_without_its_figure_does_not_pass() {
-    let recorder = run(Settings { probes: vec![Probe::Rping.into()], ..settings("hosts = 'n[1-3]'") });
+    let recorder = run(Settings {
+        probes: vec![Probe::Rping.into()],
+        ..settings("hosts = 'n[1-3]'")
+    });
     for policy in [
         "bandwidth.min_gbps = 1",
         "read_bandwidth.max_asymmetry = 0.5",
@@ -82,7 +108,11 @@ fn a_rule_without_its_figure_does_not_pass() {
         "latency.max_p99_us = 99",
         "counters.must_not_rise = ['absent']",
     ] {
-        assert_eq!(gate(recorder.run(), policy).0, Verdict::Incomplete, "{policy}");
+        assert_eq!(
+            gate(recorder.run(), policy).0,
+            Verdict::Incomplete,
+            "{policy}"
+        );
     }
 }
 
@@ -94,14 +124,27 @@ fn a_waiver_excuses_only_what_it_names_and_only_for_its_time() {
     )));
     for (waiver, verdict) in [
         ("hosts = 'n2', expires = 1971-01-01", Verdict::Pass),
-        ("hosts = 'n[1-2]', port = 'sim_1', cause = 'slow', expires = '1980-01-01'", Verdict::Pass),
+        (
+            "hosts = 'n[1-2]', port = 'sim_1', cause = 'slow', expires = '1980-01-01'",
+            Verdict::Pass,
+        ),
         ("hosts = 'n2', expires = 1970-12-31", Verdict::Fail),
         ("hosts = 'n3', expires = 1980-01-01", Verdict::Fail),
-        ("hosts = 'n2', port = 'sim_0', expires = 1980-01-01", Verdict::Fail),
-        ("hosts = 'n2', cause = 'loss', expires = 1980-01-01", Verdict::Fail),
+        (
+            "hosts = 'n2', port = 'sim_0', expires = 1980-01-01",
+            Verdict::Fail,
+        ),
+        (
+            "hosts = 'n2', cause = 'loss', expires = 1980-01-01",
+            Verdict::Fail,
+        ),
     ] {
         assert_eq!(
-            gate(recorder.run(), &format!("waivers = [{{ reason = 'known', {waiver} }}]")).0,
+            gate(
+                recorder.run(),
+                &format!("waivers = [{{ reason = 'known', {waiver} }}]")
+            )
+            .0,
             verdict,
             "{waiver}"
         );
@@ -116,27 +159,56 @@ fn a_waiver_hides_neither_a_second_fault_nor_a_host_that_moved_no_data() {
         )
     };
     for place in ["hosts = 'n3'", "hosts = 'n3', peers = 'n2'"] {
-        let faults = [format!("kind = 'drop-cm', {place}"), format!("kind = 'rate', {place}, gbps = 10")];
-        let recorder = run(settings(&scenario("hosts = 'n[1-6]'", &[&faults[0], &faults[1]])));
-        let causes: Vec<_> = told(&judged(recorder.run())).iter().map(|line| line[..4].to_owned()).collect();
+        let faults = [
+            format!("kind = 'drop-cm', {place}"),
+            format!("kind = 'rate', {place}, gbps = 10"),
+        ];
+        let recorder = run(settings(&scenario(
+            "hosts = 'n[1-6]'",
+            &[&faults[0], &faults[1]],
+        )));
+        let causes: Vec<_> = told(&judged(recorder.run()))
+            .iter()
+            .map(|line| line[..4].to_owned())
+            .collect();
         assert_eq!(
-            (causes.join(" "), gate(recorder.run(), &waiver("cm-blocked")).0),
+            (
+                causes.join(" "),
+                gate(recorder.run(), &waiver("cm-blocked")).0
+            ),
             ("cm-b slow".to_owned(), Verdict::Fail)
         );
     }
-    let unaddressed = run(settings("hosts = 'n[1-6]'\nhardware = [{ hosts = 'n3', state = 'down' }]"));
-    assert_eq!(gate(unaddressed.run(), &waiver("link-down")).0, Verdict::Incomplete);
+    let unaddressed = run(settings(
+        "hosts = 'n[1-6]'\nhardware = [{ hosts = 'n3', state = 'down' }]",
+    ));
+    assert_eq!(
+        gate(unaddressed.run(), &waiver("link-down")).0,
+        Verdict::Incomplete
+    );
 }
 
 #[test]
 fn a_waiver_for_rdma_cm_excuses_neither_the_soak_nor_the_incast() {
     let waiver = "waivers = [{ hosts = 'n3', cause = 'cm-blocked', reason = 'known', expires = 1980-01-01 }]";
-    let faults = ["kind = 'drop-cm', hosts = 'n3'", "kind = 'cut', hosts = 'n3', at = '4s', lasts = '2s'"];
-    let soaked = run(Settings { soak_us: 8_000_000, ..settings(&scenario("hosts = 'n[1-5]'", &faults)) });
+    let faults = [
+        "kind = 'drop-cm', hosts = 'n3'",
+        "kind = 'cut', hosts = 'n3', at = '4s', lasts = '2s'",
+    ];
+    let soaked = run(Settings {
+        soak_us: 8_000_000,
+        ..settings(&scenario("hosts = 'n[1-5]'", &faults))
+    });
     assert_eq!(gate(soaked.run(), waiver).0, Verdict::Fail);
-    let loaded = run(Settings { incast: 2, ..settings(&scenario("hosts = 'n[1-5]'", &faults[..1])) });
+    let loaded = run(Settings {
+        incast: 2,
+        ..settings(&scenario("hosts = 'n[1-5]'", &faults[..1]))
+    });
     assert_eq!(
-        (gate(loaded.run(), waiver).0, rdmatrix_diagnose::incasts(loaded.run()).len()),
+        (
+            gate(loaded.run(), waiver).0,
+            rdmatrix_diagnose::incasts(loaded.run()).len()
+        ),
         (Verdict::Pass, 5)
     );
 }
@@ -144,25 +216,67 @@ fn a_waiver_for_rdma_cm_excuses_neither_the_soak_nor_the_incast() {
 #[test]
 fn a_waiver_stands_in_for_no_probe_that_a_crash_left_out() {
     let waiver = "waivers = [{ hosts = 'n3', cause = 'cm-blocked', reason = 'known', expires = 1980-01-01 }]";
-    let faults = ["kind = 'drop-cm', hosts = 'n3'", "kind = 'crash', hosts = 'n3', probe = 'write-bw'"];
-    let (recorder, policy) =
-        (run(settings(&scenario("hosts = 'n[1-8]'", &faults))), Policy::parse(waiver).unwrap());
+    let faults = [
+        "kind = 'drop-cm', hosts = 'n3'",
+        "kind = 'crash', hosts = 'n3', probe = 'write-bw'",
+    ];
+    let (recorder, policy) = (
+        run(settings(&scenario("hosts = 'n[1-8]'", &faults))),
+        Policy::parse(waiver).unwrap(),
+    );
     let assessment = assess(recorder.run(), &policy, 0);
-    assert_eq!((assessment.verdict, assessment.hosts(Standing::Untested)), (Verdict::Incomplete, vec!["n3"]));
+    assert_eq!(
+        (assessment.verdict, assessment.hosts(Standing::Untested)),
+        (Verdict::Incomplete, vec!["n3"])
+    );
 }
 
 #[test]
 fn a_fact_about_a_port_hides_no_fault_that_it_cannot_cause() {
     for (fact, cause, fault, verdict) in [
-        ("mtu = 1024", "mtu-mismatch", "kind = 'rate', gbps = 20", Verdict::Fail),
-        ("mtu = 1024", "mtu-mismatch", "kind = 'rate', gbps = 153", Verdict::Pass),
-        ("mtu = 1024", "mtu-mismatch", "kind = 'cut', direction = 'out', at = '300ms'", Verdict::Fail),
-        ("mtu = 2048", "mtu-mismatch", "kind = 'switch-mtu', bytes = 1500", Verdict::Fail),
-        ("rate_gbps = 100", "slow", "kind = 'cut', at = '300ms'", Verdict::Fail),
-        ("ip = false", "gid", "kind = 'rate', gbps = 20", Verdict::Fail),
+        (
+            "mtu = 1024",
+            "mtu-mismatch",
+            "kind = 'rate', gbps = 20",
+            Verdict::Fail,
+        ),
+        (
+            "mtu = 1024",
+            "mtu-mismatch",
+            "kind = 'rate', gbps = 153",
+            Verdict::Pass,
+        ),
+        (
+            "mtu = 1024",
+            "mtu-mismatch",
+            "kind = 'cut', direction = 'out', at = '300ms'",
+            Verdict::Fail,
+        ),
+        (
+            "mtu = 2048",
+            "mtu-mismatch",
+            "kind = 'switch-mtu', bytes = 1500",
+            Verdict::Fail,
+        ),
+        (
+            "rate_gbps = 100",
+            "slow",
+            "kind = 'cut', at = '300ms'",
+            Verdict::Fail,
+        ),
+        (
+            "ip = false",
+            "gid",
+            "kind = 'rate', gbps = 20",
+            Verdict::Fail,
+        ),
     ] {
-        let top = format!("hosts = 'n[1-8]'\nnoise = 0.001\nhardware = [{{ hosts = 'n3', {fact} }}]");
-        let recorder = run(settings(&scenario(&top, &[&format!("hosts = 'n3', {fault}")])));
+        let top =
+            format!("hosts = 'n[1-8]'\nnoise = 0.001\nhardware = [{{ hosts = 'n3', {fact} }}]");
+        let recorder = run(settings(&scenario(
+            &top,
+            &[&format!("hosts = 'n3', {fault}")],
+        )));
         let waiver = format!(
             "waivers = [{{ hosts = 'n3', cause = '{cause}', reason = 'known', expires = 1980-01-01 }}]"
         );
@@ -173,11 +287,29 @@ fn a_fact_about_a_port_hides_no_fault_that_it_cannot_cause() {
 
 #[test]
 fn a_waiver_leaves_a_second_fault_of_the_same_cells_its_own_error() {
-    let (flows, small) = ("kind = 'drop-flows', share = 0.125", "kind = 'switch-mtu', bytes = 600");
+    let (flows, small) = (
+        "kind = 'drop-flows', share = 0.125",
+        "kind = 'switch-mtu', bytes = 600",
+    );
     for (hardware, faults, cause, expected) in [
-        ("", vec![flows, "kind = 'rate', gbps = 20"], "partial-path", "n3/sim_0:1: slow, both ways"),
-        ("", vec![small, "kind = 'drop-cm', peers = 'n5'"], "path-mtu", "rdma_cm cannot connect"),
-        ("{ mtu = 1024 }, { hosts = 'n3', mtu = 4096 }", vec![small], "mtu-mismatch", "packets are dropped"),
+        (
+            "",
+            vec![flows, "kind = 'rate', gbps = 20"],
+            "partial-path",
+            "n3/sim_0:1: slow, both ways",
+        ),
+        (
+            "",
+            vec![small, "kind = 'drop-cm', peers = 'n5'"],
+            "path-mtu",
+            "rdma_cm cannot connect",
+        ),
+        (
+            "{ mtu = 1024 }, { hosts = 'n3', mtu = 4096 }",
+            vec![small],
+            "mtu-mismatch",
+            "packets are dropped",
+        ),
         (
             "{ hosts = 'n3', rate_gbps = 100 }",
             vec!["kind = 'rate', peers = 'n5', gbps = 2"],
@@ -185,13 +317,22 @@ fn a_waiver_leaves_a_second_fault_of_the_same_cells_its_own_error() {
             "n3/sim_0:1 <-> n5/sim_0:1: slow",
         ),
     ] {
-        let faults: Vec<_> = faults.iter().map(|fault| format!("hosts = 'n3', {fault}")).collect();
+        let faults: Vec<_> = faults
+            .iter()
+            .map(|fault| format!("hosts = 'n3', {fault}"))
+            .collect();
         let top = format!("hosts = 'n[1-6]'\nhardware = [{hardware}]");
-        let fleet = settings(&scenario(&top, &faults.iter().map(String::as_str).collect::<Vec<_>>()));
+        let fleet = settings(&scenario(
+            &top,
+            &faults.iter().map(String::as_str).collect::<Vec<_>>(),
+        ));
         let waiver = format!(
             "waivers = [{{ hosts = 'n3', cause = '{cause}', reason = 'known', expires = 1980-01-01 }}]"
         );
         let (verdict, said) = gate(run(Settings { flows: 16, ..fleet }).run(), &waiver);
-        assert!(verdict == Verdict::Fail && said.contains(expected), "{cause}: {verdict:?}: {said}");
+        assert!(
+            verdict == Verdict::Fail && said.contains(expected),
+            "{cause}: {verdict:?}: {said}"
+        );
     }
 }

@@ -10,11 +10,19 @@ use tokio::runtime::{Builder, Handle};
 
 pub fn settings(scenario: &str) -> Settings {
     let hosts = World::parse(scenario).unwrap().host_names().to_vec();
-    Settings { hosts, probes: default_probes(), scenario: scenario.to_owned(), ..Settings::default() }
+    Settings {
+        hosts,
+        probes: default_probes(),
+        scenario: scenario.to_owned(),
+        ..Settings::default()
+    }
 }
 
 pub fn simulator(scenario: &str) -> Arc<dyn Launcher> {
-    Arc::new(Simulator::new(World::parse(scenario).unwrap(), Handle::current()))
+    Arc::new(Simulator::new(
+        World::parse(scenario).unwrap(),
+        Handle::current(),
+    ))
 }
 
 /// Gives the simulated time that the run took. After `limit` it is interrupted.
@@ -23,16 +31,29 @@ pub fn drive(
     limit: Duration,
     launcher: impl FnOnce(&str) -> Arc<dyn Launcher>,
 ) -> Duration {
-    Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(async {
-        let (launcher, began) = (launcher(&recorder.run().settings.scenario), tokio::time::Instant::now());
-        conduct(
-            RunContext { recorder, launcher, observer: &mut |_| (), memory: u64::MAX },
-            tokio::time::sleep(limit),
-        )
-        .await
-        .unwrap();
-        began.elapsed()
-    })
+    Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap()
+        .block_on(async {
+            let (launcher, began) = (
+                launcher(&recorder.run().settings.scenario),
+                tokio::time::Instant::now(),
+            );
+            conduct(
+                RunContext {
+                    recorder,
+                    launcher,
+                    observer: &mut |_| (),
+                    memory: u64::MAX,
+                },
+                tokio::time::sleep(limit),
+            )
+            .await
+            .unwrap();
+            began.elapsed()
+        })
 }
 
 pub const HOURS: Duration = Duration::from_secs(36_000);

@@ -32,7 +32,11 @@ fn judged(run: &Run) -> Assessment<'_> {
 /// Each error and warning as "cause scope direction suspects", in order of text.
 fn told(assessment: &Assessment<'_>) -> Vec<String> {
     let line = |finding: &rdmatrix_diagnose::Finding| {
-        let suspects = if finding.switches.is_empty() { &finding.hosts } else { &finding.switches };
+        let suspects = if finding.switches.is_empty() {
+            &finding.hosts
+        } else {
+            &finding.switches
+        };
         format!(
             "{} {} {} {}",
             finding.cause.name(),
@@ -41,8 +45,12 @@ fn told(assessment: &Assessment<'_>) -> Vec<String> {
             suspects.join(",")
         )
     };
-    let mut lines: Vec<_> =
-        assessment.findings.iter().filter(|finding| finding.severity != Severity::Note).map(line).collect();
+    let mut lines: Vec<_> = assessment
+        .findings
+        .iter()
+        .filter(|finding| finding.severity != Severity::Note)
+        .map(line)
+        .collect();
     lines.sort();
     lines
 }
@@ -51,6 +59,10 @@ fn told(assessment: &Assessment<'_>) -> Vec<String> {
 fn scenario(top: &str, faults: &[&str]) -> String {
     format!(
         "{top}\nfaults = [{}]\n",
-        faults.iter().map(|fault| format!("{{ {fault} }}")).collect::<Vec<_>>().join(", ")
+        faults
+            .iter()
+            .map(|fault| format!("{{ {fault} }}"))
+            .collect::<Vec<_>>()
+            .join(", ")
     )
 }

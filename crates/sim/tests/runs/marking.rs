@@ -64,7 +64,8 @@ fn has_touched(case: &Case, plant: &Plant, run: &Run) -> bool {
                 && ["rdma-dropped", "unreachable"].contains(&other.cause)
                 && (crosses(case, other, (from, to)) || crosses(case, other, (to, from)))
         };
-        run.rail_of(cell).is_some_and(|rail| rail.index() == plant.rail)
+        run.rail_of(cell)
+            .is_some_and(|rail| rail.index() == plant.rail)
             && crosses(case, plant, (from, to))
             && !case.plants.iter().any(hides)
             && is_spoilt(cell)
@@ -94,11 +95,15 @@ fn names(case: &Case, plant: &Plant, finding: &Finding) -> Option<bool> {
             finding.scope == Scope::Path && finding.ports == ends && has_direction
         }
         Spot::Uplink(switch) if case.regime == Regime::NoTopology => {
-            let behind = |host: &String| host[1..].parse::<usize>().unwrap() / case.per_switch == switch;
+            let behind =
+                |host: &String| host[1..].parse::<usize>().unwrap() / case.per_switch == switch;
             finding.scope == Scope::Group && finding.hosts.iter().all(behind) && has_direction
         }
         Spot::Uplink(switch) => {
-            let place = finding.switches.iter().position(|name| *name == format!("leaf{}", switch + 1))?;
+            let place = finding
+                .switches
+                .iter()
+                .position(|name| *name == format!("leaf{}", switch + 1))?;
             if place > 0 || finding.scope != Scope::Switch {
                 return Some(true);
             }
@@ -109,7 +114,8 @@ fn names(case: &Case, plant: &Plant, finding: &Finding) -> Option<bool> {
 }
 
 fn has_cause(plant: &Plant, finding: &Finding) -> bool {
-    finding.cause.name() == plant.cause || (finding.ended_s.is_some() && finding.cause.name() == "flaky")
+    finding.cause.name() == plant.cause
+        || (finding.ended_s.is_some() && finding.cause.name() == "flaky")
 }
 
 /// With `folder`, the run is stored there.
@@ -126,8 +132,11 @@ pub fn mark(regime: Regime, seed: u64, folder: Option<&Path>) -> Marks {
     let recorder = harness::run_in(folder, settings);
     let (run, mut marks) = (recorder.run(), Marks::default());
     let assessment = assess(run, &policy, 0);
-    let findings: Vec<_> =
-        assessment.findings.iter().filter(|finding| finding.severity != Severity::Note).collect();
+    let findings: Vec<_> = assessment
+        .findings
+        .iter()
+        .filter(|finding| finding.severity != Severity::Note)
+        .collect();
     let mut is_used = vec![false; findings.len()];
     for plant in &case.plants {
         let naming = findings
@@ -135,12 +144,21 @@ pub fn mark(regime: Regime, seed: u64, folder: Option<&Path>) -> Marks {
             .enumerate()
             .filter_map(|(index, finding)| Some((index, names(&case, plant, finding)?)));
         // Of two faults in one place, each needs a finding with its own cause.
-        let shares_place =
-            case.plants.iter().filter(|other| (other.spot, other.rail) == (plant.spot, plant.rail)).count()
-                > 1;
+        let shares_place = case
+            .plants
+            .iter()
+            .filter(|other| (other.spot, other.rail) == (plant.spot, plant.rail))
+            .count()
+            > 1;
         let best = naming
             .filter(|(index, _)| !shares_place || has_cause(plant, findings[*index]))
-            .min_by_key(|(index, is_tied)| (!has_cause(plant, findings[*index]), is_used[*index], *is_tied));
+            .min_by_key(|(index, is_tied)| {
+                (
+                    !has_cause(plant, findings[*index]),
+                    is_used[*index],
+                    *is_tied,
+                )
+            });
         if let Some((index, _)) = best {
             is_used[index] = true;
         }
@@ -158,11 +176,19 @@ pub fn mark(regime: Regime, seed: u64, folder: Option<&Path>) -> Marks {
         }
     }
     for (finding, _) in findings.iter().zip(is_used).filter(|(_, is_used)| !is_used) {
-        marks.false_findings.push(format!("{regime:?} {seed}: {}", finding.summary));
+        marks
+            .false_findings
+            .push(format!("{regime:?} {seed}: {}", finding.summary));
     }
     for host in assessment.repair_hosts() {
-        if !case.plants.iter().any(|plant| plant.spot == Spot::Port(host[1..].parse().unwrap())) {
-            marks.healthy_to_repair.push(format!("{regime:?} {seed}: {host}"));
+        if !case
+            .plants
+            .iter()
+            .any(|plant| plant.spot == Spot::Port(host[1..].parse().unwrap()))
+        {
+            marks
+                .healthy_to_repair
+                .push(format!("{regime:?} {seed}: {host}"));
         }
     }
     marks

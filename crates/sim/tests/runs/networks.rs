@@ -7,24 +7,49 @@ use rdmatrix_proto::Settings;
 
 #[test]
 fn a_dropped_class_is_told_with_one_that_passes() {
-    for (fault, own, passing) in [("only-class', class = 104", 0, 106), ("drop-class', class = 106", 106, 0)]
-    {
-        let faulty =
-            settings(&scenario("hosts = 'n[1-4]'", &[&format!("hosts = 'n[1-4]', kind = '{fault}")]));
-        let recorder = run(Settings { traffic_class: own, ..faulty });
+    for (fault, own, passing) in [
+        ("only-class', class = 104", 0, 106),
+        ("drop-class', class = 106", 106, 0),
+    ] {
+        let faulty = settings(&scenario(
+            "hosts = 'n[1-4]'",
+            &[&format!("hosts = 'n[1-4]', kind = '{fault}")],
+        ));
+        let recorder = run(Settings {
+            traffic_class: own,
+            ..faulty
+        });
         let assessment = judged(recorder.run());
         assert_eq!(told(&assessment), ["traffic-class group both n1,n2,n3,n4"]);
         let words = format!("pass with --traffic-class {passing} ");
-        assert!(assessment.findings[0].evidence.iter().any(|line| line.contains(&words)));
+        assert!(
+            assessment.findings[0]
+                .evidence
+                .iter()
+                .any(|line| line.contains(&words))
+        );
     }
 }
 
 #[test]
 fn a_named_class_wins_over_the_devices_own() {
     let top = "hosts = 'n[1-3]'\nhardware = [{ traffic_class = 106 }]";
-    let site = settings(&scenario(top, &["kind = 'only-class', hosts = 'n[1-3]', class = 106"]));
+    let site = settings(&scenario(
+        top,
+        &["kind = 'only-class', hosts = 'n[1-3]', class = 106"],
+    ));
     assert_eq!(judged(run(site.clone()).run()).verdict, Verdict::Pass);
-    assert_eq!(judged(run(Settings { traffic_class_named: true, ..site }).run()).verdict, Verdict::Fail);
+    assert_eq!(
+        judged(
+            run(Settings {
+                traffic_class_named: true,
+                ..site
+            })
+            .run()
+        )
+        .verdict,
+        Verdict::Fail
+    );
 }
 
 #[test]
@@ -57,5 +82,10 @@ fn other_flows_do_not_clear_a_slow_link() {
         })
         .unwrap();
     assert_eq!(finding.summary, "n1/sim_0:1 -> n2/sim_0:1: slow");
-    assert!(finding.evidence.iter().any(|line| line.starts_with("With other flow labels it reads 19")));
+    assert!(
+        finding
+            .evidence
+            .iter()
+            .any(|line| line.starts_with("With other flow labels it reads 19"))
+    );
 }

@@ -52,10 +52,20 @@ pub const KINDS: [(&str, &str, &str, &str); 16] = [
     ("cut, path", "unreachable", "path both", "kind = 'cut'"),
     ("cut, port", "unreachable", "port both", "kind = 'cut'"),
     ("drop-cm, path", "cm-blocked", "path", "kind = 'drop-cm'"),
-    ("switch-mtu, port", "path-mtu", "port both", "kind = 'switch-mtu'\nbytes = 1500"),
+    (
+        "switch-mtu, port",
+        "path-mtu",
+        "port both",
+        "kind = 'switch-mtu'\nbytes = 1500",
+    ),
     ("rate, path", "slow", "path", "kind = 'rate'\ngbps = 120"),
     ("rate, port", "slow", "port", "kind = 'rate'\ngbps = 120"),
-    ("rate, uplink", "slow", "switch", "kind = 'rate'\ngbps = 100"),
+    (
+        "rate, uplink",
+        "slow",
+        "switch",
+        "kind = 'rate'\ngbps = 100",
+    ),
     ("loss, port", "loss", "port", "kind = 'loss'\nshare = 0.02"),
     ("swap", "miscabled", "cables", "kind = 'swap'"),
     ("host-mtu", "mtu-mismatch", "fact", "mtu = 1024"),
@@ -70,33 +80,49 @@ pub fn fabric(seed: u64, most_hosts: usize, name: &dyn Fn(usize) -> String) -> F
     let mut random = fastrand::Rng::with_seed(seed);
     // Small fabrics are the harder ones to diagnose, and the cheaper ones to run.
     let hosts = (8.0 * (most_hosts as f64 / 8.0).powf(random.f64().powi(4))).round() as usize;
-    let (rails, per_switch) = (random.usize(1..=8), [4, 8, 16, 32][random.usize(..4)].min(hosts / 2));
+    let (rails, per_switch) = (
+        random.usize(1..=8),
+        [4, 8, 16, 32][random.usize(..4)].min(hosts / 2),
+    );
     let list = |range: std::ops::Range<usize>| range.map(name).collect::<Vec<_>>().join(",");
     let mut scenario = format!(
         "hosts = '{}'\nrails = {rails}\nseed = {seed}\nnoise = {}\n",
         list(0..hosts),
         0.01 + 0.11 * random.f64()
     );
-    let (mut topology, is_shared, switches) = (String::new(), random.u8(..3) == 0, hosts / per_switch);
+    let (mut topology, is_shared, switches) =
+        (String::new(), random.u8(..3) == 0, hosts / per_switch);
     for switch in 0..switches {
-        let members =
-            list(switch * per_switch..if switch + 1 == switches { hosts } else { (switch + 1) * per_switch });
+        let members = list(
+            switch * per_switch..if switch + 1 == switches {
+                hosts
+            } else {
+                (switch + 1) * per_switch
+            },
+        );
         let uplink = per_switch * if is_shared { 100 } else { 400 };
-        write!(scenario, "[[switches]]\nname = 's{switch}'\nhosts = '{members}'\nuplink_gbps = {uplink}\n")
-            .unwrap();
+        write!(
+            scenario,
+            "[[switches]]\nname = 's{switch}'\nhosts = '{members}'\nuplink_gbps = {uplink}\n"
+        )
+        .unwrap();
         writeln!(topology, "SwitchName=s{switch} Nodes={members}").unwrap();
     }
-    let (mut free, mut planted, mut taken): (Vec<_>, _, _) = ((0..hosts).collect(), Vec::new(), Vec::new());
+    let (mut free, mut planted, mut taken): (Vec<_>, _, _) =
+        ((0..hosts).collect(), Vec::new(), Vec::new());
     random.shuffle(&mut free);
     let wanted = random.usize(..=5);
     while planted.len() < wanted && free.len() >= 2 {
-        let ((kind, cause, what, table), rail) = (KINDS[random.usize(..KINDS.len())], random.usize(..rails));
+        let ((kind, cause, what, table), rail) =
+            (KINDS[random.usize(..KINDS.len())], random.usize(..rails));
         let hides = |(_, other): (usize, &str)| {
             [(what, other), (other, what)]
                 .iter()
                 .any(|(a, b)| *a == "switch" && (*b == "switch" || b.starts_with("path")))
         };
-        if (what == "cables" && rails < 2) || taken.iter().any(|other| hides(*other) && other.0 == rail) {
+        if (what == "cables" && rails < 2)
+            || taken.iter().any(|other| hides(*other) && other.0 == rail)
+        {
             continue;
         }
         taken.push((rail, what));
@@ -110,13 +136,19 @@ pub fn fabric(seed: u64, most_hosts: usize, name: &dyn Fn(usize) -> String) -> F
         let (suspects, place) = match what {
             "path" | "path both" => {
                 let peer = name(free.pop().unwrap());
-                (vec![port(&host, rail), port(&peer, rail)], format!("hosts = '{host}'\npeers = '{peer}'"))
+                (
+                    vec![port(&host, rail), port(&peer, rail)],
+                    format!("hosts = '{host}'\npeers = '{peer}'"),
+                )
             }
             "switch" => {
                 let switch = format!("s{}", random.usize(..switches));
                 (vec![switch.clone()], format!("switch = '{switch}'"))
             }
-            "cables" => (vec![port(&host, 0), port(&host, 1)], format!("hosts = '{host}'")),
+            "cables" => (
+                vec![port(&host, 0), port(&host, 1)],
+                format!("hosts = '{host}'"),
+            ),
             "host" => (vec![host.clone()], format!("hosts = '{host}'")),
             _ => (vec![port(&host, rail)], format!("hosts = '{host}'")),
         };
@@ -126,7 +158,16 @@ pub fn fabric(seed: u64, most_hosts: usize, name: &dyn Fn(usize) -> String) -> F
             format!("[[faults]]\ndirection = '{direction}'")
         };
         writeln!(scenario, "{heading}\n{table}\n{place}\nrail = {rail}").unwrap();
-        planted.push(Planted { kind, cause, suspects, direction });
+        planted.push(Planted {
+            kind,
+            cause,
+            suspects,
+            direction,
+        });
     }
-    Fabric { scenario, topology, planted }
+    Fabric {
+        scenario,
+        topology,
+        planted,
+    }
 }

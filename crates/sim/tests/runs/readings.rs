@@ -8,17 +8,29 @@ use rdmatrix_diagnose::{Status, Verdict};
 fn a_port_below_its_like_or_low_only_under_load_is_a_warning() {
     for (fault, summary) in [
         ("gbps = 156", "n2/sim_0:1: slower than its like, both ways"),
-        ("gbps = 180, direction = 'in'", "n2/sim_0:1: slower than its like, inbound"),
+        (
+            "gbps = 180, direction = 'in'",
+            "n2/sim_0:1: slower than its like, inbound",
+        ),
         (
             "gbps = 10, at = '0s', lasts = '550ms'",
             "n2/sim_0:1: slow only under load, or for a time, both ways",
         ),
     ] {
-        let recorder =
-            run(settings(&scenario("hosts = 'n[1-6]'", &[&format!("kind = 'rate', hosts = 'n2', {fault}")])));
+        let recorder = run(settings(&scenario(
+            "hosts = 'n[1-6]'",
+            &[&format!("kind = 'rate', hosts = 'n2', {fault}")],
+        )));
         let assessment = judged(recorder.run());
-        let summaries: Vec<_> = assessment.findings.iter().map(|finding| finding.summary.as_str()).collect();
-        assert_eq!((assessment.verdict, summaries), (Verdict::Pass, vec![summary]));
+        let summaries: Vec<_> = assessment
+            .findings
+            .iter()
+            .map(|finding| finding.summary.as_str())
+            .collect();
+        assert_eq!(
+            (assessment.verdict, summaries),
+            (Verdict::Pass, vec![summary])
+        );
     }
 }
 
@@ -59,17 +71,32 @@ fn half_the_paths(hosts: usize) -> Vec<String> {
 #[test]
 fn with_half_the_cells_slow_a_run_takes_at_most_five_first_passes() {
     for (hosts, rails) in [(8, 1), (16, 2), (48, 1)] {
-        let half_the_ports =
-            vec![format!("kind = 'rate', gbps = 40, direction = 'out', hosts = 'n[1-{}]'", hosts / 2)];
+        let half_the_ports = vec![format!(
+            "kind = 'rate', gbps = 40, direction = 'out', hosts = 'n[1-{}]'",
+            hosts / 2
+        )];
         for faults in [half_the_paths(hosts), half_the_ports] {
             let faults: Vec<_> = faults.iter().map(String::as_str).collect();
-            let recorder =
-                run(settings(&scenario(&format!("hosts = 'n[1-{hosts}]'\nrails = {rails}"), &faults)));
+            let recorder = run(settings(&scenario(
+                &format!("hosts = 'n[1-{hosts}]'\nrails = {rails}"),
+                &faults,
+            )));
             let (run, assessment) = (recorder.run(), judged(recorder.run()));
-            let first_pass = run.phases.iter().find(|phase| phase.name == "write-bw").unwrap().seconds;
+            let first_pass = run
+                .phases
+                .iter()
+                .find(|phase| phase.name == "write-bw")
+                .unwrap()
+                .seconds;
             let ratio = run.phases.iter().map(|phase| phase.seconds).sum::<f64>() / first_pass;
-            println!("{hosts} hosts, {} faults: {ratio:.1} first passes", faults.len());
-            assert!(ratio <= 5.0, "{hosts} hosts: {ratio} first passes of simulated time");
+            println!(
+                "{hosts} hosts, {} faults: {ratio:.1} first passes",
+                faults.len()
+            );
+            assert!(
+                ratio <= 5.0,
+                "{hosts} hosts: {ratio} first passes of simulated time"
+            );
             assert!(2 * assessment.grades.count(Status::Slow) >= run.cells.len());
             assert_eq!(assessment.grades.count(Status::Untested), 0);
         }
@@ -79,8 +106,18 @@ fn with_half_the_cells_slow_a_run_takes_at_most_five_first_passes() {
 #[test]
 fn a_slow_port_behind_crowded_uplinks_is_the_only_one() {
     let crowded = "hosts = 'n[1-32]'\nhosts_per_switch = 8\nuplink_gbps = 600";
-    let recorder = run(settings(&scenario(crowded, &["kind = 'rate', hosts = 'n[3,12,20]', gbps = 20"])));
+    let recorder = run(settings(&scenario(
+        crowded,
+        &["kind = 'rate', hosts = 'n[3,12,20]', gbps = 20"],
+    )));
     let assessment = judged(recorder.run());
-    assert_eq!(told(&assessment), ["slow port both n12", "slow port both n20", "slow port both n3"]);
+    assert_eq!(
+        told(&assessment),
+        [
+            "slow port both n12",
+            "slow port both n20",
+            "slow port both n3"
+        ]
+    );
     assert_eq!(assessment.grades.count(Status::Untested), 0);
 }

@@ -96,7 +96,11 @@ impl Case {
     fn new(regime: Regime, seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed << 8 | regime as u64);
         let per_switch = [4, 8][random.usize(..2)];
-        let least_switches = if regime == Regime::SeveralUplinks { 5 } else { 3 };
+        let least_switches = if regime == Regime::SeveralUplinks {
+            5
+        } else {
+            3
+        };
         let switches = random.usize(least_switches..=least_switches + 16 / per_switch);
         let (hosts, rails) = (per_switch * switches, random.usize(1..=3));
         let mut scenario = format!(
@@ -116,10 +120,23 @@ impl Case {
                 (switch + 1) * per_switch - 1
             )
         };
-        let topology = (0..switches).filter(|_| regime != Regime::NoTopology).map(line).collect();
+        let topology = (0..switches)
+            .filter(|_| regime != Regime::NoTopology)
+            .map(line)
+            .collect();
         let mut free: Vec<_> = (0..hosts).collect();
         random.shuffle(&mut free);
-        Self { scenario, topology, regime, plants: Vec::new(), hosts, per_switch, rails, random, free }
+        Self {
+            scenario,
+            topology,
+            regime,
+            plants: Vec::new(),
+            hosts,
+            per_switch,
+            rails,
+            random,
+            free,
+        }
     }
 
     fn one_of<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -151,7 +168,12 @@ impl Case {
             "[[faults]]\n{table}\n{place}\nrail = {rail}\ndirection = '{direction}'\n{extra}"
         )
         .unwrap();
-        self.plants.push(Plant { spot, rail, direction, cause });
+        self.plants.push(Plant {
+            spot,
+            rail,
+            direction,
+            cause,
+        });
     }
 
     /// On each rail, one or two bad ports, and perhaps a bad path or a bad uplink.
@@ -180,9 +202,18 @@ impl Case {
                 Regime::Ends => (0, moment),
                 _ => (moment, self.random.usize(150..600)),
             };
-            let spot = if self.random.usize(..4) == 0 { self.uplink() } else { self.port() };
+            let spot = if self.random.usize(..4) == 0 {
+                self.uplink()
+            } else {
+                self.port()
+            };
             let kind = self.one_of(&[DROP, CUT, MTU, SLOW]);
-            self.plant(spot, rail, kind, &format!("at = '{at}ms'\nlasts = '{lasts}ms'"));
+            self.plant(
+                spot,
+                rail,
+                kind,
+                &format!("at = '{at}ms'\nlasts = '{lasts}ms'"),
+            );
         }
     }
 
@@ -191,7 +222,9 @@ impl Case {
         let Spot::Port(host) = port else { return };
         let kinds = self.one_of(&[[SLOW, CM], [LOSS, CM], [MTU, CM]]);
         match self.random.usize(..3) {
-            0 => kinds.into_iter().for_each(|kind| self.plant(port, 0, kind, "")),
+            0 => kinds
+                .into_iter()
+                .for_each(|kind| self.plant(port, 0, kind, "")),
             1 => [DROP, SLOW, MTU]
                 .into_iter()
                 .take(self.rails)
@@ -226,9 +259,16 @@ impl Case {
 
     /// Half the hosts have cards of half the rate. A fast card that reads 120 Gb/s outruns them all.
     fn plant_among_mixed_rates(&mut self) {
-        let old: Vec<_> = (0..self.hosts).step_by(2).map(|host| format!("n{host}")).collect();
-        writeln!(self.scenario, "[[hardware]]\nhosts = '{}'\nboard = 'old'\nrate_gbps = 100", old.join(","))
-            .unwrap();
+        let old: Vec<_> = (0..self.hosts)
+            .step_by(2)
+            .map(|host| format!("n{host}"))
+            .collect();
+        writeln!(
+            self.scenario,
+            "[[hardware]]\nhosts = '{}'\nboard = 'old'\nrate_gbps = 100",
+            old.join(",")
+        )
+        .unwrap();
         for rail in 0..self.rails {
             for _ in 0..2 {
                 let spot = self.port();
@@ -243,7 +283,12 @@ impl Case {
         for rail in 0..self.rails {
             for _ in 0..self.random.usize(..=2) {
                 let (spot, gbps) = (self.port(), self.random.usize(160..=180));
-                self.plant(spot, rail, ("slow", "kind = 'rate'"), &format!("gbps = {gbps}"));
+                self.plant(
+                    spot,
+                    rail,
+                    ("slow", "kind = 'rate'"),
+                    &format!("gbps = {gbps}"),
+                );
             }
         }
     }
@@ -255,7 +300,9 @@ impl Case {
             Regime::SeveralInOnePlace => case.plant_together(),
             Regime::FifthOfPortsBad => case.plant_on_a_fifth(),
             Regime::SeveralUplinks => case.plant_uplinks(),
-            Regime::Sample | Regime::References | Regime::Retest | Regime::NoTopology => case.plant_some(),
+            Regime::Sample | Regime::References | Regime::Retest | Regime::NoTopology => {
+                case.plant_some()
+            }
             Regime::MixedRates => case.plant_among_mixed_rates(),
             Regime::MildlySlow | Regime::RealNoise => case.plant_mild(),
         }
@@ -264,10 +311,15 @@ impl Case {
 
     /// `plain` are the settings of a run of all pairs.
     pub fn settings(&self, plain: Settings) -> Settings {
-        let mut settings = Settings { topology: self.topology.clone(), ..plain };
+        let mut settings = Settings {
+            topology: self.topology.clone(),
+            ..plain
+        };
         match self.regime {
             Regime::Sample => settings.sample = 8,
-            Regime::References => settings.reference_hosts = settings.hosts.split_off(self.hosts / 2),
+            Regime::References => {
+                settings.reference_hosts = settings.hosts.split_off(self.hosts / 2)
+            }
             _ => {}
         }
         settings
@@ -280,7 +332,9 @@ fn real_shortfalls() -> Vec<f64> {
     for step in REAL_READINGS.windows(2) {
         let [(from, low), (to, high)] = [step[0], step[1]];
         shortfalls.extend(
-            (from..to).map(|at| 1.0 - (low + (high - low) * (at - from) as f64 / (to - from) as f64) / best),
+            (from..to).map(|at| {
+                1.0 - (low + (high - low) * (at - from) as f64 / (to - from) as f64) / best
+            }),
         );
     }
     shortfalls

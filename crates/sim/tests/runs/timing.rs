@@ -8,21 +8,47 @@ use rdmatrix_proto::Settings;
 const SIX: &str = "hosts = 'n[1-6]'\nfailure_time = '3ms'";
 
 fn assert_near(found: Option<f64>, expected: Option<f64>, by: f64) {
-    let is_near =
-        found.zip(expected).map_or(found == expected, |(found, expected)| (found - expected).abs() <= by);
+    let is_near = found
+        .zip(expected)
+        .map_or(found == expected, |(found, expected)| {
+            (found - expected).abs() <= by
+        });
     assert!(is_near, "{found:?} s, and not about {expected:?} s");
 }
 
 #[test]
 fn a_port_is_named_with_the_time_of_its_fault() {
     for (fault, expected, began, ended) in [
-        ("kind = 'switch-mtu', bytes = 1500, at = '250ms'", "path-mtu port both n6", Some(0.25), None),
-        ("kind = 'rate', gbps = 50, direction = 'in', at = '150ms'", "slow port in n6", Some(0.15), None),
-        ("kind = 'drop', at = '150ms', lasts = '120ms'", "flaky port both n6", Some(0.15), Some(0.27)),
-        ("kind = 'drop', at = '0s', lasts = '2ms'", "flaky port both n6", None, Some(0.002)),
+        (
+            "kind = 'switch-mtu', bytes = 1500, at = '250ms'",
+            "path-mtu port both n6",
+            Some(0.25),
+            None,
+        ),
+        (
+            "kind = 'rate', gbps = 50, direction = 'in', at = '150ms'",
+            "slow port in n6",
+            Some(0.15),
+            None,
+        ),
+        (
+            "kind = 'drop', at = '150ms', lasts = '120ms'",
+            "flaky port both n6",
+            Some(0.15),
+            Some(0.27),
+        ),
+        (
+            "kind = 'drop', at = '0s', lasts = '2ms'",
+            "flaky port both n6",
+            None,
+            Some(0.002),
+        ),
         ("kind = 'cut'", "unreachable port both n6", None, None),
     ] {
-        let recorder = run(settings(&scenario(SIX, &[&format!("hosts = 'n6', {fault}")])));
+        let recorder = run(settings(&scenario(
+            SIX,
+            &[&format!("hosts = 'n6', {fault}")],
+        )));
         let assessment = judged(recorder.run());
         assert_eq!(
             (told(&assessment), assessment.repair_hosts()),
@@ -43,21 +69,37 @@ fn a_port_is_named_with_the_time_of_its_fault() {
 
 #[test]
 fn a_fault_that_touched_one_pair_holds_both_ends_back_and_sends_neither_for_repair() {
-    let recorder =
-        run(settings(&scenario(SIX, &["kind = 'drop', hosts = 'n6', at = '140ms', lasts = '20ms'"])));
+    let recorder = run(settings(&scenario(
+        SIX,
+        &["kind = 'drop', hosts = 'n6', at = '140ms', lasts = '20ms'"],
+    )));
     let assessment = judged(recorder.run());
     let held_back = assessment.held_back_hosts();
-    assert!(held_back.len() == 2 && held_back.contains(&"n6"), "{held_back:?}");
+    assert!(
+        held_back.len() == 2 && held_back.contains(&"n6"),
+        "{held_back:?}"
+    );
     assert_eq!(
-        (assessment.findings.len(), assessment.findings[0].ties.len(), assessment.repair_hosts()),
+        (
+            assessment.findings.len(),
+            assessment.findings[0].ties.len(),
+            assessment.repair_hosts()
+        ),
         (1, 2, vec![])
     );
 }
 
 #[test]
 fn a_sender_that_is_cut_off_for_a_while_fails_no_receiver_of_an_incast() {
-    let cut = scenario("hosts = 'n[1-8]'", &["kind = 'cut', hosts = 'n3', at = '6s', lasts = '4s'"]);
-    let recorder = run(Settings { soak_us: 12_000_000, incast: 3, ..settings(&cut) });
+    let cut = scenario(
+        "hosts = 'n[1-8]'",
+        &["kind = 'cut', hosts = 'n3', at = '6s', lasts = '4s'"],
+    );
+    let recorder = run(Settings {
+        soak_us: 12_000_000,
+        incast: 3,
+        ..settings(&cut)
+    });
     let assessment = judged(recorder.run());
     assert_eq!(
         (told(&assessment), assessment.hosts(Standing::Bad)),
@@ -88,7 +130,8 @@ fn ports_that_fail_at_one_moment_share_something_even_without_a_topology() {
 #[test]
 fn steady_paths_that_happen_to_be_measured_last_are_not_their_port() {
     for peers in ["n[2-3]", "n[4-5]", "n[6-7]", "n[7-8]", "n[2,8]"] {
-        let slow = format!("kind = 'rate', hosts = 'n1', peers = '{peers}', direction = 'out', gbps = 50");
+        let slow =
+            format!("kind = 'rate', hosts = 'n1', peers = '{peers}', direction = 'out', gbps = 50");
         let recorder = run(settings(&scenario("hosts = 'n[1-8]'", &[&slow])));
         let assessment = judged(recorder.run());
         assert_eq!(

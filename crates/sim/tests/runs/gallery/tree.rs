@@ -36,7 +36,16 @@ impl Tree {
     pub fn new(host: u32, model: &str) -> Self {
         let (addresses, cables, unclaimed, function, device) = Default::default();
         let root = tempfile::tempdir().unwrap();
-        let tree = Self { root, host, addresses, cables, unclaimed, function, device, port: 0 };
+        let tree = Self {
+            root,
+            host,
+            addresses,
+            cables,
+            unclaimed,
+            function,
+            device,
+            port: 0,
+        };
         tree.write("sys/class/dmi/id/product_name", model);
         tree.sysctl("all/arp_ignore", 0);
         tree.sysctl("all/arp_filter", 0);
@@ -74,7 +83,10 @@ impl Tree {
     /// Gives a PCI folder its link, trained as `current`.
     pub fn pcie(&self, folder: &str, current: (u32, u32), most: (u32, u32)) {
         for (which, (speed, width)) in [("current", current), ("max", most)] {
-            self.write(&format!("{folder}/{which}_link_speed"), format!("{speed}.0 GT/s PCIe"));
+            self.write(
+                &format!("{folder}/{which}_link_speed"),
+                format!("{speed}.0 GT/s PCIe"),
+            );
             self.write(&format!("{folder}/{which}_link_width"), width);
         }
     }
@@ -89,10 +101,19 @@ impl Tree {
     pub fn card_under(&mut self, card: Card, bridge: &str, address: &str) -> &mut Self {
         let function = format!("{bridge}/{address}");
         self.pcie(&function, card.pcie, card.pcie);
-        self.write(&format!("{function}/vendor"), format!("{:#06x}", card.ids.0));
-        self.write(&format!("{function}/device"), format!("{:#06x}", card.ids.1));
+        self.write(
+            &format!("{function}/vendor"),
+            format!("{:#06x}", card.ids.0),
+        );
+        self.write(
+            &format!("{function}/device"),
+            format!("{:#06x}", card.ids.1),
+        );
         self.write(&format!("{function}/board"), card.board);
-        self.link(&format!("{function}/driver"), &format!("sys/bus/pci/drivers/{}", card.driver));
+        self.link(
+            &format!("{function}/driver"),
+            &format!("sys/bus/pci/drivers/{}", card.driver),
+        );
         self.function = function;
         self
     }
@@ -106,7 +127,10 @@ impl Tree {
         self.set(name, "board_id", board.trim());
         self.set(name, "fw_ver", "1.2.3");
         self.set(name, "node_type", "1: CA");
-        self.write(&format!("sys/class/infiniband_verbs/uverbs-{name}/ibdev"), name);
+        self.write(
+            &format!("sys/class/infiniband_verbs/uverbs-{name}/ibdev"),
+            name,
+        );
         self.write(&format!("dev/infiniband/uverbs-{name}"), "");
         (self.device, self.port) = (name.to_owned(), 0);
         self
@@ -114,15 +138,23 @@ impl Tree {
 
     /// A file of the last port.
     pub fn port_file(&mut self, file: &str, content: impl std::fmt::Display) -> &mut Self {
-        self.set(&self.device, &format!("ports/{}/{file}", self.port), content);
+        self.set(
+            &self.device,
+            &format!("ports/{}/{file}", self.port),
+            content,
+        );
         self
     }
 
     fn next_port(&mut self, layer: &str, rate: &str, cable: usize) -> &mut Self {
         self.port += 1;
-        self.cables.push((format!("{}:{}", self.device, self.port), cable));
-        self.port_file("state", "4: ACTIVE").port_file("phys_state", "5: LinkUp");
-        self.port_file("link_layer", layer).port_file("rate", rate).port_file("pkeys/0", "0xffff")
+        self.cables
+            .push((format!("{}:{}", self.device, self.port), cable));
+        self.port_file("state", "4: ACTIVE")
+            .port_file("phys_state", "5: LinkUp");
+        self.port_file("link_layer", layer)
+            .port_file("rate", rate)
+            .port_file("pkeys/0", "0xffff")
     }
 
     fn gid(&mut self, index: usize, address: Ipv6Addr, kind: &str, interface: Option<&str>) {
@@ -135,16 +167,27 @@ impl Tree {
     }
 
     fn link_local(&self) -> Ipv6Addr {
-        Ipv6Addr::new(0xfe80, 0, 0, 0, 0x2aa, 0, self.host as u16, self.cables.len() as u16)
+        Ipv6Addr::new(
+            0xfe80,
+            0,
+            0,
+            0,
+            0x2aa,
+            0,
+            self.host as u16,
+            self.cables.len() as u16,
+        )
     }
 
     pub fn infiniband(&mut self, rate: &str, cable: usize) -> &mut Self {
         self.next_port("InfiniBand", rate, cable);
         self.gid(0, self.link_local(), "IB/RoCE v1", None);
         let lid = 32 * self.host as usize + self.cables.len();
-        self.port_file("lid", format!("{lid:#x}")).port_file("lid_mask_count", 0);
+        self.port_file("lid", format!("{lid:#x}"))
+            .port_file("lid_mask_count", 0);
         self.port_file("gids/1", "fe80:0000:0000:0000:0000:0000:0000:0000");
-        self.port_file("counters/symbol_error", 0).port_file("counters/link_downed", 2)
+        self.port_file("counters/symbol_error", 0)
+            .port_file("counters/link_downed", 2)
     }
 
     /// The last port's own interface.
@@ -164,7 +207,8 @@ impl Tree {
     }
 
     pub fn ethernet(&mut self, gbps: u32, interface: &str, cable: usize) -> &mut Self {
-        self.next_port("Ethernet", &format!("{gbps} Gb/sec (4X HDR)"), cable).interface(interface);
+        self.next_port("Ethernet", &format!("{gbps} Gb/sec (4X HDR)"), cable)
+            .interface(interface);
         self.write(&format!("sys/class/net/{interface}/speed"), gbps * 1000);
         self
     }
@@ -174,7 +218,10 @@ impl Tree {
         let (address, prefix) = text.split_once('/').unwrap();
         let address = address.parse().unwrap();
         let known = IpAddress::new(address, prefix.parse().unwrap());
-        self.addresses.push(InterfaceAddress { interface: interface.to_owned(), address: known });
+        self.addresses.push(InterfaceAddress {
+            interface: interface.to_owned(),
+            address: known,
+        });
         address
     }
 
@@ -197,12 +244,24 @@ impl Tree {
     /// Under LACP.
     pub fn bond(&mut self, name: &str, members: [&str; 2]) -> &mut Self {
         self.virtual_interface(name);
-        self.write(&format!("sys/class/net/{name}/bonding/slaves"), members.join(" "));
+        self.write(
+            &format!("sys/class/net/{name}/bonding/slaves"),
+            members.join(" "),
+        );
         self.write(&format!("sys/class/net/{name}/bonding/mode"), "802.3ad 4");
         for member in members {
-            self.link(&format!("sys/class/net/{member}/master"), &format!("sys/class/net/{name}"));
-            self.write(&format!("sys/class/net/{member}/bonding_slave/mii_status"), "up");
-            self.write(&format!("sys/class/net/{member}/bonding_slave/state"), "active");
+            self.link(
+                &format!("sys/class/net/{member}/master"),
+                &format!("sys/class/net/{name}"),
+            );
+            self.write(
+                &format!("sys/class/net/{member}/bonding_slave/mii_status"),
+                "up",
+            );
+            self.write(
+                &format!("sys/class/net/{member}/bonding_slave/state"),
+                "active",
+            );
         }
         self
     }
@@ -219,7 +278,11 @@ impl Tree {
             vlan_id: |name| name.rsplit_once('.')?.1.parse().ok(),
         });
         facts.memlock_bytes = Some(u64::MAX);
-        for port in facts.ports.iter_mut().filter(|port| port.access() == Access::Unknown) {
+        for port in facts
+            .ports
+            .iter_mut()
+            .filter(|port| port.access() == Access::Unknown)
+        {
             if self.unclaimed.contains(&port.device) {
                 port.set_access(Access::NoProvider);
             } else {
