@@ -47,6 +47,37 @@ fn runs_of_every_format_open_whole() {
     }
 }
 
+/// The release that wrote format 1 was stopped in the middle of this simulated run. Its results have no times.
+#[test]
+fn a_run_of_format_one_is_resumed_and_retested() {
+    let desk = Desk::new();
+    desk.write(
+        "run/journal",
+        std::fs::read(root().join("tests/fixtures/format-1/interrupted-journal")).unwrap(),
+    );
+    desk.expect_words(
+        1,
+        "rdmatrix gate run --allow-simulated",
+        "The run was interrupted",
+    );
+    for command in [
+        "rdmatrix run --resume run",
+        "rdmatrix run --retest run --out again",
+    ] {
+        let printed = crate::support::unwrapped(&desk.expect(1, command));
+        for finding in [
+            "1. [error, rdma-dropped] C[1-3] -> W2/sim_0:1: RDMA is dropped while IP passes -",
+            "2. [error, cm-blocked] C3/sim_0:1 -> C1/sim_0:1",
+        ] {
+            assert!(printed.contains(finding), "{command}: {printed}");
+        }
+        assert!(
+            !printed.contains("3. [") && !printed.contains("untested."),
+            "{command}: {printed}"
+        );
+    }
+}
+
 #[test]
 fn the_gate_passes_only_what_was_measured() {
     let desk = Desk::new();

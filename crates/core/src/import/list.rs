@@ -73,8 +73,24 @@ fn hosts_of(row: &Row, column: usize) -> Result<[String; 2], InputError> {
     })
 }
 
+/// The ranks of an MPI program print at once, so its heading may stand anywhere. It has no number, and no
+/// host of another row.
+fn heading(rows: &[Row]) -> Option<&Row> {
+    let words = rows.iter().find(|row| !row.fields.iter().any(is_value))?;
+    let is_known = |field: &str| {
+        words
+            .fields
+            .iter()
+            .any(|word| word.eq_ignore_ascii_case(field))
+    };
+    let mut others = rows.iter().filter(|row| row.fields != words.fields);
+    others
+        .all(|row| !row.fields.iter().any(is_known))
+        .then_some(words)
+}
+
 pub(super) fn read(rows: &[Row], columns: &Columns, into: &mut Readings) -> Result<(), InputError> {
-    let first = &rows[0];
+    let first = heading(rows).unwrap_or(&rows[0]);
     let value = value_column(first, columns)?;
     let source = find(first, columns.source.as_deref().unwrap_or("1"))?;
     let destination = find(first, columns.destination.as_deref().unwrap_or("2"))?;
@@ -89,7 +105,10 @@ pub(super) fn read(rows: &[Row], columns: &Columns, into: &mut Readings) -> Resu
         .map(|(column, text)| Ok((find(first, column)?, text)))
         .collect::<Result<_, InputError>>()?;
     let has_heading = !is_value(&first.fields[value]);
-    for row in &rows[usize::from(has_heading)..] {
+    for row in rows
+        .iter()
+        .filter(|row| !has_heading || row.fields != first.fields)
+    {
         if !only
             .iter()
             .all(|(column, text)| row.fields[*column].eq_ignore_ascii_case(text))

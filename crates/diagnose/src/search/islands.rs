@@ -72,8 +72,17 @@ fn with_loners(
         .copied()
             <= like.span.after
     };
+    let passes_somewhere = |port| {
+        let own = Hypothesis {
+            place: Place::Port(port),
+            direction: Direction::Both,
+            ..like.clone()
+        };
+        Timeline::of(ledger, &own).contradicting > 0
+    };
     let (mut inside, mut outside) = (near.to_vec(), far.to_vec());
-    for &port in loners {
+    // One that passes with nobody could be on either.
+    for &port in loners.iter().filter(|port| passes_somewhere(**port)) {
         if fits(near, &[port]) {
             outside.push(port);
         } else if fits(&[port], far) {

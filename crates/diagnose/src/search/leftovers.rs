@@ -154,7 +154,7 @@ fn blocks(ledger: &Ledger<'_>, paths: &[Pair], like: &Hypothesis) -> Vec<Place> 
         };
         (paths.len() > 1 && Timeline::of(ledger, &whole).contradicting == 0).then_some(whole.place)
     };
-    let mut places = Vec::new();
+    let (mut places, mut parts) = (Vec::new(), Vec::new());
     for set in linked(paths, ledger.all.run.ports.len() as u32) {
         if let Some(place) = block(&set) {
             places.push((place, set));
@@ -164,11 +164,26 @@ fn blocks(ledger: &Ledger<'_>, paths: &[Pair], like: &Hypothesis) -> Vec<Place> 
             by_far_ends(&set, |path| path),
             by_far_ends(&set, |(a, b)| (b, a)),
         );
-        for part in std::cmp::min_by_key(rows, columns, Vec::len) {
-            match block(&part) {
-                Some(place) => places.push((place, part)),
+        parts.extend(std::cmp::min_by_key(rows, columns, Vec::len));
+    }
+    // A part that fails both ways takes its opposite paths along, so that no pair is listed twice.
+    let mut left: BTreeSet<_> = parts.iter().flatten().copied().collect();
+    parts.sort_by_key(|part| std::cmp::Reverse(part.len()));
+    for mut part in parts {
+        part.retain(|path| left.remove(path));
+        let opposite: Vec<_> = part.iter().map(|(from, to)| (*to, *from)).collect();
+        let mut sides = vec![part];
+        if opposite.iter().all(|path| left.contains(path)) {
+            for path in &opposite {
+                left.remove(path);
+            }
+            sides.push(opposite);
+        }
+        for side in sides {
+            match block(&side) {
+                Some(place) => places.push((place, side)),
                 None => places.extend(
-                    part.into_iter()
+                    side.into_iter()
                         .map(|(a, b)| (Place::Path(a, b), vec![(a, b)])),
                 ),
             }

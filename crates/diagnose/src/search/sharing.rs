@@ -2,26 +2,42 @@
 
 use super::fault::Fault;
 use super::ledger::Ledger;
-use crate::hypothesis::{Effect, Fit, Place};
+use crate::finding::Direction;
+use crate::hypothesis::{Effect, Fit, Hypothesis, Place};
+use crate::observe::Outcome;
 use rdmatrix_core::time::Moment;
 use rdmatrix_proto::Probe;
 use std::time::Duration;
 
-/// The most of these moments that lie within `time` of each other.
-fn most_at_once(mut moments: Vec<Moment>, time: Duration) -> usize {
-    moments.sort_unstable();
-    let with = |(index, moment): (usize, &Moment)| {
-        moments[index..].partition_point(|other| *other <= moment.plus(time))
-    };
-    moments
-        .iter()
-        .enumerate()
-        .map(with)
-        .max()
-        .unwrap_or_default()
+/// Flows that share a link still fill it. One that has carried this many times as much was not full.
+const TIMES_AS_MUCH: f32 = 1.3;
+
+/// The most that flows which began within `time` of each other carried together.
+fn peak(mut flows: Vec<(Moment, f32)>, time: Duration) -> f32 {
+    flows.sort_by_key(|(began, _)| *began);
+    let (mut most, mut sum, mut oldest) = (0.0f32, 0.0, 0);
+    for (began, gbps) in &flows {
+        sum += gbps;
+        while flows[oldest].0.plus(time) < *began {
+            sum -= flows[oldest].1;
+            oldest += 1;
+        }
+        most = most.max(sum);
+    }
+    most
 }
 
-/// It does not if the place was low in one stretch of time only, and at another carried as many flows well.
+/// How many readings on the fault's rail are below their like, anywhere and at any time.
+fn low_on_rail(ledger: &Ledger<'_>, fault: &Fault) -> usize {
+    let place = Place::Rail(ledger.all.run.port(fault.pairs[0].0).rail);
+    let rail = Hypothesis::new(place, Direction::Both, Effect::HoldsBelowLike);
+    let mut count = 0;
+    ledger.each_explained(&rail, |_, _, _| count += 1);
+    count
+}
+
+/// It does not if the rail was low only there and for one stretch of time, and the place carried far
+/// more at another.
 pub(super) fn may_explain(ledger: &Ledger<'_>, fault: &Fault) -> bool {
     let hypothesis = &fault.hypothesis;
     if hypothesis.effect != Effect::HoldsBelowLike
@@ -30,24 +46,31 @@ pub(super) fn may_explain(ledger: &Ledger<'_>, fault: &Fault) -> bool {
     {
         return false;
     }
-    if hypothesis.span.is_whole_run() || matches!(hypothesis.place, Place::Scattered(_)) {
+    // What a whole rail carries depends on how many of a round's flows leave their switch.
+    let is_many_links = matches!(hypothesis.place, Place::Scattered(_) | Place::Rail(_));
+    if hypothesis.span.is_whole_run() || is_many_links {
         return true;
     }
-    let (mut low, mut good, mut is_low_elsewhere) = (Vec::new(), Vec::new(), false);
+    let (mut low, mut good) = (Vec::new(), Vec::new());
     ledger.each_history(hypothesis, |history, crossing| {
         for seen in &history.observations {
-            match hypothesis.fit(ledger.all, crossing, history, seen) {
-                Fit::Supports if hypothesis.explains(ledger.all, crossing, history, seen) => {
-                    low.push(seen.began)
+            match (
+                hypothesis.fit(ledger.all, crossing, history, seen),
+                seen.outcome,
+            ) {
+                (Fit::Supports, Outcome::Read(gbps, _))
+                    if hypothesis.explains(ledger.all, crossing, history, seen) =>
+                {
+                    low.push((seen.began, gbps))
                 }
-                Fit::Supports => is_low_elsewhere = true,
-                Fit::Contradicts => good.push(seen.began),
+                (Fit::Contradicts, Outcome::Read(gbps, _)) => good.push((seen.began, gbps)),
                 _ => {}
             }
         }
     });
     let together = ledger.all.run.largest_spec(Probe::WriteBw).posting_time() / 2;
-    is_low_elsewhere || most_at_once(good, together) < most_at_once(low, together)
+    low_on_rail(ledger, fault) > low.len()
+        || peak(good, together) < TIMES_AS_MUCH * peak(low, together)
 }
 
 #[cfg(test)]
@@ -56,7 +79,15 @@ mod tests {
 
     #[test]
     fn flows_of_one_round_count_together() {
-        let moments = [205, 0, 3, 101, 200, 202].map(Moment).to_vec();
-        assert_eq!(most_at_once(moments, Duration::from_millis(50)), 3);
+        let flows = [
+            (205, 50.0),
+            (0, 60.0),
+            (3, 60.0),
+            (101, 100.0),
+            (200, 50.0),
+            (202, 50.0),
+        ];
+        let flows = flows.map(|(began, gbps)| (Moment(began), gbps)).to_vec();
+        assert_eq!(peak(flows, Duration::from_millis(50)), 150.0);
     }
 }

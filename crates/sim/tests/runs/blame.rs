@@ -90,6 +90,27 @@ fn paths_without_a_pattern_make_a_list_that_a_person_can_read() {
 }
 
 #[test]
+fn a_pair_that_is_slow_both_ways_is_listed_once() {
+    let faults = [
+        "kind = 'rate', gbps = 50, hosts = 'n1', peers = 'n[2-4,6]'",
+        "kind = 'rate', gbps = 50, hosts = 'n2', peers = 'n[3,5]'",
+    ];
+    let recorder = run(settings(&scenario("hosts = 'n[1-12]'", &faults)));
+    let findings = judged(recorder.run()).findings;
+    let told: Vec<_> = findings
+        .iter()
+        .map(|finding| (finding.summary.as_str(), finding.cell_count))
+        .collect();
+    assert_eq!(
+        told,
+        [
+            ("n1/sim_0:1 <-> n[2-4,6]: slow", 8),
+            ("n2/sim_0:1 <-> n[3,5]: slow", 4)
+        ]
+    );
+}
+
+#[test]
 fn a_delivery_has_each_fault_once_and_each_host_its_own_reason() {
     let top = "hosts = 'n[1-12]'\nrails = 2\nhosts_per_switch = 6\nhardware = [
         { hosts = 'n2', rail = 0, state = 'down' },

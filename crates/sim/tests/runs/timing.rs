@@ -71,7 +71,7 @@ fn a_port_is_named_with_the_time_of_its_fault() {
 fn a_fault_that_touched_one_pair_holds_both_ends_back_and_sends_neither_for_repair() {
     let recorder = run(settings(&scenario(
         SIX,
-        &["kind = 'drop', hosts = 'n6', at = '140ms', lasts = '20ms'"],
+        &["kind = 'drop', hosts = 'n6', at = '240ms', lasts = '20ms'"],
     )));
     let assessment = judged(recorder.run());
     let held_back = assessment.held_back_hosts();
