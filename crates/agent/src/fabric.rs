@@ -1,4 +1,6 @@
-use rdmatrix_proto::{Endpoint, Failure, HostFacts, Reading, Route, Side, Spec};
+use rdmatrix_proto::{
+    Address, Endpoint, Failure, HostFacts, Reading, Reason, Route, Side, Spec, Stage,
+};
 
 pub type Outcome<T> = Result<T, Failure>;
 
@@ -51,6 +53,17 @@ pub trait Fabric: Send + Sync + 'static {
         links: Vec<&mut Self::Link>,
         what: Transfer,
     ) -> impl Future<Output = Vec<Outcome<Reading>>> + Send;
+
+    /// The routers that each link's flow passes. Only a fabric whose facts say `can_trace` is asked.
+    fn trace(
+        &self,
+        links: Vec<&mut Self::Link>,
+    ) -> impl Future<Output = Vec<Outcome<Vec<Address>>>> + Send {
+        std::future::ready(vec![
+            Err(Failure::new(Stage::Path, Reason::BeyondLimits));
+            links.len()
+        ])
+    }
 
     fn inspect(&self, links: Vec<&mut Self::Link>) -> impl Future<Output = Vec<Arrival>> + Send;
 }

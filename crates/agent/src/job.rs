@@ -1,7 +1,7 @@
 //! The steps of a job at one end, and the sequence of transfers that makes each probe.
 
 use crate::{Fabric, Transfer};
-use rdmatrix_proto::{Endpoint, Failure, LinkReport, Open, Probe, Side};
+use rdmatrix_proto::{Endpoint, Failure, LinkReport, Open, Probe, Reading, Side};
 
 /// A link that has failed is `None`, and takes no part in later steps.
 pub struct JobEnd<L> {
@@ -23,6 +23,7 @@ fn sequence(probe: Probe) -> &'static [Transfer] {
         Probe::Rping => &[Transfer::Ping],
         Probe::WriteBw | Probe::ReadBw | Probe::SendBw => &[Transfer::Stream],
         Probe::Ip => &[Transfer::Datagram],
+        Probe::Trace => &[],
     }
 }
 
@@ -129,6 +130,13 @@ impl<L> JobEnd<L> {
     /// A link's reading is that of the probe's first transfer.
     pub async fn start<F: Fabric<Link = L>>(mut self, fabric: &F) -> Reports {
         let mut reports = self.blank_reports();
+        if self.probe == Probe::Trace {
+            let outcomes = fabric.trace(self.live()).await;
+            self.settle(outcomes, &mut reports, |hops, report| {
+                (report.hops, report.reading) = (hops?, Some(Reading::default()));
+                Ok(())
+            });
+        }
         for transfer in sequence(self.probe) {
             let outcomes = fabric.transfer(self.live(), *transfer).await;
             self.settle(outcomes, &mut reports, |outcome, report| {

@@ -4,7 +4,10 @@ use crate::values::{cell_duration, duration, message_size, network, number, prob
 use clap::Args;
 use rdmatrix_core::hosts::{self, HostList};
 use rdmatrix_core::input::{self, InputError, quoted};
-use rdmatrix_core::{policy::Policy, topology::Topology};
+use rdmatrix_core::{
+    policy::Policy,
+    topology::{Topology, cabling, tables},
+};
 use rdmatrix_proto::{Probe, Settings, limits};
 use std::{path::PathBuf, time::Duration};
 
@@ -226,6 +229,23 @@ pub struct Scope {
     /// The fabric's switches, in a file that `rdmatrix topology` reads, so that a finding can name one
     #[arg(long, value_name = "FILE")]
     pub topology: Option<PathBuf>,
+    /// InfiniBand forwarding tables, so that a finding can name a cable: dump_fts's output, opensm-lfts.dump, or a folder of ibroute's
+    #[arg(long, value_name = "PATH", requires = "topology")]
+    pub routes: Option<PathBuf>,
+    /// Test only enough cells to cross every port and cable, and to tell them apart
+    #[arg(long, requires = "routes", conflicts_with_all = ["sample", "reference", "cross_rail"])]
+    pub cover: bool,
+    /// The cabling plan to compare with: a CSV, UFM's NDT file, or topology.dot. Give it once for each file
+    #[arg(long, value_name = "FILE")]
+    pub cabling: Vec<PathBuf>,
+}
+
+/// The text of each file.
+pub fn cabling(paths: &[PathBuf]) -> Result<Vec<String>, InputError> {
+    paths
+        .iter()
+        .map(|path| input::load(path, cabling::parse).map(|(text, _)| text))
+        .collect()
 }
 
 pub fn policy(path: &std::path::Path) -> Result<(String, Policy), InputError> {
@@ -298,7 +318,16 @@ impl Measurement {
             .as_ref()
             .map(|path| input::load(path, Topology::parse))
             .transpose()?;
+        let routes = scope
+            .routes
+            .as_ref()
+            .zip(topology.as_ref())
+            .map(|(path, (_, topology))| tables::read(path, topology))
+            .transpose()?;
         let mut settings = Settings {
+            routes,
+            cover: scope.cover,
+            cabling: cabling(&scope.cabling)?,
             probes_named: !scope.probes.is_empty(),
             probes: if scope.probes.is_empty() {
                 base.probes.clone()
@@ -323,6 +352,9 @@ impl Measurement {
             ..base
         };
         let mut implied = launch.apply(&mut settings)?;
+        if launch.simulate.is_some() {
+            rdmatrix_sim::World::of(&settings)?;
+        }
         let allocated = if settings.scenario.is_empty() {
             allocation()?
         } else {

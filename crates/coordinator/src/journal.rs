@@ -7,7 +7,7 @@
 use crate::Error;
 use prost::Message;
 use rdmatrix_core::{InputError, Run};
-use rdmatrix_proto::{Header, Question, Record, Settings, record::Entry};
+use rdmatrix_proto::{Header, Question, Record, record::Entry};
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
@@ -147,18 +147,22 @@ pub struct Journal {
 fn format_for(record: &Record) -> u32 {
     let trial = match &record.entry {
         Some(Entry::Trial(trial)) => trial,
-        // They would take another tool's readings for their own.
+        Some(Entry::Trace(_)) => return 2,
         Some(Entry::Header(Header {
-            settings: Some(Settings {
-                import: Some(_), ..
-            }),
+            settings: Some(settings),
             ..
-        })) => return 2,
+        })) => {
+            // They would take another tool's readings for their own, a cover for all pairs, and pass wrong cabling.
+            let is_new = settings.import.is_some()
+                || settings.routes.is_some()
+                || !settings.cabling.is_empty();
+            return if is_new { 2 } else { FIRST_FORMAT };
+        }
         _ => return FIRST_FORMAT,
     };
     match trial.question() {
         // They would take a question that they do not know for "again", and a pass for a flaky cell.
-        Question::Class | Question::OtherFlows => 2,
+        Question::Class | Question::OtherFlows | Question::OneFlow => 2,
         Question::Again
         | Question::Ip
         | Question::Size

@@ -28,18 +28,19 @@ impl InputError {
 
 /// A file's text, with its lines ended by LF. A byte order mark picks UTF-8 or UTF-16, and is dropped.
 pub fn read(path: &Path) -> Result<String, InputError> {
+    read_up_to(path, INPUT_FILE_BYTES)
+}
+
+pub(crate) fn read_up_to(path: &Path, most_bytes: u64) -> Result<String, InputError> {
     let named = |error: &dyn fmt::Display| InputError::new(error).in_file(path);
     let too_large = || {
         named(&format!(
             "the file is larger than the limit of {} MiB",
-            INPUT_FILE_BYTES >> 20
+            most_bytes >> 20
         ))
     };
     let file = File::open(path).map_err(|error| named(&error))?;
-    if file
-        .metadata()
-        .is_ok_and(|about| about.len() > INPUT_FILE_BYTES)
-    {
+    if file.metadata().is_ok_and(|about| about.len() > most_bytes) {
         return Err(too_large());
     }
     let mut text = String::new();
@@ -48,10 +49,10 @@ pub fn read(path: &Path) -> Result<String, InputError> {
         .bom_override(true)
         .build(file);
     decoded
-        .take(INPUT_FILE_BYTES + 1)
+        .take(most_bytes + 1)
         .read_to_string(&mut text)
         .map_err(|error| named(&error))?;
-    if text.len() as u64 > INPUT_FILE_BYTES {
+    if text.len() as u64 > most_bytes {
         Err(too_large())
     } else {
         Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
@@ -90,6 +91,37 @@ pub fn joined_lines(text: &str) -> impl Iterator<Item = (usize, String)> {
         }
         Some((number, line))
     })
+}
+
+/// A row of a CSV file.
+pub(crate) struct Row {
+    pub line: usize,
+    pub fields: csv::StringRecord,
+}
+
+/// The rows that are not blank, of whatever width.
+pub(crate) fn rows(text: &str, delimiter: u8) -> Result<Vec<Row>, InputError> {
+    let mut builder = csv::ReaderBuilder::new();
+    builder
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .trim(csv::Trim::All);
+    let (mut rows, mut line, mut counted) = (Vec::new(), 1, 0);
+    for record in builder.from_reader(text.as_bytes()).into_records() {
+        let fields = record.map_err(InputError::new)?;
+        // The reader's position is that of the empty lines before the record.
+        let rest = &text[fields
+            .position()
+            .map_or(counted, |place| place.byte() as usize)..];
+        let start = text.len() - rest.trim_start_matches('\n').len();
+        line += text[counted..start].matches('\n').count();
+        counted = start;
+        if fields.iter().any(|field| !field.is_empty()) {
+            rows.push(Row { line, fields });
+        }
+    }
+    Ok(rows)
 }
 
 /// The value of `Key=value` in a line of one of Slurm's files.

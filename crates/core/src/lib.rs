@@ -1,6 +1,7 @@
 //! Ports, cells, the matrix, the schedule and the input files. No sockets, and no clock.
 
 pub mod cells;
+mod cover;
 pub mod hosts;
 mod ids;
 pub mod import;
@@ -12,6 +13,7 @@ pub mod path;
 pub mod plan;
 pub mod policy;
 pub mod rails;
+pub mod routing;
 pub mod run;
 pub mod schedule;
 pub mod settings;

@@ -4,6 +4,8 @@ pub const HOSTS: usize = 65_536;
 pub const PORTS_PER_HOST: usize = 64;
 pub const HOST_NAME: usize = 253;
 pub const INPUT_FILE_BYTES: u64 = 64 << 20;
+/// Forwarding tables have a line for each switch and LID.
+pub const ROUTES_FILE_BYTES: u64 = 2 << 30;
 /// Cells are numbered in 32 bits.
 pub const CELLS: u64 = 4_000_000_000;
 /// The coordinator's memory for each cell with the three default probes, with room to spare.

@@ -135,6 +135,10 @@ impl Column {
             .map(|retake| (retake.pass, retake.result))
     }
 
+    pub fn has_retakes(&self) -> bool {
+        !self.retakes.is_empty()
+    }
+
     /// Whether the cell was ever measured again on a less busy fabric.
     pub fn was_thinned(&self, cell: CellId) -> bool {
         self.retakes

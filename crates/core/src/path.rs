@@ -242,6 +242,11 @@ fn floating_lid(gid: &Gid) -> Option<u32> {
     Some((gid.address?.high >> 16) as u32 & 0xffff).filter(|lid| *lid != 0 && gid.index != 0)
 }
 
+/// What a flow adds to a port's base LID. Each LID of the port's range may be routed another way.
+pub fn path_bits(port: &PortFacts, flow_label: u32) -> u32 {
+    flow_label & ((1 << port.lmc.unwrap_or(0).min(7)) - 1)
+}
+
 /// Fills in the routes, and gives the two GIDs.
 fn over_infiniband(
     ports: [&PortFacts; 2],
@@ -265,9 +270,7 @@ fn over_infiniband(
         gids.map(Option::unwrap_or_default),
         pkey_slots(a, b, route_options.pkey)?,
     );
-    // Each LID of a port's range may be routed another way.
-    let bits =
-        |port: &PortFacts| route_options.flow_label & ((1 << port.lmc.unwrap_or(0).min(7)) - 1);
+    let bits = |port: &PortFacts| path_bits(port, route_options.flow_label);
     for (own, other) in [(0, 1), (1, 0)] {
         let route = &mut routes[own];
         let lid = ports[other]
@@ -294,6 +297,9 @@ fn over_roce(
 ) -> Result<[Address; 2], Failure> {
     let gids = best_gids(ports[0], ports[1], route_options);
     let addresses = gids.map(|gids| gids.map(|gid| gid.address.unwrap_or_default()));
+    for route in routes.iter_mut() {
+        route.flow_label = route_options.flow_label;
+    }
     if route_options.by_ip {
         let is_bindable = |pair: &[Address; 2]| {
             (0..2).all(|end| ip_addresses(ports[end]).any(|own| own == pair[end]))
@@ -304,8 +310,7 @@ fn over_roce(
             .ok_or_else(|| no_address(ip_addresses(ports[0]).next().is_some()));
     }
     for (route, gid) in routes.iter_mut().zip(gids?) {
-        (route.gid_index, route.global, route.flow_label) =
-            (gid.index, true, route_options.flow_label);
+        (route.gid_index, route.global) = (gid.index, true);
     }
     addresses
 }

@@ -1,11 +1,14 @@
 //! Decides which ports and cells a run covers.
 
-use crate::{InputError, Run, cells, limits, rails, words};
+use crate::routing::Routing;
+use crate::{InputError, PortId, Run, cells, cover, limits, rails, words};
 use rdmatrix_proto::{HostFacts, Plan, PlannedPort, Settings};
 use std::collections::BTreeMap;
 
 /// Reference hosts that each reference host is also tested with, to tell whose fault something is.
 const WITNESSES: usize = 2;
+/// Under `--cover`, the peers of each port on a rail whose routes are not known.
+const PEERS_WITHOUT_ROUTES: usize = 8;
 
 /// The ports that a plan would have, by all that is known now.
 pub fn assign(run: &Run) -> Vec<PlannedPort> {
@@ -108,6 +111,41 @@ fn listed_cells(run: &Run, ports: &[PlannedPort], add: &mut impl FnMut(u32, u32)
     }
 }
 
+/// Each port with its two neighbours in a ring by switch, which tells it from the switch's links, and then
+/// what those links need.
+fn covering_cells(routing: &Routing<'_>, run: &Run, ports: &[PlannedPort]) -> Vec<(u32, u32)> {
+    let mut rails: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
+    for (id, port) in (0..).zip(ports) {
+        rails.entry(port.rail).or_default().push(id);
+    }
+    let mut pairs = Vec::new();
+    for mut ring in rails.into_values().filter(|ring| ring.len() > 1) {
+        let leaf = |id: &u32| routing.leaf(PortId(*id));
+        ring.sort_by_key(leaf);
+        // A port that the tables lack may be dead, and must not be a healthy one's only peer.
+        let (known, unknown): (Vec<u32>, Vec<u32>) = ring.iter().partition(|id| leaf(id).is_some());
+        if known.len() < 2 {
+            sample(&ring, PEERS_WITHOUT_ROUTES, &mut |a, b| pairs.push((a, b)));
+            continue;
+        }
+        pairs.extend((0..known.len()).map(|at| (known[at], known[(at + 1) % known.len()])));
+        for (at, id) in unknown.iter().enumerate() {
+            let peer = |step| known[(at + step * known.len() / PEERS_WITHOUT_ROUTES) % known.len()];
+            pairs.extend((0..PEERS_WITHOUT_ROUTES).map(|step| (*id, peer(step))));
+        }
+    }
+    cover::complete(run, routing, &pairs)
+}
+
+/// The most peers that a port has, about. 0 means all.
+pub fn peers(settings: &Settings) -> u64 {
+    if settings.cover {
+        PEERS_WITHOUT_ROUTES as u64
+    } else {
+        settings.sample.into()
+    }
+}
+
 /// Refuses a matrix that would not fit in `memory` bytes.
 pub fn check_size(cells: u64, settings: &Settings, memory: u64) -> Result<(), InputError> {
     let needed = cells.saturating_mul(
@@ -159,14 +197,14 @@ pub fn with_ports(run: &Run, ports: Vec<PlannedPort>, memory: u64) -> Result<Pla
         cross_rail: settings.cross_rail,
         ..Plan::default()
     };
-    if settings.sample == 0 && settings.reference_hosts.is_empty() {
+    if peers(settings) == 0 && settings.reference_hosts.is_empty() {
         return check_size(cells::count(&plan), settings, memory).map(|()| plan);
     }
     let rails = plan.ports.len().div_ceil(run.hosts.len()) as u64;
     let per_rail = cells_per_rail(
         settings.hosts.len() as u64,
         settings.reference_hosts.len() as u64,
-        settings.sample.into(),
+        peers(settings),
     );
     check_size(
         per_rail * rails.pow(if settings.cross_rail { 2 } else { 1 }),
@@ -174,11 +212,14 @@ pub fn with_ports(run: &Run, ports: Vec<PlannedPort>, memory: u64) -> Result<Pla
         memory,
     )?;
     let mut pairs = Vec::new();
-    listed_cells(run, &plan.ports, &mut |a, b| {
-        if plan.ports[a as usize].host != plan.ports[b as usize].host {
-            pairs.extend([(a, b), (b, a)]);
-        }
-    });
+    match Routing::among(run, &plan.ports).filter(|_| settings.cover) {
+        Some(routing) => pairs = covering_cells(&routing, run, &plan.ports),
+        None => listed_cells(run, &plan.ports, &mut |a, b| {
+            if plan.ports[a as usize].host != plan.ports[b as usize].host {
+                pairs.extend([(a, b), (b, a)]);
+            }
+        }),
+    }
     pairs.sort_unstable();
     pairs.dedup();
     (plan.sources, plan.destinations) = pairs.into_iter().unzip();

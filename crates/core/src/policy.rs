@@ -40,6 +40,9 @@ pub struct Bandwidth {
     /// The greatest share by which a direction may fall short of the opposite one.
     #[serde(deserialize_with = "share")]
     pub max_asymmetry: Option<f64>,
+    /// The least that the ports of each leaf, and of each half of a rail, get while all send, as a share of their link rate.
+    #[serde(deserialize_with = "share")]
+    pub min_loaded_share_of_link: Option<f64>,
 }
 
 /// Round trips, in microseconds.
@@ -80,7 +83,8 @@ pub struct Counters {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Waiver {
-    /// A host expression. A finding is waived if all its suspects are among these hosts.
+    /// A host expression. A finding is waived if all its suspects are among these hosts. For a cable between
+    /// switches, give the name of one of them.
     #[serde(deserialize_with = "host_expression")]
     #[schemars(with = "String")]
     pub hosts: Vec<String>,
@@ -158,6 +162,7 @@ impl Policy {
                     own.min_share_of_link,
                     own.min_share_of_median,
                     most(own.max_asymmetry),
+                    own.min_loaded_share_of_link,
                 ]
             };
             let tables = [

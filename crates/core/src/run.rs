@@ -8,11 +8,12 @@ use crate::network::Choice;
 use crate::path::{self, RouteOptions};
 use crate::specs::{Flavour, Tuning};
 use crate::time::{Clock, Moment};
-use crate::topology::Topology;
+use crate::topology::cabling::Planned;
+use crate::topology::{End, Forwarding, Link, NodeId, Topology};
 use crate::{CellId, HostId, PortId, RailId};
 use rdmatrix_proto::{
     Failure, HostFacts, Loss, PerProbe, Phase, PortFacts, Probe, Reason, Route, Settings, Side,
-    SoakEvent, Spec, Stage, Trial,
+    SoakEvent, Spec, Stage, Trace, Trial,
 };
 
 pub use apply::Inconsistent;
@@ -40,6 +41,8 @@ pub struct Port {
     pub place: Option<u32>,
     /// The switch that it is plugged into.
     pub leaf: Option<usize>,
+    /// Its adapter in the topology's wiring.
+    pub adapter: Option<NodeId>,
     tuning: Tuning,
     /// Its facts with only the addresses that --network chooses, if that applies to its rail.
     narrowed: Option<Box<PortFacts>>,
@@ -51,12 +54,15 @@ pub struct Run {
     pub started: u64,
     pub settings: Settings,
     pub topology: Option<Topology>,
+    pub forwarding: Option<Forwarding>,
+    pub cabling: Vec<Planned>,
     pub hosts: Vec<Host>,
     /// The plan as recorded, without its list of cells.
     pub plan: Option<rdmatrix_proto::Plan>,
     pub ports: Vec<Port>,
     pub cells: Cells,
     pub trials: Vec<Trial>,
+    pub traces: Vec<Trace>,
     pub soak: Vec<SoakEvent>,
     pub phases: Vec<Phase>,
     /// It went through all its phases.
@@ -116,11 +122,25 @@ impl Run {
 
     pub fn is_sampled(&self) -> bool {
         self.settings.sample > 0
+            || self.settings.cover
             || self
                 .settings
                 .retest
                 .as_ref()
                 .is_some_and(|retest| retest.sampled)
+    }
+
+    /// Whether it has every pair of each rail, and no other. Such a run measures bandwidth in rounds.
+    pub fn has_all_pairs(&self) -> bool {
+        self.plan.as_ref().is_some_and(|plan| {
+            let whole = || {
+                crate::cells::count(&rdmatrix_proto::Plan {
+                    listed: false,
+                    ..plan.clone()
+                })
+            };
+            !plan.cross_rail && (!plan.listed || whole() == self.cells.len() as u64)
+        })
     }
 
     /// Whether it is a retest of all pairs, so that each pair that it does not list has passed before.
@@ -378,5 +398,53 @@ impl Run {
             .iter()
             .filter_map(|entry| Some((entry.0.as_str(), rise(entry)?)))
             .collect()
+    }
+
+    pub fn end_of(&self, id: PortId) -> End {
+        End {
+            node: Some(self.host_of(id).name.clone()),
+            port: Some(self.port(id).name.clone()),
+            address: self
+                .facts(id)
+                .or(self.opening_facts(id))
+                .and_then(PortFacts::hardware_address),
+        }
+    }
+
+    /// The cables from a port to its switch, by the topology or by LLDP. A bond has several.
+    pub fn cables_of(&self, id: PortId) -> Vec<Link> {
+        let (port, facts, from) = (
+            self.port(id),
+            self.facts(id).or(self.opening_facts(id)),
+            self.end_of(id),
+        );
+        let wiring = self.topology.as_ref().map(|topology| &topology.wiring);
+        let listed =
+            wiring.and_then(|wiring| Some(wiring.end(wiring.own_link(port.adapter?)?.opposite())));
+        let heard = facts.iter().flat_map(|facts| &facts.lldp).map(|far| End {
+            node: Some(far.switch.clone()),
+            port: Some(far.port.clone()),
+            address: Some(far.chassis.clone()),
+        });
+        listed
+            .into_iter()
+            .chain(heard)
+            .map(|to| Link {
+                from: from.clone(),
+                to,
+            })
+            .collect()
+    }
+
+    /// The name of the switch that a port is plugged into, by the topology or by LLDP.
+    pub fn switch_of(&self, id: PortId) -> Option<&str> {
+        let listed = self
+            .topology
+            .as_ref()
+            .zip(self.port(id).leaf)
+            .map(|(topology, leaf)| &topology.switches[leaf].name);
+        listed
+            .or_else(|| Some(&self.facts(id)?.lldp.first()?.switch))
+            .map(String::as_str)
     }
 }

@@ -38,6 +38,18 @@ pub fn check(settings: &Settings, memory: u64) -> Result<(), InputError> {
             distinct.into_names().len() < new + old,
             "a host is listed twice",
         ),
+        (
+            settings.routes.is_some() && settings.topology.is_empty(),
+            "--routes needs --topology",
+        ),
+        (
+            settings.cover && settings.routes.is_none(),
+            "--cover needs --routes",
+        ),
+        (
+            settings.cover && (old > 0 || settings.sample > 0 || settings.cross_rail),
+            "--cover cannot go with --reference, --sample or --cross-rail",
+        ),
         (!fits, "a size, count, rate or time is beyond its limit"),
         (
             settings.flows > 0 && !has(|probe| probe == Probe::Reach),
@@ -75,7 +87,9 @@ pub fn check(settings: &Settings, memory: u64) -> Result<(), InputError> {
         Topology::parse(&settings.topology)
             .map_err(|error| InputError::new(format!("the topology: {error}")))?;
     }
-    let cells = plan::cells_per_rail(new as u64, old as u64, settings.sample.into())
+    crate::topology::cabling::parse_all(&settings.cabling)
+        .map_err(|error| InputError::new(format!("the cabling plan: {error}")))?;
+    let cells = plan::cells_per_rail(new as u64, old as u64, plan::peers(settings))
         * settings.rails.len().max(1) as u64;
     if settings.retest.is_some() {
         Ok(())

@@ -119,7 +119,7 @@ pub fn spec(settings: &Settings, probe: Probe, flavour: Flavour) -> Spec {
         ..Spec::default()
     };
     match probe {
-        Probe::Reach | Probe::Rping | Probe::Ip => small,
+        Probe::Reach | Probe::Rping | Probe::Ip | Probe::Trace => small,
         Probe::Latency => Spec {
             round_trips: 1000,
             duration_us: or(settings.duration_us, DURATION_US).max(500_000),

@@ -1,6 +1,7 @@
 //! The steps from a run to its verdict.
 
 use crate::causes::{self, Diagnosis};
+use crate::checks::load::Load;
 use crate::finding::Finding;
 use crate::grade::Grades;
 use crate::hypothesis::Links;
@@ -8,8 +9,10 @@ use crate::observe::Observations;
 use crate::search::{self, Ledger};
 use crate::standing::{self, Standing, Verdict};
 use crate::trials::{Coverage, Trials};
+use crate::ways::{SwitchLink, TracedCable, Ways};
 use crate::yardstick::Yardstick;
 use crate::{checks, render};
+use rdmatrix_core::topology::Link;
 use rdmatrix_core::{CellId, HostId, Run, policy::Policy};
 
 /// All that is concluded from a run.
@@ -25,7 +28,10 @@ pub struct Assessment<'a> {
     pub verdict: Verdict,
     /// Why the verdict is not a pass, and what it does not cover.
     pub notes: Vec<String>,
+    /// What each rail carried while all its ports sent, where that was measured.
+    pub loads: Vec<Load>,
     pub(crate) trials: Trials<'a>,
+    pub(crate) ways: Ways<'a>,
     pub(crate) diagnoses: Vec<Diagnosis>,
     /// For each host.
     is_at_fault: Vec<bool>,
@@ -35,7 +41,10 @@ pub struct Assessment<'a> {
 /// The facts explain what they can, and the search the rest.
 fn explain(all: &Observations<'_>, policy: &Policy) -> (Vec<Finding>, Vec<Diagnosis>) {
     let run = all.run;
-    let (links, lossy) = (Links::new(run), checks::counters::lossy_ports(run));
+    let (links, lossy) = (
+        Links::new(run, all.ways),
+        checks::counters::lossy_ports(run),
+    );
     let mut ledger = Ledger::new(all, &links, &lossy);
     let mut findings = checks::apply_claims(&mut ledger, checks::all(run));
     let diagnoses = causes::diagnose(all, &lossy, search::faults(&mut ledger));
@@ -63,19 +72,25 @@ fn explain(all: &Observations<'_>, policy: &Policy) -> (Vec<Finding>, Vec<Diagno
 /// `now`, in seconds since 1970, decides which waivers hold.
 pub fn assess<'a>(run: &'a Run, policy: &'a Policy, now: u64) -> Assessment<'a> {
     let (yardstick, trials) = (Yardstick::new(run, policy), Trials::new(run));
+    let ways = Ways::new(run, &trials);
     let grades = Grades::new(run, &yardstick, &trials);
     let (mut findings, diagnoses) = explain(
-        &Observations::new(run, &yardstick, &grades, &trials),
+        &Observations::new(run, &yardstick, &grades, &trials, &ways),
         policy,
     );
+    let loads = checks::load::measure(run, &findings);
+    let of_load = checks::oversubscribed::check(run, policy, &loads, &mut findings);
+    findings.extend(of_load);
     checks::policy::waive(run, policy, now, &mut findings);
     let (standings, verdict, doubts) = standing::judge(run, &grades, &findings);
     let is_at_fault = standing::at_fault(run, &findings);
 
     let mut findings = render::merge::tidy(run, render::advice::merge_dead_rails(run, findings));
     render::advice::add_rail_options(run, &mut findings);
+    render::cables::place_ports(run, &mut findings);
     let reasons = render::reasons::of_hosts(run, &standings, &findings);
     let mut notes = render::notes::of_coverage(run);
+    notes.extend(render::notes::of_routes(run, &ways));
     notes.extend(
         doubts
             .into_iter()
@@ -90,7 +105,9 @@ pub fn assess<'a>(run: &'a Run, policy: &'a Policy, now: u64) -> Assessment<'a> 
         standings,
         verdict,
         notes,
+        loads,
         trials,
+        ways,
         diagnoses,
         is_at_fault,
         reasons,
@@ -99,13 +116,13 @@ pub fn assess<'a>(run: &'a Run, policy: &'a Policy, now: u64) -> Assessment<'a> 
 
 /// What the hosts' facts show without any traffic.
 pub fn check_inventory(run: &Run) -> Vec<Finding> {
-    render::merge::tidy(
-        run,
-        checks::all(run)
-            .into_iter()
-            .map(|(finding, _)| finding)
-            .collect(),
-    )
+    let found = checks::all(run)
+        .into_iter()
+        .map(|(finding, _)| finding)
+        .collect();
+    let mut findings = render::merge::tidy(run, found);
+    render::cables::place_ports(run, &mut findings);
+    findings
 }
 
 impl Assessment<'_> {
@@ -142,6 +159,23 @@ impl Assessment<'_> {
     /// Why a cell did not pass, in words. Empty if it did.
     pub fn error(&self, cell: CellId) -> String {
         render::cells::worst_error(self.run, &self.yardstick, &self.trials, &self.grades, cell)
+    }
+
+    /// With forwarding tables, the cables between switches that no cell crosses in either direction.
+    pub fn untested_cables(&self) -> Vec<Link> {
+        let cables = self.ways.unused_cables().into_iter();
+        cables
+            .flat_map(|link| self.ways.cables(SwitchLink::Routed(link)))
+            .collect()
+    }
+
+    /// The cables that traces have shown, each with the levels of its two switches. That of a leaf is 0.
+    pub fn traced_cables(&self) -> impl Iterator<Item = (&TracedCable, [usize; 2])> {
+        self.ways
+            .traced
+            .links
+            .iter()
+            .flat_map(|link| link.cables.iter().map(|cable| (cable, link.levels)))
     }
 
     pub fn coverage(&self, cell: CellId) -> Option<Coverage> {

@@ -1,5 +1,6 @@
 //! One thing to repair.
 
+use rdmatrix_core::topology::Link;
 use rdmatrix_core::{CellId, HostId, PortId, Run, hosts, words};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -23,7 +24,8 @@ pub(crate) use named;
 
 named! {
     /// What kind of thing is suspect.
-    Scope { Switch = "switch", Group = "group", Host = "host", Port = "port", Path = "path", }
+    Scope { Switch = "switch", Group = "group", Host = "host", Port = "port", Path = "path",
+        Link = "link", }
 }
 
 named! {
@@ -80,6 +82,7 @@ named! {
         TrafficClass = "traffic-class",
         DuplicateAddress = "duplicate-address",
         Neighbour = "neighbour",
+        Oversubscribed = "oversubscribed",
     }
 }
 
@@ -102,6 +105,8 @@ pub(crate) enum Topic {
     Mtu,
     Firmware,
     Counters,
+    /// What the topology or the cabling plan shows of a cable, without any traffic.
+    Cable,
     /// Readings below those of like cells.
     Readings,
     /// Nothing gets through, from the start of the run to its end.
@@ -117,6 +122,8 @@ pub struct Finding {
     pub ports: Vec<String>,
     /// The suspect switch, or all those that the evidence cannot tell apart.
     pub switches: Vec<String>,
+    /// The suspect cable, or all those that the evidence cannot tell apart. For a port, its own cable, where that is known.
+    pub links: Vec<Link>,
     pub direction: Direction,
     pub cause: Cause,
     pub severity: Severity,
@@ -182,6 +189,7 @@ impl Finding {
             hosts: Vec::new(),
             ports: Vec::new(),
             switches: Vec::new(),
+            links: Vec::new(),
             evidence: Vec::new(),
             next_steps: Vec::new(),
             ties: Vec::new(),
@@ -257,6 +265,20 @@ impl Finding {
         Self::of_hosts(run, hosts, cause, severity, predicate).with_ports(run, ports)
     }
 
+    /// Of cables. It names no host.
+    pub(crate) fn of_links(
+        links: Vec<Link>,
+        cause: Cause,
+        severity: Severity,
+        subject: &str,
+        predicate: String,
+    ) -> Self {
+        Self {
+            links,
+            ..Self::new(Scope::Link, cause, severity, subject, predicate)
+        }
+    }
+
     /// An error that is the own fault of each of these ports.
     pub(crate) fn of_each_port(
         run: &Run,
@@ -301,6 +323,11 @@ impl Finding {
     pub(crate) fn then(mut self, step: impl Into<String>) -> Self {
         self.next_steps.push(step.into());
         self
+    }
+
+    /// It says that something which the verdict needs was not measured.
+    pub fn is_unmeasured(&self) -> bool {
+        self.unmeasured
     }
 
     /// It fails a run, unless it is only about reference hosts.

@@ -1,7 +1,7 @@
 //! Evidence in, findings and a verdict out. Pure. docs/architecture.md explains the rule.
 //!
 //! A module uses only those before it in this order, which a test checks:
-//! finding, trials, networks, yardstick, grade, observe, hypothesis, search, checks, causes, standing,
+//! finding, trials, ways, networks, yardstick, grade, observe, hypothesis, search, checks, causes, standing,
 //! render, assessment, follow_up, study.
 
 mod assessment;
@@ -18,11 +18,14 @@ mod search;
 mod standing;
 mod study;
 mod trials;
+mod ways;
 mod yardstick;
 
 pub use assessment::{Assessment, assess, check_inventory};
+pub use checks::cables::check_topology;
 pub use checks::incast::{Incast, incasts};
 pub use checks::left_out::{LeftOut, left_out};
+pub use checks::load::{Carried, LeafLoad, Load};
 pub use checks::nccl::{NcclSetting, nccl_settings};
 pub use finding::{Cause, Direction, Finding, Scope, Severity};
 pub use grade::{Grades, Status};
@@ -30,4 +33,5 @@ pub use networks::{Network, networks};
 pub use standing::{Standing, Verdict};
 pub use study::{StudyAssessment, Way, assess_study};
 pub use trials::Coverage;
-pub use yardstick::{Floor, SHARE_OF_CEILING, Yardstick};
+pub use ways::TracedCable;
+pub use yardstick::{Floor, SHARE_OF_CEILING, Yardstick, percentile};

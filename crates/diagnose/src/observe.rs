@@ -3,6 +3,7 @@
 
 use crate::grade::{Grades, Status};
 use crate::trials::{Pair, Trials};
+use crate::ways::{Flow, Ways};
 use crate::yardstick::Yardstick;
 use rdmatrix_core::matrix::{Fault, Measured};
 use rdmatrix_core::time::Moment;
@@ -114,6 +115,7 @@ pub(crate) struct Observation {
     pub probe: Probe,
     pub outcome: Outcome,
     pub setting: Setting,
+    pub flow: Flow,
     pub began: Moment,
 }
 
@@ -165,6 +167,7 @@ pub(crate) struct Observations<'a> {
     pub yardstick: &'a Yardstick<'a>,
     pub grades: &'a Grades,
     pub trials: &'a Trials<'a>,
+    pub ways: &'a Ways<'a>,
     probes: Vec<Probe>,
     beyond_matrix: FxHashMap<Pair, (Flows, Vec<Observation>)>,
     count: usize,
@@ -176,6 +179,7 @@ impl<'a> Observations<'a> {
         yardstick: &'a Yardstick<'a>,
         grades: &'a Grades,
         trials: &'a Trials<'a>,
+        ways: &'a Ways<'a>,
     ) -> Self {
         let probes: Vec<_> = run.probes().collect();
         let count = 2 * probes.len() * run.cells.len();
@@ -184,6 +188,7 @@ impl<'a> Observations<'a> {
             yardstick,
             grades,
             trials,
+            ways,
             probes,
             beyond_matrix: FxHashMap::default(),
             count,
@@ -210,7 +215,7 @@ impl<'a> Observations<'a> {
         pair: Pair,
         probe: Probe,
         outcome: Outcome,
-        setting: Setting,
+        (setting, flow): (Setting, Flow),
         began_ms: Option<u32>,
     ) {
         let began = Moment(began_ms.unwrap_or_default());
@@ -219,6 +224,7 @@ impl<'a> Observations<'a> {
             probe,
             outcome,
             setting,
+            flow,
             began,
         };
         self.beyond_matrix
@@ -234,7 +240,7 @@ impl<'a> Observations<'a> {
         for trial in &self.run.trials {
             let setting = match trial.question() {
                 Question::Again => Setting::Repeat,
-                Question::Flow => Setting::SomeFlow,
+                Question::Flow | Question::OneFlow => Setting::SomeFlow,
                 Question::Incast => Setting::Incast,
                 _ => continue,
             };
@@ -251,27 +257,28 @@ impl<'a> Observations<'a> {
                         delivered: trial.delivered,
                     },
                 )),
-                None if setting == Setting::Repeat => {
+                None if setting != Setting::Incast => {
                     self.repeated_reading(pair, probe, trial.value)
                 }
                 None => Outcome::Passed,
             };
-            self.add(pair, probe, outcome, setting, trial.began_ms);
+            let flow = if setting == Setting::SomeFlow {
+                Flow::Labelled(trial.parameter)
+            } else {
+                usual_flow(probe)
+            };
+            self.add(pair, probe, outcome, (setting, flow), trial.began_ms);
         }
     }
 
-    /// A transfer that had passed is repeated alone, so its reading counts.
-    fn repeated_reading(&self, (source, destination): Pair, probe: Probe, gbps: f32) -> Outcome {
-        let had_passed = |cell: &CellId| {
-            probe.is_bandwidth() && matches!(self.run.result(probe, *cell), Some(Ok(_)))
-        };
-        match self.run.cells.find(source, destination).filter(had_passed) {
-            Some(cell) if f64::from(gbps) < self.yardstick.floor(probe, cell).gbps => {
-                Outcome::Read(gbps, Level::Slow)
-            }
-            Some(_) => Outcome::Read(gbps, Level::Usual),
-            None => Outcome::Passed,
+    /// A transfer is repeated alone unless it had failed, so its reading counts.
+    fn repeated_reading(&self, pair: Pair, probe: Probe, gbps: f32) -> Outcome {
+        let has_passed = |cell| matches!(self.run.result(probe, cell), Some(Ok(_)));
+        if !probe.is_bandwidth() || !self.run.cells.find(pair.0, pair.1).is_none_or(has_passed) {
+            return Outcome::Passed;
         }
+        let is_slow = f64::from(gbps) < self.yardstick.floor_between(probe, pair).gbps;
+        Outcome::Read(gbps, if is_slow { Level::Slow } else { Level::Usual })
     }
 
     fn add_soak(&mut self) {
@@ -284,7 +291,13 @@ impl<'a> Observations<'a> {
                     let probe = known.unwrap_or_else(|| probe_with(failure.stage()));
                     failing.insert(pair, probe);
                     let outcome = Outcome::Failed(Symptom::of(probe, failure.into()));
-                    self.add(pair, probe, outcome, Setting::Repeat, event.began_ms);
+                    self.add(
+                        pair,
+                        probe,
+                        outcome,
+                        (Setting::Repeat, Flow::Unknown),
+                        event.began_ms,
+                    );
                 }
                 (Change::CellRecovered, _) => {
                     let probe = known
@@ -294,7 +307,7 @@ impl<'a> Observations<'a> {
                         pair,
                         probe,
                         Outcome::Passed,
-                        Setting::Repeat,
+                        (Setting::Repeat, Flow::Unknown),
                         event.began_ms,
                     );
                 }
@@ -388,6 +401,7 @@ impl<'a> Observations<'a> {
                     probe,
                     outcome,
                     setting,
+                    flow: usual_flow(probe),
                     began,
                 });
             };
@@ -413,6 +427,7 @@ impl<'a> Observations<'a> {
                 probe: Probe::Reach,
                 outcome: Outcome::Passed,
                 setting: Setting::EarlierRun,
+                flow: Flow::Own,
                 began: Moment(0),
             }),
             None => {}
@@ -475,6 +490,14 @@ impl<'a> Observations<'a> {
             .facts(source)?
             .mtu
             .min(self.run.facts(destination)?.mtu)
+    }
+}
+
+fn usual_flow(probe: Probe) -> Flow {
+    if probe == Probe::Rping {
+        Flow::Unknown
+    } else {
+        Flow::Own
     }
 }
 

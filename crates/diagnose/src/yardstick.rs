@@ -1,5 +1,6 @@
 //! What a reading is compared with.
 
+use crate::trials::Pair;
 use rdmatrix_core::policy::Policy;
 use rdmatrix_core::specs::{self, Flavour};
 use rdmatrix_core::{CellId, PortId, Run, words};
@@ -92,7 +93,8 @@ pub struct Yardstick<'a> {
     usual_us: Option<f32>,
 }
 
-pub(crate) fn percentile<T: Copy + PartialOrd>(values: &mut [T], percent: usize) -> Option<T> {
+/// It changes the order of the values.
+pub fn percentile<T: Copy + PartialOrd>(values: &mut [T], percent: usize) -> Option<T> {
     let at = (values.len() * percent / 100).min(values.len().checked_sub(1)?);
     Some(
         *values
@@ -161,17 +163,18 @@ impl<'a> Yardstick<'a> {
         yardstick
     }
 
-    fn ends(&self, cell: CellId) -> (Rates, Rates) {
-        let (source, destination) = self.run.cells.ports(cell);
+    fn ends(&self, (source, destination): Pair) -> (Rates, Rates) {
         (self.rates[source.index()], self.rates[destination.index()])
     }
 
-    fn class(&self, probe: Probe, cell: CellId) -> Class {
-        let (a, b) = self.ends(cell);
-        let rail = self
-            .run
-            .rail_of(cell)
-            .map_or(self.run.rail_count() as u32, |rail| rail.0);
+    fn class(&self, probe: Probe, pair: Pair) -> Class {
+        let (a, b) = self.ends(pair);
+        let (own, other) = (self.run.port(pair.0).rail, self.run.port(pair.1).rail);
+        let rail = if own == other {
+            own.0
+        } else {
+            self.run.rail_count() as u32
+        };
         Class {
             probe,
             rail,
@@ -187,7 +190,8 @@ impl<'a> Yardstick<'a> {
             let mut rows: FxHashMap<(Class, PortId), Vec<f32>> = FxHashMap::default();
             for cell in self.run.cells.from(host) {
                 if let Some(Ok(gbps)) = self.run.result(probe, cell) {
-                    rows.entry((self.class(probe, cell), self.run.cells.ports(cell).0))
+                    let pair = self.run.cells.ports(cell);
+                    rows.entry((self.class(probe, pair), pair.0))
                         .or_default()
                         .push(gbps);
                 }
@@ -226,15 +230,20 @@ impl<'a> Yardstick<'a> {
     }
 
     pub fn is_software(&self, cell: CellId) -> bool {
-        let (a, b) = self.ends(cell);
+        self.has_software_end(self.run.cells.ports(cell))
+    }
+
+    pub(crate) fn has_software_end(&self, pair: Pair) -> bool {
+        let (a, b) = self.ends(pair);
         a.software || b.software
     }
 
     /// What like cells read, and the share below that from which a reading stands out. Software providers
     /// spread too widely for any to.
     pub(crate) fn like(&self, probe: Probe, cell: CellId) -> Option<(f64, f64)> {
-        let (a, b) = self.ends(cell);
-        let baseline = self.baselines.get(&self.class(probe, cell))?;
+        let pair = self.run.cells.ports(cell);
+        let (a, b) = self.ends(pair);
+        let baseline = self.baselines.get(&self.class(probe, pair))?;
         if a.software || b.software || baseline.margin == 0.0 {
             return None;
         }
@@ -248,10 +257,15 @@ impl<'a> Yardstick<'a> {
     }
 
     pub fn floor(&self, probe: Probe, cell: CellId) -> Floor {
-        self.floor_under(self.policy, probe, cell)
+        self.floor_between(probe, self.run.cells.ports(cell))
     }
 
-    pub(crate) fn floor_under(&self, policy: &Policy, probe: Probe, cell: CellId) -> Floor {
+    /// For a pair that need not be a cell.
+    pub(crate) fn floor_between(&self, probe: Probe, pair: Pair) -> Floor {
+        self.floor_under(self.policy, probe, pair)
+    }
+
+    pub(crate) fn floor_under(&self, policy: &Policy, probe: Probe, pair: Pair) -> Floor {
         let mut floor = Floor {
             gbps: 0.0,
             rule: Rule::None,
@@ -267,8 +281,8 @@ impl<'a> Yardstick<'a> {
                 };
             }
         };
-        let ((a, b), software) = (self.ends(cell), self.is_software(cell));
-        let baseline = self.baselines.get(&self.class(probe, cell));
+        let ((a, b), software) = (self.ends(pair), self.has_software_end(pair));
+        let baseline = self.baselines.get(&self.class(probe, pair));
         let typical = baseline.map(|baseline| f64::from(baseline.typical_gbps));
         raise(
             typical,
@@ -291,7 +305,7 @@ impl<'a> Yardstick<'a> {
                 Some(f64::from(
                     self.run
                         .column(probe)?
-                        .latest(self.run.cells.reverse(cell)?)?
+                        .latest(self.run.cells.find(pair.1, pair.0)?)?
                         .ok()?,
                 ))
             };

@@ -32,6 +32,19 @@ impl PortFacts {
         format!("{}:{}", self.device, self.port)
     }
 
+    /// An InfiniBand port's GUID.
+    pub fn guid(&self) -> Option<u64> {
+        let gid = self.gids.first()?.address?;
+        (self.link_layer() == LinkLayer::Infiniband).then_some(gid.low)
+    }
+
+    /// Its GUID on InfiniBand, and else its interface's hardware address.
+    pub fn hardware_address(&self) -> Option<String> {
+        self.guid()
+            .map(|guid| format!("{guid:#018x}"))
+            .or_else(|| self.mac.clone())
+    }
+
     pub fn is_active(&self) -> bool {
         self.state() == PortState::Active
     }

@@ -12,6 +12,8 @@ pub mod limits {
     pub const MESSAGE_BYTES: u32 = 64 << 20;
     pub const DEPTH: u32 = 4096;
     pub const QUEUE_PAIRS: u32 = 64;
+    /// More routers than lie between any two ports of a cluster.
+    pub const HOPS: usize = 9;
     pub const ROUND_TRIPS: u32 = 100_000;
     pub const DURATION: Duration = Duration::from_secs(600);
     /// With 7, Soft-RoCE retries for ever.
@@ -58,6 +60,7 @@ impl Probe {
                 ..small("latency", Connection::Either)
             },
             Self::Ip => small("ip", Connection::Udp),
+            Self::Trace => small("trace", Connection::Udp),
         }
     }
 
@@ -117,7 +120,7 @@ pub enum StreamOperation {
 /// A value for some of the probes, found without a search.
 pub struct PerProbe<T>([Option<T>; PROBES]);
 
-const PROBES: usize = 7;
+const PROBES: usize = 8;
 
 impl<T> Default for PerProbe<T> {
     fn default() -> Self {
@@ -145,7 +148,7 @@ impl<T> PerProbe<T> {
     /// A new probe does not compile until it has a place here.
     fn pick<S>(
         probe: Probe,
-        [reach, rping, write_bw, read_bw, send_bw, latency, ip]: [S; PROBES],
+        [reach, rping, write_bw, read_bw, send_bw, latency, ip, trace]: [S; PROBES],
     ) -> S {
         match probe {
             Probe::Reach => reach,
@@ -155,6 +158,7 @@ impl<T> PerProbe<T> {
             Probe::SendBw => send_bw,
             Probe::Latency => latency,
             Probe::Ip => ip,
+            Probe::Trace => trace,
         }
     }
 }
@@ -163,6 +167,13 @@ impl Spec {
     /// Whether the ends are named by IP addresses, and not by GIDs or LIDs.
     pub fn goes_by_ip(&self) -> bool {
         self.by_cm || self.probe().description().connection != Connection::Either
+    }
+
+    /// One of a stream's queue pairs moves at most this many times as much as the slowest. Without a bound, the
+    /// others would make up for one whose flow takes a bad cable. With a tighter one, the luck of a hash would
+    /// fail a healthy bond.
+    pub fn lead_among(queue_pairs: u32) -> u32 {
+        (queue_pairs / 2).max(2)
     }
 
     pub fn retries(&self) -> u8 {

@@ -30,6 +30,9 @@ pub enum Variation {
     OtherFlows {
         first_label: u32,
     },
+    OneFlow {
+        label: u32,
+    },
 }
 
 impl Variation {
@@ -46,6 +49,7 @@ impl Variation {
             Self::Incast => (Question::Incast, 0),
             Self::Class { traffic_class } => (Question::Class, traffic_class),
             Self::OtherFlows { first_label } => (Question::OtherFlows, first_label),
+            Self::OneFlow { label } => (Question::OneFlow, label),
         }
     }
 }
@@ -65,6 +69,7 @@ impl Trial {
             Question::Class => Variation::Class {
                 traffic_class: number,
             },
+            Question::OneFlow => Variation::OneFlow { label: number },
             Question::OtherFlows => Variation::OtherFlows {
                 first_label: number,
             },

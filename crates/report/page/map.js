@@ -5,6 +5,8 @@ const LARGEST_CELL = 64;
 const SMALL_CELL = 7;
 /** A cell that did not pass is never drawn smaller, nor covered by a better one. */
 const LEAST_TROUBLE = 3;
+/** The width of the strip along each axis that shows the switches. */
+const STRIP = 16;
 
 class HeatMap {
   /** @param {HTMLCanvasElement} canvas @param {Painter} painter @param {number[]} order */
@@ -17,7 +19,15 @@ class HeatMap {
     order.forEach((port, place) => (this.places[port] = place));
     const isMixed = new Set(this.sheet.ports.map((port) => port.host)).size < order.length;
     this.labels = this.sheet.ports.map((port) => (isMixed ? `${port.host}/${port.name}` : port.host).replace(/^.{2,}(.{22})$/, "…$1"));
-    this.margin = 16 + Math.ceil(7.2 * this.labels.reduce((most, label) => Math.max(most, label.length), 0));
+    /** Each stretch of places whose ports are on one switch. @type {{name: string, start: number, end: number}[]} */
+    this.stretches = [];
+    order.forEach((port, place) => {
+      const [name, last] = [this.sheet.ports[port].switch, this.stretches.at(-1)];
+      if (last?.name === name && last.end === place) last.end++;
+      else if (name) this.stretches.push({ name, start: place, end: place + 1 });
+    });
+    this.strip = this.stretches.length ? STRIP : 0;
+    this.margin = this.strip + 16 + Math.ceil(7.2 * this.labels.reduce((most, label) => Math.max(most, label.length), 0));
     /** Which cells are lit, if a finding is chosen. @type {?(row: number, cell: number) => boolean} */
     this.isLit = null;
     /** The chosen cell's column and row. @type {?[number, number]} */
@@ -119,7 +129,7 @@ class HeatMap {
     for (const [axis, first] of [this.left, this.top].entries()) {
       const chosen = this.chosen?.[axis] ?? -Infinity;
       context.save();
-      const isLevel = axis === 0 && this.margin - 12 < this.size;
+      const isLevel = axis === 0 && this.margin - this.strip - 12 < this.size;
       if (axis === 0 && !isLevel) context.rotate(-Math.PI / 2);
       context.textAlign = isLevel ? "center" : axis === 0 ? "left" : "right";
       for (let place = Math.floor(first); place < this.order.length; place++) {
@@ -133,6 +143,26 @@ class HeatMap {
     }
   }
 
+  /** @param {CanvasRenderingContext2D} context */
+  drawSwitches(context) {
+    context.font = "11px system-ui, sans-serif";
+    context.textAlign = "center";
+    for (const [axis, first] of [this.left, this.top].entries()) {
+      context.save();
+      // Along the left edge, the text runs upwards.
+      if (axis === 1) context.rotate(-Math.PI / 2);
+      this.stretches.forEach(({ name, start, end }, index) => {
+        const [from, to] = [start, end].map((place) => Math.min(this.side, Math.max(0, (place - first) * this.size)));
+        const along = axis === 0 ? from : -to;
+        context.fillStyle = css(tone(index % 2 ? "even" : "line"));
+        context.fillRect(along, -this.margin, to - from, STRIP);
+        context.fillStyle = css(tone("ink"));
+        if (context.measureText(name).width < to - from) context.fillText(name, along + (to - from) / 2, STRIP / 2 + 1 - this.margin);
+      });
+      context.restore();
+    }
+  }
+
   draw() {
     const [context, ratio, whole] = [this.canvas.getContext("2d"), window.devicePixelRatio, this.margin + this.side + 8];
     if (!context) return;
@@ -140,6 +170,7 @@ class HeatMap {
     this.canvas.style.width = this.canvas.style.height = `${whole}px`;
     context.setTransform(ratio, 0, 0, ratio, this.margin * ratio, this.margin * ratio);
     context.textBaseline = "middle";
+    this.drawSwitches(context);
     this.drawLabels(context);
     context.beginPath();
     context.rect(0, 0, this.side, this.side);

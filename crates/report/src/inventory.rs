@@ -30,6 +30,8 @@ fn port_json(host: &str, port: &PortFacts) -> Value {
         "physical_state": port.physical_state, "link_layer": port.link_layer().name(), "iwarp": port.iwarp,
         "software": port.software, "rate_gbps": port.rate_gbps, "netdev_gbps": port.netdev_gbps, "width": port.width, "speed": port.speed, "mtu": port.mtu,
         "netdev": port.netdev, "netdev_mtu": port.netdev_mtu,
+        "mac": port.mac,
+        "lldp": port.lldp.iter().map(|far| json!({"interface": far.interface, "switch": far.switch, "port": far.port, "chassis": far.chassis})).collect::<Vec<_>>(),
         "addresses": port.addresses.iter().map(ToString::to_string).collect::<Vec<_>>(),
         "gids": port.gids.iter().map(gid).collect::<Vec<_>>(),
         "pkeys": port.pkeys.iter().map(|key| json!({"index": key.index, "pkey": format!("{:#06x}", key.value)})).collect::<Vec<_>>(),

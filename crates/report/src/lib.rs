@@ -8,7 +8,9 @@ pub mod inventory;
 mod junit;
 mod markdown;
 pub mod pair;
+mod ports;
 mod prometheus;
+mod punch_list;
 pub mod summary;
 
 use rdmatrix_core::{CellId, hosts};
@@ -51,13 +53,29 @@ fn inert(text: &str) -> std::borrow::Cow<'_, str> {
     }
 }
 
+/// A table of a few rows, all of whose fields may come from a host or a user.
+fn write_rows(
+    columns: &str,
+    rows: impl Iterator<Item = Vec<String>>,
+    output: impl Write,
+) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(output);
+    writer.write_record(columns.split(','))?;
+    for row in rows {
+        writer.write_record(row.iter().map(|field| inert(field).into_owned()))?;
+    }
+    writer.flush()
+}
+
 /// The reading of a probe that was judged.
 pub fn reading(assessment: &Assessment<'_>, probe: Probe, cell: CellId) -> Option<f32> {
     assessment.run.column(probe)?.latest(cell)?.ok()
 }
 
 /// The files that a pipeline acts on.
-const VERDICT_FILES: [&str; 8] = [
+const VERDICT_FILES: [&str; 10] = [
+    "findings.csv",
+    "ports.csv",
     "summary.json",
     "summary.md",
     "junit.xml",
@@ -105,6 +123,12 @@ pub fn write_all(assessment: &Assessment<'_>, folder: &Path) -> io::Result<()> {
             }
         })?;
     }
+    write_file(folder, "findings.csv", |output| {
+        punch_list::write(assessment, output)
+    })?;
+    write_file(folder, "ports.csv", |output| {
+        ports::write(assessment, output)
+    })?;
     write_file(folder, "junit.xml", |output| {
         junit::write(assessment, output)
     })?;

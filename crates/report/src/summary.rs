@@ -1,7 +1,10 @@
 //! summary.json.
 
+use rdmatrix_core::topology::Link;
 use rdmatrix_core::{PortId, Run, words};
-use rdmatrix_diagnose::{Assessment, Finding, Incast, LeftOut, Network, Standing, Status, Verdict};
+use rdmatrix_diagnose::{
+    Assessment, Finding, Incast, LeftOut, Load, Network, Standing, Status, Verdict,
+};
 use rdmatrix_proto::{Change, SoakEvent};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -54,6 +57,10 @@ pub struct Summary<'a> {
     pub waivers: Vec<Waiver<'a>>,
     pub baselines: Vec<Baseline>,
     pub incast: Vec<Incast>,
+    /// What each rail carried while all its ports sent. Empty unless cards measured all pairs at full rate.
+    pub load: &'a [Load],
+    /// With forwarding tables, the cables between switches that no cell crossed.
+    pub untested_links: Vec<Link>,
     /// What changed during a soak.
     pub timeline: Vec<Event>,
     /// Seconds, by phase.
@@ -215,6 +222,8 @@ impl<'a> Summary<'a> {
                 .map(baseline)
                 .collect(),
             incast: rdmatrix_diagnose::incasts(run),
+            load: &assessment.loads,
+            untested_links: assessment.untested_cables(),
             timeline: run.soak.iter().map(|own| event(run, own)).collect(),
             phases: run
                 .phases

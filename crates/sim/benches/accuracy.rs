@@ -12,7 +12,6 @@ use rdmatrix_proto::Settings;
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 #[derive(Default)]
 struct Score {
@@ -111,15 +110,9 @@ fn score(seed: u64, is_alone: bool, scores: &Mutex<Scores>) {
 fn main() -> ExitCode {
     let mut numbers = std::env::args().filter_map(|word| word.parse().ok());
     let (count, first) = (numbers.next().unwrap_or(1000), numbers.next().unwrap_or(0));
-    let (next, scores) = (AtomicU64::new(first), Mutex::default());
-    std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
-            scope.spawn(|| {
-                std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
-                    .take_while(|seed| *seed < first + count)
-                    .for_each(|seed| score(seed, count == 1, &scores))
-            });
-        }
+    let scores = Mutex::default();
+    harness::on_all_cores(first..first + count, |seed| {
+        score(seed, count == 1, &scores)
     });
     let scores: Scores = scores.into_inner().unwrap();
     println!(

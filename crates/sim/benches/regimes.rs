@@ -17,25 +17,10 @@ const LEAST_PRECISION: f64 = 0.99;
 const LEAST_RECALL: f64 = 0.98;
 
 fn mark_all(regime: Regime, seeds: std::ops::Range<u64>) -> Vec<Marks> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let folder =
         |seed| Some(PathBuf::from(std::env::var_os("KEEP")?).join(format!("{regime:?}-{seed}")));
-    let share = |thread: usize| -> Vec<Marks> {
-        seeds
-            .clone()
-            .skip(thread)
-            .step_by(threads)
-            .map(|seed| marking::mark(regime, seed, folder(seed).as_deref()))
-            .collect()
-    };
-    std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads)
-            .map(|thread| scope.spawn(move || share(thread)))
-            .collect();
-        workers
-            .into_iter()
-            .flat_map(|worker| worker.join().unwrap())
-            .collect()
+    harness::on_all_cores(seeds, |seed| {
+        marking::mark(regime, seed, folder(seed).as_deref())
     })
 }
 

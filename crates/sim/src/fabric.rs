@@ -1,13 +1,15 @@
 //! One simulated host's side of the fabric trait.
 
+use crate::effect::Effect;
 use crate::scenario::Kind;
-use crate::world::{Effect, Mailbox, Place, World};
+use crate::world::{Mailbox, Place, World};
 use parking_lot::Mutex;
 use rdmatrix_agent::{Arrival, Fabric, Outcome, Transfer};
 use rdmatrix_core::specs;
 use rdmatrix_proto::{
-    Endpoint, Failure, HostFacts, Probe, Reading, Reason, Route, Side, Spec, Stage,
+    Address, Endpoint, Failure, HostFacts, Probe, Reading, Reason, Route, Side, Spec, Stage,
 };
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
@@ -81,6 +83,21 @@ impl Drop for Share<'_> {
     }
 }
 
+/// Those of all a link's traffic, and those of each of its flows.
+struct Shares<'a> {
+    whole: Vec<Share<'a>>,
+    of_flows: Vec<Vec<Share<'a>>>,
+}
+
+impl Shares<'_> {
+    fn look(&mut self) {
+        self.whole
+            .iter_mut()
+            .chain(self.of_flows.iter_mut().flatten())
+            .for_each(Share::look);
+    }
+}
+
 impl Link {
     /// The way that the payload goes.
     fn payload_ends(&self) -> (Place, Place) {
@@ -89,6 +106,22 @@ impl Link {
         } else {
             (self.own, self.peer)
         }
+    }
+
+    /// One for each of its flows. rdma_cm and UDP choose their own.
+    fn labels(&self) -> Range<u32> {
+        let first = if self.spec.goes_by_ip() {
+            self.spec.nonce as u32 % (1 << 20)
+        } else {
+            self.route.flow_label
+        };
+        first
+            ..first
+                + if self.spec.one_flow || !self.route.global {
+                    1
+                } else {
+                    self.spec.queue_pairs
+                }
     }
 
     fn is_ipv4(&self) -> bool {
@@ -114,6 +147,18 @@ impl Link {
 }
 
 impl SimFabric {
+    /// All that happens to any of the link's flows.
+    fn effect(&self, link: &Link, from: Place, to: Place) -> Effect {
+        let mut effect = self.world.effect(from, to);
+        for cable in link
+            .labels()
+            .flat_map(|label| self.world.way(from, to, label))
+        {
+            self.world.add_effect_of(cable, &mut effect);
+        }
+        effect
+    }
+
     fn chance(&self) -> f64 {
         self.random.lock().f64()
     }
@@ -126,8 +171,8 @@ impl SimFabric {
     /// Whether a stream that is under way still gets its packets and their acknowledgements through.
     fn still_flows(&self, link: &Link) -> bool {
         let (from, to) = link.payload_ends();
-        link.passes(&self.world.effect(from, to), link.spec.size)
-            && link.passes(&self.world.effect(to, from), 0)
+        link.passes(&self.effect(link, from, to), link.spec.size)
+            && link.passes(&self.effect(link, to, from), 0)
     }
 
     /// Says whether the destination is still there to receive.
@@ -144,7 +189,33 @@ impl SimFabric {
             .is_some()
     }
 
-    fn stream_gbps(&self, link: &Link, shares: &[Share<'_>]) -> f64 {
+    /// What the cables between switches let through of all the link's flows together, which would otherwise
+    /// move `carried`.
+    fn through_cables(&self, link: &Link, shares: &Shares<'_>, carried: f64) -> f64 {
+        let (from, to) = link.payload_ends();
+        let mut of_flows = Vec::new();
+        for (label, shares) in link.labels().zip(&shares.of_flows) {
+            let mut gbps = carried;
+            for (cable, share) in self.world.way(from, to, label).zip(shares) {
+                let mut effect = Effect::NONE;
+                self.world.add_effect_of(cable, &mut effect);
+                gbps = effect.after_loss(
+                    gbps.min(share.gbps())
+                        .min(effect.gbps / f64::from(share.most)),
+                );
+            }
+            of_flows.push(gbps);
+        }
+        let slowest = of_flows.iter().copied().fold(carried, f64::min);
+        let most = slowest * f64::from(Spec::lead_among(link.spec.queue_pairs));
+        of_flows
+            .iter()
+            .map(|gbps| gbps.min(most))
+            .reduce(|a, b| a + b)
+            .map_or(carried, |sum| sum.min(carried))
+    }
+
+    fn stream_gbps(&self, link: &Link, shares: &Shares<'_>) -> f64 {
         let ((from, to), spec) = (link.payload_ends(), &link.spec);
         let (effect, size) = (self.world.effect(from, to), f64::from(spec.size));
         let packet = f64::from(spec.size.min(link.route.mtu));
@@ -153,25 +224,23 @@ impl SimFabric {
         } else {
             f64::INFINITY
         };
-        let carried = shares.iter().map(Share::gbps).fold(
+        let carried = shares.whole.iter().map(Share::gbps).fold(
             self.world.port(from).gbps.min(effect.gbps).min(of_flow),
             f64::min,
         );
-        let carried = carried.min(QUEUE_PAIR_GBPS * f64::from(spec.queue_pairs));
+        let carried = self.through_cables(
+            link,
+            shares,
+            carried.min(QUEUE_PAIR_GBPS * f64::from(spec.queue_pairs)),
+        );
         let in_flight = size * 8e-3 * f64::from(spec.depth * spec.queue_pairs)
             / (ROUND_TRIP_US + size * 8e-3 / carried);
-        // Each lost packet has a window's worth sent again.
-        let gbps = (carried * packet / (packet + f64::from(HEADERS))).min(in_flight)
-            / (1.0 + 100.0 * effect.loss);
-        if effect.loss > 0.0 {
-            self.world
-                .port(from)
-                .naks
-                .fetch_add((1e4 * effect.loss).ceil() as u64, Relaxed);
-            self.world
-                .port(to)
-                .gaps
-                .fetch_add((1e4 * effect.loss).ceil() as u64, Relaxed);
+        let gbps =
+            effect.after_loss((carried * packet / (packet + f64::from(HEADERS))).min(in_flight));
+        let lost = (1e4 * self.effect(link, from, to).loss).ceil() as u64;
+        if lost > 0 {
+            self.world.port(from).naks.fetch_add(lost, Relaxed);
+            self.world.port(to).gaps.fetch_add(lost, Relaxed);
         }
         gbps.min(if spec.cap_gbps > 0.0 {
             spec.cap_gbps
@@ -180,7 +249,7 @@ impl SimFabric {
         }) * (1.0 - self.shortfall())
     }
 
-    fn shares(&self, link: &Link) -> Vec<Share<'_>> {
+    fn shares(&self, link: &Link) -> Shares<'_> {
         let (world, (from, to)) = (&self.world, link.payload_ends());
         let mut shares = vec![Share::take(&world.port(to).flows_in, world.port(to).gbps)];
         let switches = [world.hosts[from.0].switch, world.hosts[to.0].switch];
@@ -199,13 +268,27 @@ impl SimFabric {
                 )
             }));
         }
-        shares
+        let of_flow = |label| {
+            world
+                .way(from, to, label)
+                .map(|cable| Share::take(&cable.flows, cable.gbps))
+                .collect()
+        };
+        let of_flows = if world.cables.is_some() {
+            link.labels().map(of_flow).collect()
+        } else {
+            Vec::new()
+        };
+        Shares {
+            whole: shares,
+            of_flows,
+        }
     }
 
     fn send(&self, link: &Link, what: Transfer) -> Outcome<Reading> {
         let (out, back) = (
-            self.world.effect(link.own, link.peer),
-            self.world.effect(link.peer, link.own),
+            self.effect(link, link.own, link.peer),
+            self.effect(link, link.peer, link.own),
         );
         let is_first = !matches!(
             what,
@@ -376,7 +459,7 @@ impl Fabric for SimFabric {
             let began = tokio::time::Instant::now();
             for moment in [time / 2, time] {
                 tokio::time::sleep_until(began + moment).await;
-                shares.iter_mut().flatten().for_each(Share::look);
+                shares.iter_mut().for_each(Shares::look);
                 for (link, outcome) in links.iter().zip(&mut outcomes) {
                     if outcome.is_ok() && !self.still_flows(link) {
                         *outcome = Err(Failure::completion(Stage::Stream, RETRIES_EXCEEDED, 0x81));
@@ -394,6 +477,26 @@ impl Fabric for SimFabric {
             tokio::time::sleep(self.world.failure_time).await;
         }
         outcomes
+    }
+
+    async fn trace(&self, links: Vec<&mut Link>) -> Vec<Outcome<Vec<Address>>> {
+        let trace = |link: &&mut Link| {
+            let Some(cables) = &self.world.cables else {
+                return Vec::new();
+            };
+            let (mut answers, way) = cables.answers(link.own, link.peer, link.route.flow_label);
+            let mut effect = self.world.effect(link.own, link.peer);
+            // A fault of either host is taken to lie at the first switch.
+            for (answer, cable) in answers.iter_mut().skip(1).zip(way) {
+                self.world.add_effect_of(&cables.links[cable], &mut effect);
+                if !link.passes(&effect, 0) {
+                    *answer = Address::default();
+                }
+            }
+            self.deliver(link, true, true);
+            answers
+        };
+        links.iter().map(trace).map(Ok).collect()
     }
 
     async fn inspect(&self, links: Vec<&mut Link>) -> Vec<Arrival> {

@@ -129,3 +129,17 @@ pub fn host(
     };
     (facts, rails)
 }
+
+/// Makes a port an InfiniBand adapter of a topology.
+pub fn make_infiniband(port: &mut PortFacts, guid: u64, lid: Option<u32>) {
+    let address = Some(Address {
+        high: 0xfe80 << 48,
+        low: guid,
+    });
+    port.gids = vec![Gid {
+        index: 0,
+        address,
+        roce_v2: false,
+    }];
+    (port.link_layer, port.lid, port.lmc) = (LinkLayer::Infiniband.into(), lid, Some(0));
+}

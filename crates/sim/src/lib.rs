@@ -1,5 +1,7 @@
 //! A simulated fabric behind the agents' trait. The real agents, protocol and coordinator run on top of it.
 
+mod cables;
+mod effect;
 mod fabric;
 mod facts;
 mod launcher;

@@ -26,11 +26,37 @@ pub struct Scenario {
     pub uplink_gbps: Option<Spanned<f64>>,
     #[serde(default)]
     pub switches: Vec<Switch>,
+    /// Joins those switches by single cables, as a routed fabric.
+    pub clos: Option<Spanned<Clos>>,
+    /// Send over the run's --topology, by its --routes.
+    #[serde(default)]
+    pub follow_routes: bool,
     /// Applied in order.
     #[serde(default)]
     pub hardware: Vec<Spanned<Hardware>>,
     #[serde(default)]
     pub faults: Vec<Spanned<Fault>>,
+}
+
+/// Each leaf has one cable to each spine, on each rail, and a hash of the flow chooses among them.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Clos {
+    pub spines: usize,
+    /// No limit, if absent.
+    pub cable_gbps: Option<f64>,
+    /// A switch answers traces from one address, and not from that of each cable.
+    #[serde(default)]
+    pub loopbacks: bool,
+    /// The switches that answer no trace.
+    #[serde(default)]
+    pub silent: Vec<String>,
+    /// The hash takes in the queue pair's number, so a trace takes another way than its flow.
+    #[serde(default)]
+    pub hashes_queue_pair: bool,
+    /// The hosts run lldpd.
+    #[serde(default)]
+    pub lldp: bool,
 }
 
 #[derive(Deserialize)]
@@ -130,6 +156,8 @@ pub struct Fault {
     pub hosts: Option<Spanned<String>>,
     /// Instead of `hosts`: that switch's uplinks.
     pub switch: Option<String>,
+    /// Or one cable of a switch, by its port or its far end, such as `leaf1:17` or `leaf1:spine2`.
+    pub cable: Option<String>,
     /// The far ends. All, if absent.
     pub peers: Option<Spanned<String>>,
     pub rail: Option<usize>,

@@ -1,11 +1,14 @@
 //! A checked scenario: the hosts, their cables, and what happens to a packet between two ports.
 
+use crate::cables::{Cables, Link};
+use crate::effect::Effect;
 use crate::facts;
 use crate::scenario::{Direction, Fault, Kind, Scenario};
 use parking_lot::Mutex;
 use rdmatrix_core::input::{self, InputError, quoted};
+use rdmatrix_core::topology::{Forwarding, Topology};
 use rdmatrix_core::{hosts, limits};
-use rdmatrix_proto::{HostFacts, Probe};
+use rdmatrix_proto::{ForwardingTables, HostFacts, LldpNeighbour, Probe, Settings};
 use rustc_hash::FxHashMap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -60,27 +63,12 @@ pub(crate) struct Planted {
     pub probe: Option<Probe>,
 }
 
-/// All that the faults do to packets from one port to another.
-pub(crate) struct Effect {
-    pub cut: bool,
-    pub drop: bool,
-    pub drop_cm: bool,
-    pub drop_ipv4: bool,
-    pub cut_ipv4: bool,
-    /// A bit for each DSCP that is dropped.
-    pub dropped_dscps: u64,
-    pub bad_flows: f64,
-    /// The share of the flows that are slow, and their rate.
-    pub slow_flows: (f64, f64),
-    pub largest: u32,
-    pub gbps: f64,
-    pub loss: f64,
-}
-
 pub struct World {
     pub(crate) names: Vec<String>,
     pub(crate) hosts: Vec<Host>,
     pub(crate) switches: Vec<Switch>,
+    pub(crate) cables: Option<Cables>,
+    follows_routes: bool,
     pub(crate) faults: Vec<Planted>,
     pub(crate) seed: u64,
     pub(crate) noise: f64,
@@ -170,6 +158,60 @@ impl Reader<'_> {
         Ok((switches, of_host))
     }
 
+    fn clos(
+        &self,
+        scenario: &Scenario,
+        rails: usize,
+        hosts: &mut [Host],
+    ) -> Result<Option<Cables>, InputError> {
+        let Some(spanned) = &scenario.clos else {
+            return Ok(None);
+        };
+        let (clos, size) = (
+            spanned.get_ref(),
+            scenario
+                .hosts_per_switch
+                .as_ref()
+                .map(|size| *size.get_ref()),
+        );
+        let fits = |size: &usize| {
+            hosts.len().div_ceil(*size) <= 250
+                && (1..=120).contains(&clos.spines)
+                && clos.cable_gbps.is_none_or(|gbps| gbps >= 1e-3)
+        };
+        let Some(size) = size.filter(fits) else {
+            return Err(self.error(spanned.span(), "`clos` needs `hosts_per_switch`, up to 250 leaves, 1 to 120 spines, and `cable_gbps` above 0"));
+        };
+        for (index, host) in hosts.iter_mut().enumerate() {
+            host.facts.can_trace = true;
+            for (port, rail) in host
+                .facts
+                .ports
+                .iter_mut()
+                .zip(&host.rails)
+                .filter(|_| clos.lldp)
+            {
+                let (leaf, network) = (index / size + 1, host.ports[*rail].network);
+                port.lldp.push(LldpNeighbour {
+                    interface: format!("eth{rail}"),
+                    switch: if rails == 1 {
+                        format!("leaf{leaf}")
+                    } else {
+                        format!("rail{network}-leaf{leaf}")
+                    },
+                    port: format!("swp{}", index % size + 1),
+                    chassis: format!("02:00:00:00:{network:02x}:{leaf:02x}"),
+                });
+            }
+        }
+        Ok(Some(Cables::hashed(
+            clos.clone(),
+            hosts.len().div_ceil(size),
+            size,
+            rails,
+        )))
+    }
+
     /// Gives the fault's near side too.
     fn plant(
         &self,
@@ -191,11 +233,12 @@ impl Reader<'_> {
                     .map(|own| (*own == Some(switch), *own != Some(switch)))
                     .unzip()
             }
+            (None, None) if fault.cable.is_some() => (vec![false; of_host.len()], Vec::new()),
             (None, Some(hosts)) => (
                 self.members(Some(hosts))?,
                 self.members(fault.peers.as_ref())?,
             ),
-            _ => return Err(wrong("a fault has either `hosts` or `switch`")),
+            _ => return Err(wrong("a fault has one of `hosts`, `switch` and `cable`")),
         };
         let probe = fault.probe.as_ref().map(|name| {
             Probe::OF_CELLS
@@ -206,6 +249,9 @@ impl Reader<'_> {
         let lack = match fault.kind {
             _ if fault.rail.is_some_and(|rail| rail >= rails) => {
                 Some("there is no such rail; they count from 0")
+            }
+            _ if fault.cable.is_some() && (fault.hosts.is_some() || fault.switch.is_some()) => {
+                Some("a fault has one of `hosts`, `switch` and `cable`")
             }
             Kind::Rate | Kind::SlowFlows if !fault.gbps.is_some_and(|gbps| gbps >= 1e-4) => {
                 Some("this fault needs `gbps`, above 0")
@@ -317,9 +363,26 @@ impl World {
         for share in &scenario.shortfalls {
             shortfalls.extend(reader.within(&Some(share.clone()), 0.0, 0.9)?);
         }
+        let mut hosts: Vec<_> = names.iter().enumerate().map(host).collect();
+        let mut cables = reader.clos(&scenario, rails, &mut hosts)?;
+        for (index, fault) in scenario.faults.iter().enumerate() {
+            let is_due = fault.get_ref().cable.is_some() && !scenario.follow_routes;
+            if is_due
+                && !cables
+                    .as_mut()
+                    .is_some_and(|cables| cables.plant(index, fault.get_ref()))
+            {
+                return Err(reader.error(
+                    fault.span(),
+                    "there is no such cable; it needs `clos` or `follow_routes`",
+                ));
+            }
+        }
         Ok(Self {
             shortfalls,
-            hosts: names.iter().enumerate().map(host).collect(),
+            hosts,
+            cables,
+            follows_routes: scenario.follow_routes,
             seed: scenario.seed,
             noise: reader.within(&scenario.noise, 0.0, 0.9)?.unwrap_or(0.02),
             failure_time: scenario.failure_time.unwrap_or(Duration::from_millis(300)),
@@ -328,6 +391,59 @@ impl World {
             switches,
             faults,
         })
+    }
+
+    /// The world of a run's scenario, over the run's topology and routes if it follows them.
+    pub fn of(settings: &Settings) -> Result<Self, InputError> {
+        let mut world = Self::parse(&settings.scenario)?;
+        if world.follows_routes {
+            let routes = settings
+                .routes
+                .as_ref()
+                .ok_or_else(|| InputError::new("this scenario needs --topology and --routes"))?;
+            world.follow(Topology::parse(&settings.topology)?, routes)?;
+        }
+        Ok(world)
+    }
+
+    /// Makes each port one of its host's adapters, in the order of their names.
+    pub fn follow(
+        &mut self,
+        topology: Topology,
+        routes: &ForwardingTables,
+    ) -> Result<(), InputError> {
+        let (forwarding, wiring) = (Forwarding::new(&topology, routes), &topology.wiring);
+        let mut adapters = Vec::new();
+        for (name, host) in self.names.iter().zip(&mut self.hosts) {
+            let mut own = wiring.of_host(name).to_vec();
+            own.sort_by_key(|adapter| wiring.node(*adapter).device());
+            if own.len() < host.ports.len() {
+                return Err(InputError::new(format!(
+                    "the topology has no adapter of {name} for each of the scenario's rails"
+                )));
+            }
+            for (port, rail) in host.facts.ports.iter_mut().zip(&host.rails) {
+                facts::make_infiniband(
+                    port,
+                    wiring.node(own[*rail]).guid.unwrap_or_default(),
+                    forwarding.lid(own[*rail]),
+                );
+            }
+            adapters.push(own);
+        }
+        let mut cables = Cables::routed(topology, forwarding, adapters);
+        for (index, Planted { fault, .. }) in self.faults.iter().enumerate() {
+            if let Some(cable) = &fault.cable
+                && !cables.plant(index, fault)
+            {
+                return Err(InputError::new(format!(
+                    "the topology has no cable {} between switches",
+                    quoted(cable)
+                )));
+            }
+        }
+        self.cables = Some(cables);
+        Ok(())
     }
 
     /// Gives a host these facts in place of the scenario's. `rails` has, for each of its ports, the
@@ -361,65 +477,42 @@ impl World {
         now >= at && fault.lasts.is_none_or(|lasts| now < at + lasts)
     }
 
+    /// What the faults of hosts and whole switches do to packets from one port to another.
     pub(crate) fn effect(&self, from: Place, to: Place) -> Effect {
-        let cut = self.port(from).network != self.port(to).network;
         let mut effect = Effect {
-            cut,
-            drop: false,
-            drop_cm: false,
-            drop_ipv4: false,
-            cut_ipv4: false,
-            dropped_dscps: 0,
-            bad_flows: 0.0,
-            slow_flows: (0.0, f64::INFINITY),
-            largest: u32::MAX,
-            gbps: f64::INFINITY,
-            loss: 0.0,
+            cut: self.port(from).network != self.port(to).network,
+            ..Effect::NONE
         };
         for (near, far, other_way) in [(from, to, Direction::In), (to, from, Direction::Out)] {
             for Planted { fault, .. } in self.faults_of(near.0).filter(|planted| planted.far[far.0])
             {
-                if fault.direction == other_way
-                    || fault.rail.is_some_and(|rail| rail != near.1)
-                    || !self.is_in_force(fault)
+                if fault.direction != other_way
+                    && fault.rail.is_none_or(|rail| rail == near.1)
+                    && self.is_in_force(fault)
                 {
-                    continue;
-                }
-                match fault.kind {
-                    Kind::Drop => effect.drop = true,
-                    Kind::Cut => effect.cut = true,
-                    Kind::DropCm => effect.drop_cm = true,
-                    Kind::DropIpv4 => effect.drop_ipv4 = true,
-                    Kind::CutIpv4 => effect.cut_ipv4 = true,
-                    Kind::DropClass => {
-                        effect.dropped_dscps |= 1 << (fault.class.unwrap_or_default() / 4)
-                    }
-                    Kind::OnlyClass => {
-                        effect.dropped_dscps |= !(1 << (fault.class.unwrap_or_default() / 4))
-                    }
-                    Kind::SlowFlows => {
-                        effect.slow_flows = (
-                            fault.share.unwrap_or_default(),
-                            fault.gbps.unwrap_or(f64::INFINITY),
-                        );
-                    }
-                    Kind::DropFlows => effect.bad_flows = fault.share.unwrap_or_default(),
-                    Kind::SwitchMtu => {
-                        effect.largest = effect.largest.min(fault.bytes.unwrap_or(u32::MAX))
-                    }
-                    Kind::Rate => {
-                        effect.gbps = effect.gbps.min(fault.gbps.unwrap_or(f64::INFINITY))
-                    }
-                    Kind::Loss => effect.loss = effect.loss.max(fault.share.unwrap_or_default()),
-                    Kind::Swap
-                    | Kind::NoStart
-                    | Kind::SilentShell
-                    | Kind::Crash
-                    | Kind::Freeze
-                    | Kind::Hang => {}
+                    effect.add(fault);
                 }
             }
         }
         effect
+    }
+
+    /// Adds what the faults of one link between switches do.
+    pub(crate) fn add_effect_of(&self, link: &Link, effect: &mut Effect) {
+        for Planted { fault, .. } in link.faults.iter().map(|fault| &self.faults[*fault]) {
+            if self.is_in_force(fault) {
+                effect.add(fault);
+            }
+        }
+    }
+
+    /// The links between switches that a flow takes.
+    pub(crate) fn way(&self, from: Place, to: Place, label: u32) -> impl Iterator<Item = &Link> {
+        self.cables.iter().flat_map(move |cables| {
+            cables
+                .way(from, to, label)
+                .into_iter()
+                .map(|link| &cables.links[link])
+        })
     }
 }

@@ -116,7 +116,11 @@ impl Connection<'_> {
                 dgid: sys::ibv_gid {
                     raw: self.route.remote.unwrap_or_default().bits().to_be_bytes(),
                 },
-                flow_label: self.route.flow_label.wrapping_add(self.lane) & FLOW_LABEL_MASK,
+                flow_label: self.route.flow_label.wrapping_add(if self.spec.one_flow {
+                    0
+                } else {
+                    self.lane
+                }) & FLOW_LABEL_MASK,
                 sgid_index: self.route.gid_index as u8,
                 // This is the IP time to live on RoCE v2, so 1 would end at the first router.
                 hop_limit: 255,

@@ -123,7 +123,9 @@ pub fn pump(wire: &mut impl Wire, load: &Load) -> Result<u64, Failure> {
     }
     let mut entries = [sys::ibv_wc::default(); 32];
     let mut in_flight = [0u64; rdmatrix_proto::limits::QUEUE_PAIRS as usize];
+    let mut arrived = in_flight;
     let lanes = wire.lanes();
+    let lead = Spec::lead_among(lanes as u32).into();
     let (mut posted, mut completed, mut lane) = (0u64, 0u64, 0);
     let started = Instant::now();
     loop {
@@ -134,10 +136,14 @@ pub fn pump(wire: &mut impl Wire, load: &Load) -> Result<u64, Failure> {
             let window = (worth as u64).max(2).min(load.depth);
             let batch = (window / 4).clamp(1, CHAIN as u64);
             let allowed = load.allowed(elapsed);
+            let slowest = arrived[..lanes].iter().min().copied().unwrap_or_default();
+            let furthest = slowest.saturating_mul(lead) + window;
             let mut full = 0;
             while full < lanes && posted < allowed {
                 let count = batch.min(allowed - posted);
-                if in_flight[lane] + count <= window {
+                if in_flight[lane] + count <= window
+                    && arrived[lane] + in_flight[lane] + count <= furthest
+                {
                     // SAFETY: `count` is from 1 to CHAIN, so this posts the chain's last `count` requests.
                     unsafe {
                         (*chain.add(CHAIN - 1)).wr_id = (lane as u64) << 32 | count;
@@ -156,7 +162,9 @@ pub fn pump(wire: &mut impl Wire, load: &Load) -> Result<u64, Failure> {
             let count = wire.reap(&mut entries)?;
             for entry in &entries[..count] {
                 let messages = entry.wr_id & 0xffff_ffff;
-                in_flight[(entry.wr_id >> 32) as usize] -= messages;
+                let lane = (entry.wr_id >> 32) as usize;
+                in_flight[lane] -= messages;
+                arrived[lane] += messages;
                 completed += messages;
             }
         } else if finished {
@@ -254,6 +262,67 @@ mod tests {
             assert_eq!((counted, wire.requests), (Ok(messages), messages));
             assert!(wire.most_in_flight <= u64::from(depth) * lanes as u64);
         }
+    }
+
+    /// Its first lane's completions come only when nothing else is left to wait for.
+    struct OneSlowLane {
+        wire: NullWire,
+        held: Vec<u64>,
+        on_slow_lane: u64,
+    }
+
+    impl Wire for OneSlowLane {
+        fn lanes(&self) -> usize {
+            self.wire.lanes
+        }
+
+        unsafe fn post(
+            &mut self,
+            lane: usize,
+            first: *mut sys::ibv_send_wr,
+        ) -> Result<(), Failure> {
+            // SAFETY: the chain is the caller's promise.
+            unsafe { self.wire.post(lane, first)? };
+            if lane == 0 {
+                self.held.extend(self.wire.signalled.pop());
+            }
+            Ok(())
+        }
+
+        fn reap(&mut self, into: &mut [sys::ibv_wc]) -> Result<usize, Failure> {
+            if self.wire.signalled.is_empty() {
+                self.on_slow_lane += self.held[0];
+                self.wire.signalled.push(self.held.remove(0));
+            }
+            self.wire.reap(into)
+        }
+
+        fn pause(&mut self, _: Duration) -> Result<(), Failure> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn fast_queue_pairs_do_not_hide_a_slow_one() {
+        let mut wire = OneSlowLane {
+            wire: NullWire::new(4),
+            held: Vec::new(),
+            on_slow_lane: 0,
+        };
+        let counted = pump(
+            &mut wire,
+            &load(Spec {
+                depth: 8,
+                bytes: 7_000_000,
+                ..Default::default()
+            }),
+        );
+        assert_eq!(counted, Ok(7000));
+        assert!(
+            (990..1010).contains(&wire.on_slow_lane),
+            "{}",
+            wire.on_slow_lane
+        );
     }
 
     #[test]

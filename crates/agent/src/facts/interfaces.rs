@@ -113,6 +113,10 @@ pub fn read(sources: &Sources<'_>, device: &Path, port: &mut PortFacts) {
         let speed =
             |name: &String| number::<i32>(device.join("device/net").join(name).join("speed"));
         let megabits = own.first().filter(|_| !port.software).and_then(speed);
+        port.mac = own
+            .first()
+            .or(netdevs.first())
+            .and_then(|name| text(net.join(name).join("address")));
         port.netdev_gbps = megabits
             .filter(|megabits| *megabits > 0)
             .map(|megabits| f64::from(megabits) / 1e3);

@@ -3,10 +3,13 @@
 mod device;
 mod host;
 mod interfaces;
+mod lldp;
 mod pcie;
 mod port;
 mod purpose;
 mod qos;
+
+pub(crate) use lldp::Lldp;
 
 use rdmatrix_proto::{HostFacts, IpAddress, VERSION};
 use std::{fs, path::Path, str::FromStr};

@@ -18,16 +18,20 @@ pub fn remote(route: &Route, port: u32) -> SocketAddr {
     (route.remote.unwrap_or_default().ip(), port as u16).into()
 }
 
-fn socket(port: &Port, route: &Route) -> io::Result<UdpSocket> {
-    let address = local(route);
-    let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
+pub fn unbound(port: &Port, route: &Route) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(local(route)), Type::DGRAM, None)?;
     // An address does not choose the way out, and the probe must take the port's own. In a VRF, the
     // address cannot even be bound before this. Until Linux 5.7 it needs a privilege; there, the
     // routing table decides.
     if let Some(interface) = route.local.and_then(|address| port.interface_with(address)) {
         let _ = socket.bind_device(Some(interface.as_bytes()));
     }
-    socket.bind(&address.into())?;
+    Ok(socket)
+}
+
+pub fn socket(port: &Port, route: &Route) -> io::Result<UdpSocket> {
+    let socket = unbound(port, route)?;
+    socket.bind(&local(route).into())?;
     Ok(socket.into())
 }
 

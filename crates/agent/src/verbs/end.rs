@@ -1,10 +1,12 @@
 //! One end of one link, through the steps of its job.
 
 use super::sending::{Sender, microseconds};
-use super::{datagram, log_failure, port::Port, queues::Queues};
+use super::{datagram, log_failure, port::Port, queues::Queues, trace};
 use crate::rping::{self, PATIENCE, Talk};
 use crate::{Arrival, Outcome, Transfer};
-use rdmatrix_proto::{Endpoint, Failure, Probe, Reading, Reason, Route, Side, Spec, Stage};
+use rdmatrix_proto::{
+    Address, Endpoint, Failure, Probe, Reading, Reason, Route, Side, Spec, Stage,
+};
 use rdmatrix_verbs::{Cancel, CmId, Listener, Remote};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -18,6 +20,8 @@ const LISTENING: Duration = Duration::from_secs(3600);
 enum Role {
     /// Either end of the UDP probe.
     Datagrams(UdpSocket),
+    /// Either end of a trace.
+    Tracing(UdpSocket),
     /// Either end of queue pairs that are connected out of band.
     Direct(Queues),
     /// The source of a transfer through rdma_cm, which connects in its first one.
@@ -60,6 +64,16 @@ impl Terms {
             let (socket, number) = datagram::bind(port, route)?;
             return Ok((
                 Role::Datagrams(socket),
+                Endpoint {
+                    number: number.into(),
+                    ..Endpoint::default()
+                },
+            ));
+        }
+        if spec.probe() == Probe::Trace {
+            let (socket, number) = trace::bind(port, route)?;
+            return Ok((
+                Role::Tracing(socket),
                 Endpoint {
                     number: number.into(),
                     ..Endpoint::default()
@@ -242,8 +256,33 @@ impl End {
             Role::Direct(queues) => {
                 queues.connect(&self.terms.port, &self.terms.route, &self.terms.peer)
             }
+            Role::Tracing(_) if self.terms.side == Side::Destination => {
+                let Terms {
+                    port,
+                    route,
+                    spec,
+                    peer,
+                    ..
+                } = &self.terms;
+                trace::greet(
+                    port,
+                    route,
+                    datagram::remote(route, peer.number),
+                    spec.nonce,
+                )
+            }
             _ => Ok(()),
         }
+    }
+
+    pub fn trace(&self, cancel: &Cancel) -> Outcome<Vec<Address>> {
+        let Role::Tracing(greeted) = &self.role else {
+            return Err(not_its_part());
+        };
+        let Terms {
+            port, route, spec, ..
+        } = &self.terms;
+        trace::run(greeted, port, route, spec, cancel)
     }
 
     /// Whether this end has work to do while its peer sends.
@@ -253,7 +292,7 @@ impl End {
             Role::Direct(_) => {
                 self.terms.side == Side::Destination && self.terms.spec.probe() == Probe::SendBw
             }
-            Role::Datagrams(_) | Role::Caller(_) | Role::PingClient => false,
+            Role::Datagrams(_) | Role::Tracing(_) | Role::Caller(_) | Role::PingClient => false,
         }
     }
 
@@ -289,7 +328,9 @@ impl End {
                 while talk.echo(|text| *heard = Some(text.to_vec()))? {}
                 return Ok(());
             }
-            Role::Datagrams(_) | Role::Caller(_) | Role::PingClient => return Ok(()),
+            Role::Datagrams(_) | Role::Tracing(_) | Role::Caller(_) | Role::PingClient => {
+                return Ok(());
+            }
         };
         if spec.probe() == Probe::SendBw {
             queues.absorb_sends(cancel)
@@ -310,7 +351,7 @@ impl End {
             Role::Caller(unconnected) => {
                 terms.send(unconnected.insert(terms.dial(cancel)?), what, cancel)
             }
-            Role::Callee(..) | Role::PingServer(..) => Err(not_its_part()),
+            Role::Callee(..) | Role::PingServer(..) | Role::Tracing(_) => Err(not_its_part()),
         }
     }
 
@@ -326,6 +367,7 @@ impl End {
             (None, Role::PingServer(None, _)) => {
                 Err(Failure::new(Stage::Verify, Reason::NothingArrived))
             }
+            (None, Role::Tracing(_)) => Ok(()),
             (None, Role::Caller(_) | Role::PingClient) => Err(not_its_part()),
         };
         Ok(Arrival {

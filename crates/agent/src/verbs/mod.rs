@@ -8,6 +8,7 @@ mod port;
 mod queues;
 mod sending;
 mod survey;
+mod trace;
 
 use crate::{Arrival, Fabric, Outcome, Transfer, facts};
 use end::End;
@@ -15,7 +16,9 @@ use futures_util::future::join_all;
 use neighbours::Neighbours;
 use parking_lot::Mutex;
 use port::Port;
-use rdmatrix_proto::{Endpoint, Failure, HostFacts, Reading, Reason, Route, Side, Spec, Stage};
+use rdmatrix_proto::{
+    Address, Endpoint, Failure, HostFacts, Reading, Reason, Route, Side, Spec, Stage,
+};
 use rdmatrix_verbs::Cancel;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -31,11 +34,21 @@ async fn blocking<T: Send + 'static>(
         .unwrap_or(Err(Failure::new(Stage::Unknown, Reason::Unknown)))
 }
 
-#[derive(Default)]
 pub struct VerbsFabric {
     /// In the order of the facts last given.
     ports: Arc<Mutex<Vec<Arc<Port>>>>,
     neighbours: Arc<Neighbours>,
+    lldp: Arc<facts::Lldp>,
+}
+
+impl Default for VerbsFabric {
+    fn default() -> Self {
+        Self {
+            ports: Arc::default(),
+            neighbours: Arc::default(),
+            lldp: Arc::new(facts::Lldp::ask()),
+        }
+    }
 }
 
 pub struct Link {
@@ -124,8 +137,11 @@ impl Fabric for VerbsFabric {
 
     async fn facts(&self) -> HostFacts {
         let (ports, neighbours) = (Arc::clone(&self.ports), Arc::clone(&self.neighbours));
+        let lldp = Arc::clone(&self.lldp);
         let read = blocking(move || {
             let mut facts = facts::of_this_host();
+            facts.can_trace = true;
+            lldp.add_to(&mut facts.ports);
             let listed = rdmatrix_verbs::device_names().unwrap_or_default();
             neighbours.set_limit(facts.neighbour_limit);
             let known = ports.lock().clone();
@@ -191,6 +207,15 @@ impl Fabric for VerbsFabric {
 
     async fn transfer(&self, links: Vec<&mut Link>, what: Transfer) -> Vec<Outcome<Reading>> {
         join_all(links.iter().map(|link| link.transfer(what))).await
+    }
+
+    async fn trace(&self, links: Vec<&mut Link>) -> Vec<Outcome<Vec<Address>>> {
+        join_all(
+            links
+                .iter()
+                .map(|link| link.run(|end, cancel| end.trace(cancel))),
+        )
+        .await
     }
 
     async fn inspect(&self, links: Vec<&mut Link>) -> Vec<Arrival> {

@@ -52,7 +52,7 @@ async fn launcher(settings: &Settings, fanout: u16) -> Result<Arc<dyn Launcher>,
     }
     // The simulated hosts get a thread of their own, as real ones have processors of their own.
     let hosts = runtime()?;
-    let simulator = Simulator::new(World::parse(&settings.scenario)?, hosts.handle().clone());
+    let simulator = Simulator::new(World::of(settings)?, hosts.handle().clone());
     let thread = std::thread::Builder::new().name("simulator".to_owned());
     thread
         .spawn(move || hosts.block_on(std::future::pending::<()>()))

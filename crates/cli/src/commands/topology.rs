@@ -1,50 +1,125 @@
-use crate::{Outcome, terminal};
+use crate::{Outcome, options, terminal};
 use clap::Args;
-use rdmatrix_core::topology::{Switch, Topology};
-use rdmatrix_core::{hosts, input, words};
-use rdmatrix_diagnose::Verdict;
-use serde_json::json;
+use rdmatrix_core::input::quoted;
+use rdmatrix_core::topology::{
+    Forwarding, Link, LinkId, NodeId, Switch, Topology, cabling, tables,
+};
+use rdmatrix_core::{InputError, hosts, input, words};
+use rdmatrix_diagnose::{Finding, Verdict, check_topology};
+use serde_json::{Value, json};
 use std::path::PathBuf;
 
 #[derive(Args)]
 pub struct Options {
     /// The output of ibnetdiscover or iblinkinfo, ibdiagnet2.net_dump, or Slurm's topology.conf or topology.yaml
     file: PathBuf,
+    /// The forwarding tables: dump_fts's output, opensm-lfts.dump, or a folder of ibroute's
+    #[arg(long, value_name = "PATH")]
+    routes: Option<PathBuf>,
+    /// Show the links from one host, or HOST/DEVICE, to another
+    #[arg(long, num_args = 2, value_names = ["A", "B"], requires = "routes")]
+    trace: Vec<String>,
+    /// The cabling plan to compare with: a CSV, UFM's NDT file, or topology.dot. Exit 1 if a cable is missing or misplaced
+    #[arg(long, value_name = "FILE")]
+    cabling: Vec<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-pub fn topology(options: &Options) -> Outcome {
-    let (_, topology) = input::load(&options.file, Topology::parse)?;
-    let below = |switch: &Switch| {
-        switch
-            .children
-            .iter()
-            .map(|child| topology.switches[*child].name.clone())
-            .collect::<Vec<_>>()
+/// Without a device, a host stands for the first of its adapters by name.
+fn adapter(topology: &Topology, name: &str) -> Result<NodeId, InputError> {
+    let (wiring, (host, device)) = (&topology.wiring, name.split_once('/').unwrap_or((name, "")));
+    let port = |adapter: &NodeId| {
+        wiring
+            .own_link(*adapter)
+            .and_then(|link| wiring.end(link).port)
+            .unwrap_or_default()
+            .to_ascii_lowercase()
     };
-    if options.json {
-        let entry = |switch: &Switch| {
-            let guid = switch.guid.map(|guid| format!("{guid:#018x}"));
-            json!({"name": switch.name, "guid": guid, "level": switch.level, "switches": below(switch), "hosts": switch.hosts})
-        };
-        terminal::print_json(
-            &json!({"format": topology.format, "warnings": topology.warnings, "switches": topology.switches.iter().map(entry).collect::<Vec<_>>()}),
-        );
-        return Ok(Verdict::Pass);
-    }
+    let device = device.to_ascii_lowercase();
+    let is_named = |adapter: &NodeId| {
+        device.is_empty()
+            || port(adapter) == device
+            || port(adapter).starts_with(&format!("{device}:"))
+    };
+    let found = wiring
+        .of_host(host)
+        .iter()
+        .copied()
+        .filter(is_named)
+        .min_by_key(port);
+    found
+        .ok_or_else(|| InputError::new(format!("--trace: {} is not in the topology", quoted(name))))
+}
+
+/// The links as far as the tables go, and why they end early if they do.
+fn route(
+    topology: &Topology,
+    forwarding: &Forwarding,
+    ends: &[String],
+) -> Result<(Vec<Link>, Option<String>), InputError> {
+    let wiring = &topology.wiring;
+    let (from, to) = (adapter(topology, &ends[0])?, adapter(topology, &ends[1])?);
+    let (Some(first), Some(last), true) = (wiring.own_link(from), wiring.own_link(to), from != to)
+    else {
+        return Err(InputError::new("--trace needs two different ports"));
+    };
+    let way = forwarding.way(wiring, wiring.target(first), to, 0);
+    let links = [first]
+        .into_iter()
+        .chain(way.links)
+        .chain(way.gap.is_none().then_some(last.opposite()));
+    let gap = way.gap.map(|(gap, at)| {
+        format!(
+            "The route ends at {}, where {}.",
+            wiring.node(at).name,
+            gap.words()
+        )
+    });
+    Ok((links.map(|link| wiring.link(link)).collect(), gap))
+}
+
+fn below(topology: &Topology, switch: &Switch) -> Vec<String> {
+    switch
+        .children
+        .iter()
+        .map(|child| topology.switches[*child].name.clone())
+        .collect()
+}
+
+fn as_json(topology: &Topology, warnings: &[String], findings: &[Finding]) -> Value {
+    let wiring = &topology.wiring;
+    let switch = |switch: &Switch| {
+        let guid = switch.guid.map(|guid| format!("{guid:#018x}"));
+        json!({"name": switch.name, "guid": guid, "level": switch.level, "switches": below(topology, switch), "hosts": switch.hosts})
+    };
+    let cable = |id: LinkId| {
+        let (Link { from, to }, rate) = (wiring.link(id), wiring.rate(id));
+        json!({"from": from, "to": to, "width": rate.map(|rate| rate.width), "speed": rate.map(|rate| rate.speed.name)})
+    };
+    json!({
+        "format": topology.format,
+        "warnings": warnings,
+        "switches": topology.switches.iter().map(switch).collect::<Vec<_>>(),
+        "links": wiring.cables().map(cable).collect::<Vec<_>>(),
+        "findings": findings,
+    })
+}
+
+fn switches_text(topology: &Topology) -> String {
+    let format = json!(topology.format);
     let mut text = format!(
         "{}, read as {}\n",
         words::count(topology.switches.len(), "switch"),
-        json!(topology.format).as_str().unwrap_or_default()
+        format.as_str().unwrap_or_default()
     );
     let mut switches: Vec<_> = topology.switches.iter().collect();
     switches.sort_by_key(|switch| std::cmp::Reverse(switch.level));
     for switch in switches {
         let members = [
             hosts::fold(&switch.hosts),
-            words::some_of(&below(switch), 4),
+            words::some_of(&below(topology, switch), 4),
         ]
         .join(" ");
         text += &terminal::wrapped(
@@ -53,9 +128,48 @@ pub fn topology(options: &Options) -> Outcome {
             "    ",
         );
     }
-    for warning in &topology.warnings {
-        text += &terminal::wrapped(warning, "Warning: ", "    ");
+    text
+}
+
+pub fn topology(options: &Options) -> Outcome {
+    let (_, topology) = input::load(&options.file, Topology::parse)?;
+    let plan = cabling::parse_all(&options::cabling(&options.cabling)?)?;
+    let (mut warnings, mut links) = (topology.warnings.clone(), None);
+    if let Some(path) = &options.routes {
+        let tables = tables::read(path, &topology)?;
+        warnings.extend(tables.warnings.iter().cloned());
+        if !options.trace.is_empty() {
+            let (found, gap) = route(
+                &topology,
+                &Forwarding::new(&topology, &tables),
+                &options.trace,
+            )?;
+            warnings.extend(gap);
+            links = Some(found);
+        }
     }
-    terminal::print(&text);
-    Ok(Verdict::Pass)
+    let findings = check_topology(&topology, &plan);
+    if options.json {
+        let mut all = as_json(&topology, &warnings, &findings);
+        if let Some(links) = &links {
+            all["route"] = json!(links);
+        }
+        terminal::print_json(&all);
+    } else {
+        let mut text = match &links {
+            Some(links) => links.iter().map(|link| format!("{link}\n")).collect(),
+            None => switches_text(&topology) + &terminal::findings(&findings),
+        };
+        for warning in &warnings {
+            text += &terminal::wrapped(warning, "Warning: ", "    ");
+        }
+        terminal::print(&text);
+    }
+    Ok(if findings.iter().any(Finding::is_binding) {
+        Verdict::Fail
+    } else if findings.iter().any(Finding::is_unmeasured) {
+        Verdict::Incomplete
+    } else {
+        Verdict::Pass
+    })
 }

@@ -3,13 +3,15 @@
 use super::{section, wrapped};
 use console::style;
 use rdmatrix_core::{CellId, words};
-use rdmatrix_diagnose::{Assessment, Finding, Severity, Verdict};
+use rdmatrix_diagnose::{Assessment, Carried, Finding, Severity, Verdict};
 use rdmatrix_report::summary::Summary;
 use std::collections::HashMap;
 
 /// Findings that are shown with their evidence, and at all.
 const MOST_IN_FULL: usize = 8;
 const MOST: usize = 30;
+/// A rail that carries nearly all that its ports send needs no line.
+const LEAST_SHOWN_RATIO: f64 = 1.1;
 const LONGEST_OPTIONS: usize = 2000;
 
 /// Each kind of failure once, with how many cells have it.
@@ -140,6 +142,21 @@ pub fn conclusion(assessment: &Assessment<'_>) -> String {
             .map(|event| format!("{} {}: {}", event.time, event.subject, event.detail))
             .collect::<Vec<_>>(),
     );
+    let loads = summary
+        .load
+        .iter()
+        .filter(|load| load.bisection.oversubscription >= LEAST_SHOWN_RATIO)
+        .map(|load| {
+            let Carried { gbps, share, .. } = load.bisection;
+            format!(
+                "Rail {}, {}: {} across the bisection, {:.0}% of what its ports can move",
+                load.rail,
+                load.probe,
+                words::rate(gbps),
+                100.0 * share
+            )
+        });
+    text += &section("Under load", &loads.collect::<Vec<_>>());
     text += &list(summary.findings);
     text += "\n";
     text.extend(

@@ -7,7 +7,7 @@ mod matrix;
 mod progress;
 
 pub use diff::diff;
-pub use findings::conclusion;
+pub use findings::{conclusion, list as findings};
 pub use inventory::inventory;
 pub use progress::ProgressBar;
 

@@ -10,7 +10,7 @@ use rdmatrix_core::schedule::{Action, BatchId, Batches, Pacing, Presence, Rules,
 use rdmatrix_core::time::Timing;
 use rdmatrix_core::{HostId, PortId, Run};
 use rdmatrix_proto::order::Step as OrderStep;
-use rdmatrix_proto::{Order, Probe, Proceed, Reading, Reply, Side, Spec};
+use rdmatrix_proto::{Address, Order, Probe, Proceed, Reading, Reply, Side, Spec};
 use rustc_hash::FxHashMap;
 use std::time::Duration;
 
@@ -30,6 +30,9 @@ pub trait Work {
         result: Result<Reading, Fault>,
         timing: Timing,
     ) -> Result<(), Error>;
+
+    /// The routers that a trace found.
+    fn deliver_hops(&mut self, _: &Self::Item, _: &[Address]) {}
 }
 
 struct Execution<'a, 'e, W: Work> {
@@ -139,6 +142,9 @@ impl<W: Work> Execution<'_, '_, W> {
         self.engine.done += job.results.len();
         let items = self.batches.items_of(&self.batches.batches[id as usize]);
         let (now, has_failure) = (self.engine.recorder.now(), job.has_failure());
+        for (item, hops) in items.iter().zip(&job.hops) {
+            self.work.deliver_hops(item, hops);
+        }
         let was_held_up = job.has_waited_between_transfers();
         for ((item, result), began) in items.iter().zip(&job.results).zip(&job.began) {
             let took = if has_failure || result.is_err() {

@@ -4,7 +4,8 @@ use rdmatrix_core::matrix::Fault;
 use rdmatrix_core::time::Moment;
 use rdmatrix_proto::order::Step as Order;
 use rdmatrix_proto::{
-    Connect, Failure, LinkReport, Open, Proceed, Reading, Route, Side, Spec, Stage,
+    Address, Connect, Failure, LinkReport, Open, Probe, Proceed, Reading, Route, Side, Spec, Stage,
+    limits,
 };
 use std::time::Duration;
 
@@ -40,6 +41,8 @@ pub struct Job {
     pub began: Vec<Moment>,
     source_routes: Vec<Route>,
     pub results: Vec<Result<Reading, Fault>>,
+    /// For each link of a trace, its routers. Empty for other probes.
+    pub hops: Vec<Vec<Address>>,
 }
 
 impl Job {
@@ -71,6 +74,7 @@ impl Job {
             began,
             source_routes,
             results,
+            hops: Vec::new(),
         };
         let order = Open {
             spec: Some(spec),
@@ -189,6 +193,12 @@ impl Job {
     /// So a job whose destination has died never gives a result.
     pub fn advance(&mut self, links: Vec<LinkReport>, now: Duration) -> Result<Next, &'static str> {
         self.note(&links)?;
+        if self.step == Step::Start && self.spec.probe() == Probe::Trace {
+            if links.iter().any(|link| link.hops.len() > limits::HOPS) {
+                return Err("a trace with too many hops");
+            }
+            self.hops = links.iter().map(|link| link.hops.clone()).collect();
+        }
         self.since = now;
         let skip = self.failed();
         let peers = || {

@@ -7,7 +7,8 @@ use rdmatrix_core::path::RouteOptions;
 use rdmatrix_core::schedule::Batches;
 use rdmatrix_core::time::Timing;
 use rdmatrix_core::{PortId, Run};
-use rdmatrix_proto::{Probe, Reading, Spec};
+use rdmatrix_proto::{Address, Probe, Reading, Spec};
+use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy)]
 pub struct Task {
@@ -33,6 +34,7 @@ impl Task {
 struct Tasks<'a> {
     tasks: &'a [Task],
     results: Vec<Option<Result<Reading, Fault>>>,
+    hops: FxHashMap<usize, Vec<Address>>,
 }
 
 impl Work for Tasks<'_> {
@@ -57,6 +59,10 @@ impl Work for Tasks<'_> {
         self.results[*item] = Some(result);
         Ok(())
     }
+
+    fn deliver_hops(&mut self, item: &usize, hops: &[Address]) {
+        self.hops.insert(*item, hops.to_vec());
+    }
 }
 
 impl Engine<'_> {
@@ -66,9 +72,30 @@ impl Engine<'_> {
         tasks: &[Task],
         concurrency: Concurrency,
     ) -> Result<Vec<Option<Result<Reading, Fault>>>, Error> {
+        Ok(self.work_through(tasks, concurrency).await?.results)
+    }
+
+    /// Gives the routers on the way of each task's flow. There are none where the trace could not be made.
+    pub async fn trace(
+        &mut self,
+        tasks: &[Task],
+        concurrency: Concurrency,
+    ) -> Result<Vec<Vec<Address>>, Error> {
+        let mut hops = self.work_through(tasks, concurrency).await?.hops;
+        Ok((0..tasks.len())
+            .map(|task| hops.remove(&task).unwrap_or_default())
+            .collect())
+    }
+
+    async fn work_through<'t>(
+        &mut self,
+        tasks: &'t [Task],
+        concurrency: Concurrency,
+    ) -> Result<Tasks<'t>, Error> {
         let mut work = Tasks {
             tasks,
             results: vec![None; tasks.len()],
+            hops: FxHashMap::default(),
         };
         let mut batches = Batches::new(self.run().hosts.len(), false);
         for (index, task) in tasks.iter().enumerate() {
@@ -87,6 +114,6 @@ impl Engine<'_> {
             });
             self.execute(&mut work, &batches, pace).await?;
         }
-        Ok(work.results)
+        Ok(work)
     }
 }

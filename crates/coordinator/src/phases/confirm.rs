@@ -26,6 +26,20 @@ impl Engine<'_> {
             .await
     }
 
+    async fn retake_in_waves(&mut self, probe: Probe, waves: &[Vec<CellId>]) -> Result<(), Error> {
+        self.total += waves.iter().map(Vec::len).sum::<usize>();
+        for cells in waves {
+            let batches = batch(self.run(), cells.iter().copied(), true);
+            let work = Cells {
+                probe,
+                pass: Pass::Thinned,
+            };
+            self.measure_cells(work, &batches, Concurrency::AtMost(usize::MAX), true)
+                .await?;
+        }
+        Ok(())
+    }
+
     async fn confirm_probe(&mut self, policy: &Arc<Policy>, probe: Probe) -> Result<(), Error> {
         // Sending on one rail at a time is already a thinning, of slots and of shared uplinks.
         let mut flows = self.run().hosts.len()
@@ -34,7 +48,7 @@ impl Engine<'_> {
             } else {
                 THINNING
             };
-        let mut has_sampled = false;
+        let (mut has_sampled, mut has_fitted) = (false, false);
         for _ in 0..ROUNDS {
             let present: Vec<_> = self
                 .run()
@@ -54,6 +68,15 @@ impl Engine<'_> {
                     has_sampled = true;
                 }
                 // The sample did not bear the readings out, so the load had a part in them.
+                Retakes::Many { low, .. } if !has_fitted => {
+                    let waves = self
+                        .assessed(policy, move |assessment| {
+                            follow_up::waves(assessment, probe, &low)
+                        })
+                        .await?;
+                    self.retake_in_waves(probe, &waves).await?;
+                    has_fitted = true;
+                }
                 Retakes::Many { low, .. } => {
                     self.retake(probe, &low, flows).await?;
                     flows /= THINNING;

@@ -171,10 +171,7 @@ impl Engine<'_> {
             batch(run, alone.into_iter(), false),
         );
         // Rounds suit a whole matrix. What is left of one goes in any order.
-        let is_full = run
-            .plan
-            .as_ref()
-            .is_some_and(|plan| !plan.listed && !plan.cross_rail);
+        let is_full = run.has_all_pairs();
         let concurrency = if !is_timed(probe) {
             Concurrency::Any
         } else if is_first && is_full && 2 * together.item_count() > run.cells.len() {

@@ -4,14 +4,16 @@ use crate::Error;
 use crate::engine::{Concurrency, Engine, Task};
 use rdmatrix_core::path::GidClass;
 use rdmatrix_core::{PortId, Run, policy::Policy, specs};
-use rdmatrix_diagnose::follow_up;
+use rdmatrix_diagnose::{Assessment, follow_up};
 use rdmatrix_proto::record::Entry;
-use rdmatrix_proto::{Probe, Question, Trial, Variation};
+use rdmatrix_proto::{Probe, Question, Spec, Trace, Trial, Variation};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 /// Each round's answers may raise new questions.
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 8;
+/// Each host traces one flow at a time, and this many do. A switch answers from its slow processor.
+const TRACES_AT_ONCE: usize = 16;
 /// Trials that are held in memory as tasks at once.
 const CHUNK: usize = 100_000;
 /// Long enough for congestion control to settle.
@@ -43,6 +45,13 @@ fn task(run: &Run, trial: &Trial) -> Task {
         Variation::OtherFlows { first_label } => {
             task.route_options.flow_label = first_label;
             task.spec = specs::retake(task.spec);
+        }
+        Variation::OneFlow { label } => {
+            task.route_options.flow_label = label;
+            task.spec = Spec {
+                one_flow: true,
+                ..specs::retake(task.spec)
+            };
         }
         Variation::Again { .. } | Variation::Udp | Variation::OtherRail => {}
     }
@@ -91,16 +100,44 @@ impl Engine<'_> {
         Ok(made)
     }
 
+    /// A trace that fails is recorded too, so that it is not asked for again.
+    async fn trace_flows(&mut self, traces: Vec<Trace>) -> Result<(), Error> {
+        let mut tasks = Vec::new();
+        for trace in &traces {
+            let mut task = Task::new(
+                self.run(),
+                PortId(trace.source),
+                PortId(trace.destination),
+                Probe::Trace,
+            );
+            task.route_options.flow_label = trace.flow_label;
+            tasks.push(task);
+        }
+        self.total += tasks.len();
+        let found = self
+            .trace(&tasks, Concurrency::AtMost(TRACES_AT_ONCE))
+            .await?;
+        for (trace, hops) in traces.into_iter().zip(found) {
+            self.recorder
+                .record(Entry::Trace(Trace { hops, ..trace }))?;
+        }
+        Ok(())
+    }
+
     pub(super) async fn follow_up(&mut self, policy: &Arc<Policy>) -> Result<(), Error> {
         for _ in 0..ROUNDS {
-            let trials = self.assessed(policy, follow_up::trials).await?;
+            let wanted = |assessment: &Assessment<'_>| {
+                (follow_up::traces(assessment), follow_up::trials(assessment))
+            };
+            let (traces, trials) = self.assessed(policy, wanted).await?;
             let (heavy, light): (Vec<_>, Vec<_>) = trials
                 .into_iter()
                 .partition(|trial| trial.probe().is_bandwidth());
             let (alone, heavy): (Vec<_>, Vec<_>) = heavy
                 .into_iter()
                 .partition(|trial| is_for_its_reading(self.run(), trial));
-            let mut made = 0;
+            let mut made = traces.len();
+            self.trace_flows(traces).await?;
             for (trials, concurrency) in [
                 (light, Concurrency::Any),
                 (heavy, Concurrency::AtMost(usize::MAX)),

@@ -1,35 +1,13 @@
 //! The rows of a CSV file.
 
-use crate::input::InputError;
+pub(super) use crate::input::Row;
+use crate::input::{self, InputError};
 use crate::rails::most_common;
-
-pub(super) struct Row {
-    pub line: usize,
-    pub fields: csv::StringRecord,
-}
 
 /// At least one row, all of one width. Narrower lines before the first are a launcher's messages, and are dropped.
 pub(super) fn rows(text: &str, delimiter: u8) -> Result<Vec<Row>, InputError> {
-    let mut builder = csv::ReaderBuilder::new();
-    builder
-        .delimiter(delimiter)
-        .has_headers(false)
-        .flexible(true)
-        .trim(csv::Trim::All);
-    let (mut rows, mut line, mut counted) = (Vec::new(), 1, 0);
-    for record in builder.from_reader(text.as_bytes()).into_records() {
-        let fields = record.map_err(InputError::new)?;
-        // The reader's position is that of the empty lines before the record.
-        let rest = &text[fields
-            .position()
-            .map_or(counted, |place| place.byte() as usize)..];
-        let start = text.len() - rest.trim_start_matches('\n').len();
-        line += text[counted..start].matches('\n').count();
-        counted = start;
-        if fields.iter().any(|field| !field.is_empty()) && !fields[0].starts_with('#') {
-            rows.push(Row { line, fields });
-        }
-    }
+    let mut rows = input::rows(text, delimiter)?;
+    rows.retain(|row| !row.fields[0].starts_with('#'));
     let Some((width, _)) = most_common(rows.iter().map(|row| row.fields.len())) else {
         return Err(InputError::new("the file is empty").on_line(1));
     };

@@ -5,7 +5,7 @@ use crate::cells::{self, Cells};
 use crate::matrix::{Column, Fault};
 use crate::network::{self, Choice};
 use crate::specs::Tuning;
-use crate::topology::Topology;
+use crate::topology::{Forwarding, Topology, cabling};
 use crate::words::printable;
 use crate::{CellId, HostId, PortId, RailId, hosts, limits, path};
 use rdmatrix_proto::record::Entry;
@@ -53,6 +53,14 @@ fn clean(facts: &mut HostFacts) {
         for interface in &mut port.interfaces {
             texts.extend(interface.master.iter_mut().chain([&mut interface.name]));
         }
+        for far in &mut port.lldp {
+            texts.extend([
+                &mut far.interface,
+                &mut far.switch,
+                &mut far.port,
+                &mut far.chassis,
+            ]);
+        }
         if let Some(bond) = &mut port.bond {
             texts.extend(
                 bond.members
@@ -68,7 +76,7 @@ fn clean(facts: &mut HostFacts) {
         texts.extend(
             a.into_iter()
                 .chain(b)
-                .chain([&mut port.driver, &mut port.pci_address])
+                .chain([&mut port.driver, &mut port.pci_address, &mut port.mac])
                 .flatten(),
         );
     }
@@ -119,6 +127,17 @@ impl Run {
         };
         let hosts: Vec<_> = names.enumerate().map(host).collect();
         let topology = (!settings.topology.is_empty()).then(|| Topology::parse(&settings.topology));
+        let topology = topology
+            .transpose()
+            .map_err(|error| Inconsistent(format!("its topology: {error}")))?;
+        for warning in settings
+            .routes
+            .iter_mut()
+            .flat_map(|routes| &mut routes.warnings)
+        {
+            *warning = printable(warning);
+        }
+        let routed = topology.as_ref().zip(settings.routes.as_ref());
         let networks: Result<_, _> = settings
             .networks
             .iter()
@@ -129,9 +148,10 @@ impl Run {
             on_network: Vec::new(),
             version: printable(&header.version),
             started: header.started,
-            topology: topology
-                .transpose()
-                .map_err(|error| Inconsistent(format!("its topology: {error}")))?,
+            forwarding: routed.map(|(topology, routes)| Forwarding::new(topology, routes)),
+            topology,
+            cabling: cabling::parse_all(&settings.cabling)
+                .map_err(|error| Inconsistent(format!("its cabling plan: {error}")))?,
             reopened: vec![true; hosts.len()],
             hosts,
             settings,
@@ -139,6 +159,7 @@ impl Run {
             ports: Vec::new(),
             cells: Cells::default(),
             trials: Vec::new(),
+            traces: Vec::new(),
             soak: Vec::new(),
             phases: Vec::new(),
             finished: false,
@@ -162,6 +183,17 @@ impl Run {
                 )?;
                 trial.began_ms = Some(self.clock.note(trial.began_ms).0);
                 self.trials.push(trial);
+            }
+            Entry::Trace(trace) => {
+                ensure(
+                    is_port(trace.source) && is_port(trace.destination),
+                    "a trace of an unknown port",
+                )?;
+                ensure(
+                    trace.hops.len() <= rdmatrix_proto::limits::HOPS,
+                    "a trace with too many hops",
+                )?;
+                self.traces.push(trace);
             }
             Entry::Soak(mut event) => {
                 ensure(
@@ -229,6 +261,7 @@ impl Run {
             self.without_ip,
             self.on_network,
             self.trials,
+            self.traces,
             self.soak,
         ) = Default::default();
     }
@@ -269,6 +302,11 @@ impl Run {
             port.narrowed = seen
                 .filter(|_| is_chosen)
                 .map(|(_, seen)| network::narrowed(&self.networks, seen).into());
+            port.adapter = self
+                .topology
+                .as_ref()
+                .zip(seen)
+                .and_then(|(topology, (_, seen))| topology.adapter_of(&host.name, seen));
             port.leaf = self
                 .topology
                 .as_ref()
@@ -325,6 +363,7 @@ impl Run {
             name: port_name(port),
             place: None,
             leaf: None,
+            adapter: None,
             tuning: Tuning::default(),
             narrowed: None,
         };

@@ -17,6 +17,7 @@ fn is_error(line: &str) -> bool {
     ["ibwarn:", "ibpanic:"]
         .iter()
         .any(|word| first.eq_ignore_ascii_case(word))
+        || line.contains(": iberror: ")
         || (first.contains(".c:") && first.ends_with(';'))
 }
 
@@ -56,6 +57,10 @@ impl<'a> Capture<'a> {
             }
         }
         capture
+    }
+
+    pub fn error_count(&self) -> usize {
+        self.errors.len()
     }
 
     pub fn warning(&self) -> Option<String> {

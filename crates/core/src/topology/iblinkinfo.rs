@@ -1,7 +1,8 @@
 //! The output of iblinkinfo(8), in blocks and with `-l`.
 
 use super::capture::Capture;
-use super::fabric::{Fabric, between, guid, unreadable};
+use super::fabric::{Fabric, Plug, between, guid, unreadable};
+use super::rate::Rate;
 use super::{Format, Topology};
 use crate::input::InputError;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,6 +12,8 @@ struct Link<'a> {
     guid: u64,
     description: &'a str,
     lid: u32,
+    port: u8,
+    rate: Option<Rate>,
     /// `None` for a port without a link.
     far: Option<Far<'a>>,
 }
@@ -19,11 +22,12 @@ struct Far<'a> {
     /// Only with `-l`.
     guid: Option<u64>,
     lid: u32,
+    port: u8,
     description: &'a str,
 }
 
 /// Before the bracket stand perhaps a GUID, then the LID and the port's number.
-fn address(text: &str) -> Option<(Option<u64>, u32)> {
+fn address(text: &str) -> Option<(Option<u64>, u32, u8)> {
     let words: Vec<_> = text.split_whitespace().collect();
     let own_guid = words
         .first()
@@ -33,15 +37,17 @@ fn address(text: &str) -> Option<(Option<u64>, u32)> {
     Some((
         own_guid,
         before.split_whitespace().nth_back(1)?.parse().ok()?,
+        before.split_whitespace().next_back()?.parse().ok()?,
     ))
 }
 
 fn far_end(text: &str) -> Option<Option<Far<'_>>> {
     let (before, rest) = text.split_once('"')?;
     let (description, _) = rest.rsplit_once('"')?;
-    Some(address(before).map(|(guid, lid)| Far {
+    Some(address(before).map(|(guid, lid, port)| Far {
         guid,
         lid,
+        port,
         description,
     }))
 }
@@ -49,14 +55,17 @@ fn far_end(text: &str) -> Option<Option<Far<'_>>> {
 /// `heading` is the block's GUID, if it is a switch's, and its description.
 fn link<'a>(line: &'a str, heading: Option<(Option<u64>, &'a str)>) -> Option<Link<'a>> {
     let (near, rest) = line.split_once("==(")?;
-    let (own_guid, lid) = address(near)?;
+    let (own_guid, lid, port) = address(near)?;
+    let (state, far) = rest.split_once("==>")?;
     let (block_guid, description) =
         heading.or_else(|| Some((None, between(near, '"', '"')?.trim())))?;
     Some(Link {
         guid: block_guid.or(own_guid)?,
         description,
         lid,
-        far: far_end(rest.split_once("==>")?.1)?,
+        port,
+        rate: Rate::find(state),
+        far: far_end(far)?,
     })
 }
 
@@ -94,12 +103,18 @@ pub fn parse(capture: &Capture<'_>) -> Result<Topology, InputError> {
     for link in links.iter().filter(|link| switches.contains(&link.guid)) {
         let switch = fabric.switch(link.guid, link.description);
         let Some(far) = &link.far else { continue };
+        let plug = Plug {
+            switch,
+            port: link.port,
+            far_port: far.port,
+            rate: link.rate,
+        };
         match far
             .guid
             .or_else(|| guids.get(&(far.lid, far.description)).copied())
         {
-            Some(guid) if switches.contains(&guid) => fabric.cables.push((switch, guid)),
-            guid => fabric.adapter(switch, guid, far.description),
+            Some(guid) if switches.contains(&guid) => fabric.cable(plug, guid),
+            guid => fabric.adapter(plug, guid, Some(far.lid), far.description),
         }
     }
     fabric.finish(capture.last_line)

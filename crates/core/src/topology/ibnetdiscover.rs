@@ -1,7 +1,8 @@
 //! The output of ibnetdiscover(8), in full and with `-p`.
 
 use super::capture::Capture;
-use super::fabric::{self, Fabric, between, guid};
+use super::fabric::{self, Fabric, Plug, between, guid};
+use super::rate::Rate;
 use super::{Format, Topology};
 use crate::input::InputError;
 use rustc_hash::FxHashSet;
@@ -31,6 +32,23 @@ fn node(line: &str) -> Option<(&str, u64, &str)> {
     Some((kind, guid(digits)?, description))
 }
 
+/// From `[7] "S-2c5eab03"[1] # "spine" lid 5 4xHDR`: the cable, and the far end's LID.
+fn plug(switch: usize, line: &str) -> Option<(Plug, Option<u32>)> {
+    let port = |text| between(text, '[', ']')?.trim().parse().ok();
+    let (_, after_description) = line.rsplit_once('"')?;
+    let plug = Plug {
+        switch,
+        port: port(line)?,
+        far_port: port(line.splitn(3, '"').nth(2)?)?,
+        rate: Rate::find(after_description),
+    };
+    let lid = after_description
+        .split_whitespace()
+        .nth(1)
+        .and_then(|lid| lid.parse().ok());
+    Some((plug, lid))
+}
+
 pub fn parse_full(capture: &Capture<'_>) -> Result<Topology, InputError> {
     let mut fabric = Fabric::new(Format::Ibnetdiscover);
     let (mut current, mut unfinished) = (None, None);
@@ -54,13 +72,14 @@ pub fn parse_full(capture: &Capture<'_>) -> Result<Topology, InputError> {
                     .ok_or_else(|| unreadable(number, line))?;
                 named.push((far, number));
                 unfinished = None;
-                match (current, kind) {
-                    (Some(switch), "S") => fabric.cables.push((switch, far)),
-                    (Some(switch), "H") => fabric.adapter(
-                        switch,
-                        between(line, '(', ')').and_then(guid).or(Some(far)),
-                        description,
-                    ),
+                let Some(switch) = current else { continue };
+                let (plug, lid) = plug(switch, line).ok_or_else(|| unreadable(number, line))?;
+                match kind {
+                    "S" | "s" => fabric.cable(plug, far),
+                    "H" | "h" => {
+                        let port_guid = between(line, '(', ')').and_then(guid);
+                        fabric.adapter(plug, port_guid.or(Some(far)), lid, description);
+                    }
                     _ => {}
                 }
             }
@@ -88,38 +107,59 @@ pub fn parse_ports(capture: &Capture<'_>) -> Result<Topology, InputError> {
     fabric.finish(capture.last_line)
 }
 
+/// Such as `SW 1719 10 0x7cff`.
+#[derive(Clone, Copy)]
+struct PortEnd {
+    kind: &'static str,
+    lid: Option<u32>,
+    port: u8,
+    guid: u64,
+}
+
+fn port_end(text: &str) -> Option<PortEnd> {
+    let words: Vec<_> = text.split_whitespace().collect();
+    let [kind, lid, port, digits, ..] = words[..] else {
+        return None;
+    };
+    Some(PortEnd {
+        kind: ["SW", "CA", "RT"]
+            .into_iter()
+            .find(|known| kind.eq_ignore_ascii_case(known))?,
+        lid: lid.parse().ok(),
+        port: port.parse().ok()?,
+        guid: guid(digits)?,
+    })
+}
+
 fn read_port_line(fabric: &mut Fabric, line: &str) -> Option<()> {
     let (ends, descriptions) = line.split_once('\'')?;
     let descriptions = descriptions.rsplit_once('\'')?.0;
-    let end = |text: &str| {
-        let words: Vec<_> = text.split_whitespace().collect();
-        let kind = ["SW", "CA", "RT"].into_iter().find(|kind| {
-            words
-                .first()
-                .is_some_and(|word| word.eq_ignore_ascii_case(kind))
-        });
-        Some((kind?, guid(words.get(3)?)?))
-    };
     let Some((near, far)) = ends.split_once(" - ") else {
         // A port without a cable.
-        if let ("SW", guid) = end(ends)? {
-            fabric.switch(guid, descriptions);
+        let end = port_end(ends)?;
+        if end.kind == "SW" {
+            fabric.switch(end.guid, descriptions);
         }
         return Some(());
     };
     let (near_name, far_name) = descriptions.split_once("' - '")?;
-    match [(end(near)?, near_name), (end(far)?, far_name)] {
-        [(("SW", near), near_name), (("SW", far), far_name)] => {
-            let near = fabric.switch(near, near_name);
-            fabric.switch(far, far_name);
-            fabric.cables.push((near, far));
-        }
-        [(("SW", switch), name), (("CA", port), description)]
-        | [(("CA", port), description), (("SW", switch), name)] => {
-            let switch = fabric.switch(switch, name);
-            fabric.adapter(switch, Some(port), description);
-        }
-        _ => {}
+    let mut both = [(port_end(near)?, near_name), (port_end(far)?, far_name)];
+    both.sort_by_key(|(end, _)| end.kind != "SW");
+    let [(own, own_name), (other, other_name)] = both;
+    if own.kind != "SW" || other.kind == "RT" {
+        return Some(());
+    }
+    let plug = Plug {
+        switch: fabric.switch(own.guid, own_name),
+        port: own.port,
+        far_port: other.port,
+        rate: Rate::find(near),
+    };
+    if other.kind == "SW" {
+        fabric.switch(other.guid, other_name);
+        fabric.cable(plug, other.guid);
+    } else {
+        fabric.adapter(plug, Some(other.guid), other.lid, other_name);
     }
     Some(())
 }

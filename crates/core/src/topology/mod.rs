@@ -1,12 +1,24 @@
-//! Which switch each port is plugged into, and how the switches are stacked.
+//! Which switch each port is plugged into, how the switches are stacked, and the cables and routes between them.
 
+pub mod cabling;
 mod capture;
 mod fabric;
+mod forwarding;
 mod iblinkinfo;
 mod ibnetdiscover;
+mod label;
+mod link;
 mod net_dump;
+mod rate;
 mod slurm;
 mod slurm_yaml;
+pub mod tables;
+mod wiring;
+
+pub use forwarding::{Forwarding, Gap, Way};
+pub use link::{End, Link};
+pub use rate::{Rate, Speed};
+pub use wiring::{Kind, LinkId, Node, NodeId, Wiring};
 
 use crate::input::{InputError, quoted};
 use capture::Capture;
@@ -43,6 +55,7 @@ pub struct Topology {
     pub switches: Vec<Switch>,
     /// Why the file may not show the whole fabric.
     pub warnings: Vec<String>,
+    pub wiring: Wiring,
     by_guid: FxHashMap<u64, usize>,
     /// Keyed by `host` or `host device`, in lower case. `None` where the file gives several switches.
     by_name: FxHashMap<String, Option<usize>>,
@@ -54,6 +67,7 @@ impl Topology {
             format,
             switches: Vec::new(),
             warnings: Vec::new(),
+            wiring: Wiring::default(),
             by_guid: FxHashMap::default(),
             by_name: FxHashMap::default(),
         }
@@ -114,6 +128,41 @@ impl Topology {
         guid.and_then(|guid| self.by_guid.get(&guid).copied())
             .or_else(|| named(&host))
             .or_else(|| named(short))
+    }
+
+    /// A port's adapter in the wiring, found as its switch is.
+    pub fn adapter_of(&self, host: &str, port: &PortFacts) -> Option<NodeId> {
+        let (wiring, guid) = (&self.wiring, port.guid()?);
+        if let Some(node) = wiring
+            .with_guid(guid)
+            .filter(|node| wiring.node(*node).switch().is_none())
+        {
+            return Some(node);
+        }
+        let is_same = |node: &&NodeId| {
+            let number = wiring
+                .own_link(**node)
+                .map(|link| u32::from(wiring.start(link).1));
+            wiring
+                .node(**node)
+                .device()
+                .is_some_and(|device| device.eq_ignore_ascii_case(&port.device))
+                && number == Some(port.port)
+        };
+        wiring.of_host(host).iter().find(is_same).copied()
+    }
+
+    /// The links from a switch to those above it.
+    pub fn uplinks(&self, switch: usize) -> impl Iterator<Item = LinkId> {
+        let links = self
+            .wiring
+            .of_switch(switch)
+            .into_iter()
+            .flat_map(|node| self.wiring.links_from(node));
+        links.filter(|link| {
+            let ends = self.wiring.switches_of(*link);
+            ends.is_some_and(|[from, to]| self.switches[from].level < self.switches[to].level)
+        })
     }
 
     /// A switch and all below it.

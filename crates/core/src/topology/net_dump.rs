@@ -1,7 +1,9 @@
 //! ibdiagnet2.net_dump: a heading for each node, and under it a table with a row for each port.
 
 use super::capture::Capture;
-use super::fabric::{Fabric, guid, unreadable};
+use super::fabric::{Fabric, Plug, guid, unreadable};
+use super::label::port_number;
+use super::rate::Rate;
 use super::{Format, Topology};
 use crate::input::InputError;
 use rustc_hash::FxHashSet;
@@ -10,8 +12,17 @@ struct Node<'a> {
     guid: u64,
     description: &'a str,
     ports: usize,
-    /// The GUID and the description at the far end of each cable.
-    neighbours: Vec<(u64, &'a str)>,
+    neighbours: Vec<Neighbour<'a>>,
+}
+
+/// A cable, and what is at its far end.
+struct Neighbour<'a> {
+    port: u8,
+    rate: Option<Rate>,
+    guid: u64,
+    far_port: u8,
+    lid: Option<u32>,
+    description: &'a str,
 }
 
 impl Node<'_> {
@@ -36,18 +47,25 @@ fn heading(line: &str) -> Option<Node<'_>> {
     })
 }
 
-/// The columns differ between releases, but only one holds a GUID, and the description is last.
-fn neighbour(row: &str) -> Option<Option<(u64, &str)>> {
-    let (columns, description) = row.split_once('"').unwrap_or((row, ""));
-    let columns: Vec<_> = columns.split(':').map(str::trim).collect();
-    let digits = columns
+/// The columns differ between releases, but only one holds a GUID. The port and the LID follow it.
+fn neighbour(row: &str) -> Option<Option<Neighbour<'_>>> {
+    let (text, description) = row.split_once('"').unwrap_or((row, ""));
+    let columns: Vec<_> = text.split(':').map(str::trim).collect();
+    let mut far = columns
         .get(4..)?
         .iter()
-        .find(|column| column.starts_with("0x"));
-    match digits {
-        Some(digits) => Some(Some((guid(digits)?, description.strip_suffix('"')?))),
-        None => Some(None),
-    }
+        .skip_while(|column| !column.starts_with("0x"));
+    let Some(digits) = far.next() else {
+        return Some(None);
+    };
+    Some(Some(Neighbour {
+        port: port_number(columns[1]).or_else(|| port_number(columns[0]))?,
+        rate: Rate::find(text),
+        guid: guid(digits)?,
+        far_port: port_number(far.next()?)?,
+        lid: far.next().and_then(|lid| lid.parse().ok()),
+        description: description.strip_suffix('"')?,
+    }))
 }
 
 pub fn parse(capture: &Capture<'_>) -> Result<Topology, InputError> {
@@ -68,11 +86,17 @@ pub fn parse(capture: &Capture<'_>) -> Result<Topology, InputError> {
     let mut fabric = Fabric::new(Format::IbdiagnetNetDump);
     for node in &nodes {
         let switch = fabric.switch(node.guid, node.description);
-        for &(guid, description) in &node.neighbours {
-            if switches.contains(&guid) {
-                fabric.cables.push((switch, guid));
+        for far in &node.neighbours {
+            let plug = Plug {
+                switch,
+                port: far.port,
+                far_port: far.far_port,
+                rate: far.rate,
+            };
+            if switches.contains(&far.guid) {
+                fabric.cable(plug, far.guid);
             } else {
-                fabric.adapter(switch, Some(guid), description);
+                fabric.adapter(plug, Some(far.guid), far.lid, far.description);
             }
         }
     }

@@ -121,6 +121,13 @@ impl<'a> Questions<'a> {
             .count()
     }
 
+    pub fn count_timed(&self) -> usize {
+        self.wanted
+            .iter()
+            .filter(|(_, _, probe, _)| probe.is_bandwidth())
+            .count()
+    }
+
     pub fn into_trials(self) -> Vec<Trial> {
         let trial =
             |((source, destination), question, probe, parameter): (Pair, Question, Probe, u32)| {

@@ -24,14 +24,35 @@ fn is_on_the_way(hypothesis: &Hypothesis, port: PortId, way: Direction) -> bool 
     }
 }
 
+/// A link's loss is counted at the ends of most of its pairs. A few of those are shown.
+fn counting_for_link<'a>(inquiry: &Inquiry<'a>) -> Vec<&'a (PortId, Direction)> {
+    let counts = |pair| {
+        inquiry
+            .lossy
+            .iter()
+            .find(|(port, way)| way.carries(*port, pair))
+    };
+    let mut counting: Vec<_> = inquiry.pairs().filter_map(counts).collect();
+    if 2 * counting.len() <= inquiry.fault.pairs.len() {
+        return Vec::new();
+    }
+    counting.dedup();
+    counting.truncate(2);
+    counting
+}
+
 fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
     let hypothesis = &inquiry.fault.hypothesis;
     let mut conclusion = None;
-    for (port, _) in inquiry
+    let mut counting: Vec<_> = inquiry
         .lossy
         .iter()
         .filter(|(port, way)| is_on_the_way(hypothesis, *port, *way))
-    {
+        .collect();
+    if matches!(hypothesis.place, Place::Link(..)) {
+        counting = counting_for_link(inquiry);
+    }
+    for (port, _) in counting {
         inquiry.note(counters::rises(inquiry.run, *port));
         conclusion = Some(Conclusion::of_hardware(
             Cause::Loss,

@@ -21,10 +21,11 @@ pub(crate) use inquiry::{Conclusion, Questions};
 pub(crate) use plain_ip::ask_control;
 
 use crate::finding::Direction;
-use crate::hypothesis::Effect;
+use crate::hypothesis::{Effect, Place};
 use crate::observe::Observations;
 use crate::search::Fault;
 use crate::trials::Pair;
+use crate::ways::SwitchLink;
 use inquiry::{Inquiry, Rule};
 use rdmatrix_core::PortId;
 
@@ -47,6 +48,14 @@ fn rules(fault: &Fault) -> &'static [Rule] {
         Effect::FailsAtTimes => &[loss::RULE, flaky::RULE],
         // Once a fault has ended, every follow-up passes, and so would seem to be the cure.
         _ if fault.has_ended() => &[loss::RULE, flaky::RULE],
+        Effect::DropsAll
+            if matches!(
+                fault.hypothesis.place,
+                Place::Link(SwitchLink::Traced(_), _)
+            ) =>
+        {
+            &[partial_path::RULE_OF_LINK]
+        }
         Effect::DropsAll => &[
             miscabled::RULE,
             partial_path::RULE,

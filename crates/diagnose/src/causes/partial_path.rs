@@ -9,6 +9,21 @@ use rdmatrix_core::words;
 use rdmatrix_proto::{Probe, Variation};
 
 pub(super) const RULE: Rule = Rule { ask, conclude };
+/// For a link that the traces of the failing flows have shown.
+pub(super) const RULE_OF_LINK: Rule = Rule {
+    ask,
+    conclude: conclude_of_link,
+};
+
+fn conclude_of_link(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
+    conclude(inquiry);
+    let step = "Read the drop counters at both its ends, and compare their ACLs and queue settings with those of the other uplinks.";
+    Some(Conclusion::of_hardware(
+        Cause::PartialPath,
+        "every RoCE flow that takes it is lost",
+        step,
+    ))
+}
 
 fn ask(questions: &mut Questions<'_>, _: &Fault, pair @ (source, destination): Pair) {
     let run = questions.all.run;

@@ -3,7 +3,7 @@
 use super::inquiry::{Conclusion, Inquiry, Questions, Rule};
 use crate::finding::Cause;
 use crate::grade::Status;
-use crate::hypothesis::Effect;
+use crate::hypothesis::{Effect, Place};
 use crate::observe::{Level, Outcome, Setting};
 use crate::search::Fault;
 use crate::trials::Pair;
@@ -25,7 +25,9 @@ fn ask(questions: &mut Questions<'_>, fault: &Fault, pair @ (source, destination
     let has_flows = run
         .facts(source)
         .is_some_and(|port| port.is_roce() || port.lmc > Some(0));
-    let is_due = has_flows && run.settings.flow_label.is_none() && asked < MOST_WITH_OTHER_FLOWS;
+    let is_link = matches!(fault.hypothesis.place, Place::Link(..));
+    let is_due =
+        has_flows && !is_link && run.settings.flow_label.is_none() && asked < MOST_WITH_OTHER_FLOWS;
     let Some(cell) = run
         .cells
         .find(source, destination)
@@ -108,6 +110,8 @@ fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
     if inquiry.fault.hypothesis.effect == Effect::HoldsBelowLike {
         return below_like(inquiry);
     }
-    note_other_flows(inquiry);
+    if !matches!(inquiry.fault.hypothesis.place, Place::Link(..)) {
+        note_other_flows(inquiry);
+    }
     Some(Conclusion::of_hardware(Cause::Slow, "slow", STEP))
 }

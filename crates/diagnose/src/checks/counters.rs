@@ -1,9 +1,9 @@
 //! What the error counters did during the run.
 
 use super::claim::Claim;
-use crate::finding::{Cause, Direction, Finding, Severity, Topic};
+use crate::finding::{Cause, Direction, Finding, Scope, Severity, Topic};
 use crate::yardstick::percentile;
-use rdmatrix_core::{PortId, Run, words};
+use rdmatrix_core::{CellId, PortId, Run, words};
 use rdmatrix_proto::{Change, CounterKind};
 
 /// A port is lossy if it counts at least this many sequence errors, and this many times its rail's median.
@@ -86,10 +86,11 @@ pub fn unexplained_loss(
             finding.severity == Severity::Error
                 || matches!(finding.cause, Cause::Loss | Cause::LinkDown)
         };
-        findings
-            .iter()
-            .filter(says_more)
-            .any(|finding| finding.port_ids.contains(&port))
+        let is_end = |cell: &CellId| <[PortId; 2]>::from(run.cells.ports(*cell)).contains(&port);
+        findings.iter().filter(says_more).any(|finding| {
+            finding.port_ids.contains(&port)
+                || (finding.scope == Scope::Link && finding.cells.iter().any(is_end))
+        })
     };
     let finding = |&(port, direction): &(PortId, Direction)| {
         let predicate = "packets are lost and sent again, far more than at other ports".to_owned();

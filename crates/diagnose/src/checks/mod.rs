@@ -1,6 +1,8 @@
 //! Findings that the hosts' facts show by themselves.
 
 mod addresses;
+pub mod cables;
+mod cabling;
 mod claim;
 pub mod counters;
 mod devices;
@@ -9,8 +11,10 @@ mod hosts;
 pub mod incast;
 pub mod left_out;
 mod links;
+pub mod load;
 pub mod nccl;
 mod overlap;
+pub mod oversubscribed;
 pub mod policy;
 mod ports;
 mod qos;
@@ -62,6 +66,7 @@ pub fn all(run: &Run) -> Vec<(Finding, Claim)> {
         .collect();
     let unclaiming = [
         fleet::check(run),
+        cables::check(run),
         left_out::check(run),
         rails::slow_rails(run),
         nccl::check(run, &moved),

@@ -1,6 +1,6 @@
 //! One fault is one finding. What another check noticed of the same fault becomes evidence in it.
 
-use crate::finding::{Cause, Finding, Scope, Topic};
+use crate::finding::{Cause, Finding, Scope, Severity, Topic};
 use rustc_hash::FxHashMap;
 
 /// The graver finding stays. Of two errors, the one that says more than that a rule is broken does.
@@ -17,12 +17,63 @@ fn explains(kept: &Finding, topic: Topic) -> bool {
             matches!(kept.cause, Cause::LinkDown | Cause::Loss | Cause::Slow)
                 || kept.topic == Some(Topic::Counters)
         }
-        Topic::LinkRate | Topic::Mtu | Topic::Firmware | Topic::Silence => false,
+        Topic::Cable | Topic::LinkRate | Topic::Mtu | Topic::Firmware | Topic::Silence => false,
     };
     by_cause || (kept.topic == Some(topic) && topic != Topic::Silence)
 }
 
-pub fn fold_overlaps(mut findings: Vec<Finding>) -> Vec<Finding> {
+/// Whether two findings name one port, one end of a cable, or a switch that lacks the other's cable.
+fn share_a_cable(kept: &Finding, other: &Finding) -> bool {
+    let ends = |finding: &Finding| {
+        let ends = finding.links.iter().flat_map(|link| [&link.from, &link.to]);
+        ends.filter_map(|end| Some((end.node.clone()?, end.port.clone()?)))
+            .collect::<Vec<_>>()
+    };
+    let (own, others) = (ends(kept), ends(other));
+    if other.scope == Scope::Switch {
+        return kept.cause == Cause::LinkDown
+            && kept.port_ids.is_empty()
+            && own.iter().any(|(node, _)| other.switches.contains(node));
+    }
+    let has_all_ports = !other.port_ids.is_empty()
+        && other
+            .port_ids
+            .iter()
+            .all(|port| kept.port_ids.contains(port));
+    (has_all_ports && kept.cause == other.cause)
+        || (kept.ties.is_empty() && others.iter().any(|end| own.contains(end)))
+}
+
+/// What the topology or the plan shows of a cable becomes evidence in a finding that says more of it.
+pub fn fold_cables(findings: Vec<Finding>) -> Vec<Finding> {
+    let (mut of_cables, mut kept): (Vec<_>, Vec<_>) = findings
+        .into_iter()
+        .partition(|finding| finding.topic == Some(Topic::Cable));
+    of_cables.sort_by_key(|finding| finding.severity);
+    for other in of_cables {
+        let says_more = |kept: &&mut Finding| {
+            let is_of_the_same = other.severity != Severity::Error || kept.cause == other.cause;
+            matches!(kept.scope, Scope::Link | Scope::Port)
+                && kept.severity == Severity::Error
+                && is_of_the_same
+                && share_a_cable(kept, &other)
+        };
+        match kept.iter_mut().find(says_more) {
+            Some(kept) => {
+                kept.evidence.push(format!("Also: {}.", other.summary));
+                kept.evidence.extend(other.evidence);
+                if other.severity == Severity::Error {
+                    kept.next_steps.extend(other.next_steps);
+                }
+            }
+            None => kept.push(other),
+        }
+    }
+    kept
+}
+
+pub fn fold_overlaps(findings: Vec<Finding>) -> Vec<Finding> {
+    let mut findings = fold_cables(findings);
     let mut of_host: FxHashMap<_, Vec<usize>> = FxHashMap::default();
     for (index, finding) in findings
         .iter()
@@ -85,7 +136,6 @@ pub fn fold_overlaps(mut findings: Vec<Finding>) -> Vec<Finding> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::finding::Severity;
     use rdmatrix_core::{HostId, PortId};
 
     fn of_port(port: u32, cause: Cause, severity: Severity) -> Finding {

@@ -4,6 +4,7 @@
 use super::counters::is_stuck;
 use crate::finding::{Cause, Finding, Scope, Severity, Topic};
 use rdmatrix_core::policy::{Bandwidth, Policy, Waiver};
+use rdmatrix_core::topology::End;
 use rdmatrix_core::{HostId, PortId, Run, cells, rails, words};
 use rdmatrix_proto::{Plan, PortFacts, Probe};
 use std::collections::{BTreeMap, BTreeSet};
@@ -240,8 +241,23 @@ fn applies(run: &Run, waiver: &Waiver, finding: &Finding) -> bool {
             && !finding.port_ids.is_empty()
             && finding.port_ids.iter().all(is_named)
     };
-    !finding.host_ids.is_empty()
-        && finding.host_ids.iter().all(is_listed)
+    let is_named = |end: &End| {
+        waiver.hosts.iter().any(|name| {
+            end.node
+                .as_ref()
+                .is_some_and(|node| name.eq_ignore_ascii_case(node))
+        })
+    };
+    let has_suspects = if finding.host_ids.is_empty() {
+        !finding.links.is_empty()
+            && finding
+                .links
+                .iter()
+                .all(|link| is_named(&link.from) || is_named(&link.to))
+    } else {
+        finding.host_ids.iter().all(is_listed)
+    };
+    has_suspects
         && waiver.port.as_ref().is_none_or(is_port)
         && waiver
             .cause

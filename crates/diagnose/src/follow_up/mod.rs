@@ -1,12 +1,17 @@
 //! Chooses the measurements that would settle what is still open. Each choice is bounded, however much is broken.
 
+mod cables;
 mod rechecks;
 mod retakes;
 mod retest;
 mod spread;
+mod traces;
+mod waves;
 
 pub use retakes::{MOST_ALONE, Retakes, low_cells, retakes, sample_of_low};
 pub use retest::retest;
+pub use traces::traces;
+pub use waves::waves;
 
 use crate::assessment::Assessment;
 use crate::causes::{self, Questions};
@@ -107,11 +112,12 @@ pub fn trials(assessment: &Assessment<'_>) -> Vec<Trial> {
         yardstick,
         grades,
         trials,
+        ways,
         diagnoses,
         findings,
         ..
     } = assessment;
-    let all = Observations::new(run, yardstick, grades, trials);
+    let all = Observations::new(run, yardstick, grades, trials, ways);
     let mut questions = Questions::new(&all);
     let lossy = counters::lossy_ports(run)
         .into_iter()
@@ -142,6 +148,7 @@ pub fn trials(assessment: &Assessment<'_>) -> Vec<Trial> {
         }
     }
     ask_failed_flows(&mut questions);
+    cables::ask(&mut questions, diagnoses);
     rechecks::ask(&mut questions, diagnoses);
     causes::ask_control(&mut questions);
     questions.into_trials()

@@ -18,13 +18,18 @@ fn doubted(assessment: &Assessment<'_>) -> Vec<bool> {
         standings,
         ..
     } = assessment;
-    let mut doubted = vec![false; run.ports.len()];
+    // Only all pairs together load the fabric.
+    let has_load_rule = run
+        .probes()
+        .filter_map(|probe| assessment.policy.bandwidth_of(probe))
+        .any(|(_, rules)| rules.min_loaded_share_of_link.is_some());
+    let mut doubted = vec![has_load_rule && assessment.verdict != Verdict::Pass; run.ports.len()];
     let mut doubt = |ports: &[PortId]| ports.iter().for_each(|port| doubted[port.index()] = true);
     for finding in findings
         .iter()
         .filter(|finding| finding.is_binding() || finding.unmeasured)
     {
-        if finding.scope == Scope::Port {
+        if matches!(finding.scope, Scope::Port | Scope::Link) {
             doubt(&finding.port_ids);
         } else if finding.scope == Scope::Host || finding.unmeasured {
             finding

@@ -61,7 +61,7 @@ impl Grader<'_> {
         let was_due = f64::from(gbps)
             < self
                 .yardstick
-                .floor_under(&self.own_policy, probe, cell)
+                .floor_under(&self.own_policy, probe, self.run.cells.ports(cell))
                 .gbps;
         let is_believed = self.run.is_imported() || belief.holds_for(self.run, column, cell);
         (is_alone || !was_due || is_believed).then_some(Status::Slow)

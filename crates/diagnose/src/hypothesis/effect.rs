@@ -21,7 +21,7 @@ pub(crate) enum Effect {
     BlocksCm,
     /// `reach` passes, and longer transfers fail.
     BreaksTransfers,
-    /// It loses some packets. Only a port's counters suggest it.
+    /// It loses some packets. Only the ports' counters suggest it.
     LosesSome,
     LimitsRate,
     AddsLatency,
@@ -102,13 +102,13 @@ impl Context {
             context.mtu = all
                 .mtu(history.pair)
                 .map_or(f32::INFINITY, |mtu| mtu as f32);
-            if let (Outcome::Read(..), Some(cell)) = (seen.outcome, history.cell) {
-                context.floor = all.yardstick.floor(seen.probe, cell).gbps as f32;
-                context.margin = all
-                    .yardstick
-                    .like(seen.probe, cell)
-                    .map_or(0.0, |(_, margin)| margin as f32);
-                context.is_software = all.yardstick.is_software(cell);
+            if let Outcome::Read(..) = seen.outcome {
+                context.floor = all.yardstick.floor_between(seen.probe, history.pair).gbps as f32;
+                let like = history
+                    .cell
+                    .and_then(|cell| all.yardstick.like(seen.probe, cell));
+                context.margin = like.map_or(0.0, |(_, margin)| margin as f32);
+                context.is_software = all.yardstick.has_software_end(history.pair);
             }
         }
         context
@@ -221,10 +221,23 @@ impl Effect {
         )
     }
 
+    /// Whether no switch, group or rail is suspected of it.
     pub fn is_of_ports_only(self) -> bool {
         matches!(
             self,
             Self::FailsInIncast | Self::LosesSome | Self::CannotSetUp
+        )
+    }
+
+    /// Whether one cable between switches can have it. Flows share those by design, so a reading that is only below its like accuses none.
+    pub fn can_be_of_a_link(self) -> bool {
+        matches!(
+            self,
+            Self::DropsAll
+                | Self::DropsLarge
+                | Self::BreaksTransfers
+                | Self::LosesSome
+                | Self::LimitsRate
         )
     }
 
@@ -259,6 +272,7 @@ impl Effect {
                 Outcome::Read(_, Level::Doubtful | Level::BelowLike) => {
                     either(seen.carries_payload(), Fit::Allows)
                 }
+                Outcome::Read(_, Level::Usual) => either(seen.carries_payload(), Fit::Doubts),
                 _ if !seen.failed_on_fabric() || seen.persists => Fit::Silent,
                 _ if forward => Fit::Supports,
                 _ => Fit::Allows,

@@ -1,9 +1,11 @@
 //! The links that a payload takes from one port to another, as far as they are known.
 
+use crate::ways::Ways;
 use rdmatrix_core::topology::Format;
 use rdmatrix_core::{PortId, RailId, Run};
 
-/// One direction of one hop. A topology names no single cable between switches, so a switch's uplinks are one link.
+/// One direction of one hop, by the topology alone. It does not say which cable a flow takes, so here a switch's
+/// uplinks are one link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Link {
     From(PortId),
@@ -16,13 +18,14 @@ pub(crate) enum Link {
 
 pub(crate) struct Links<'a> {
     run: &'a Run,
+    pub ways: &'a Ways<'a>,
     /// For each switch, itself and all those above it, in order.
     above: Vec<Vec<usize>>,
     on_rail: Vec<Vec<PortId>>,
 }
 
 impl<'a> Links<'a> {
-    pub fn new(run: &'a Run) -> Self {
+    pub fn new(run: &'a Run, ways: &'a Ways<'a>) -> Self {
         let mut above = Vec::new();
         if let Some(topology) = &run.topology {
             above.resize(topology.switches.len(), Vec::new());
@@ -38,6 +41,7 @@ impl<'a> Links<'a> {
             .collect();
         Self {
             run,
+            ways,
             above,
             on_rail,
         }

@@ -6,10 +6,11 @@ mod place;
 
 pub(crate) use effect::{Effect, Fit};
 pub(crate) use links::{Link, Links};
-pub(crate) use place::{Crossing, Part, Place};
+pub(crate) use place::{Crossing, Extent, Part, Place};
 
 use crate::finding::Direction;
-use crate::observe::{History, Observation, Observations, Outcome, Symptom};
+use crate::observe::{History, Level, Observation, Observations, Outcome, Setting, Symptom};
+use crate::ways::Meeting;
 use rdmatrix_core::time::Moment;
 
 /// The time between two passes that speak against a hypothesis. Without either, it holds for the whole run.
@@ -59,9 +60,40 @@ impl Hypothesis {
         history: &History,
         seen: &Observation,
     ) -> Fit {
-        self.effect.fit(&effect::Context::new(
+        let fit = self.effect.fit(&effect::Context::new(
             all, self.limit, crossing, history, seen,
-        ))
+        ));
+        let Place::Link(link, extent) = self.place else {
+            // Only a link tells one flow of a pair from another.
+            let is_of_another_way = seen.setting == Setting::SomeFlow
+                && matches!(seen.outcome, Outcome::Read(_, Level::Usual));
+            return if is_of_another_way { Fit::Silent } else { fit };
+        };
+        if fit == Fit::Silent {
+            return fit;
+        }
+        let (source, destination) = history.pair;
+        let labels = all.ways.labels(history.pair, seen.probe, seen.flow);
+        let way = if crossing.forward {
+            (source, destination)
+        } else {
+            (destination, source)
+        };
+        let allowed = if matches!(fit, Fit::Supports | Fit::Allows) {
+            Fit::Allows
+        } else {
+            Fit::Silent
+        };
+        match all.ways.meeting(link, way, labels) {
+            Meeting::Sure => fit,
+            // A transfer fails with any one of its queue pairs. But the others may make up for a slow one.
+            Meeting::Partly if matches!(self.effect, Effect::LimitsRate | Effect::LosesSome) => {
+                allowed
+            }
+            Meeting::Partly => fit,
+            Meeting::Maybe if extent == Extent::Possible => allowed,
+            Meeting::Maybe | Meeting::No => Fit::Silent,
+        }
     }
 
     /// Whether it accounts for something that went wrong.

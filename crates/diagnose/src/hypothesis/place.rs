@@ -3,6 +3,7 @@
 use super::links::{Link, Links};
 use crate::finding::Direction;
 use crate::trials::Pair;
+use crate::ways::SwitchLink;
 use rdmatrix_core::{PortId, RailId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -13,12 +14,25 @@ pub(crate) enum Part {
     Whole,
     /// Traffic that an upper switch carries between those below it.
     Transit,
+    /// One of its uplinks, and nothing says which.
+    SomeUplink,
+}
+
+/// Which flows count as meeting a link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Extent {
+    /// Those that are known to. Only these can accuse it, or clear it.
+    Known,
+    /// Those too that may.
+    Possible,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Place {
     Port(PortId),
     Rail(RailId),
+    /// Always in its own direction.
+    Link(SwitchLink, Extent),
     /// On one rail, or on all that cross it.
     Switch(Part, usize, Option<RailId>),
     /// Ports that reach each other, against the other such ports of their rail.
@@ -79,6 +93,7 @@ impl Place {
     pub fn directions(&self) -> &'static [Direction] {
         match self {
             Self::Rail(_) | Self::Switch(Part::Transit, ..) => &[Direction::Both],
+            Self::Link(..) => &[Direction::Out],
             _ => Direction::ALL,
         }
     }
@@ -110,6 +125,12 @@ impl Place {
         match self {
             Self::Port(port) => across(&[*port], links.ports_on(links.run().port(*port).rail)),
             Self::Path(from, to) => across(&[*from], &[*to]),
+            Self::Link(link, Extent::Known) => links
+                .ways
+                .each_known(*link, |(from, to)| both_orders(from, to, Crossing::FORWARD)),
+            Self::Link(link, Extent::Possible) => links
+                .ways
+                .each_possible(*link, |(from, to)| both_orders(from, to, Crossing::FORWARD)),
             Self::Island(near, far) | Self::Between(near, far) => across(near, far),
             Self::Scattered(paths) => {
                 for (from, to) in paths {
@@ -160,7 +181,7 @@ fn each_of_switch(
             }
         }
     }
-    if part != Part::Uplinks {
+    if matches!(part, Part::Whole | Part::Transit) {
         each_two(&behind, |a, b| {
             let turns_here = || {
                 leaf(a)

@@ -1,28 +1,47 @@
 //! Makes a finding of each diagnosis, and one of those that have the same place and cause.
 
+use super::cables;
 use super::{evidence, places};
 use crate::causes::Diagnosis;
-use crate::finding::{Blame, Cause, Direction, Finding, Severity, Topic};
-use crate::hypothesis::{Effect, Links, Part, Place};
+use crate::finding::{Blame, Cause, Direction, Finding, Scope, Severity, Topic};
+use crate::hypothesis::{Effect, Hypothesis, Links, Part, Place};
 use crate::observe::Observations;
 use crate::search::Fault;
 use rdmatrix_core::time::Moment;
+use rdmatrix_core::topology::Link;
 use rdmatrix_core::{HostId, PortId, Run, words};
 use std::collections::BTreeMap;
 
-/// The same place, whichever way round it is written, and a switch on whichever rail.
-fn identity(run: &Run, fault: &Fault) -> (Place, Option<Direction>) {
-    match &fault.hypothesis.place {
-        Place::Path(a, b) => (Place::Path(*a.min(b), *a.max(b)), None),
-        Place::Switch(part, switch, _) => (
-            Place::Switch(*part, *switch, None),
-            Some(fault.hypothesis.direction),
-        ),
-        Place::Scattered(_) => (
-            Place::Rail(run.port(fault.pairs[0].0).rail),
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Identity {
+    Place(Place, Option<Direction>),
+    Cables(Vec<Link>),
+}
+
+/// The same place, whichever way round it is written, and a switch or a cable on whichever rail.
+fn identity(links: &Links<'_>, fault: &Fault) -> Identity {
+    let Hypothesis {
+        place, direction, ..
+    } = &fault.hypothesis;
+    match place {
+        Place::Path(a, b) => Identity::Place(Place::Path(*a.min(b), *a.max(b)), None),
+        Place::Link(..) | Place::Switch(Part::SomeUplink, ..) => {
+            let all = [place]
+                .into_iter()
+                .chain(&fault.ties)
+                .flat_map(|place| cables::of_place(links, place, *direction));
+            let mut cables: Vec<_> = all.map(|cable| cables::undirected(&cable)).collect();
+            cables.sort();
+            Identity::Cables(cables)
+        }
+        Place::Switch(part, switch, _) => {
+            Identity::Place(Place::Switch(*part, *switch, None), Some(*direction))
+        }
+        Place::Scattered(_) => Identity::Place(
+            Place::Rail(links.run().port(fault.pairs[0].0).rail),
             Some(Direction::Both),
         ),
-        other => (other.clone(), None),
+        other => Identity::Place(other.clone(), None),
     }
 }
 
@@ -36,13 +55,17 @@ struct Joined {
     ended: Option<Moment>,
 }
 
-fn join(run: &Run, group: &[&Diagnosis]) -> Joined {
+fn join(links: &Links<'_>, group: &[&Diagnosis]) -> Joined {
+    let run = links.run();
     let (first, faults) = (&group[0].fault, || {
         group.iter().map(|diagnosis| &diagnosis.fault)
     });
-    let is_turned = |fault: &Fault| {
-        matches!(fault.hypothesis.place, Place::Path(..))
-            && fault.hypothesis.place != first.hypothesis.place
+    let is_turned = |fault: &Fault| match (&fault.hypothesis.place, &first.hypothesis.place) {
+        (Place::Link(own, _), Place::Link(other, _)) => {
+            links.ways.cables(*own) != links.ways.cables(*other)
+        }
+        (own @ Place::Path(..), other) => own != other,
+        _ => false,
     };
     let is_one_way = faults()
         .all(|fault| fault.hypothesis.direction == first.hypothesis.direction && !is_turned(fault));
@@ -58,13 +81,16 @@ fn join(run: &Run, group: &[&Diagnosis]) -> Joined {
         Place::Switch(part, switch, _) => Place::Switch(*part, *switch, None),
         other => other.clone(),
     };
+    // Faults at cables are joined only if they have the same cables in all.
+    let is_of_cables = matches!(identity(links, first), Identity::Cables(_));
     let is_common = |tie: &&Place| {
-        faults().all(|fault| {
-            fault
-                .ties
-                .iter()
-                .any(|own| on_any_rail(own) == on_any_rail(tie))
-        })
+        is_of_cables
+            || faults().all(|fault| {
+                fault
+                    .ties
+                    .iter()
+                    .any(|own| on_any_rail(own) == on_any_rail(tie))
+            })
     };
     let mut touched: Vec<_> = faults().flat_map(Fault::touched_ports).collect();
     touched.sort_unstable();
@@ -191,6 +217,8 @@ fn way_words(run: &Run, joined: &Joined, diagnosis: &Diagnosis) -> &'static str 
         .as_ref()
         .is_some_and(|import| import.unordered);
     match joined.direction {
+        Direction::Both if matches!(joined.place, Place::Link(..)) => ", both ways",
+        _ if matches!(joined.place, Place::Link(..)) => ", in this direction",
         _ if !has_ends
             || is_untried
             || is_unordered
@@ -225,14 +253,14 @@ fn finding(
             fault, conclusion, ..
         },
     ) = (all.run, group[0]);
-    let mut joined = join(run, group);
+    let mut joined = join(links, group);
     lead_with_least_loss(links, &mut joined, is_at_fault);
-    let ties: Vec<_> = joined
+    let mut ties: Vec<_> = joined
         .ties
         .iter()
-        .map(|tie| places::subject(run, tie, joined.direction))
+        .map(|tie| places::subject(links, tie, joined.direction))
         .collect();
-    let mut subject = places::subject(run, &joined.place, joined.direction);
+    let mut subject = places::subject(links, &joined.place, joined.direction);
     if !ties.is_empty() {
         subject += &format!(" (or, as likely, {})", words::some_of(&ties, 3));
     }
@@ -257,6 +285,30 @@ fn finding(
         .chain(&joined.ties)
         .filter_map(|place| places::switch_name(run, place))
         .collect();
+    finding.links = cables::of_place(links, &joined.place, joined.direction);
+    for tie in &joined.ties {
+        // Two leaves are tied when what leaves the one enters the other.
+        let is_far_leaf = matches!(tie, Place::Switch(Part::SomeUplink, ..));
+        let direction = if is_far_leaf {
+            joined.direction.opposite()
+        } else {
+            joined.direction
+        };
+        if is_far_leaf || matches!(tie, Place::Link(..)) {
+            finding
+                .links
+                .extend(cables::of_place(links, tie, direction));
+        }
+    }
+    if matches!(joined.place, Place::Link(..)) {
+        finding.switches = cables::switches(&finding.links);
+    }
+    if scope == Scope::Link && finding.links.len() > 1 {
+        ties = finding.links[1..]
+            .iter()
+            .map(|link| cables::subject(std::slice::from_ref(link)))
+            .collect();
+    }
     finding.ties = ties;
     finding.blame = blame(links, &joined, conclusion.cause);
     (finding.began_s, finding.ended_s) = (
@@ -279,12 +331,23 @@ fn finding(
     finding
         .evidence
         .extend(evidence::dates(run, joined.began, joined.ended));
+    finding
+        .evidence
+        .extend(cables::evidence(links, &joined.place));
     finding.evidence.extend(group[0].evidence.iter().cloned());
     if run.is_imported() {
         return finding
             .then("Measure these hosts with `rdmatrix run`, which can also test the cause.");
     }
-    finding.next_steps.push(conclusion.step.to_owned());
+    // A cable's own step says more than a general one for a slow cell or an unknown cause.
+    if finding.scope != Scope::Link
+        || !matches!(
+            conclusion.cause,
+            Cause::Slow | Cause::Unknown | Cause::Unreachable
+        )
+    {
+        finding.next_steps.push(conclusion.step.to_owned());
+    }
     finding.next_steps.extend(
         conclusion
             .may_be_hardware
@@ -307,7 +370,7 @@ pub(crate) fn findings(
     {
         groups
             .entry((
-                identity(all.run, fault),
+                identity(links, fault),
                 conclusion.cause,
                 conclusion.severity,
             ))

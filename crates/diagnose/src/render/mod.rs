@@ -1,6 +1,7 @@
 //! Words. They come last, and nothing reads them back.
 
 pub mod advice;
+pub mod cables;
 pub mod cells;
 mod evidence;
 pub mod faults;

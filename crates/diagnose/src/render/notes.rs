@@ -1,7 +1,8 @@
 //! What a verdict covers, and what it does not.
 
 use crate::standing::Doubt;
-use rdmatrix_core::{Run, words};
+use crate::ways::Ways;
+use rdmatrix_core::{PortId, Run, words};
 
 pub(crate) fn of_doubt(run: &Run, doubt: Doubt) -> String {
     let peer = if run.settings.reference_hosts.is_empty() {
@@ -49,6 +50,49 @@ fn of_import(run: &Run, import: &rdmatrix_proto::Import) -> Vec<String> {
     notes
 }
 
+/// How far the forwarding tables and the traces served.
+pub(crate) fn of_routes(run: &Run, ways: &Ways<'_>) -> Vec<String> {
+    let mut notes: Vec<_> = run
+        .settings
+        .routes
+        .iter()
+        .flat_map(|routes| &routes.warnings)
+        .cloned()
+        .collect();
+    let hosts = |ports: &[PortId]| {
+        crate::finding::host_words(run, ports.iter().map(|port| run.port(*port).host))
+    };
+    if let Some(routing) = &ways.routing {
+        if !routing.renumbered.is_empty() {
+            notes.push(format!("Ports of {} have other LIDs than in the forwarding tables, which were not used for them. Dump the tables again.", hosts(&routing.renumbered)));
+        }
+        let unused: Vec<_> = ways
+            .unused_cables()
+            .iter()
+            .map(|link| routing.wiring.link(*link).to_string())
+            .collect();
+        if !unused.is_empty() {
+            let count = words::count(unused.len(), "cable");
+            notes.push(format!(
+                "No route of this run uses {count} between switches, which stay untested: {}.",
+                words::some_of(&unused, 2)
+            ));
+        }
+    }
+    let unanswered = run.traces.iter().filter(|trace| {
+        ways.links(
+            (PortId(trace.source), PortId(trace.destination)),
+            trace.flow_label,
+        )
+        .is_none()
+    });
+    if let count @ 1.. = unanswered.count() {
+        let all = words::count(run.traces.len(), "traced flow");
+        notes.push(format!("The ways of {} of {all} stayed unknown, since switches gave no answer. They name no cable.", words::grouped(count)));
+    }
+    notes
+}
+
 pub(crate) fn of_coverage(run: &Run) -> Vec<String> {
     if let Some(import) = &run.settings.import {
         return of_import(run, import);
@@ -73,7 +117,9 @@ pub(crate) fn of_coverage(run: &Run) -> Vec<String> {
             "The virtual functions of {rails} were paired by trying which reach each other."
         ));
     }
-    if run.is_sampled() {
+    if run.settings.cover {
+        notes.push("A cover: its cells cross every port and cable that the routes use, so a fault of a single path may be missed.".to_owned());
+    } else if run.is_sampled() {
         notes.push("Sampled: each port was tested with some of its peers, so a fault of a single path may be missed.".to_owned());
     }
     if run.settings.cap_gbps > 0.0 {

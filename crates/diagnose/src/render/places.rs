@@ -1,5 +1,6 @@
 //! A place, in words and as lists of ports.
 
+use super::cables;
 use crate::finding::{Direction, Scope, host_words};
 use crate::hypothesis::{Links, Part, Place};
 use rdmatrix_core::{PortId, Run};
@@ -20,7 +21,8 @@ pub(super) fn switch_name(run: &Run, place: &Place) -> Option<String> {
     Some(run.topology.as_ref()?.switches[*index].name.clone())
 }
 
-pub(super) fn subject(run: &Run, place: &Place, direction: Direction) -> String {
+pub(super) fn subject(links: &Links<'_>, place: &Place, direction: Direction) -> String {
+    let run = links.run();
     let joint = if direction == Direction::Both {
         "<->"
     } else {
@@ -31,7 +33,9 @@ pub(super) fn subject(run: &Run, place: &Place, direction: Direction) -> String 
         Place::Port(port) => run.full_name(*port),
         Place::Rail(rail) => format!("all of rail {}", rail.0),
         Place::Switch(Part::Uplinks, ..) => format!("the uplinks of switch {switch}"),
+        Place::Switch(Part::SomeUplink, ..) => format!("one of the uplinks of switch {switch}"),
         Place::Switch(..) => format!("switch {switch}"),
+        Place::Link(link, _) => cables::subject(&links.ways.cables(*link)),
         Place::Island(ports, _) => {
             format!("{}, against the rest of the rail", ports_words(run, ports))
         }
@@ -64,6 +68,7 @@ pub(super) fn suspects(
         ),
         Place::Island(ports, _) => (Scope::Group, ports.clone()),
         Place::Rail(_) | Place::Scattered(_) => (Scope::Group, touched),
+        Place::Link(..) | Place::Switch(Part::SomeUplink, ..) => (Scope::Link, Vec::new()),
         Place::Switch(Part::Transit, ..) => (Scope::Switch, Vec::new()),
         Place::Switch(_, switch, _) => {
             touched.retain(|port| links.is_behind(*port, *switch));
@@ -78,6 +83,12 @@ pub(super) fn next_step(place: &Place) -> &'static str {
         Place::Port(_) | Place::Path(..) | Place::Between(..) => {
             "Swap the card, the cable or the switch port, one at a time, run again with --retest, and see \
              which the fault follows."
+        }
+        Place::Link(..) => {
+            "Replace this cable and its modules, and run again with --retest. If the fault stays, it is in one of the two switch ports."
+        }
+        Place::Switch(Part::SomeUplink, ..) => {
+            "Read the error counters of these uplinks with `perfquery`, or follow one of the cells with `ibtracert`."
         }
         Place::Switch(..) => {
             "Check that switch's links and compare its configuration with its neighbours'."

@@ -1,9 +1,11 @@
 //! The hypotheses that are worth scoring: those whose place lies on the path of something unexplained.
 
+use super::cables;
 use super::ledger::Ledger;
 use crate::finding::Direction;
-use crate::hypothesis::{Crossing, Effect, Fit, Hypothesis, Link, Part, Place};
+use crate::hypothesis::{Crossing, Effect, Extent, Fit, Hypothesis, Link, Part, Place};
 use crate::observe::History;
+use crate::ways::SwitchLink;
 use rdmatrix_core::{PortId, RailId};
 use rustc_hash::FxHashMap;
 use std::cmp::Ordering;
@@ -58,8 +60,10 @@ pub(super) fn all(ledger: &Ledger<'_>, effects: &[Effect]) -> (BinaryHeap<Candid
     let mut background = Background::default();
     let mut of_ports: FxHashMap<(Effect, PortId), usize> = FxHashMap::default();
     let mut of_leaves: FxHashMap<_, usize> = FxHashMap::default();
+    let mut of_links: FxHashMap<(Effect, SwitchLink), (RailId, usize)> = FxHashMap::default();
     for pair in &ledger.troubled {
         ledger.all.read(*pair, &mut history);
+        let links = cables::on_the_way(ledger, &history);
         let (from, to) = (run.port(pair.0), run.port(pair.1));
         for &effect in effects
             .iter()
@@ -67,6 +71,9 @@ pub(super) fn all(ledger: &Ledger<'_>, effects: &[Effect]) -> (BinaryHeap<Candid
         {
             *of_ports.entry((effect, pair.0)).or_default() += 1;
             *of_ports.entry((effect, pair.1)).or_default() += 1;
+            for link in links.iter().filter(|_| effect.can_be_of_a_link()) {
+                of_links.entry((effect, *link)).or_insert((from.rail, 0)).1 += 1;
+            }
             if from.rail == to.rail && !effect.is_of_ports_only() {
                 *background.entry((effect, from.rail)).or_default() += 1;
                 *of_leaves
@@ -80,7 +87,7 @@ pub(super) fn all(ledger: &Ledger<'_>, effects: &[Effect]) -> (BinaryHeap<Candid
     let mut propose = |place: &Place, direction, effect, rail, pairs: usize| {
         let hypothesis = Some(Hypothesis::new(place.clone(), direction, effect));
         heap.push(Candidate {
-            bound: pairs as f64,
+            bound: pairs as f64 * ledger.weight(place),
             hypothesis,
             effect,
             rail,
@@ -98,12 +105,30 @@ pub(super) fn all(ledger: &Ledger<'_>, effects: &[Effect]) -> (BinaryHeap<Candid
                 .collect(),
             _ => Direction::ALL.to_vec(),
         };
+        if pairs > 2
+            && effect.can_be_of_a_link()
+            && !effect.is_of_ports_only()
+            && let Some(place) = cables::from_beyond(ledger, port)
+        {
+            propose(&place, Direction::Out, effect, run.port(port).rail, pairs);
+        }
         for direction in directions {
             propose(
                 &Place::Port(port),
                 direction,
                 effect,
                 run.port(port).rail,
+                pairs,
+            );
+        }
+    }
+    for ((effect, link), (rail, pairs)) in of_links {
+        if effect != Effect::LosesSome || !ledger.lossy.is_empty() {
+            propose(
+                &Place::Link(link, Extent::Known),
+                Direction::Out,
+                effect,
+                rail,
                 pairs,
             );
         }

@@ -3,6 +3,7 @@
 use super::ledger::Ledger;
 use crate::grade::Status;
 use crate::hypothesis::{Fit, Hypothesis, Place};
+use crate::observe::Setting;
 use crate::trials::Pair;
 use rdmatrix_core::time::Moment;
 use rdmatrix_core::{CellId, PortId};
@@ -18,6 +19,8 @@ pub(crate) struct Fault {
     /// When the first and the last check that it spoilt began.
     pub first: Moment,
     pub last: Moment,
+    /// It is at a port, and nothing speaks against that.
+    pub is_exact: bool,
 }
 
 impl Fault {
@@ -26,6 +29,7 @@ impl Fault {
         let all = ledger.all;
         let (mut cells, mut times) = (Vec::new(), None::<(Moment, Moment)>);
         let (mut forward, mut backward, mut allowed) = (Vec::new(), Vec::new(), Vec::new());
+        let (is_link, mut other_flows) = (matches!(hypothesis.place, Place::Link(..)), Vec::new());
         ledger.each_explained(&hypothesis, |history, crossing, seen| {
             if !ledger.is_open(seen) {
                 return;
@@ -38,6 +42,8 @@ impl Fault {
             let (first, last) = times.unwrap_or((seen.began, seen.began));
             times = Some((first.min(seen.began), last.max(seen.began)));
             let pairs = match hypothesis.fit(all, crossing, history, seen) {
+                // What is asked next of a pair takes its own flow, which may not meet the link.
+                Fit::Supports if is_link && seen.setting == Setting::SomeFlow => &mut other_flows,
                 Fit::Supports if crossing.forward => &mut forward,
                 Fit::Supports => &mut backward,
                 _ => &mut allowed,
@@ -47,7 +53,7 @@ impl Fault {
             }
         });
         ledger.take(&hypothesis);
-        let mut pairs = [forward, backward, allowed]
+        let mut pairs = [forward, backward, other_flows, allowed]
             .into_iter()
             .find(|pairs| !pairs.is_empty())?;
         pairs.sort_unstable();
@@ -62,6 +68,7 @@ impl Fault {
             cells,
             first,
             last,
+            is_exact: false,
         })
     }
 

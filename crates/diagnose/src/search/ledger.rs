@@ -4,6 +4,7 @@ use crate::finding::Direction;
 use crate::hypothesis::{Crossing, Hypothesis, Links, Place};
 use crate::observe::{History, Observation, Observations};
 use crate::trials::Pair;
+use crate::ways::SwitchLink;
 use rdmatrix_core::{PortId, RailId};
 
 pub(crate) struct Ledger<'a> {
@@ -14,6 +15,8 @@ pub(crate) struct Ledger<'a> {
     /// The ports whose counters show loss.
     pub lossy: &'a [(PortId, Direction)],
     cells_on_rail: Vec<usize>,
+    /// How many troubled pairs each traced one stands for.
+    sample_weight: f64,
     /// By the observations' numbers. Far fewer than 255 hypotheses ever explain one.
     explanations: Vec<u8>,
 }
@@ -28,13 +31,31 @@ impl<'a> Ledger<'a> {
         for rail in all.run.cells.ids().filter_map(|cell| all.run.rail_of(cell)) {
             cells_on_rail[rail.index()] += 1;
         }
+        let troubled = all.troubled_pairs();
+        let is_traced = |pair: &&Pair| {
+            all.ways
+                .traced
+                .was_asked(**pair, all.ways.own_label(**pair))
+        };
+        let sample_weight =
+            troubled.len() as f64 / troubled.iter().filter(is_traced).count().max(1) as f64;
         Self {
             all,
             links,
-            troubled: all.troubled_pairs(),
+            troubled,
+            sample_weight,
             lossy,
             cells_on_rail,
             explanations: vec![0; all.count()],
+        }
+    }
+
+    /// How much each of a place's witnesses counts. Those of a traced link are a sample.
+    pub(super) fn weight(&self, place: &Place) -> f64 {
+        if matches!(place, Place::Link(SwitchLink::Traced(_), _)) {
+            self.sample_weight
+        } else {
+            1.0
         }
     }
 

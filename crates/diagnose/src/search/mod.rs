@@ -2,6 +2,7 @@
 //!
 //! No step looks at a name or an order: hypotheses with equal scores are taken together.
 
+mod cables;
 mod candidates;
 mod fault;
 mod islands;
@@ -13,6 +14,7 @@ mod sharing;
 mod ties;
 mod timeline;
 
+pub(crate) use cables::LEAST_TRACED_PAIRS;
 pub(crate) use fault::Fault;
 pub(crate) use ledger::Ledger;
 
@@ -87,7 +89,8 @@ fn take_all(ledger: &mut Ledger<'_>, effects: &[Effect]) -> Vec<Vec<Hypothesis>>
 /// Explains all that is open in the ledger.
 pub(crate) fn faults(ledger: &mut Ledger<'_>) -> Vec<Fault> {
     let testable = take_all(ledger, &Effect::TESTABLE);
-    let mut taken = prune::needed(ledger, testable);
+    let needed = prune::needed(ledger, testable);
+    let mut taken = cables::widen(ledger, needed);
     for mut hypothesis in take_all(ledger, &Effect::ERRATIC).into_iter().flatten() {
         prune::narrow(ledger, &mut hypothesis);
         taken.push(hypothesis);
@@ -106,6 +109,9 @@ pub(crate) fn faults(ledger: &mut Ledger<'_>) -> Vec<Fault> {
     found.retain(|fault| !sharing::may_explain(ledger, fault));
     for fault in &mut found {
         fault.ties = ties::of(ledger, fault);
+        fault.is_exact =
+            fault.hypothesis.place.is_port() && !cables::is_inexact(ledger, &fault.hypothesis);
+        cables::put_on_some_uplink(ledger, fault);
     }
     found
 }

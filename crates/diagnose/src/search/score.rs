@@ -1,5 +1,6 @@
 //! A hypothesis's score: the pairs that it explains, less those that contradict it, less its complexity.
 
+use super::cables;
 use super::candidates::Background;
 use super::ledger::Ledger;
 use super::timeline::{self, Timeline, Witness};
@@ -37,7 +38,8 @@ fn complexity(hypothesis: &Hypothesis) -> f64 {
     let of_place = match &hypothesis.place {
         Place::Port(_) => 0.1,
         Place::Rail(_) => 0.2,
-        Place::Switch(Part::Uplinks | Part::Transit, ..) => 0.3,
+        Place::Link(..) => 0.25,
+        Place::Switch(Part::Uplinks | Part::SomeUplink | Part::Transit, ..) => 0.3,
         Place::Switch(Part::Whole, ..) => 0.4,
         Place::Island(..) => 0.5,
         Place::Between(..) | Place::Path(..) | Place::Scattered(_) => 0.6,
@@ -59,6 +61,12 @@ fn cost_of_pass(hypothesis: &Hypothesis) -> f64 {
         Effect::LimitsRate | Effect::AddsLatency | Effect::DropsSomeFlows => PASS_AGAINST_SLOW_PORT,
         _ => PASS_AGAINST_FAILURES,
     }
+}
+
+fn cost_of_doubts(hypothesis: &Hypothesis, pairs: usize) -> f64 {
+    // Slight loss spoils few of a port's pairs, and its own counters accuse it. Good pairs only make it yield to a link.
+    let is_counted = hypothesis.effect == Effect::LosesSome && hypothesis.place.is_port();
+    DOUBT * if is_counted { pairs.min(1) } else { pairs } as f64
 }
 
 /// The longest streak of failures that chance gives among `pairs`, of which `failing` fail.
@@ -108,6 +116,9 @@ fn is_warranted(ledger: &Ledger<'_>, hypothesis: &Hypothesis, witnesses: &[Witne
     } = hypothesis;
     if *effect == Effect::DropsSomeFlows && !witnesses.iter().any(|witness| witness.has_bad_flows) {
         return false;
+    }
+    if let Place::Link(link, _) = place {
+        return cables::is_warranted(ledger, *link, hypothesis, witnesses);
     }
     let is_erratic = Effect::ERRATIC.contains(effect);
     if let Place::Port(port) = *place {
@@ -170,9 +181,9 @@ pub(super) fn of(
     let complexity = complexity(&hypothesis);
 
     let against = cost_of_pass(&hypothesis) * timeline.contradicting as f64
-        + DOUBT * timeline.doubting as f64;
+        + cost_of_doubts(&hypothesis, timeline.doubting);
     let mut options = vec![(
-        timeline.witnesses.len() as f64 - against,
+        (timeline.witnesses.len() as f64 - against) * ledger.weight(&hypothesis.place),
         hypothesis.span,
         timeline.witnesses.clone(),
     )];

@@ -4,7 +4,9 @@ use super::fault::Fault;
 use super::ledger::Ledger;
 use super::timeline::Timeline;
 use crate::finding::Direction;
-use crate::hypothesis::{Effect, Hypothesis, Link, Part, Place};
+use crate::hypothesis::{Effect, Extent, Hypothesis, Link, Part, Place};
+use crate::trials::Pair;
+use crate::ways::SwitchLink;
 use rustc_hash::FxHashSet;
 
 /// The places on the way of a fault's first pair that could stand in for its own.
@@ -53,25 +55,48 @@ fn rivals(ledger: &Ledger<'_>, fault: &Fault) -> Vec<(Place, Direction)> {
         .of_path(source, destination)
         .into_iter()
         .filter(is_rival);
-    on_the_way
+    let mut rivals: Vec<_> = on_the_way
         .map(|link| Place::of_link(link, links.rail_of_switches(rail)))
-        .filter(|(place, _)| place != own)
-        .collect()
+        .collect();
+    rivals.extend(
+        rival_links(ledger, fault, (source, destination))
+            .into_iter()
+            .map(|link| (Place::Link(link, Extent::Known), Direction::Out)),
+    );
+    rivals.retain(|(place, _)| place != own);
+    rivals
+}
+
+/// A trace says too little to cast doubt on a port or a path.
+fn rival_links(ledger: &Ledger<'_>, fault: &Fault, pair: Pair) -> Vec<SwitchLink> {
+    let (ways, Hypothesis { place, effect, .. }) = (ledger.all.ways, &fault.hypothesis);
+    let mut links = ways
+        .links(pair, ways.own_label(pair))
+        .filter(|_| effect.can_be_of_a_link())
+        .unwrap_or_default();
+    links.retain(|link| match place {
+        Place::Link(own, _) => link != own,
+        Place::Port(_) if fault.hypothesis.direction == Direction::Both => false,
+        Place::Port(_) | Place::Path(..) => matches!(link, SwitchLink::Routed(_)),
+        _ => false,
+    });
+    links
 }
 
 pub(super) fn of(ledger: &Ledger<'_>, fault: &Fault) -> Vec<Place> {
     let own = &fault.hypothesis;
-    if own.effect.is_of_ports_only() {
+    if own.effect.is_of_ports_only() && !matches!(own.place, Place::Link(..)) {
         return Vec::new();
     }
     let is_path = matches!(own.place, Place::Path(..));
     let mut ties = Vec::new();
     for (place, direction) in rivals(ledger, fault) {
-        let direction = if own.direction == Direction::Both {
-            Direction::Both
-        } else {
-            direction
-        };
+        let direction =
+            if own.direction == Direction::Both && place.directions().contains(&Direction::Both) {
+                Direction::Both
+            } else {
+                direction
+            };
         // One brief failure on a path is as well explained by either end dropping everything for that moment.
         let effect = if is_path && fault.has_ended() {
             Effect::DropsAll

@@ -274,9 +274,10 @@ pub(crate) fn judge(
         .map(|cell| judgement.status(cell))
         .max();
     // An error that names new hosts and reference hosts counts through its cells.
-    let has_error = findings
-        .iter()
-        .any(|finding| finding.is_binding() && names_new_hosts_only(finding));
+    let has_error = findings.iter().any(|finding| {
+        let is_of_cables = finding.host_ids.is_empty() && finding.cells.is_empty();
+        finding.is_binding() && (is_of_cables || names_new_hosts_only(finding))
+    });
     let no_reference = !run.settings.reference_hosts.is_empty()
         && !run
             .host_ids()

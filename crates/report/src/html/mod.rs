@@ -1,6 +1,7 @@
 //! report.html: one file that loads nothing. The words are rendered here, and the heat map by the page's script.
 
 mod fleet;
+mod picture;
 mod sheets;
 
 use crate::summary::{Event, Summary};
@@ -42,6 +43,7 @@ struct Page<'a> {
     lanes: Vec<Lane<'a>>,
     events: &'a [Event],
     method: Vec<(&'static str, String)>,
+    picture: Option<picture::Picture>,
     is_rounded: bool,
     /// JSON without a `<`, so that it cannot end its element.
     data: String,
@@ -173,6 +175,7 @@ pub fn write(assessment: &Assessment<'_>, mut output: impl Write) -> io::Result<
         lanes: lanes(&summary.timeline),
         events: &summary.timeline[..summary.timeline.len().min(MOST_EVENTS)],
         method: method(run, &summary),
+        picture: picture::of(assessment, findings),
         is_rounded: sheets::is_rounded(run),
         data: sheets::data(assessment, findings)?
             .to_string()

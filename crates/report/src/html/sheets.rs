@@ -87,19 +87,56 @@ fn port_json(run: &Run, port: PortId) -> Value {
         .take(16)
         .map(|gid| (gid.index, gid.address.unwrap_or_default().to_string()))
         .collect();
-    let switch = run
-        .topology
-        .as_ref()
-        .zip(run.port(port).leaf)
-        .map(|(topology, leaf)| &topology.switches[leaf].name);
+    let switch = run.switch_of(port);
     json!({"id": port.0, "host": run.host_of(port).name, "name": run.port(port).name, "switch": switch, "lid": facts.and_then(|facts| facts.lid), "gids": gids})
 }
 
-fn metrics(assessment: &Assessment<'_>) -> Vec<Probe> {
-    let latency = assessment.yardstick.latency_probe();
-    let bandwidths = assessment.run.probes().filter(|probe| probe.is_bandwidth());
-    bandwidths
-        .chain(assessment.run.column(latency).map(|_| latency))
+/// A column of readings.
+#[derive(Clone, Copy)]
+struct Metric {
+    probe: Probe,
+    /// Those of the first pass, and not those that were judged.
+    is_loaded: bool,
+}
+
+impl Metric {
+    fn reading(self, assessment: &Assessment<'_>, cell: CellId) -> Option<f32> {
+        if self.is_loaded {
+            assessment.run.result(self.probe, cell)?.ok()
+        } else {
+            reading(assessment, self.probe, cell)
+        }
+    }
+
+    fn json(self) -> Value {
+        let name = if self.probe.is_bandwidth() {
+            self.probe.name()
+        } else {
+            "latency"
+        };
+        json!({"name": format!("{name}{}", if self.is_loaded { " under load" } else { "" }), "isRate": self.probe.is_bandwidth()})
+    }
+}
+
+/// The readings under load have a column of their own only if some cell was measured again.
+fn metrics(assessment: &Assessment<'_>) -> Vec<Metric> {
+    let (run, latency) = (assessment.run, assessment.yardstick.latency_probe());
+    let bandwidths = || run.probes().filter(|probe| probe.is_bandwidth());
+    let judged = bandwidths()
+        .chain(run.column(latency).map(|_| latency))
+        .map(|probe| Metric {
+            probe,
+            is_loaded: false,
+        });
+    let retaken = bandwidths().filter(|probe| {
+        run.column(*probe)
+            .is_some_and(|column| column.has_retakes())
+    });
+    judged
+        .chain(retaken.map(|probe| Metric {
+            probe,
+            is_loaded: true,
+        }))
         .collect()
 }
 
@@ -152,8 +189,8 @@ fn sheet(assessment: &Assessment<'_>, rail: Option<RailId>, findings: &[u32]) ->
             );
             let passes = assessment.grades.of(cell) == Status::Pass;
             troubled += usize::from(!passes);
-            for (at, probe) in metrics.iter().enumerate() {
-                let value = reading(assessment, *probe, cell).map(|value| {
+            for (at, metric @ Metric { probe, .. }) in metrics.iter().enumerate() {
+                let value = metric.reading(assessment, cell).map(|value| {
                     if passes && is_rounded(run) {
                         rounded(value)
                     } else {
@@ -178,7 +215,7 @@ fn sheet(assessment: &Assessment<'_>, rail: Option<RailId>, findings: &[u32]) ->
     }
     let mut kinds: Vec<_> = kinds.into_iter().collect();
     kinds.sort_by_key(|(_, number)| *number);
-    let limit = |(probe, floor): (&Probe, &Option<rdmatrix_diagnose::Floor>)| match (
+    let limit = |(Metric { probe, .. }, floor): (&Metric, &Option<rdmatrix_diagnose::Floor>)| match (
         floor,
         assessment.policy.latency.max_us,
     ) {
@@ -208,7 +245,6 @@ pub fn data(assessment: &Assessment<'_>, findings: &[Finding]) -> io::Result<Val
     let sheets: Vec<_> = rails
         .map(|rail| sheet(assessment, rail, &numbers))
         .collect::<io::Result<_>>()?;
-    let metric = |probe: &Probe| json!({"name": if probe.is_bandwidth() { probe.name() } else { "latency" }, "isRate": probe.is_bandwidth()});
     let finding = |finding: &Finding| {
         let of_hosts = || {
             finding
@@ -229,7 +265,7 @@ pub fn data(assessment: &Assessment<'_>, findings: &[Finding]) -> io::Result<Val
         json!({"sheet": sheet, "hasCells": !finding.cells.is_empty(), "ports": ports.iter().map(|port| port.0).collect::<Vec<_>>()})
     };
     Ok(json!({
-        "metrics": metrics(assessment).iter().map(metric).collect::<Vec<_>>(),
+        "metrics": metrics(assessment).into_iter().map(Metric::json).collect::<Vec<_>>(),
         "sheets": sheets,
         "findings": findings.iter().map(finding).collect::<Vec<_>>(),
     }))

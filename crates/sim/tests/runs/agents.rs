@@ -114,9 +114,9 @@ fn a_malformed_message_ends_only_its_agent() {
     ];
     for (protocol, answer, why) in cases {
         let mut recorder = Recorder::create(None, settings("hosts = 'n[1-3],rogue'")).unwrap();
-        drive(&mut recorder, HOURS, |scenario| {
+        drive(&mut recorder, HOURS, |settings| {
             Arc::new(Rogue {
-                honest: simulator(scenario),
+                honest: simulator(settings),
                 protocol,
                 answer,
             })
@@ -138,7 +138,10 @@ fn a_malformed_message_ends_only_its_agent() {
 
 #[tokio::test(start_paused = true)]
 async fn an_agent_refuses_a_job_beyond_its_limits() {
-    let mut link = simulator("hosts = 'a'").launch("a").await.unwrap();
+    let mut link = simulator(&settings("hosts = 'a'"))
+        .launch("a")
+        .await
+        .unwrap();
     let usual = specs::spec(&Settings::default(), Probe::WriteBw, Flavour::Plain);
     let refusal = Some(Failure::new(Stage::Path, Reason::BeyondLimits));
     for (spec, links, failure) in [
@@ -197,7 +200,10 @@ async fn an_agent_refuses_a_job_beyond_its_limits() {
 #[tokio::test(start_paused = true)]
 async fn an_agent_ends_when_its_coordinator_falls_silent() {
     let (mut link, began) = (
-        simulator("hosts = 'a'").launch("a").await.unwrap(),
+        simulator(&settings("hosts = 'a'"))
+            .launch("a")
+            .await
+            .unwrap(),
         tokio::time::Instant::now(),
     );
     assert!(!matches!(link.from.message().await, Ok(Some(_))));

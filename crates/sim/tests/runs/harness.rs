@@ -18,9 +18,9 @@ pub fn settings(scenario: &str) -> Settings {
     }
 }
 
-pub fn simulator(scenario: &str) -> Arc<dyn Launcher> {
+pub fn simulator(settings: &Settings) -> Arc<dyn Launcher> {
     Arc::new(Simulator::new(
-        World::parse(scenario).unwrap(),
+        World::of(settings).unwrap(),
         Handle::current(),
     ))
 }
@@ -29,7 +29,7 @@ pub fn simulator(scenario: &str) -> Arc<dyn Launcher> {
 pub fn drive(
     recorder: &mut Recorder,
     limit: Duration,
-    launcher: impl FnOnce(&str) -> Arc<dyn Launcher>,
+    launcher: impl FnOnce(&Settings) -> Arc<dyn Launcher>,
 ) -> Duration {
     Builder::new_current_thread()
         .enable_time()
@@ -38,7 +38,7 @@ pub fn drive(
         .unwrap()
         .block_on(async {
             let (launcher, began) = (
-                launcher(&recorder.run().settings.scenario),
+                launcher(&recorder.run().settings),
                 tokio::time::Instant::now(),
             );
             conduct(
@@ -67,4 +67,29 @@ pub fn run_in(folder: Option<&std::path::Path>, settings: Settings) -> Recorder 
     drive(&mut recorder, HOURS, simulator);
     assert!(recorder.run().finished, "the run did not end");
     recorder
+}
+
+/// What `work` gives for each seed, in no order.
+pub fn on_all_cores<T: Send>(
+    seeds: std::ops::Range<u64>,
+    work: impl Fn(u64) -> T + Sync,
+) -> Vec<T> {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let share = |thread: usize| {
+        seeds
+            .clone()
+            .skip(thread)
+            .step_by(threads)
+            .map(&work)
+            .collect::<Vec<_>>()
+    };
+    std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads)
+            .map(|thread| scope.spawn(move || share(thread)))
+            .collect();
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().unwrap())
+            .collect()
+    })
 }

@@ -186,7 +186,7 @@ fn a_host_that_did_not_start_is_measured_on_resuming() {
     );
     let mut recorder = Recorder::resume(folder.path()).unwrap();
     drive(&mut recorder, HOURS, |_| {
-        simulator("hosts = 'n[1-5]'\nrails = 2")
+        simulator(&settings("hosts = 'n[1-5]'\nrails = 2"))
     });
     let assessment = judged(recorder.run());
     assert_eq!(
@@ -219,7 +219,7 @@ fn a_late_host_with_more_ports_than_the_plan_does_not_pass() {
         HOURS,
     );
     let mut recorder = Recorder::resume(folder.path()).unwrap();
-    drive(&mut recorder, HOURS, |_| simulator(fleet));
+    drive(&mut recorder, HOURS, |_| simulator(&settings(fleet)));
     assert_eq!(judged(recorder.run()).verdict, Verdict::Incomplete);
 }
 
@@ -232,7 +232,7 @@ fn a_resumed_run_in_which_no_agent_had_started_is_planned_again() {
         HOURS,
     );
     drive(&mut Recorder::resume(folder.path()).unwrap(), HOURS, |_| {
-        simulator(top)
+        simulator(&settings(top))
     });
     let run = journal::read(folder.path()).unwrap();
     assert_eq!((judged(&run).verdict, run.cells.len()), (Verdict::Pass, 60));

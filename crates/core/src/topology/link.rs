@@ -1,0 +1,51 @@
+//! A link, as the output files give it.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use std::fmt;
+
+/// One end of a cable. What is not known is null.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+pub struct End {
+    /// A host's or a switch's name.
+    pub node: Option<String>,
+    /// A switch's port, such as `17`, or a host's, such as `mlx5_0:1`.
+    pub port: Option<String>,
+    /// A GUID, a hardware address, or the IP address that a router answered from.
+    pub address: Option<String>,
+}
+
+/// One direction of one cable.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+pub struct Link {
+    pub from: End,
+    pub to: End,
+}
+
+impl Link {
+    #[must_use]
+    pub fn reversed(self) -> Self {
+        Self {
+            from: self.to,
+            to: self.from,
+        }
+    }
+}
+
+impl fmt::Display for End {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.node, &self.port, &self.address) {
+            (Some(node), Some(port), _) => write!(f, "{node} port {port}"),
+            (Some(node), None, Some(address)) => write!(f, "{node} ({address})"),
+            (Some(node), None, None) => f.write_str(node),
+            (None, _, Some(address)) => f.write_str(address),
+            (None, _, None) => f.write_str("an unknown switch"),
+        }
+    }
+}
+
+impl fmt::Display for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} to {}", self.from, self.to)
+    }
+}

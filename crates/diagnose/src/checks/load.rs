@@ -1,0 +1,298 @@
+//! What the fabric carries while every port sends.
+//!
+//! In each round of the first pass, every host sends to the one that is a fixed number of places further on.
+//! The rounds that put the most on a switch's uplinks, or between the halves of a rail, show what those carry.
+
+use crate::finding::{Direction, Finding};
+use crate::trials::Pair;
+use crate::yardstick::percentile;
+use rdmatrix_core::{PortId, RailId, Run, schedule};
+use rdmatrix_proto::Probe;
+use schemars::JsonSchema;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// On a fabric with room for all, one flow in twenty at the least has met no other.
+const LUCKY_PERCENTILE: usize = 95;
+/// A smaller rail is measured one cell at a time.
+const LEAST_PORTS: usize = 5;
+
+/// What some ports got, in the rounds in which most of their flows left them.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct Carried {
+    /// In one direction, by all of them together.
+    pub gbps: f64,
+    /// Of what the same ports read at their best.
+    pub share: f64,
+    /// Of their link rate.
+    pub share_of_link: Option<f64>,
+    /// The inverse of `share`: 4 stands for 4:1. On a fabric that hashes flows, it includes their collisions.
+    pub oversubscription: f64,
+    #[serde(skip)]
+    pub(super) standard_error: f64,
+    #[serde(skip)]
+    pub(super) lucky_share: f64,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct LeafLoad {
+    pub switch: String,
+    /// The worse of the two directions, which the figures are of.
+    pub direction: Direction,
+    #[serde(flatten)]
+    pub carried: Carried,
+    #[serde(skip)]
+    pub(super) ports: Vec<PortId>,
+}
+
+/// One rail under one probe's load.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Load {
+    pub rail: u32,
+    pub probe: &'static str,
+    /// From one half of the hosts to the other.
+    pub bisection: Carried,
+    /// Empty unless a topology or LLDP shows at least two.
+    pub leaves: Vec<LeafLoad>,
+}
+
+impl Load {
+    /// The bisection and then each leaf, by name.
+    pub fn places(&self) -> impl Iterator<Item = (&str, &Carried)> {
+        let leaves = self
+            .leaves
+            .iter()
+            .map(|leaf| (leaf.switch.as_str(), &leaf.carried));
+        [("the bisection", &self.bisection)]
+            .into_iter()
+            .chain(leaves)
+    }
+}
+
+/// One cell of the first pass.
+#[derive(Clone, Copy)]
+struct Flow {
+    round: u32,
+    /// The switches that its payload leaves and enters.
+    leaves: [Option<usize>; 2],
+    gbps: f64,
+    best_gbps: f64,
+    link_gbps: Option<f64>,
+}
+
+impl Flow {
+    fn leaves_its_switch(&self) -> bool {
+        self.leaves[0] != self.leaves[1] && !self.leaves.contains(&None)
+    }
+}
+
+/// For a number of ports that each have such a flow.
+fn carried(flows: &[&Flow], ports: usize) -> Option<Carried> {
+    let count = flows.len() as f64;
+    let mean = |of: &dyn Fn(&Flow) -> f64| flows.iter().map(|flow| of(flow)).sum::<f64>() / count;
+    let mut shares: Vec<_> = flows
+        .iter()
+        .map(|flow| flow.gbps / flow.best_gbps)
+        .collect();
+    let lucky_share = percentile(&mut shares, LUCKY_PERCENTILE)?;
+    let share = mean(&|flow| flow.gbps / flow.best_gbps);
+    let of_links: Option<f64> = flows
+        .iter()
+        .map(|flow| Some(flow.gbps / flow.link_gbps?))
+        .sum();
+    Some(Carried {
+        gbps: mean(&|flow| flow.gbps) * ports as f64,
+        share,
+        share_of_link: of_links.map(|sum| sum / count),
+        oversubscription: 1.0 / share,
+        standard_error: (mean(&|flow| (flow.gbps / flow.best_gbps - share).powi(2)) / count).sqrt(),
+        lucky_share,
+    })
+}
+
+/// The flows of the rounds that have the most of them.
+fn fullest<'a>(flows: &[&'a Flow]) -> Vec<&'a Flow> {
+    let mut sizes: BTreeMap<u32, usize> = BTreeMap::new();
+    for flow in flows {
+        *sizes.entry(flow.round).or_default() += 1;
+    }
+    let most = sizes.values().copied().max().unwrap_or_default();
+    flows
+        .iter()
+        .copied()
+        .filter(|flow| sizes[&flow.round] == most)
+        .collect()
+}
+
+/// A thin leaf holds back its peers' flows too, so a leaf is judged by its better peers.
+fn of_leaf(flows: &[&Flow], far_side: usize, ports: usize) -> Option<Carried> {
+    let mut by_far_leaf: BTreeMap<_, Vec<&Flow>> = BTreeMap::new();
+    for flow in fullest(flows) {
+        by_far_leaf
+            .entry(flow.leaves[far_side])
+            .or_default()
+            .push(flow);
+    }
+    let mut each: Vec<_> = by_far_leaf
+        .into_values()
+        .filter_map(|flows| Some((carried(&flows, ports)?.share, flows)))
+        .collect();
+    each.sort_by(|a, b| b.0.total_cmp(&a.0));
+    each.truncate(each.len().div_ceil(2));
+    carried(
+        &each
+            .into_iter()
+            .flat_map(|(_, flows)| flows)
+            .collect::<Vec<_>>(),
+        ports,
+    )
+}
+
+fn flows_on(
+    run: &Run,
+    rail: RailId,
+    probe: Probe,
+    leaf_of: &[Option<usize>],
+    is_left_out: &[bool],
+) -> Vec<Flow> {
+    let Some(column) = run.column(probe) else {
+        return Vec::new();
+    };
+    let cells = || {
+        run.cells
+            .ids()
+            .filter(|cell| run.rail_of(*cell) == Some(rail) && !is_left_out[cell.index()])
+    };
+    let payload = |(a, b): Pair| if probe.fetches() { (b, a) } else { (a, b) };
+    let mut best = vec![[0.0f32; 2]; run.ports.len()];
+    for cell in cells() {
+        let (from, to) = payload(run.cells.ports(cell));
+        for gbps in [column.first(cell), column.latest(cell)]
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            best[from.index()][0] = best[from.index()][0].max(gbps);
+            best[to.index()][1] = best[to.index()][1].max(gbps);
+        }
+    }
+    let link_gbps: Vec<_> = run
+        .port_ids()
+        .map(|port| run.facts(port)?.link_gbps())
+        .collect();
+    let flow = |cell| {
+        let ((from, to), (source, destination)) =
+            (payload(run.cells.ports(cell)), run.cells.hosts(cell));
+        Some(Flow {
+            round: schedule::round(run.hosts.len() as u32, source, destination, false),
+            leaves: [leaf_of[from.index()], leaf_of[to.index()]],
+            gbps: column.first(cell)?.ok().filter(|gbps| *gbps > 0.0)?.into(),
+            best_gbps: best[from.index()][0].min(best[to.index()][1]).into(),
+            link_gbps: link_gbps[from.index()]
+                .zip(link_gbps[to.index()])
+                .map(|(a, b)| a.min(b)),
+        })
+    };
+    cells().filter_map(flow).collect()
+}
+
+fn of_rail(run: &Run, rail: RailId, probe: Probe, is_left_out: &[bool]) -> Option<Load> {
+    let mut on_switch: BTreeMap<&str, Vec<PortId>> = BTreeMap::new();
+    for port in run.ports_on(rail) {
+        on_switch
+            .entry(run.switch_of(port).unwrap_or_default())
+            .or_default()
+            .push(port);
+    }
+    on_switch.remove("");
+    let mut leaf_of = vec![None; run.ports.len()];
+    for (leaf, ports) in on_switch.values().enumerate() {
+        for port in ports {
+            leaf_of[port.index()] = Some(leaf);
+        }
+    }
+    let flows = flows_on(run, rail, probe, &leaf_of, is_left_out);
+    let leaving: Vec<_> = flows
+        .iter()
+        .filter(|flow| flow.leaves_its_switch())
+        .collect();
+    // Of the fullest rounds, the one nearest to half way round sends each half of the hosts to the other.
+    let rounds = if leaving.is_empty() {
+        flows.iter().collect()
+    } else {
+        fullest(&leaving)
+    };
+    let half_way = run.hosts.len() as u32 / 2 - 1;
+    let round = rounds
+        .iter()
+        .map(|flow| flow.round)
+        .min_by_key(|round| round.abs_diff(half_way))?;
+    let across: Vec<_> = rounds
+        .into_iter()
+        .filter(|flow| flow.round == round)
+        .collect();
+    let bisection = carried(&across, run.ports_on(rail).count() / 2)?;
+    let mut at_leaf = vec![[Vec::new(), Vec::new()]; on_switch.len()];
+    for flow in leaving {
+        for (side, leaf) in flow.leaves.into_iter().flatten().enumerate() {
+            at_leaf[leaf][side].push(flow);
+        }
+    }
+    let mut leaves = Vec::new();
+    for ((switch, ports), [out, inward]) in on_switch.into_iter().zip(at_leaf) {
+        let ways = [
+            (Direction::Out, of_leaf(&out, 1, ports.len())),
+            (Direction::In, of_leaf(&inward, 0, ports.len())),
+        ];
+        let worse = ways
+            .into_iter()
+            .filter_map(|(direction, carried)| Some((direction, carried?)))
+            .min_by(|a, b| a.1.share.total_cmp(&b.1.share));
+        leaves.extend(worse.map(|(direction, carried)| LeafLoad {
+            switch: switch.to_owned(),
+            direction,
+            carried,
+            ports,
+        }));
+    }
+    leaves.sort_by(|a, b| natord::compare(&a.switch, &b.switch));
+    Some(Load {
+        rail: rail.0,
+        probe: probe.name(),
+        bisection,
+        leaves,
+    })
+}
+
+/// Only a run of all pairs, with nothing held back, loads the fabric. A software provider loads its processors.
+/// The cells of the findings are left out, since their readings have another cause.
+pub fn measure(run: &Run, findings: &[Finding]) -> Vec<Load> {
+    let settings = &run.settings;
+    if !run.has_all_pairs()
+        || run.is_imported()
+        || settings.half_duplex
+        || settings.max_flows > 0
+        || settings.cap_gbps > 0.0
+    {
+        return Vec::new();
+    }
+    let mut is_left_out = vec![false; run.cells.len()];
+    for cell in findings.iter().flat_map(|finding| &finding.cells) {
+        is_left_out[cell.index()] = true;
+    }
+    let is_hardware = |port| run.facts(port).is_some_and(|facts| !facts.software);
+    let mut loads = Vec::new();
+    for rail in run.rails().filter(|rail| {
+        run.ports_on(*rail)
+            .filter(|port| is_hardware(*port))
+            .count()
+            >= LEAST_PORTS
+    }) {
+        loads.extend(
+            run.probes()
+                .filter(|probe| probe.is_bandwidth())
+                .filter_map(|probe| of_rail(run, rail, probe, &is_left_out)),
+        );
+    }
+    loads
+}

@@ -1,0 +1,222 @@
+//! Uplinks that carry less than the ports behind them can send.
+
+use super::load::{Carried, LeafLoad, Load};
+use crate::finding::{Cause, Finding, Scope, Severity};
+use crate::networks::rail_words;
+use crate::yardstick::percentile;
+use rdmatrix_core::policy::Policy;
+use rdmatrix_core::{RailId, Run, words};
+use std::collections::BTreeMap;
+
+/// A leaf is below its siblings, and a fabric below its ports, from this share down.
+const LEAST_SHARE: f64 = 0.8;
+/// Hashed flows collide by chance, so a leaf must also be below by this many standard errors.
+const STANDARD_ERRORS: f64 = 3.0;
+
+const STEP: &str =
+    "Compare its uplinks with its siblings': how many are up, and at what width and speed.";
+
+fn ratio(carried: &Carried) -> String {
+    format!("{}:1", (carried.oversubscription * 10.0).round() / 10.0)
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
+/// A leaf with more hosts than its siblings gets less for each, and no less in all.
+fn below_siblings(load: &Load, leaf: &LeafLoad) -> Option<String> {
+    let of_siblings = |figure: fn(&Carried) -> f64| {
+        let siblings = load
+            .leaves
+            .iter()
+            .filter(|other| other.switch != leaf.switch);
+        percentile(
+            &mut siblings
+                .map(|other| figure(&other.carried))
+                .collect::<Vec<_>>(),
+            50,
+        )
+    };
+    let (own, share, gbps) = (
+        &leaf.carried,
+        of_siblings(|other| other.share)?,
+        of_siblings(|other| other.gbps)?,
+    );
+    let is_below = own.share + STANDARD_ERRORS * own.standard_error < share
+        && own.share < LEAST_SHARE * share
+        && own.gbps < LEAST_SHARE * gbps;
+    is_below.then(|| {
+        format!(
+            "Its siblings' ports get {}, and {} together.",
+            percent(share),
+            words::rate(gbps)
+        )
+    })
+}
+
+fn of_leaf(run: &Run, load: &Load, leaf: &LeafLoad, severity: Severity) -> Finding {
+    let predicate = format!("oversubscribed {} under load", ratio(&leaf.carried));
+    let subject = format!("the uplinks of switch {}", leaf.switch);
+    let mut finding = Finding::new(
+        Scope::Switch,
+        Cause::Oversubscribed,
+        severity,
+        &subject,
+        predicate,
+    )
+    .with_ports(run, leaf.ports.clone());
+    finding.switches.push(leaf.switch.clone());
+    finding.blame.cut_off = finding
+        .host_ids
+        .iter()
+        .copied()
+        .filter(|host| !run.host(*host).reference)
+        .collect();
+    let Carried { share, gbps, .. } = leaf.carried;
+    finding.because(format!("While all of them send, its ports on rail {} get {} of their best {}, and {} together.", load.rail, percent(share), load.probe, words::rate(gbps))).then(STEP)
+}
+
+fn of_rails(run: &Run, loads: &[&Load], severity: Severity) -> Finding {
+    let subject = format!(
+        "the fabric of {}",
+        rail_words(loads.iter().map(|load| load.rail))
+    );
+    let Carried { share, gbps, .. } = loads[0].bisection;
+    let predicate = format!("oversubscribed {} under load", ratio(&loads[0].bisection));
+    let ports = loads
+        .iter()
+        .flat_map(|load| run.ports_on(RailId(load.rail)))
+        .collect();
+    Finding::new(Scope::Group, Cause::Oversubscribed, severity, &subject, predicate)
+        .with_ports(run, ports)
+        .because(format!("While one half of the hosts sends to the other, the ports get {} of their best {}, and {} in each direction.", percent(share), loads[0].probe, words::rate(gbps)))
+        .then("If the fabric should be non-blocking, count its uplinks. bandwidth.min_loaded_share_of_link in a policy makes this an error.")
+}
+
+/// The rule that it breaks, in words.
+fn against_policy(policy: &Policy, run: &Run, load: &Load, carried: &Carried) -> Option<String> {
+    let (table, rules) =
+        policy.bandwidth_of(run.probes().find(|probe| probe.name() == load.probe)?)?;
+    let (least, own) = rules
+        .min_loaded_share_of_link
+        .zip(carried.share_of_link)
+        .filter(|(least, own)| own < least)?;
+    Some(format!(
+        "That is {:.1}% of their link rate, below {:.1}% (the policy's {table}.min_loaded_share_of_link).",
+        100.0 * own,
+        100.0 * least
+    ))
+}
+
+/// One finding for each switch, whatever its rails and probes. A fabric that is short everywhere is one finding.
+pub fn check(run: &Run, policy: &Policy, loads: &[Load], others: &mut [Finding]) -> Vec<Finding> {
+    let (mut of_switches, mut alike) = (
+        BTreeMap::<&str, Finding>::new(),
+        BTreeMap::<_, Vec<&Load>>::new(),
+    );
+    for load in loads {
+        let is_short =
+            |leaf: &&LeafLoad| against_policy(policy, run, load, &leaf.carried).is_some();
+        let is_short_everywhere =
+            2 * load.leaves.iter().filter(is_short).count() > load.leaves.len();
+        let mut is_explained = false;
+        for leaf in &load.leaves {
+            let rule = against_policy(policy, run, load, &leaf.carried);
+            let siblings = below_siblings(load, leaf);
+            if siblings.is_none() && (rule.is_none() || is_short_everywhere) {
+                continue;
+            }
+            let mut finding = of_leaf(
+                run,
+                load,
+                leaf,
+                if rule.is_some() {
+                    Severity::Error
+                } else {
+                    Severity::Warning
+                },
+            );
+            is_explained |= rule.is_some() && !is_short_everywhere;
+            finding.evidence.extend(siblings.into_iter().chain(rule));
+            if of_switches
+                .get(leaf.switch.as_str())
+                .is_none_or(|known| finding.severity < known.severity)
+            {
+                of_switches.insert(&leaf.switch, finding);
+            }
+        }
+        let is_broken = is_short_everywhere
+            || (!is_explained && against_policy(policy, run, load, &load.bisection).is_some());
+        if is_broken || load.bisection.lucky_share < LEAST_SHARE {
+            let severity = if is_broken {
+                Severity::Error
+            } else {
+                Severity::Note
+            };
+            let known = alike
+                .entry((
+                    severity,
+                    (2.0 * load.bisection.oversubscription).round() as u64,
+                ))
+                .or_default();
+            if known.iter().all(|other| other.rail != load.rail) {
+                known.push(load);
+            }
+        }
+    }
+    let mut findings = Vec::new();
+    for finding in of_switches.into_values() {
+        // A narrow or missing uplink of that switch is the cause.
+        let is_cause = |other: &&mut Finding| {
+            other.severity <= finding.severity && other.switches.contains(&finding.switches[0])
+        };
+        match others.iter_mut().find(is_cause) {
+            Some(other) => other.evidence.push(format!("Also: {}.", finding.summary)),
+            None => findings.push(finding),
+        }
+    }
+    for ((severity, _), loads) in alike {
+        let mut finding = of_rails(run, &loads, severity);
+
+        finding.evidence.extend(
+            loads[0]
+                .places()
+                .find_map(|(_, carried)| against_policy(policy, run, loads[0], carried)),
+        );
+        findings.push(finding);
+    }
+    findings.extend(unmeasured(run, policy, loads));
+    findings
+}
+
+fn unmeasured(run: &Run, policy: &Policy, loads: &[Load]) -> Option<Finding> {
+    let lacks = |probe: &rdmatrix_proto::Probe| {
+        let is_measured = |rail: RailId| {
+            loads.iter().any(|load| {
+                load.rail == rail.0
+                    && load.probe == probe.name()
+                    && load.bisection.share_of_link.is_some()
+            })
+        };
+        policy
+            .bandwidth_of(*probe)
+            .is_some_and(|(_, rules)| rules.min_loaded_share_of_link.is_some())
+            && !run.rails().all(is_measured)
+    };
+    let (table, _) = policy.bandwidth_of(run.probes().find(lacks)?)?;
+    let predicate = format!(
+        "the policy's {table}.min_loaded_share_of_link needs readings under load, which this run lacks"
+    );
+    let mut finding = Finding::of_hosts(
+        run,
+        run.host_ids().collect(),
+        Cause::Policy,
+        Severity::Warning,
+        predicate,
+    );
+    finding.unmeasured = true;
+    Some(finding.then(
+        "Run all pairs of five hosts or more, without --half-duplex, --max-flows or --max-gbps.",
+    ))
+}

@@ -1,0 +1,227 @@
+//! Which flows to trace. Those that went wrong accuse their links, and those that passed clear theirs.
+
+use super::cables::{lacks_flows, links_of, showing, suspects};
+use super::spread::spread;
+use crate::assessment::Assessment;
+use crate::grade::Status;
+use crate::hypothesis::Place;
+use crate::observe::Observations;
+use crate::search::Fault;
+use crate::trials::Pair;
+use crate::ways::{Flow, SwitchLink};
+use rdmatrix_core::PortId;
+use rdmatrix_proto::{Question, Trace};
+use std::collections::BTreeSet;
+
+/// No run makes more traces than this, and no round more than a quarter of them.
+const MOST_TRACES: usize = 2048;
+const MOST_IN_ROUND: usize = MOST_TRACES / 4;
+/// In each round: the pairs that went wrong, and those that passed.
+const TROUBLED_PAIRS: usize = 48;
+const PASSING_PAIRS: usize = 64;
+/// Once a link has been found, so many of the pairs that are only taken to cross it are checked in each round.
+const PAIRS_OF_LINK: usize = 12;
+/// In the search for more flows over a link: the pairs, and the further labels of each.
+const SCOUTING_PAIRS: usize = 6;
+const SCOUTING_LABELS: u32 = 8;
+/// If none of this many traces has found two routers, the rest would not.
+const TRACES_IN_VAIN: usize = 32;
+
+struct Choice<'a> {
+    all: &'a Observations<'a>,
+    flows: Vec<(Pair, u32)>,
+}
+
+impl Choice<'_> {
+    /// Both ways, since acknowledgements take the way back.
+    fn add(&mut self, (a, b): Pair, label: u32) {
+        for flow @ (pair, _) in [((a, b), label), ((b, a), label)] {
+            if !self.all.ways.traced.was_asked(pair, label)
+                && !self.flows.contains(&flow)
+                && self.all.ways.can_trace(pair)
+            {
+                self.flows.push(flow);
+            }
+        }
+    }
+
+    fn add_cell(&mut self, pair: Pair) {
+        let (probe, _) = showing(self.all, pair);
+        for label in self.all.ways.labels(pair, probe, Flow::Own) {
+            self.add(pair, label);
+        }
+    }
+
+    fn untraced(&self, pairs: impl Iterator<Item = Pair>) -> Vec<Pair> {
+        pairs
+            .filter(|pair| {
+                !self
+                    .all
+                    .ways
+                    .traced
+                    .was_asked(*pair, self.all.ways.own_label(*pair))
+            })
+            .collect()
+    }
+
+    /// Hosts that follow each other are mostly on one switch, and a trace between them shows if they are.
+    fn add_neighbours(&mut self, ports: &BTreeSet<PortId>) {
+        let (run, ways) = (self.all.run, self.all.ways);
+        for rail in run
+            .rails()
+            .filter(|rail| ports.iter().any(|port| run.port(*port).rail == *rail))
+        {
+            let on_rail: Vec<_> = run.ports_on(rail).collect();
+            for pair in on_rail.windows(2).map(|ports| (ports[0], ports[1])) {
+                if (ports.contains(&pair.0) || ports.contains(&pair.1))
+                    && !ways.traced.share_a_leaf(pair.0, pair.1)
+                {
+                    self.add(pair, ways.own_label(pair));
+                }
+            }
+        }
+    }
+
+    fn add_passing(&mut self, troubled: &[Pair]) {
+        let (run, grades) = (self.all.run, self.all.grades);
+        let mut passing = BTreeSet::new();
+        for &(source, destination) in troubled {
+            let peers = run.ports_on(run.port(source).rail);
+            let pairs = peers.flat_map(|peer| [(source, peer), (peer, destination)]);
+            passing.extend(pairs.filter(|(a, b)| {
+                run.cells
+                    .find(*a, *b)
+                    .is_some_and(|cell| grades.of(cell) == Status::Pass)
+            }));
+        }
+        for pair in spread(&self.untraced(passing.into_iter()), PASSING_PAIRS) {
+            self.add(pair, self.all.ways.own_label(pair));
+        }
+    }
+
+    /// Other labels, between the ports on the same two switches.
+    fn scout(&mut self, (source, destination): Pair) {
+        let (run, ways) = (self.all.run, self.all.ways);
+        let beside = |port: PortId| {
+            run.ports_on(run.port(port).rail)
+                .filter(move |other| ways.traced.share_a_leaf(port, *other))
+        };
+        let pairs: Vec<_> = beside(source)
+            .flat_map(|a| beside(destination).map(move |b| (a, b)))
+            .collect();
+        for pair in spread(&pairs, SCOUTING_PAIRS) {
+            for step in 0..SCOUTING_LABELS {
+                self.add(pair, ways.own_label(pair) + step);
+            }
+        }
+    }
+
+    fn scout_for(&mut self, fault: &Fault) {
+        let all = self.all;
+        let is_open = |link: SwitchLink| {
+            let cables = all.ways.cables(link);
+            lacks_flows(all, link) || cables.len() > 1 || cables[0].to.address.is_none()
+        };
+        let needs_more = |pair: &&Pair| match fault.hypothesis.place {
+            Place::Link(link, _) => is_open(link),
+            _ => links_of(all, **pair).into_iter().any(is_open),
+        };
+        let pairs: Vec<_> = spread(&fault.pairs, 2)
+            .iter()
+            .filter(needs_more)
+            .copied()
+            .collect();
+        for pair in pairs
+            .into_iter()
+            .filter(|pair| all.ways.can_trace(*pair) && all.run.settings.flow_label.is_none())
+        {
+            self.scout(pair);
+        }
+    }
+}
+
+/// The flows to trace next, without their hops. None are left once all have been traced.
+pub fn traces(assessment: &Assessment<'_>) -> Vec<Trace> {
+    let Assessment {
+        run,
+        yardstick,
+        grades,
+        trials,
+        ways,
+        diagnoses,
+        ..
+    } = assessment;
+    let is_in_vain = run.traces.len() >= TRACES_IN_VAIN && ways.traced.links.is_empty();
+    if is_in_vain
+        || !run
+            .port_ids()
+            .any(|port| run.facts(port).is_some_and(|facts| facts.is_roce()))
+    {
+        return Vec::new();
+    }
+    let all = Observations::new(run, yardstick, grades, trials, ways);
+    let mut choice = Choice {
+        all: &all,
+        flows: Vec::new(),
+    };
+    let (mut troubled, mut of_links) = (Vec::new(), Vec::new());
+    for fault in suspects(diagnoses) {
+        let cells = fault.cells.iter().map(|cell| run.cells.ports(*cell));
+        let pairs = choice.untraced(
+            if fault.cells.is_empty() {
+                fault.pairs.clone()
+            } else {
+                cells.collect()
+            }
+            .into_iter(),
+        );
+        match fault.hypothesis.place {
+            Place::Link(SwitchLink::Traced(_), _) => of_links.extend(spread(&pairs, PAIRS_OF_LINK)),
+            _ => troubled.extend(spread(&pairs, TROUBLED_PAIRS)),
+        }
+    }
+    troubled.retain(|pair| ways.can_trace(*pair));
+    let troubled = spread(&troubled, TROUBLED_PAIRS);
+    for (index, pair) in troubled.iter().enumerate() {
+        // A cell of many queue pairs would use up the round.
+        if index == 0 || choice.flows.len() < MOST_IN_ROUND / 3 {
+            choice.add_cell(*pair);
+        }
+    }
+    choice.add_passing(&troubled);
+    choice.add_neighbours(&troubled.iter().flat_map(|(a, b)| [*a, *b]).collect());
+    for pair in of_links {
+        choice.add_cell(pair);
+    }
+    // Flows that were tried for the cause, and not those of --flows on every cell.
+    let is_suspect: BTreeSet<_> = suspects(diagnoses)
+        .flat_map(|fault| spread(&fault.pairs, TROUBLED_PAIRS))
+        .collect();
+    for trial in run
+        .trials
+        .iter()
+        .filter(|trial| trial.question() == Question::Flow)
+    {
+        let pair = (PortId(trial.source), PortId(trial.destination));
+        if (is_suspect.contains(&pair) || trial.failure.is_some())
+            && choice.flows.len() < MOST_IN_ROUND
+        {
+            choice.add(pair, trial.parameter);
+        }
+    }
+    if troubled.is_empty() {
+        for fault in suspects(diagnoses) {
+            choice.scout_for(fault);
+        }
+    }
+    choice
+        .flows
+        .truncate(MOST_IN_ROUND.min(MOST_TRACES.saturating_sub(run.traces.len())));
+    let trace = |((source, destination), flow_label): (Pair, u32)| Trace {
+        source: source.0,
+        destination: destination.0,
+        flow_label,
+        hops: Vec::new(),
+    };
+    choice.flows.into_iter().map(trace).collect()
+}

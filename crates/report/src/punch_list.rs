@@ -1,0 +1,108 @@
+//! findings.csv: a row for each part to repair.
+
+use rdmatrix_core::topology::{End, Link};
+use rdmatrix_core::{PortId, Run};
+use rdmatrix_diagnose::{Assessment, Finding, Scope, Severity};
+use std::io::{self, Write};
+
+const COLUMNS: &str = "finding,severity,cause,scope,direction,node,port,address,far_node,far_port,far_address,\
+                       pci_address,interface,tied,cells,waived,summary,next_step";
+
+#[derive(Default)]
+struct Part {
+    near: End,
+    far: End,
+    port: Option<PortId>,
+}
+
+fn of_port(run: &Run, port: PortId) -> Part {
+    let far = run
+        .cables_of(port)
+        .into_iter()
+        .next()
+        .map(|cable| cable.to)
+        .unwrap_or_default();
+    Part {
+        near: run.end_of(port),
+        far,
+        port: Some(port),
+    }
+}
+
+fn parts(run: &Run, finding: &Finding) -> Vec<Part> {
+    let named = |name: &String| Part {
+        near: End {
+            node: Some(name.clone()),
+            ..End::default()
+        },
+        ..Part::default()
+    };
+    let of_link = |link: &Link| Part {
+        near: link.from.clone(),
+        far: link.to.clone(),
+        port: None,
+    };
+    let parts: Vec<_> = match (finding.scope, &finding.port_ids[..]) {
+        (Scope::Link, _) => finding.links.iter().map(of_link).collect(),
+        (Scope::Switch, _) => finding.switches.iter().map(named).collect(),
+        (Scope::Path, [from, to]) => vec![Part {
+            near: run.end_of(*from),
+            far: run.end_of(*to),
+            port: None,
+        }],
+        (Scope::Port, ports) => ports.iter().map(|port| of_port(run, *port)).collect(),
+        (Scope::Host, _) => finding.hosts.iter().map(named).collect(),
+        (Scope::Group | Scope::Path, _) => vec![named(&rdmatrix_core::hosts::fold(&finding.hosts))],
+    };
+    if parts.is_empty() {
+        vec![Part::default()]
+    } else {
+        parts
+    }
+}
+
+fn row(run: &Run, number: usize, finding: &Finding, part: Part, is_tied: bool) -> Vec<String> {
+    let facts = part.port.and_then(|port| run.facts(port));
+    let mut row = vec![number.to_string()];
+    row.extend(
+        [
+            finding.severity.name(),
+            finding.cause.name(),
+            finding.scope.name(),
+            finding.direction.name(),
+        ]
+        .map(str::to_owned),
+    );
+    let ends = [part.near, part.far]
+        .into_iter()
+        .flat_map(|end| [end.node, end.port, end.address]);
+    let places = [
+        facts.and_then(|facts| facts.pci_address.clone()),
+        facts.and_then(|facts| facts.netdev.clone()),
+    ];
+    row.extend(ends.chain(places).map(Option::unwrap_or_default));
+    row.extend([
+        is_tied.to_string(),
+        finding.cell_count.to_string(),
+        finding.waived.clone().unwrap_or_default(),
+        finding.summary.clone(),
+        finding.next_steps.join(" "),
+    ]);
+    row
+}
+
+pub fn write(assessment: &Assessment<'_>, output: impl Write) -> io::Result<()> {
+    let mut rows = Vec::new();
+    for (number, finding) in (1..)
+        .zip(&assessment.findings)
+        .filter(|(_, finding)| finding.severity != Severity::Note)
+    {
+        let is_tied = !finding.ties.is_empty();
+        rows.extend(
+            parts(assessment.run, finding)
+                .into_iter()
+                .map(|part| row(assessment.run, number, finding, part, is_tied)),
+        );
+    }
+    crate::write_rows(COLUMNS, rows.into_iter(), output)
+}

@@ -1,0 +1,70 @@
+//! What faults do to packets.
+
+use crate::scenario::{Fault, Kind};
+
+/// All that the faults do to packets from one port to another.
+#[derive(Clone, Copy)]
+pub(crate) struct Effect {
+    pub cut: bool,
+    pub drop: bool,
+    pub drop_cm: bool,
+    pub drop_ipv4: bool,
+    pub cut_ipv4: bool,
+    /// A bit for each DSCP that is dropped.
+    pub dropped_dscps: u64,
+    pub bad_flows: f64,
+    /// The share of the flows that are slow, and their rate.
+    pub slow_flows: (f64, f64),
+    pub largest: u32,
+    pub gbps: f64,
+    pub loss: f64,
+}
+
+impl Effect {
+    pub const NONE: Self = Self {
+        cut: false,
+        drop: false,
+        drop_cm: false,
+        drop_ipv4: false,
+        cut_ipv4: false,
+        dropped_dscps: 0,
+        bad_flows: 0.0,
+        slow_flows: (0.0, f64::INFINITY),
+        largest: u32::MAX,
+        gbps: f64::INFINITY,
+        loss: 0.0,
+    };
+
+    /// Each lost packet has a window's worth sent again.
+    pub fn after_loss(&self, gbps: f64) -> f64 {
+        gbps / (1.0 + 100.0 * self.loss)
+    }
+
+    pub fn add(&mut self, fault: &Fault) {
+        match fault.kind {
+            Kind::Drop => self.drop = true,
+            Kind::Cut => self.cut = true,
+            Kind::DropCm => self.drop_cm = true,
+            Kind::DropIpv4 => self.drop_ipv4 = true,
+            Kind::CutIpv4 => self.cut_ipv4 = true,
+            Kind::DropClass => self.dropped_dscps |= 1 << (fault.class.unwrap_or_default() / 4),
+            Kind::OnlyClass => self.dropped_dscps |= !(1 << (fault.class.unwrap_or_default() / 4)),
+            Kind::SlowFlows => {
+                self.slow_flows = (
+                    fault.share.unwrap_or_default(),
+                    fault.gbps.unwrap_or(f64::INFINITY),
+                );
+            }
+            Kind::DropFlows => self.bad_flows = fault.share.unwrap_or_default(),
+            Kind::SwitchMtu => self.largest = self.largest.min(fault.bytes.unwrap_or(u32::MAX)),
+            Kind::Rate => self.gbps = self.gbps.min(fault.gbps.unwrap_or(f64::INFINITY)),
+            Kind::Loss => self.loss = self.loss.max(fault.share.unwrap_or_default()),
+            Kind::Swap
+            | Kind::NoStart
+            | Kind::SilentShell
+            | Kind::Crash
+            | Kind::Freeze
+            | Kind::Hang => {}
+        }
+    }
+}
