@@ -1,5 +1,6 @@
 //! The binary, as a user runs it, on a machine without RDMA.
 
+mod cables;
 mod docs;
 mod import;
 mod inputs;

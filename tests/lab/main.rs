@@ -2,6 +2,7 @@
 //! Those stay in target/tmp/lab, to be read after a failure.
 
 mod cards;
+mod clos;
 mod deployment;
 mod depth;
 mod faults;
@@ -32,6 +33,8 @@ struct Boot {
     name: &'static str,
     hosts: &'static str,
     options: &'static [&'static str],
+    /// For the case's script, as NAME=VALUE.
+    variables: &'static [&'static str],
     results: OnceLock<Option<PathBuf>>,
 }
 
@@ -53,8 +56,15 @@ impl Boot {
             name,
             hosts,
             options,
+            variables: &[],
             results: OnceLock::new(),
         }
+    }
+
+    /// One of several boots of a script. Its name is the script's, a dot, and its own.
+    const fn with(mut self, variables: &'static [&'static str]) -> Self {
+        self.variables = variables;
+        self
     }
 
     fn run(&self) -> Option<PathBuf> {
@@ -92,8 +102,10 @@ impl Boot {
             ]
             .join(":")
         ));
-        lab.arg("bash")
-            .arg(root().join(format!("tests/lab/cases/{}.sh", self.name)));
+        let script = self.name.split('.').next().unwrap();
+        lab.args(self.variables)
+            .arg("bash")
+            .arg(root().join(format!("tests/lab/cases/{script}.sh")));
         // 125 is the lab's own failure. Any other status is only that of the last case.
         lab.status()
             .unwrap()

@@ -40,7 +40,7 @@ cable() {
 for number in ${NUMBERS//,/ }; do
   with "drop$number" "cable-drop $(cable "$number")"
   with "slow$number" "cable-rate $(cable "$number") 3"
-  [[ $LAB_FULL == 1 ]] || continue
+  [[ $LAB_FULL == 1 ]] || break
   with "loss$number" "cable-loss $(cable "$number") 5"
   with "mtu$number" "cable-mtu $(cable "$number") 1500"
 done
@@ -50,4 +50,4 @@ if [[ $LAB_FULL == 1 ]]; then
 fi
 with healthy
 start_lldpd
-with named 'cable-drop leaf1 spine1' 'cable-drop spine1 leaf1' 'rate n5 in 3'
+with named 'cable-drop leaf1 spine1' 'drop-ipv4 n5'
