@@ -105,8 +105,7 @@ pub(crate) fn faults(ledger: &mut Ledger<'_>) -> Vec<Fault> {
         .into_iter()
         .filter_map(|hypothesis| Fault::take(ledger, hypothesis))
         .collect();
-    let mut found = leftovers::gather_alike(ledger, found);
-    found.retain(|fault| !sharing::may_explain(ledger, fault));
+    let mut found = sharing::beyond_it(ledger, leftovers::gather_alike(ledger, found));
     for fault in &mut found {
         fault.ties = ties::of(ledger, fault);
         fault.is_exact =

@@ -38,7 +38,7 @@ fn low_on_rail(ledger: &Ledger<'_>, fault: &Fault) -> usize {
 
 /// It does not if the rail was low only there and for one stretch of time, and the place carried far
 /// more at another.
-pub(super) fn may_explain(ledger: &Ledger<'_>, fault: &Fault) -> bool {
+fn may_explain(ledger: &Ledger<'_>, fault: &Fault) -> bool {
     let hypothesis = &fault.hypothesis;
     if hypothesis.effect != Effect::HoldsBelowLike
         || hypothesis.place.is_port()
@@ -71,6 +71,22 @@ pub(super) fn may_explain(ledger: &Ledger<'_>, fault: &Fault) -> bool {
     let together = ledger.all.run.largest_spec(Probe::WriteBw).posting_time() / 2;
     low_on_rail(ledger, fault) > low.len()
         || peak(good, together) < TIMES_AS_MUCH * peak(low, together)
+}
+
+/// The faults that sharing does not explain. Where it lowers many readings, some in a row are one port's by chance.
+pub(super) fn beyond_it(ledger: &Ledger<'_>, faults: Vec<Fault>) -> Vec<Fault> {
+    let run = ledger.all.run;
+    let rail_of = |fault: &Fault| run.port(fault.pairs[0].0).rail.index();
+    let (shared, mut kept): (Vec<_>, Vec<_>) = faults.into_iter().partition(|fault| may_explain(ledger, fault));
+    let mut shared_pairs = vec![0; run.rail_count()];
+    for fault in &shared {
+        shared_pairs[rail_of(fault)] += fault.pairs.len();
+    }
+    kept.retain(|fault| {
+        let is_low_for_a_time = fault.hypothesis.effect == Effect::HoldsBelowLike && fault.hypothesis.place.is_port() && !fault.hypothesis.span.is_whole_run();
+        !is_low_for_a_time || fault.pairs.len() > shared_pairs[rail_of(fault)]
+    });
+    kept
 }
 
 #[cfg(test)]
