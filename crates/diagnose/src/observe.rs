@@ -4,11 +4,11 @@
 use crate::grade::{Grades, Status};
 use crate::trials::{Pair, Trials};
 use crate::ways::{Flow, Ways};
-use crate::yardstick::Yardstick;
+use crate::yardstick::{SHARE_OF_TYPICAL, Yardstick};
 use rdmatrix_core::matrix::{Fault, Measured};
 use rdmatrix_core::time::Moment;
 use rdmatrix_core::{CellId, PortId, Run};
-use rdmatrix_proto::{Change, Probe, Question, Reason, Side, Stage};
+use rdmatrix_proto::{Trial, Change, Probe, Question, Reason, Side, Stage};
 use rustc_hash::FxHashMap;
 use std::time::Duration;
 
@@ -16,6 +16,8 @@ use std::time::Duration;
 pub(crate) const TRIES_TO_PERSIST: usize = 4;
 /// If this many flows of a pair all pass, it is taken to have no bad one.
 pub(crate) const ENOUGH_FLOWS: usize = 8;
+/// No fabric has cables between its switches that are slower than this share of its ports.
+const LEAST_SHARE_OF_FLOW: f64 = 0.25;
 
 /// How a check failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -237,6 +239,8 @@ impl<'a> Observations<'a> {
 
     /// Trials that change the addresses, the size or the class check another path, and only serve the causes.
     fn add_trials(&mut self) {
+let single_flows = self.run.trials.iter().filter(|trial| trial.question() == Question::OneFlow);
+let best_flow_gbps = single_flows.map(|trial| trial.value).fold(0.0, f32::max);
         for trial in &self.run.trials {
             let setting = match trial.question() {
                 Question::Again => Setting::Repeat,
@@ -257,9 +261,7 @@ impl<'a> Observations<'a> {
                         delivered: trial.delivered,
                     },
                 )),
-                None if setting != Setting::Incast => {
-                    self.repeated_reading(pair, probe, trial.value)
-                }
+                None if setting != Setting::Incast => self.repeated_reading(trial, best_flow_gbps),
                 None => Outcome::Passed,
             };
             let flow = if setting == Setting::SomeFlow {
@@ -272,13 +274,19 @@ impl<'a> Observations<'a> {
     }
 
     /// A transfer is repeated alone unless it had failed, so its reading counts.
-    fn repeated_reading(&self, pair: Pair, probe: Probe, gbps: f32) -> Outcome {
+    fn repeated_reading(&self, trial: &Trial, best_flow_gbps: f32) -> Outcome {
+let (pair, probe, gbps) = ((PortId(trial.source), PortId(trial.destination)), trial.probe(), trial.value);
         let has_passed = |cell| matches!(self.run.result(probe, cell), Some(Ok(_)));
         if !probe.is_bandwidth() || !self.run.cells.find(pair.0, pair.1).is_none_or(has_passed) {
             return Outcome::Passed;
         }
-        let is_slow = f64::from(gbps) < self.yardstick.floor_between(probe, pair).gbps;
-        Outcome::Read(gbps, if is_slow { Level::Slow } else { Level::Usual })
+        let mut floor = self.yardstick.floor_between(probe, pair).gbps;
+if trial.question() == Question::OneFlow && self.ways.labels(pair, probe, Flow::Own).len() > 1 {
+    // The cables between switches may be slower than the ports, which only several flows can fill.
+    floor = (SHARE_OF_TYPICAL * f64::from(best_flow_gbps)).clamp(LEAST_SHARE_OF_FLOW * floor, floor);
+}
+let is_slow = f64::from(gbps) < floor;
+Outcome::Read(gbps, if is_slow { Level::Slow } else { Level::Usual })
     }
 
     fn add_soak(&mut self) {

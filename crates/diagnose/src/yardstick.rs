@@ -11,7 +11,7 @@ use std::fmt;
 /// Headers take up to a tenth of a link, and PCIe's own up to a fifth of a slot.
 pub const SHARE_OF_CEILING: f64 = 0.7;
 /// Far beyond the spread of healthy cards, and above the half that a lost lane or bond member leaves.
-const SHARE_OF_TYPICAL: f64 = 0.75;
+pub(crate) const SHARE_OF_TYPICAL: f64 = 0.75;
 /// A software provider runs on shared processors, and its healthy readings spread threefold.
 const SOFTWARE_SHARE_OF_TYPICAL: f64 = 0.2;
 /// Pacing makes up for no time that it has lost, so a capped flow reads somewhat below its cap.

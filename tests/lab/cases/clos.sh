@@ -50,4 +50,5 @@ if [[ $LAB_FULL == 1 ]]; then
 fi
 with healthy
 start_lldpd
-with named 'cable-drop leaf1 spine1' 'drop-ipv4 n5'
+ip netns exec leaf2 nft add rule ip lab forward iifname s_n5_0 udp dport 4791 drop
+with named 'cable-drop leaf1 spine1'

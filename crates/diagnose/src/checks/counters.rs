@@ -8,7 +8,9 @@ use rdmatrix_proto::{Change, CounterKind};
 
 /// A port is lossy if it counts at least this many sequence errors, and this many times its rail's median.
 const LEAST_ERRORS: u64 = 8;
-const TIMES_MEDIAN: u64 = 5;
+const TIMES_MEDIAN: f64 = 5.0;
+/// A port that stands out one way needs less to do so the other way too. Its peers count a share of its losses.
+const TIMES_MEDIAN_THE_OTHER_WAY: f64 = 3.0;
 
 /// InfiniBand's counters stop at their largest value, where no change means nothing.
 pub fn is_stuck(value: u64) -> bool {
@@ -46,26 +48,33 @@ pub fn lossy_ports(run: &Run) -> Vec<(PortId, Direction)> {
     let mut lossy = Vec::new();
     for rail in run.rails() {
         let ports: Vec<_> = run.ports_on(rail).collect();
-        let outliers = |kind| {
+        // Each port's rise as a multiple of the median, or 0 if it is too small to mean anything.
+        let multiples = |kind| {
             let rises: Vec<_> = ports.iter().map(|port| rise(run, *port, kind)).collect();
             let median = percentile(&mut rises.clone(), 49).unwrap_or_default();
-            rises
-                .into_iter()
-                .map(move |rise| rise >= LEAST_ERRORS && rise / TIMES_MEDIAN > median)
+            let multiple = move |rise: u64| if rise < LEAST_ERRORS { 0.0 } else { rise as f64 / median as f64 };
+            rises.into_iter().map(multiple)
         };
-        for (port, ways) in ports
-            .iter()
-            .zip(outliers(CounterKind::Nak).zip(outliers(CounterKind::Gap)))
-        {
-            match ways {
-                (true, true) => lossy.push((*port, Direction::Both)),
-                (true, false) => lossy.push((*port, Direction::Out)),
-                (false, true) => lossy.push((*port, Direction::In)),
-                (false, false) => {}
+        let both_ways = multiples(CounterKind::Nak).zip(multiples(CounterKind::Gap));
+        for (port, (out, inward)) in ports.iter().zip(both_ways) {
+            if out.max(inward) <= TIMES_MEDIAN {
+                continue;
             }
+            let direction = match (out > TIMES_MEDIAN_THE_OTHER_WAY, inward > TIMES_MEDIAN_THE_OTHER_WAY) {
+                (true, true) => Direction::Both,
+                (true, false) => Direction::Out,
+                (false, _) => Direction::In,
+            };
+            lossy.push((*port, direction));
         }
     }
     lossy
+}
+
+/// The ports that have counted lost packets, whether or not others have too.
+pub fn resending_ports(run: &Run) -> Vec<PortId> {
+    let has_resent = |port: &PortId| rise(run, *port, CounterKind::Nak).max(rise(run, *port, CounterKind::Gap)) >= LEAST_ERRORS;
+    run.port_ids().filter(has_resent).collect()
 }
 
 /// Loss that did not spoil a cell. Only a port with far more than every other on its rail is named,

@@ -5,7 +5,7 @@ use super::ledger::Ledger;
 use super::timeline::{Timeline, Witness};
 use crate::finding::Direction;
 use crate::hypothesis::{Crossing, Effect, Extent, Fit, Hypothesis, Part, Place};
-use crate::observe::History;
+use crate::observe::{History, Level, Observation, Outcome, Setting};
 use crate::trials::Pair;
 use crate::ways::{Meeting, SwitchLink};
 use rdmatrix_core::PortId;
@@ -71,7 +71,7 @@ pub(super) fn is_warranted(
         .iter()
         .map(|Witness { pair: (a, b), .. }| (*a.min(b), *a.max(b)))
         .collect();
-    let has_lossy_end = |(a, b): &&Pair| ledger.is_lossy(*a) || ledger.is_lossy(*b);
+    let has_lossy_end = |(a, b): &&Pair| ledger.has_resent(*a) || ledger.has_resent(*b);
     if hypothesis.effect == Effect::LosesSome
         && 2 * pairs.iter().filter(has_lossy_end).count() <= pairs.len()
     {
@@ -90,6 +90,26 @@ pub(super) fn is_warranted(
             >= pairs.len() + failures_beside(ledger, link, hypothesis)
 }
 
+/// How many pairs speak for a link. A slow cell of several flows accuses none of their links. But once single
+/// flows have shown that this one is slow where another way is not, it answers for all such cells that cross it.
+pub(super) fn support(ledger: &Ledger<'_>, hypothesis: &Hypothesis, witnesses: &[Witness]) -> usize {
+    let has_good_flow = |witness: &Witness| {
+        let is_good = |seen: &Observation| seen.setting == Setting::SomeFlow && matches!(seen.outcome, Outcome::Read(_, Level::Usual));
+        ledger.all.history(witness.pair).observations.iter().any(is_good)
+    };
+    let is_traced = matches!(hypothesis.place, Place::Link(SwitchLink::Traced(_), _));
+    if !is_traced || !witnesses.iter().any(has_good_flow) {
+        return witnesses.len();
+    }
+    let mut pairs = BTreeSet::new();
+    ledger.each_explained(hypothesis, |history, _, seen| {
+        if ledger.is_open(seen) {
+            pairs.insert(history.pair);
+        }
+    });
+    pairs.len()
+}
+
 /// Whether one bad cable, which spoils some pairs of many ports, could look like this.
 pub(super) fn is_inexact(ledger: &Ledger<'_>, hypothesis: &Hypothesis) -> bool {
     if hypothesis.effect == Effect::LosesSome {
@@ -99,8 +119,8 @@ pub(super) fn is_inexact(ledger: &Ledger<'_>, hypothesis: &Hypothesis) -> bool {
     is_vague || Timeline::of(ledger, hypothesis).contradicting > 0
 }
 
-/// Lets each link that has been taken explain the flows that may have crossed it, and gives back the inexact
-/// hypotheses that this makes needless.
+/// Lets each link that has been taken explain the flows that may have crossed it, and gives back the
+/// hypotheses that this makes needless. A port that fits exactly stays.
 pub(super) fn widen(ledger: &mut Ledger<'_>, mut taken: Vec<Hypothesis>) -> Vec<Hypothesis> {
     let is_link = |hypothesis: &Hypothesis| matches!(hypothesis.place, Place::Link(..));
     if !taken.iter().any(is_link) {
@@ -115,10 +135,8 @@ pub(super) fn widen(ledger: &mut Ledger<'_>, mut taken: Vec<Hypothesis>) -> Vec<
     }
     let mut kept = Vec::new();
     for hypothesis in taken.into_iter().rev() {
-        if !is_link(&hypothesis)
-            && is_inexact(ledger, &hypothesis)
-            && ledger.relying_on(&hypothesis, None) == 0
-        {
+        let may_yield = !hypothesis.place.is_port() || is_inexact(ledger, &hypothesis);
+if may_yield && ledger.relying_on(&hypothesis, None) == 0 {
             ledger.give_back(&hypothesis);
         } else {
             kept.push(hypothesis);

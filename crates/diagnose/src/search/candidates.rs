@@ -123,7 +123,7 @@ pub(super) fn all(ledger: &Ledger<'_>, effects: &[Effect]) -> (BinaryHeap<Candid
         }
     }
     for ((effect, link), (rail, pairs)) in of_links {
-        if effect != Effect::LosesSome || !ledger.lossy.is_empty() {
+        if effect != Effect::LosesSome || !ledger.resending.is_empty() {
             propose(
                 &Place::Link(link, Extent::Known),
                 Direction::Out,

@@ -14,6 +14,8 @@ pub(crate) struct Ledger<'a> {
     pub troubled: Vec<Pair>,
     /// The ports whose counters show loss.
     pub lossy: &'a [(PortId, Direction)],
+    /// Those that have sent packets again, in order, whether or not they stand out.
+    pub resending: &'a [PortId],
     cells_on_rail: Vec<usize>,
     /// How many troubled pairs each traced one stands for.
     sample_weight: f64,
@@ -26,6 +28,7 @@ impl<'a> Ledger<'a> {
         all: &'a Observations<'a>,
         links: &'a Links<'a>,
         lossy: &'a [(PortId, Direction)],
+ resending: &'a [PortId],
     ) -> Self {
         let mut cells_on_rail = vec![0; all.run.rail_count()];
         for rail in all.run.cells.ids().filter_map(|cell| all.run.rail_of(cell)) {
@@ -43,8 +46,7 @@ impl<'a> Ledger<'a> {
             all,
             links,
             troubled,
-            sample_weight,
-            lossy,
+            sample_weight, lossy, resending,
             cells_on_rail,
             explanations: vec![0; all.count()],
         }
@@ -61,6 +63,10 @@ impl<'a> Ledger<'a> {
 
     pub fn is_lossy(&self, port: PortId) -> bool {
         self.lossy.iter().any(|(own, _)| *own == port)
+    }
+
+    pub(super) fn has_resent(&self, port: PortId) -> bool {
+        self.resending.binary_search(&port).is_ok()
     }
 
     pub(super) fn pairs_on(&self, rail: RailId) -> usize {

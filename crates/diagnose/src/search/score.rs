@@ -182,8 +182,8 @@ pub(super) fn of(
 
     let against = cost_of_pass(&hypothesis) * timeline.contradicting as f64
         + cost_of_doubts(&hypothesis, timeline.doubting);
-    let mut options = vec![(
-        (timeline.witnesses.len() as f64 - against) * ledger.weight(&hypothesis.place),
+    let support = cables::support(ledger, &hypothesis, &timeline.witnesses);
+let mut options = vec![( (support as f64 - against) * ledger.weight(&hypothesis.place),
         hypothesis.span,
         timeline.witnesses.clone(),
     )];

@@ -82,9 +82,22 @@ pub(super) fn beyond_it(ledger: &Ledger<'_>, faults: Vec<Fault>) -> Vec<Fault> {
     for fault in &shared {
         shared_pairs[rail_of(fault)] += fault.pairs.len();
     }
+    let is_low_for_a_time = |fault: &Fault| {
+        let Hypothesis { place, effect, span, .. } = &fault.hypothesis;
+        *effect == Effect::HoldsBelowLike && place.is_port() && !span.is_whole_run()
+    };
+    let mut passing_pairs = vec![0; run.rail_count()];
+    for fault in kept.iter().filter(|fault| is_low_for_a_time(fault)) {
+        passing_pairs[rail_of(fault)] += fault.pairs.len();
+    }
+    // A sample is not measured in rounds, so its flows meet at random.
+    if ledger.all.are_sparse() {
+        kept.retain(|fault| fault.hypothesis.effect != Effect::HoldsBelowLike || fault.hypothesis.span.is_whole_run());
+    }
     kept.retain(|fault| {
-        let is_low_for_a_time = fault.hypothesis.effect == Effect::HoldsBelowLike && fault.hypothesis.place.is_port() && !fault.hypothesis.span.is_whole_run();
-        !is_low_for_a_time || fault.pairs.len() > shared_pairs[rail_of(fault)]
+        let (own, rail) = (fault.pairs.len(), rail_of(fault));
+        // Other ports' dips may be sharing too, or faults of their own.
+        !is_low_for_a_time(fault) || own > shared_pairs[rail] + (passing_pairs[rail] - own) / 2
     });
     kept
 }
