@@ -46,7 +46,7 @@ fn explain(all: &Observations<'_>, policy: &Policy) -> (Vec<Finding>, Vec<Diagno
         checks::counters::lossy_ports(run),
     );
     let resending = checks::counters::resending_ports(run);
-let mut ledger = Ledger::new(all, &links, &lossy, &resending);
+    let mut ledger = Ledger::new(all, &links, &lossy, &resending);
     let mut findings = checks::apply_claims(&mut ledger, checks::all(run));
     let diagnoses = causes::diagnose(all, &lossy, search::faults(&mut ledger));
     let of_policy = checks::policy::check(run, policy);

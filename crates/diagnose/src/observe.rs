@@ -8,7 +8,7 @@ use crate::yardstick::{SHARE_OF_TYPICAL, Yardstick};
 use rdmatrix_core::matrix::{Fault, Measured};
 use rdmatrix_core::time::Moment;
 use rdmatrix_core::{CellId, PortId, Run};
-use rdmatrix_proto::{Trial, Change, Probe, Question, Reason, Side, Stage};
+use rdmatrix_proto::{Change, Probe, Question, Reason, Side, Stage, Trial};
 use rustc_hash::FxHashMap;
 use std::time::Duration;
 
@@ -239,8 +239,12 @@ impl<'a> Observations<'a> {
 
     /// Trials that change the addresses, the size or the class check another path, and only serve the causes.
     fn add_trials(&mut self) {
-let single_flows = self.run.trials.iter().filter(|trial| trial.question() == Question::OneFlow);
-let best_flow_gbps = single_flows.map(|trial| trial.value).fold(0.0, f32::max);
+        let single_flows = self
+            .run
+            .trials
+            .iter()
+            .filter(|trial| trial.question() == Question::OneFlow);
+        let best_flow_gbps = single_flows.map(|trial| trial.value).fold(0.0, f32::max);
         for trial in &self.run.trials {
             let setting = match trial.question() {
                 Question::Again => Setting::Repeat,
@@ -275,18 +279,25 @@ let best_flow_gbps = single_flows.map(|trial| trial.value).fold(0.0, f32::max);
 
     /// A transfer is repeated alone unless it had failed, so its reading counts.
     fn repeated_reading(&self, trial: &Trial, best_flow_gbps: f32) -> Outcome {
-let (pair, probe, gbps) = ((PortId(trial.source), PortId(trial.destination)), trial.probe(), trial.value);
+        let (pair, probe, gbps) = (
+            (PortId(trial.source), PortId(trial.destination)),
+            trial.probe(),
+            trial.value,
+        );
         let has_passed = |cell| matches!(self.run.result(probe, cell), Some(Ok(_)));
         if !probe.is_bandwidth() || !self.run.cells.find(pair.0, pair.1).is_none_or(has_passed) {
             return Outcome::Passed;
         }
         let mut floor = self.yardstick.floor_between(probe, pair).gbps;
-if trial.question() == Question::OneFlow && self.ways.labels(pair, probe, Flow::Own).len() > 1 {
-    // The cables between switches may be slower than the ports, which only several flows can fill.
-    floor = (SHARE_OF_TYPICAL * f64::from(best_flow_gbps)).clamp(LEAST_SHARE_OF_FLOW * floor, floor);
-}
-let is_slow = f64::from(gbps) < floor;
-Outcome::Read(gbps, if is_slow { Level::Slow } else { Level::Usual })
+        if trial.question() == Question::OneFlow
+            && self.ways.labels(pair, probe, Flow::Own).len() > 1
+        {
+            // The cables between switches may be slower than the ports, which only several flows can fill.
+            floor = (SHARE_OF_TYPICAL * f64::from(best_flow_gbps))
+                .clamp(LEAST_SHARE_OF_FLOW * floor, floor);
+        }
+        let is_slow = f64::from(gbps) < floor;
+        Outcome::Read(gbps, if is_slow { Level::Slow } else { Level::Usual })
     }
 
     fn add_soak(&mut self) {
@@ -450,6 +461,19 @@ Outcome::Read(gbps, if is_slow { Level::Slow } else { Level::Usual })
         let mut history = History::new();
         self.read(pair, &mut history);
         history
+    }
+
+    /// The flow label with which the pair was slow, or else its own.
+    pub fn troubled_label(&self, pair: Pair) -> u32 {
+        let slow_label = |seen: &Observation| match (seen.flow, seen.outcome) {
+            (Flow::Labelled(label), Outcome::Read(_, Level::Slow)) => Some(label),
+            _ => None,
+        };
+        self.history(pair)
+            .observations
+            .iter()
+            .find_map(slow_label)
+            .unwrap_or(self.ways.own_label(pair))
     }
 
     fn passed_earlier(&self, (source, destination): Pair) -> bool {

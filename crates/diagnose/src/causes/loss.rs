@@ -24,16 +24,18 @@ fn is_on_the_way(hypothesis: &Hypothesis, port: PortId, way: Direction) -> bool 
     }
 }
 
-/// A link's loss is counted at the ends of most of its pairs. A few of those are shown.
+/// A link's loss is counted at the ends of its pairs. A few of those are shown.
 fn counting_for_link<'a>(inquiry: &Inquiry<'a>) -> Vec<&'a (PortId, Direction)> {
-    let counts = |pair| {
+    // Where it loses both ways, the ports stand out in whichever direction chance gives.
+    let counts = |(source, destination)| {
         inquiry
             .lossy
             .iter()
-            .find(|(port, way)| way.carries(*port, pair))
+            .find(|(port, _)| [source, destination].contains(port))
     };
     let mut counting: Vec<_> = inquiry.pairs().filter_map(counts).collect();
-    if 2 * counting.len() <= inquiry.fault.pairs.len() {
+    let is_of_most = 2 * counting.len() > inquiry.fault.pairs.len();
+    if !is_of_most && inquiry.fault.hypothesis.effect != Effect::LosesSome {
         return Vec::new();
     }
     counting.dedup();

@@ -52,7 +52,13 @@ pub fn lossy_ports(run: &Run) -> Vec<(PortId, Direction)> {
         let multiples = |kind| {
             let rises: Vec<_> = ports.iter().map(|port| rise(run, *port, kind)).collect();
             let median = percentile(&mut rises.clone(), 49).unwrap_or_default();
-            let multiple = move |rise: u64| if rise < LEAST_ERRORS { 0.0 } else { rise as f64 / median as f64 };
+            let multiple = move |rise: u64| {
+                if rise < LEAST_ERRORS {
+                    0.0
+                } else {
+                    rise as f64 / median as f64
+                }
+            };
             rises.into_iter().map(multiple)
         };
         let both_ways = multiples(CounterKind::Nak).zip(multiples(CounterKind::Gap));
@@ -60,7 +66,10 @@ pub fn lossy_ports(run: &Run) -> Vec<(PortId, Direction)> {
             if out.max(inward) <= TIMES_MEDIAN {
                 continue;
             }
-            let direction = match (out > TIMES_MEDIAN_THE_OTHER_WAY, inward > TIMES_MEDIAN_THE_OTHER_WAY) {
+            let direction = match (
+                out > TIMES_MEDIAN_THE_OTHER_WAY,
+                inward > TIMES_MEDIAN_THE_OTHER_WAY,
+            ) {
                 (true, true) => Direction::Both,
                 (true, false) => Direction::Out,
                 (false, _) => Direction::In,
@@ -73,7 +82,9 @@ pub fn lossy_ports(run: &Run) -> Vec<(PortId, Direction)> {
 
 /// The ports that have counted lost packets, whether or not others have too.
 pub fn resending_ports(run: &Run) -> Vec<PortId> {
-    let has_resent = |port: &PortId| rise(run, *port, CounterKind::Nak).max(rise(run, *port, CounterKind::Gap)) >= LEAST_ERRORS;
+    let has_resent = |port: &PortId| {
+        rise(run, *port, CounterKind::Nak).max(rise(run, *port, CounterKind::Gap)) >= LEAST_ERRORS
+    };
     run.port_ids().filter(has_resent).collect()
 }
 

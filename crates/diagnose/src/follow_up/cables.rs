@@ -5,7 +5,7 @@ use crate::causes::{Diagnosis, Questions};
 use crate::checks::counters;
 use crate::finding::Direction;
 use crate::hypothesis::{Effect, Place};
-use crate::observe::{Level, Observation, Observations, Outcome};
+use crate::observe::{Level, Observations, Outcome};
 use crate::search::{Fault, LEAST_TRACED_PAIRS};
 use crate::trials::Pair;
 use crate::ways::{Flow, SwitchLink};
@@ -45,8 +45,10 @@ pub(super) fn suspects(diagnoses: &[Diagnosis]) -> impl Iterator<Item = &Fault> 
 /// The probe that shows the fault on a pair, and the way that the spoilt packets go.
 pub(super) fn showing(all: &Observations<'_>, (source, destination): Pair) -> (Probe, Pair) {
     let observations = all.history((source, destination)).observations;
-let slow = observations.iter().find(|seen| matches!(seen.outcome, Outcome::Read(_, Level::Slow)));
-let probe = slow.map_or(Probe::Reach, |seen| seen.probe);
+    let slow = observations
+        .iter()
+        .find(|seen| matches!(seen.outcome, Outcome::Read(_, Level::Slow)));
+    let probe = slow.map_or(Probe::Reach, |seen| seen.probe);
     (
         probe,
         if probe.fetches() {
@@ -144,12 +146,8 @@ fn check_some(questions: &mut Questions<'_>, probe: Probe, flows: &[(Pair, u32)]
 /// The links of a pair's slow flow, or else of its own. Those of a failed pair's acknowledgements count too.
 pub(super) fn links_of(all: &Observations<'_>, pair: Pair) -> Vec<SwitchLink> {
     let (probe, (from, to)) = showing(all, pair);
-    let slow_label = |seen: &Observation| match (seen.flow, seen.outcome) {
-    (Flow::Labelled(label), Outcome::Read(_, Level::Slow)) => Some(label),
-    _ => None,
-};
-let label = all.history(pair).observations.iter().find_map(slow_label).unwrap_or(all.ways.own_label(pair));
-let back = all
+    let label = all.troubled_label(pair);
+    let back = all
         .ways
         .links((to, from), label)
         .filter(|_| !probe.is_bandwidth());
@@ -162,23 +160,52 @@ let back = all
 }
 
 /// A cell's other flows make up for one that loses packets, so that only the ports' counters show it.
-pub(super) fn ask_of_lossy(questions: &mut Questions<'_>, diagnoses: &[Diagnosis], lossy: &[(PortId, Direction)]) {
+pub(super) fn ask_of_lossy(
+    questions: &mut Questions<'_>,
+    diagnoses: &[Diagnosis],
+    lossy: &[(PortId, Direction)],
+) {
     let (all, run) = (questions.all, questions.all.run);
     // A cable that loses both ways leaves no port standing out.
-    let is_in_trouble = lossy.len() < 2 && suspects(diagnoses).next().is_some();
-    let resending: Vec<_> = counters::resending_ports(run).into_iter().map(|port| (port, Direction::Out)).collect();
-let lossy = if is_in_trouble { &resending } else { lossy };
-    let Some(probe) = run.probes().find(|probe| probe.is_bandwidth()).filter(|_| lossy.len() > 1) else {
+    let is_in_trouble =
+        lossy.len() < 2 && diagnoses.iter().any(|diagnosis| !diagnosis.fault.is_exact);
+    let resending: Vec<_> = counters::resending_ports(run)
+        .into_iter()
+        .map(|port| (port, Direction::Out))
+        .collect();
+    let lossy = if is_in_trouble { &resending } else { lossy };
+    let Some(probe) = run
+        .probes()
+        .find(|probe| probe.is_bandwidth())
+        .filter(|_| lossy.len() > 1)
+    else {
         return;
     };
     let mut pairs = Vec::new();
     for (port, direction) in spread(lossy, LOSSY_CELLS) {
-        for peer in run.ports_on(run.port(port).rail).filter(|peer| run.switch_of(*peer).is_none() || run.switch_of(*peer) != run.switch_of(port)) {
-            pairs.push(probed(probe, if direction == Direction::In { (peer, port) } else { (port, peer) }));
+        for peer in run.ports_on(run.port(port).rail).filter(|peer| {
+            run.switch_of(*peer).is_none() || run.switch_of(*peer) != run.switch_of(port)
+        }) {
+            pairs.push(probed(
+                probe,
+                if direction == Direction::In {
+                    (peer, port)
+                } else {
+                    (port, peer)
+                },
+            ));
         }
     }
-    let has_carried = |(a, b): Pair| run.cells.find(a, b).is_some_and(|cell| matches!(run.result(probe, cell), Some(Ok(_))));
-    pairs.retain(|pair| has_carried(*pair) && all.ways.labels(*pair, probe, Flow::Own).len() > 1 && all.ways.can_trace(*pair));
+    let has_carried = |(a, b): Pair| {
+        run.cells
+            .find(a, b)
+            .is_some_and(|cell| matches!(run.result(probe, cell), Some(Ok(_))))
+    };
+    pairs.retain(|pair| {
+        has_carried(*pair)
+            && all.ways.labels(*pair, probe, Flow::Own).len() > 1
+            && all.ways.can_trace(*pair)
+    });
     for pair in spread(&pairs, LOSSY_CELLS) {
         for label in all.ways.labels(pair, probe, Flow::Own) {
             questions.up_to(1, pair, probe, Variation::OneFlow { label });
@@ -216,8 +243,11 @@ pub(super) fn ask(questions: &mut Questions<'_>, diagnoses: &[Diagnosis]) {
                 check(questions, probe, (way, label));
             }
         }
-        let (timed, others): (Vec<_>, Vec<_>) = fault.pairs.iter().partition(|pair| showing(all, **pair).0.is_bandwidth());
-for pair in spread(if timed.is_empty() { &others } else { &timed }, PAIRS) {
+        let (timed, others): (Vec<_>, Vec<_>) = fault
+            .pairs
+            .iter()
+            .partition(|pair| showing(all, **pair).0.is_bandwidth());
+        for pair in spread(if timed.is_empty() { &others } else { &timed }, PAIRS) {
             for link in links_of(all, pair) {
                 check_some(questions, showing(all, pair).0, &flows_over(all, link));
             }

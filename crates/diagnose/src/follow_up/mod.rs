@@ -120,8 +120,8 @@ pub fn trials(assessment: &Assessment<'_>) -> Vec<Trial> {
     let all = Observations::new(run, yardstick, grades, trials, ways);
     let mut questions = Questions::new(&all);
     let lossy = counters::lossy_ports(run);
-cables::ask_of_lossy(&mut questions, diagnoses, &lossy);
-let lossy = lossy.into_iter().map(|(port, _)| port).collect();
+    cables::ask_of_lossy(&mut questions, diagnoses, &lossy);
+    let lossy = lossy.into_iter().map(|(port, _)| port).collect();
     let failed = || {
         run.cells
             .ids()

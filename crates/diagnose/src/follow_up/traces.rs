@@ -152,7 +152,9 @@ pub fn traces(assessment: &Assessment<'_>) -> Vec<Trace> {
         ..
     } = assessment;
     let is_in_vain = run.traces.len() >= TRACES_IN_VAIN && ways.traced.links.is_empty();
-    if is_in_vain || suspects(diagnoses).next().is_none() || !run
+    if is_in_vain
+        || suspects(diagnoses).next().is_none()
+        || !run
             .port_ids()
             .any(|port| run.facts(port).is_some_and(|facts| facts.is_roce()))
     {
@@ -167,7 +169,7 @@ pub fn traces(assessment: &Assessment<'_>) -> Vec<Trace> {
     for fault in suspects(diagnoses) {
         let cells = fault.cells.iter().map(|cell| run.cells.ports(*cell));
         let pairs: BTreeSet<_> = cells.chain(fault.pairs.iter().copied()).collect();
-let pairs = choice.untraced(pairs.into_iter());
+        let pairs = choice.untraced(pairs.into_iter());
         match fault.hypothesis.place {
             Place::Link(SwitchLink::Traced(_), _) => of_links.extend(spread(&pairs, PAIRS_OF_LINK)),
             _ => troubled.extend(spread(&pairs, TROUBLED_PAIRS)),

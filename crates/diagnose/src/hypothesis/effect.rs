@@ -62,6 +62,8 @@ pub(super) struct Context {
     persists: bool,
     /// Some probe of the pair found no path.
     lacks_path: bool,
+    /// The suspect is a cable between switches, which many pairs cross.
+    pub is_of_link: bool,
     /// Filled only for readings and for large packets, since they take time to find.
     floor: f32,
     margin: f32,
@@ -93,6 +95,7 @@ impl Context {
                 .observations
                 .iter()
                 .any(|other| other.outcome == Outcome::Failed(Symptom::NoPath)),
+            is_of_link: false,
             floor: 0.0,
             margin: 0.0,
             mtu: f32::INFINITY,
@@ -273,6 +276,10 @@ impl Effect {
                     either(seen.carries_payload(), Fit::Allows)
                 }
                 Outcome::Read(_, Level::Usual) => either(seen.carries_payload(), Fit::Doubts),
+                // rdma_cm sends again only after seconds, so among many pairs one is unlucky in every try.
+                Outcome::Failed(Symptom::RpingFailed) if seen.persists => {
+                    either(seen.is_of_link, Fit::Allows)
+                }
                 _ if !seen.failed_on_fabric() || seen.persists => Fit::Silent,
                 _ if forward => Fit::Supports,
                 _ => Fit::Allows,
@@ -328,6 +335,7 @@ mod tests {
             comes_and_goes: false,
             persists: false,
             lacks_path: false,
+            is_of_link: false,
             floor: 150.0,
             margin: 0.06,
             mtu: 4096.0,

@@ -60,12 +60,15 @@ impl Hypothesis {
         history: &History,
         seen: &Observation,
     ) -> Fit {
-        let fit = self.effect.fit(&effect::Context::new(
-            all, self.limit, crossing, history, seen,
-        ));
+        let mut context = effect::Context::new(all, self.limit, crossing, history, seen);
+        context.is_of_link = matches!(self.place, Place::Link(..));
+        let fit = self.effect.fit(&context);
         let Place::Link(link, extent) = self.place else {
-            // Only a link tells one flow of a pair from another.
-            let is_of_another_way = seen.setting == Setting::SomeFlow
+            // A good flow shows that no place is slow as a whole. But another flow of its pair may meet a bad link.
+            let is_of_whole_place = self.effect == Effect::LimitsRate
+                && !matches!(self.place, Place::Path(..) | Place::Scattered(_));
+            let is_of_another_way = !is_of_whole_place
+                && seen.setting == Setting::SomeFlow
                 && matches!(seen.outcome, Outcome::Read(_, Level::Usual));
             return if is_of_another_way { Fit::Silent } else { fit };
         };

@@ -72,9 +72,20 @@ pub(super) fn is_warranted(
         .map(|Witness { pair: (a, b), .. }| (*a.min(b), *a.max(b)))
         .collect();
     let has_lossy_end = |(a, b): &&Pair| ledger.has_resent(*a) || ledger.has_resent(*b);
-    if hypothesis.effect == Effect::LosesSome
-        && 2 * pairs.iter().filter(has_lossy_end).count() <= pairs.len()
-    {
+    // Loss slows what gets through. Failures alone may be those of a cable that drops.
+    let is_slow = |witness: &Witness| {
+        ledger
+            .all
+            .history(witness.pair)
+            .observations
+            .iter()
+            .any(|seen| matches!(seen.outcome, Outcome::Read(_, Level::Slow)))
+    };
+    let shows_loss = || {
+        2 * pairs.iter().filter(has_lossy_end).count() > pairs.len()
+            && witnesses.iter().any(is_slow)
+    };
+    if hypothesis.effect == Effect::LosesSome && !shows_loss() {
         return false;
     }
     if matches!(link, SwitchLink::Routed(_)) {
@@ -92,18 +103,30 @@ pub(super) fn is_warranted(
 
 /// How many pairs speak for a link. A slow cell of several flows accuses none of their links. But once single
 /// flows have shown that this one is slow where another way is not, it answers for all such cells that cross it.
-pub(super) fn support(ledger: &Ledger<'_>, hypothesis: &Hypothesis, witnesses: &[Witness]) -> usize {
+pub(super) fn support(
+    ledger: &Ledger<'_>,
+    hypothesis: &Hypothesis,
+    witnesses: &[Witness],
+) -> usize {
     let has_good_flow = |witness: &Witness| {
-        let is_good = |seen: &Observation| seen.setting == Setting::SomeFlow && matches!(seen.outcome, Outcome::Read(_, Level::Usual));
-        ledger.all.history(witness.pair).observations.iter().any(is_good)
+        let is_good = |seen: &Observation| {
+            seen.setting == Setting::SomeFlow
+                && matches!(seen.outcome, Outcome::Read(_, Level::Usual))
+        };
+        ledger
+            .all
+            .history(witness.pair)
+            .observations
+            .iter()
+            .any(is_good)
     };
     let is_traced = matches!(hypothesis.place, Place::Link(SwitchLink::Traced(_), _));
     if !is_traced || !witnesses.iter().any(has_good_flow) {
         return witnesses.len();
     }
-    let mut pairs = BTreeSet::new();
+    let mut pairs: BTreeSet<_> = witnesses.iter().map(|witness| witness.pair).collect();
     ledger.each_explained(hypothesis, |history, _, seen| {
-        if ledger.is_open(seen) {
+        if ledger.is_open(seen) && seen.outcome.got_through() {
             pairs.insert(history.pair);
         }
     });
@@ -136,7 +159,7 @@ pub(super) fn widen(ledger: &mut Ledger<'_>, mut taken: Vec<Hypothesis>) -> Vec<
     let mut kept = Vec::new();
     for hypothesis in taken.into_iter().rev() {
         let may_yield = !hypothesis.place.is_port() || is_inexact(ledger, &hypothesis);
-if may_yield && ledger.relying_on(&hypothesis, None) == 0 {
+        if may_yield && ledger.relying_on(&hypothesis, None) == 0 {
             ledger.give_back(&hypothesis);
         } else {
             kept.push(hypothesis);

@@ -60,10 +60,15 @@ pub(super) fn all(ledger: &Ledger<'_>, effects: &[Effect]) -> (BinaryHeap<Candid
     let mut background = Background::default();
     let mut of_ports: FxHashMap<(Effect, PortId), usize> = FxHashMap::default();
     let mut of_leaves: FxHashMap<_, usize> = FxHashMap::default();
-    let mut of_links: FxHashMap<(Effect, SwitchLink), (RailId, usize)> = FxHashMap::default();
+    let mut of_links: FxHashMap<(Effect, SwitchLink), RailId> = FxHashMap::default();
+    // A link may also count pairs that do not suggest it by themselves.
+    let mut crossing: FxHashMap<SwitchLink, usize> = FxHashMap::default();
     for pair in &ledger.troubled {
         ledger.all.read(*pair, &mut history);
         let links = cables::on_the_way(ledger, &history);
+        for link in &links {
+            *crossing.entry(*link).or_default() += 1;
+        }
         let (from, to) = (run.port(pair.0), run.port(pair.1));
         for &effect in effects
             .iter()
@@ -72,7 +77,7 @@ pub(super) fn all(ledger: &Ledger<'_>, effects: &[Effect]) -> (BinaryHeap<Candid
             *of_ports.entry((effect, pair.0)).or_default() += 1;
             *of_ports.entry((effect, pair.1)).or_default() += 1;
             for link in links.iter().filter(|_| effect.can_be_of_a_link()) {
-                of_links.entry((effect, *link)).or_insert((from.rail, 0)).1 += 1;
+                of_links.insert((effect, *link), from.rail);
             }
             if from.rail == to.rail && !effect.is_of_ports_only() {
                 *background.entry((effect, from.rail)).or_default() += 1;
@@ -122,14 +127,14 @@ pub(super) fn all(ledger: &Ledger<'_>, effects: &[Effect]) -> (BinaryHeap<Candid
             );
         }
     }
-    for ((effect, link), (rail, pairs)) in of_links {
+    for ((effect, link), rail) in of_links {
         if effect != Effect::LosesSome || !ledger.resending.is_empty() {
             propose(
                 &Place::Link(link, Extent::Known),
                 Direction::Out,
                 effect,
                 rail,
-                pairs,
+                crossing[&link],
             );
         }
     }

@@ -28,7 +28,7 @@ impl<'a> Ledger<'a> {
         all: &'a Observations<'a>,
         links: &'a Links<'a>,
         lossy: &'a [(PortId, Direction)],
- resending: &'a [PortId],
+        resending: &'a [PortId],
     ) -> Self {
         let mut cells_on_rail = vec![0; all.run.rail_count()];
         for rail in all.run.cells.ids().filter_map(|cell| all.run.rail_of(cell)) {
@@ -46,7 +46,9 @@ impl<'a> Ledger<'a> {
             all,
             links,
             troubled,
-            sample_weight, lossy, resending,
+            sample_weight,
+            lossy,
+            resending,
             cells_on_rail,
             explanations: vec![0; all.count()],
         }

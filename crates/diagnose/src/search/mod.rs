@@ -61,13 +61,20 @@ fn best(
 }
 
 /// Takes hypotheses of these effects and places, in groups of equal score.
-fn take_all(ledger: &mut Ledger<'_>, effects: &[Effect], is_wanted: fn(&Place) -> bool) -> Vec<Vec<Hypothesis>> {
+fn take_all(
+    ledger: &mut Ledger<'_>,
+    effects: &[Effect],
+    is_wanted: fn(&Place) -> bool,
+) -> Vec<Vec<Hypothesis>> {
     let mut taken = Vec::new();
     // What has been explained no longer looks like chance, nor stands in another's way, so there is a new round.
     loop {
         let (mut heap, background) = candidates::all(ledger, effects);
-        heap.retain(|candidate| match &candidate.hypothesis { Some(hypothesis) => is_wanted(&hypothesis.place), None => is_wanted(&Place::Rail(candidate.rail)), });
-let before = taken.len();
+        heap.retain(|candidate| match &candidate.hypothesis {
+            Some(hypothesis) => is_wanted(&hypothesis.place),
+            None => is_wanted(&Place::Rail(candidate.rail)),
+        });
+        let before = taken.len();
         loop {
             let group: Vec<_> = best(ledger, &background, &mut heap)
                 .into_iter()
@@ -89,7 +96,12 @@ let before = taken.len();
 
 /// A port that fits inexactly may have won by a few checks whose way is not known. So the links go before it.
 fn reconsider(ledger: &mut Ledger<'_>, taken: Vec<Hypothesis>) -> Vec<Hypothesis> {
-    let is_doubtful = |hypothesis: &Hypothesis| ledger.all.ways.are_known() && hypothesis.place.is_port() && hypothesis.effect == Effect::LosesSome && cables::is_inexact(ledger, hypothesis);
+    let is_doubtful = |hypothesis: &Hypothesis| {
+        ledger.all.ways.are_known()
+            && hypothesis.place.is_port()
+            && hypothesis.effect == Effect::LosesSome
+            && cables::is_inexact(ledger, hypothesis)
+    };
     let (doubtful, mut kept): (Vec<_>, Vec<_>) = taken.into_iter().partition(is_doubtful);
     if doubtful.is_empty() {
         return kept;
@@ -97,9 +109,13 @@ fn reconsider(ledger: &mut Ledger<'_>, taken: Vec<Hypothesis>) -> Vec<Hypothesis
     for hypothesis in &doubtful {
         ledger.give_back(hypothesis);
     }
-    let mut again = take_all(ledger, &Effect::TESTABLE, |place| matches!(place, Place::Link(..)));
-    again.extend(take_all(ledger, &Effect::TESTABLE, |_| true));
-    kept.extend(prune::needed(ledger, again));
+    let links = take_all(ledger, &Effect::TESTABLE, |place| {
+        matches!(place, Place::Link(..))
+    });
+    kept.extend(prune::needed(ledger, links));
+    let mut kept = cables::widen(ledger, kept);
+    let rest = take_all(ledger, &Effect::TESTABLE, |_| true);
+    kept.extend(prune::needed(ledger, rest));
     kept
 }
 
@@ -107,9 +123,12 @@ fn reconsider(ledger: &mut Ledger<'_>, taken: Vec<Hypothesis>) -> Vec<Hypothesis
 pub(crate) fn faults(ledger: &mut Ledger<'_>) -> Vec<Fault> {
     let testable = take_all(ledger, &Effect::TESTABLE, |_| true);
     let needed = prune::needed(ledger, testable);
-let needed = reconsider(ledger, needed);
-let mut taken = cables::widen(ledger, needed);
-    for mut hypothesis in take_all(ledger, &Effect::ERRATIC, |_| true).into_iter().flatten() {
+    let needed = reconsider(ledger, needed);
+    let mut taken = cables::widen(ledger, needed);
+    for mut hypothesis in take_all(ledger, &Effect::ERRATIC, |_| true)
+        .into_iter()
+        .flatten()
+    {
         prune::narrow(ledger, &mut hypothesis);
         taken.push(hypothesis);
     }
@@ -124,7 +143,6 @@ let mut taken = cables::widen(ledger, needed);
         .filter_map(|hypothesis| Fault::take(ledger, hypothesis))
         .collect();
     let mut found = sharing::beyond_it(ledger, leftovers::gather_alike(ledger, found));
-    if std::env::var_os("DBG").is_some() { eprintln!("-- lossy {:?} trials {} timed {} traces {}", ledger.lossy.iter().map(|x| (x.0.0+1, x.1)).collect::<Vec<_>>(), ledger.all.run.trials.len(), ledger.all.run.trials.iter().filter(|t| t.question == 10).count(), ledger.all.run.traces.len()); for f in &found { let t = timeline::Timeline::of(ledger, &f.hypothesis); let s: String = format!("{:?}", f.hypothesis.place).chars().take(50).collect(); eprintln!("   {s} {:?} {:?} lim {} {:?} pairs {} contra {} doubt {}", f.hypothesis.direction, f.hypothesis.effect, f.hypothesis.limit, f.hypothesis.span.after, f.pairs.len(), t.contradicting, t.doubting); } }
     for fault in &mut found {
         fault.ties = ties::of(ledger, fault);
         fault.is_exact =

@@ -183,7 +183,8 @@ pub(super) fn of(
     let against = cost_of_pass(&hypothesis) * timeline.contradicting as f64
         + cost_of_doubts(&hypothesis, timeline.doubting);
     let support = cables::support(ledger, &hypothesis, &timeline.witnesses);
-let mut options = vec![( (support as f64 - against) * ledger.weight(&hypothesis.place),
+    let mut options = vec![(
+        (support as f64 - against) * ledger.weight(&hypothesis.place),
         hypothesis.span,
         timeline.witnesses.clone(),
     )];

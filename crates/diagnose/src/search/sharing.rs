@@ -77,13 +77,20 @@ fn may_explain(ledger: &Ledger<'_>, fault: &Fault) -> bool {
 pub(super) fn beyond_it(ledger: &Ledger<'_>, faults: Vec<Fault>) -> Vec<Fault> {
     let run = ledger.all.run;
     let rail_of = |fault: &Fault| run.port(fault.pairs[0].0).rail.index();
-    let (shared, mut kept): (Vec<_>, Vec<_>) = faults.into_iter().partition(|fault| may_explain(ledger, fault));
+    let (shared, mut kept): (Vec<_>, Vec<_>) = faults
+        .into_iter()
+        .partition(|fault| may_explain(ledger, fault));
     let mut shared_pairs = vec![0; run.rail_count()];
     for fault in &shared {
         shared_pairs[rail_of(fault)] += fault.pairs.len();
     }
     let is_low_for_a_time = |fault: &Fault| {
-        let Hypothesis { place, effect, span, .. } = &fault.hypothesis;
+        let Hypothesis {
+            place,
+            effect,
+            span,
+            ..
+        } = &fault.hypothesis;
         *effect == Effect::HoldsBelowLike && place.is_port() && !span.is_whole_run()
     };
     let mut passing_pairs = vec![0; run.rail_count()];
@@ -92,7 +99,10 @@ pub(super) fn beyond_it(ledger: &Ledger<'_>, faults: Vec<Fault>) -> Vec<Fault> {
     }
     // A sample is not measured in rounds, so its flows meet at random.
     if ledger.all.are_sparse() {
-        kept.retain(|fault| fault.hypothesis.effect != Effect::HoldsBelowLike || fault.hypothesis.span.is_whole_run());
+        kept.retain(|fault| {
+            fault.hypothesis.effect != Effect::HoldsBelowLike
+                || fault.hypothesis.span.is_whole_run()
+        });
     }
     kept.retain(|fault| {
         let (own, rail) = (fault.pairs.len(), rail_of(fault));

@@ -71,7 +71,7 @@ fn rivals(ledger: &Ledger<'_>, fault: &Fault) -> Vec<(Place, Direction)> {
 fn rival_links(ledger: &Ledger<'_>, fault: &Fault, pair: Pair) -> Vec<SwitchLink> {
     let (ways, Hypothesis { place, effect, .. }) = (ledger.all.ways, &fault.hypothesis);
     let mut links = ways
-        .links(pair, ways.own_label(pair))
+        .links(pair, ledger.all.troubled_label(pair))
         .filter(|_| effect.can_be_of_a_link())
         .unwrap_or_default();
     links.retain(|link| match place {

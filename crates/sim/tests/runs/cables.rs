@@ -36,7 +36,10 @@ fn assert_all_right(marks: Vec<Marks>) {
             .map(|marks| (0, marks.faults))
             .collect::<Vec<_>>(),
         "{:#?}",
-        marks.iter().flat_map(|marks| marks.missed.iter().chain(&marks.false_findings)).collect::<Vec<_>>()
+        marks
+            .iter()
+            .flat_map(|marks| marks.missed.iter().chain(&marks.false_findings))
+            .collect::<Vec<_>>()
     );
     assert_eq!(
         marks
@@ -257,12 +260,4 @@ fn a_bad_port_beside_a_bad_cable_keeps_its_own_finding() {
         ["cm-blocked port out n2", "partial-path link out leaf1"]
     );
     assert_eq!(assessment.repair_hosts(), ["n2"]);
-}
-
-#[test]
-fn dbg_one() {
-    let Ok(seed) = std::env::var("DBG") else { return };
-    let seed: i64 = seed.parse().unwrap();
-    let m = if seed < 0 { let tree = fat_tree(); let s = (-seed - 1) as u64; tree.mark(&[tree.used_links()[s as usize]], s, true) } else { cabled::mark_hashed(seed as u64) };
-    eprintln!("{:?} {:?}", m.missed, m.false_findings);
 }

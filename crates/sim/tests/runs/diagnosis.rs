@@ -393,9 +393,9 @@ fn names_and_order_change_no_finding() {
             let mut findings: Vec<_> = judged(recorder.run())
                 .findings
                 .into_iter()
-// The rounds follow the list of hosts, so its order decides how much they load the uplinks.
-.filter(|finding| finding.cause != rdmatrix_diagnose::Cause::Oversubscribed)
-.map(essence)
+                // The rounds follow the list of hosts, so its order decides how much they load the uplinks.
+                .filter(|finding| finding.cause != rdmatrix_diagnose::Cause::Oversubscribed)
+                .map(essence)
                 .collect();
             findings.sort();
             findings

@@ -63,6 +63,8 @@ pub fn run(settings: Settings) -> Recorder {
 }
 
 pub fn run_in(folder: Option<&std::path::Path>, settings: Settings) -> Recorder {
+    // The nonces decide which flow an rping takes.
+    fastrand::seed(0);
     let mut recorder = Recorder::create(folder, settings).unwrap();
     drive(&mut recorder, HOURS, simulator);
     assert!(recorder.run().finished, "the run did not end");
