@@ -1,11 +1,12 @@
 //! The commands.
 
 use crate::commands::{
-    agent, certs, generate, import, inventory, pair, plan, rping, run, serve, stored, topology,
+    agent, certs, check, generate, import, inventory, pair, plan, rping, run, serve, stored,
+    topology,
 };
 use clap::{Parser, Subcommand};
 
-const EXIT_STATUS: &str = "Exit status of run, import and gate: 0 pass, 1 fail, 2 bad usage or input, 3 incomplete, \
+const EXIT_STATUS: &str = "Exit status of run, check, import and gate: 0 pass, 1 fail, 2 bad usage or input, 3 incomplete, \
     4 a failure of the tool itself.";
 
 /// Finds out which RDMA ports reach which, in which direction, how fast, and what to repair
@@ -23,7 +24,10 @@ pub enum Command {
     Run(Box<run::Options>),
     /// Show a run's cells, rounds, time and memory, without traffic
     Plan(Box<plan::Options>),
-    /// Show the ports and settings of this host, or of many, and check them
+    /// Judge this host alone, by its facts and by RDMA through each of its ports
+    #[command(after_help = EXIT_STATUS)]
+    Check(check::Options),
+    /// Show the ports and settings of this host, or of many. For a verdict on one host, use `check`
     Inventory(Box<inventory::Options>),
     /// Show how a topology file is read
     Topology(topology::Options),

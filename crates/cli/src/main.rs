@@ -23,6 +23,7 @@ fn dispatch(command: Command) -> Outcome {
     match command {
         Command::Run(options) => commands::run::run(*options),
         Command::Plan(options) => commands::plan::plan(&options),
+        Command::Check(options) => commands::check::check(&options),
         Command::Inventory(options) => commands::inventory::inventory(&options),
         Command::Topology(options) => commands::topology::topology(&options),
         Command::Pair(options) => commands::pair::pair(&options),

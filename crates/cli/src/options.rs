@@ -153,6 +153,33 @@ pub struct Traffic {
     /// How long each bandwidth cell sends [default: 100ms]
     #[arg(long, value_name = "TIME", value_parser = cell_duration)]
     pub duration: Option<Duration>,
+    #[command(flatten)]
+    pub memory: Memory,
+}
+
+#[derive(Args)]
+pub struct Memory {
+    /// Where the bandwidth probes' messages are. With gpu, each port takes the GPU that is nearest to it
+    #[arg(long, value_name = "KIND", default_value = "host", value_parser = ["host", "gpu"], ignore_case = true)]
+    memory: String,
+    /// Give these ports another GPU, by its index or PCI address, such as mlx5_0=3 or 'gpu07/mlx5_*=19:00.0'
+    #[arg(long, value_name = "PORTS=GPU")]
+    gpu: Vec<String>,
+}
+
+impl Memory {
+    pub fn settings(&self) -> Settings {
+        let memory = if self.memory.eq_ignore_ascii_case("gpu") {
+            rdmatrix_proto::Memory::Gpu
+        } else {
+            rdmatrix_proto::Memory::Host
+        };
+        Settings {
+            memory: memory.into(),
+            gpus: self.gpu.clone(),
+            ..Settings::default()
+        }
+    }
 }
 
 impl Traffic {
@@ -170,7 +197,7 @@ impl Traffic {
             depth: self.depth.unwrap_or_default(),
             queue_pairs: self.qps.unwrap_or_default(),
             duration_us: self.duration.unwrap_or_default().as_micros() as u64,
-            ..Settings::default()
+            ..self.memory.settings()
         }
     }
 }

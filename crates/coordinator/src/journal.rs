@@ -153,16 +153,18 @@ fn format_for(record: &Record) -> u32 {
             ..
         })) => {
             // They would take another tool's readings for their own, a cover for all pairs, and pass wrong cabling.
+            // They would finish a run of GPU memory in host memory.
             let is_new = settings.import.is_some()
                 || settings.routes.is_some()
-                || !settings.cabling.is_empty();
+                || !settings.cabling.is_empty()
+                || settings.memory != 0;
             return if is_new { 2 } else { FIRST_FORMAT };
         }
         _ => return FIRST_FORMAT,
     };
     match trial.question() {
         // They would take a question that they do not know for "again", and a pass for a flaky cell.
-        Question::Class | Question::OtherFlows | Question::OneFlow => 2,
+        Question::Class | Question::OtherFlows | Question::OneFlow | Question::Memory => 2,
         Question::Again
         | Question::Ip
         | Question::Size

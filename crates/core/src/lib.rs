@@ -2,6 +2,7 @@
 
 pub mod cells;
 mod cover;
+pub mod gpus;
 pub mod hosts;
 mod ids;
 pub mod import;

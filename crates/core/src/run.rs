@@ -43,6 +43,8 @@ pub struct Port {
     pub leaf: Option<usize>,
     /// Its adapter in the topology's wiring.
     pub adapter: Option<NodeId>,
+    /// Its GPU's index in the host's latest facts.
+    pub gpu: Option<usize>,
     tuning: Tuning,
     /// Its facts with only the addresses that --network chooses, if that applies to its rail.
     narrowed: Option<Box<PortFacts>>,

@@ -2,13 +2,35 @@
 
 use crate::hosts::HostList;
 use crate::specs::{self, Flavour};
-use crate::{InputError, limits, network, plan, policy::Policy, rails, topology::Topology};
-use rdmatrix_proto::{Probe, Settings};
+use crate::{InputError, gpus, limits, network, plan, policy::Policy, rails, topology::Topology};
+use rdmatrix_proto::{Memory, Probe, Settings};
 
 pub fn default_probes() -> Vec<i32> {
     [Probe::Reach, Probe::Rping, Probe::WriteBw]
         .map(Into::into)
         .to_vec()
+}
+
+/// The rules about --memory and --gpu, which hold for one host too.
+pub fn check_memory(settings: &Settings) -> Result<(), InputError> {
+    let is_in_gpu = Memory::try_from(settings.memory)
+        .map_err(|_| InputError::new("an unknown kind of memory"))?
+        == Memory::Gpu;
+    if is_in_gpu && !settings.probes().any(Probe::is_bandwidth) {
+        return Err(InputError::new("--memory gpu needs a bandwidth probe"));
+    }
+    if is_in_gpu && (1..rdmatrix_proto::limits::LEAST_GPU_MESSAGE_BYTES).contains(&settings.size) {
+        return Err(InputError::new(
+            "--memory gpu needs a --size above 64 bytes",
+        ));
+    }
+    if !is_in_gpu && !settings.gpus.is_empty() {
+        return Err(InputError::new("--gpu needs --memory gpu"));
+    }
+    settings
+        .gpus
+        .iter()
+        .try_for_each(|text| gpus::check_choice(text))
 }
 
 /// The matrix may take `memory` bytes.
@@ -20,6 +42,7 @@ pub fn check(settings: &Settings, memory: u64) -> Result<(), InputError> {
         .iter()
         .chain(&settings.reference_hosts)
         .try_for_each(|name| distinct.add(name))?;
+    check_memory(settings)?;
     let has = |wanted: fn(Probe) -> bool| settings.probes().any(wanted);
     let fits = specs::spec(settings, Probe::WriteBw, Flavour::Plain).is_within_limits()
         && settings.min_gbps.is_none_or(|gbps| gbps > 0.0)

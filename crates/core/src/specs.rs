@@ -1,6 +1,6 @@
 //! What each probe asks of the agents, from the user's settings and the defaults.
 
-use rdmatrix_proto::{LinkLayer, PortFacts, Probe, Settings, Spec};
+use rdmatrix_proto::{LinkLayer, Memory, PortFacts, Probe, Settings, Spec};
 
 pub const SIZE: u32 = 65_536;
 pub const DEPTH: u32 = 128;
@@ -44,6 +44,8 @@ pub struct Tuning {
     out_of_order: bool,
     /// Which flows a cell happens to have decides how much of the bond it gets.
     pub shares_load: bool,
+    /// Ports that share a GPU would share its PCIe link, so they take turns.
+    pub(crate) gpu_turn: u8,
 }
 
 impl Tuning {
@@ -65,6 +67,7 @@ impl Tuning {
             traffic_class,
             out_of_order: port.out_of_order,
             shares_load,
+            gpu_turn: 0,
         }
     }
 
@@ -75,6 +78,7 @@ impl Tuning {
             queue_pairs: self.queue_pairs.max(other.queue_pairs),
             out_of_order: self.out_of_order && other.out_of_order,
             shares_load: self.shares_load || other.shares_load,
+            gpu_turn: self.gpu_turn.max(other.gpu_turn),
             ..self
         }
     }
@@ -139,6 +143,8 @@ pub fn spec(settings: &Settings, probe: Probe, flavour: Flavour) -> Spec {
             bytes: settings.bytes,
             duration_us: or(settings.duration_us, DURATION_US),
             cap_gbps: settings.cap_gbps,
+            source_in_gpu: settings.memory() == Memory::Gpu,
+            destination_in_gpu: settings.memory() == Memory::Gpu,
             // About a second, so that a queue in a switch is not taken for loss.
             ack_timeout: 18,
             ..small

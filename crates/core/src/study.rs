@@ -14,6 +14,8 @@ pub enum Series {
     Size,
     Depth,
     QueuePairs,
+    /// Host memory at one end, or at both, in a study of GPU memory.
+    Memory,
 }
 
 impl Series {
@@ -25,6 +27,7 @@ impl Series {
             Self::Size => "size",
             Self::Depth => "depth",
             Self::QueuePairs => "queue-pairs",
+            Self::Memory => "memory",
         }
     }
 }

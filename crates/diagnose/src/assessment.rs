@@ -47,7 +47,8 @@ fn explain(all: &Observations<'_>, policy: &Policy) -> (Vec<Finding>, Vec<Diagno
     );
     let resending = checks::counters::resending_ports(run);
     let mut ledger = Ledger::new(all, &links, &lossy, &resending);
-    let mut findings = checks::apply_claims(&mut ledger, checks::all(run));
+    let mut findings =
+        checks::apply_claims(&mut ledger, checks::all(run, checks::gpu_paths::check(all)));
     let diagnoses = causes::diagnose(all, &lossy, search::faults(&mut ledger));
     let of_policy = checks::policy::check(run, policy);
     let (by_facts, by_policy) = (
@@ -117,13 +118,42 @@ pub fn assess<'a>(run: &'a Run, policy: &'a Policy, now: u64) -> Assessment<'a> 
 
 /// What the hosts' facts show without any traffic.
 pub fn check_inventory(run: &Run) -> Vec<Finding> {
-    let found = checks::all(run)
+    let found = checks::all(run, Vec::new())
         .into_iter()
         .map(|(finding, _)| finding)
         .collect();
     let mut findings = render::merge::tidy(run, found);
     render::cables::place_ports(run, &mut findings);
     findings
+}
+
+/// What is concluded from one host alone.
+pub struct HostAssessment {
+    /// The gravest first.
+    pub findings: Vec<Finding>,
+    pub verdict: Verdict,
+    /// What the verdict covers, and what it does not.
+    pub notes: Vec<String>,
+}
+
+/// Judges a run of one host, whose only measurements are trials between its own ports.
+pub fn assess_host(run: &Run, policy: &Policy, now: u64) -> HostAssessment {
+    let mut findings = checks::one_host::check(run, policy);
+    checks::policy::waive(run, policy, now, &mut findings);
+    let mut findings = render::merge::tidy(run, findings);
+    render::cables::place_ports(run, &mut findings);
+    let verdict = if findings.iter().any(Finding::is_binding) {
+        Verdict::Fail
+    } else if findings.iter().any(Finding::is_unmeasured) {
+        Verdict::Incomplete
+    } else {
+        Verdict::Pass
+    };
+    HostAssessment {
+        findings,
+        verdict,
+        notes: render::notes::of_one_host(run),
+    }
 }
 
 impl Assessment<'_> {

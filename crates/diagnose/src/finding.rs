@@ -83,6 +83,7 @@ named! {
         DuplicateAddress = "duplicate-address",
         Neighbour = "neighbour",
         Oversubscribed = "oversubscribed",
+        GpuDirect = "gpu-direct",
     }
 }
 
@@ -120,6 +121,8 @@ pub struct Finding {
     pub hosts: Vec<String>,
     /// The suspect ports, such as `gpu01/mlx5_0:1`, in the same order.
     pub ports: Vec<String>,
+    /// For `gpu-direct`, the GPU of each suspect port, such as `gpu01/0000:19:00.0`.
+    pub gpus: Vec<String>,
     /// The suspect switch, or all those that the evidence cannot tell apart.
     pub switches: Vec<String>,
     /// The suspect cable, or all those that the evidence cannot tell apart. For a port, its own cable, where that is known.
@@ -188,6 +191,7 @@ impl Finding {
             predicate,
             hosts: Vec::new(),
             ports: Vec::new(),
+            gpus: Vec::new(),
             switches: Vec::new(),
             links: Vec::new(),
             evidence: Vec::new(),

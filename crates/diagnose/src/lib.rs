@@ -21,12 +21,13 @@ mod trials;
 mod ways;
 mod yardstick;
 
-pub use assessment::{Assessment, assess, check_inventory};
+pub use assessment::{Assessment, HostAssessment, assess, assess_host, check_inventory};
 pub use checks::cables::check_topology;
 pub use checks::incast::{Incast, incasts};
 pub use checks::left_out::{LeftOut, left_out};
 pub use checks::load::{Carried, LeafLoad, Load};
 pub use checks::nccl::{NcclSetting, nccl_settings};
+pub use checks::one_host::{is_cabled, own_trials};
 pub use finding::{Cause, Direction, Finding, Scope, Severity};
 pub use grade::{Grades, Status};
 pub use networks::{Network, networks};

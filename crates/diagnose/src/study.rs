@@ -3,7 +3,7 @@
 use crate::standing::Verdict;
 use crate::yardstick::SHARE_OF_CEILING;
 use rdmatrix_core::Run;
-use rdmatrix_core::study::{Point, Study};
+use rdmatrix_core::study::{Point, Series, Study};
 
 /// One direction's best reading.
 pub struct Way<'a> {
@@ -22,10 +22,11 @@ pub struct StudyAssessment<'a> {
 }
 
 fn way(study: &Study, reverse: bool, ceiling_gbps: Option<f64>) -> Option<Way<'_>> {
-    let transfers = study
-        .points
-        .iter()
-        .filter(|point| point.reverse == reverse && point.spec.probe().is_bandwidth());
+    let transfers = study.points.iter().filter(|point| {
+        point.reverse == reverse
+            && point.series != Series::Memory
+            && point.spec.probe().is_bandwidth()
+    });
     // A read's payload goes the other way, so it counts only if there is nothing else.
     let rank = |(point, gbps): &(&Point, f64)| (!point.spec.probe().fetches(), *gbps);
     let readings = transfers.filter_map(|point| Some((point, point.value()?)));
@@ -44,7 +45,9 @@ fn way(study: &Study, reverse: bool, ceiling_gbps: Option<f64>) -> Option<Way<'_
 }
 
 pub fn assess_study<'a>(run: &Run, study: &'a Study) -> StudyAssessment<'a> {
-    let [first, second] = study.ports.map(|port| run.facts(port)?.ceiling_gbps());
+    let [first, second] = study
+        .ports
+        .map(|port| run.ceiling_gbps(port, run.facts(port)?));
     let ceiling_gbps = first.zip(second).map(|(a, b)| a.min(b));
     let (there, back) = (
         way(study, false, ceiling_gbps),

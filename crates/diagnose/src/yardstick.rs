@@ -111,16 +111,16 @@ fn lesser(a: Option<f64>, b: Option<f64>) -> Option<f64> {
 
 impl<'a> Yardstick<'a> {
     pub fn new(run: &'a Run, policy: &'a Policy) -> Self {
-        let rates = |port: &PortFacts| Rates {
+        let rates = |id: PortId, port: &PortFacts| Rates {
             link: port.link_gbps(),
-            ceiling: port.ceiling_gbps(),
+            ceiling: run.ceiling_gbps(id, port),
             software: port.software,
         };
         let of_port = |port: PortId| {
             run.opening_facts(port)
                 .filter(|facts| facts.is_active())
                 .or(run.facts(port))
-                .map(rates)
+                .map(|facts| rates(port, facts))
         };
         let spec = specs::spec(&run.settings, Probe::WriteBw, Flavour::Plain);
         let saturates =

@@ -44,6 +44,11 @@ impl Failure {
         self.progress() == Some(Progress::SettingUp) || self.reason() == Reason::Cancelled
     }
 
+    /// It came from a GPU, or from registering its memory.
+    pub fn is_of_gpu(&self) -> bool {
+        matches!(self.stage(), Stage::GpuMemory | Stage::RegisterGpuMemory)
+    }
+
     /// The probe had connected, and had given the card a payload to send.
     pub fn was_posted(&self) -> bool {
         self.progress() == Some(Progress::Sending)
@@ -71,7 +76,9 @@ impl Stage {
             | Self::OpenDevice
             | Self::RegisterMemory
             | Self::CreateQueue
-            | Self::Listen => Progress::SettingUp,
+            | Self::Listen
+            | Self::GpuMemory
+            | Self::RegisterGpuMemory => Progress::SettingUp,
             Self::ConnectQueue | Self::ResolveAddress | Self::ResolveRoute | Self::CmConnect => {
                 Progress::Connecting
             }
@@ -104,6 +111,8 @@ impl Stage {
             Self::Stream => "the transfer failed",
             Self::Verify => "the transfer completed, but its check failed",
             Self::Datagram => "a UDP datagram failed",
+            Self::GpuMemory => "cannot use GPU memory",
+            Self::RegisterGpuMemory => "cannot register GPU memory",
         }
     }
 }
@@ -127,6 +136,20 @@ fn completion_words(status: i32) -> &'static str {
         20 => "response timeout",
         21 => "general error",
         _ => "an uncommon completion error",
+    }
+}
+
+/// The values of `CUresult`. Those that `hipError_t` has too mean the same there.
+fn gpu_words(result: i32) -> &'static str {
+    match result {
+        2 => "the GPU is out of memory",
+        3 => "the driver did not start",
+        34 => "the library is only a stub",
+        46 => "the GPU is busy, or reserved for another process",
+        214 => "an uncorrectable ECC error",
+        802 => "the system is not ready; is the fabric manager running?",
+        803 | 804 => "the library does not fit the kernel's driver",
+        _ => "an uncommon error of the GPU's library",
     }
 }
 
@@ -184,7 +207,10 @@ impl fmt::Display for Failure {
             Reason::MalformedMessage => write!(f, "the peer sent {code} bytes, where rping sends 16"),
             Reason::NothingArrived => f.write_str("nothing arrived"),
             Reason::NoAccess => write!(f, "{end}'s device cannot be opened"),
-            Reason::Cancelled => f.write_str("cancelled"),
+            Reason::NoGpu => f.write_str("the agent finds no GPU for the port"),
+Reason::NoGpuLibrary => f.write_str("libcuda.so.1 or libamdhip64.so cannot be loaded"),
+Reason::GpuCall => write!(f, "error {code} ({})", gpu_words(code)),
+Reason::Cancelled => f.write_str("cancelled"),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod address;
 mod failure;
+mod gpu;
 mod port;
 mod probe;
 mod trial;

@@ -1,6 +1,6 @@
 //! Probes, and the times and sizes that follow from a job's spec.
 
-use crate::{Probe, Reading, Spec};
+use crate::{Probe, Reading, Side, Spec};
 use std::time::Duration;
 
 /// What an agent accepts.
@@ -18,6 +18,11 @@ pub mod limits {
     pub const DURATION: Duration = Duration::from_secs(600);
     /// With 7, Soft-RoCE retries for ever.
     pub const RETRIES: u8 = 6;
+    /// Without the persistence daemon, the first program on a host has to wake all its GPUs.
+    pub const GPU_START: Duration = Duration::from_secs(60);
+    pub const GPU_CALL: Duration = Duration::from_secs(20);
+    /// mlx5 has the processor copy a message of up to 64 bytes into its buffer, which it cannot do in a GPU.
+    pub const LEAST_GPU_MESSAGE_BYTES: u32 = 65;
 }
 
 impl Probe {
@@ -176,6 +181,17 @@ impl Spec {
         (queue_pairs / 2).max(2)
     }
 
+    pub fn is_in_gpu(&self, side: Side) -> bool {
+        match side {
+            Side::Source => self.source_in_gpu,
+            Side::Destination => self.destination_in_gpu,
+        }
+    }
+
+    pub fn uses_gpu(&self) -> bool {
+        self.source_in_gpu || self.destination_in_gpu
+    }
+
     pub fn retries(&self) -> u8 {
         limits::RETRIES + u8::from(self.persistent)
     }
@@ -219,6 +235,8 @@ impl Spec {
             && self.posting_time() <= limits::DURATION
             && self.traffic_class < 256
             && self.service_level < 16
+            && (!self.uses_gpu()
+                || (self.probe().is_bandwidth() && self.size >= limits::LEAST_GPU_MESSAGE_BYTES))
             && (self.cap_gbps == 0.0 || self.cap_gbps >= 1e-4)
     }
 }

@@ -33,6 +33,10 @@ pub enum Variation {
     OneFlow {
         label: u32,
     },
+    Memory {
+        source_in_gpu: bool,
+        destination_in_gpu: bool,
+    },
 }
 
 impl Variation {
@@ -50,6 +54,13 @@ impl Variation {
             Self::Class { traffic_class } => (Question::Class, traffic_class),
             Self::OtherFlows { first_label } => (Question::OtherFlows, first_label),
             Self::OneFlow { label } => (Question::OneFlow, label),
+            Self::Memory {
+                source_in_gpu,
+                destination_in_gpu,
+            } => (
+                Question::Memory,
+                u32::from(source_in_gpu) | u32::from(destination_in_gpu) << 1,
+            ),
         }
     }
 }
@@ -66,6 +77,10 @@ impl Trial {
             Question::OtherRail => Variation::OtherRail,
             Question::Flow => Variation::Flow { label: number },
             Question::Incast => Variation::Incast,
+            Question::Memory => Variation::Memory {
+                source_in_gpu: number & 1 != 0,
+                destination_in_gpu: number & 2 != 0,
+            },
             Question::Class => Variation::Class {
                 traffic_class: number,
             },

@@ -1,8 +1,9 @@
 //! Hosts' facts as JSON, and as named values that can be compared.
 
+use rdmatrix_core::gpus::{self, Pairing};
 use rdmatrix_core::{Run, words};
 use rdmatrix_diagnose::{Finding, left_out, nccl_settings};
-use rdmatrix_proto::{Access, Bond, BondMember, HostFacts, Interface, PortFacts};
+use rdmatrix_proto::{Access, Bond, BondMember, Gpu, GpuFacts, HostFacts, Interface, PortFacts};
 use serde_json::{Value, json};
 
 fn bond_json(bond: &Bond) -> Value {
@@ -22,7 +23,48 @@ fn interface_json(
     json!({"name": name, "vlan": vlan, "master": master, "arp_ignore": arp_ignore, "arp_filter": arp_filter})
 }
 
-fn port_json(host: &str, port: &PortFacts) -> Value {
+fn gpus_json(facts: &GpuFacts) -> Value {
+    let gpu = |gpu: &Gpu| {
+        json!({
+            "pci_address": gpu.pci_address, "numa_node": gpu.numa_node,
+            "width": gpu.pcie.and_then(|link| link.width), "max_width": gpu.pcie.and_then(|link| link.max_width),
+            "max_speed_gts": gpu.pcie.and_then(|link| link.max_speed),
+        })
+    };
+    json!({
+        "gpus": facts.gpus.iter().map(gpu).collect::<Vec<_>>(), "driver_version": facts.driver_version,
+        "peer_memory": facts.peer_memory, "offers_dma_buf": facts.offers_dma_buf,
+    })
+}
+
+fn pairing_json(pairing: Pairing<'_>) -> Value {
+    json!({
+        "index": pairing.index, "pci_address": pairing.gpu.pci_address,
+        "distance": pairing.path.map(|path| path.distance().name()),
+        "acs_redirects": pairing.path.and_then(|path| path.acs_redirects),
+        "is_direct": pairing.path.is_some_and(|path| path.is_direct),
+    })
+}
+
+/// Each of the host's ports, tested or not, with its GPU.
+pub fn with_gpus<'a>(
+    run: &Run,
+    name: &str,
+    host: &'a HostFacts,
+) -> impl Iterator<Item = (&'a PortFacts, Option<Pairing<'a>>)> + use<'a> {
+    let assigned = host
+        .ports
+        .iter()
+        .zip(gpus::assign(name, host, &run.settings.gpus));
+    assigned.map(move |(port, index)| {
+        (
+            port,
+            index.and_then(|index| Pairing::new(host, port, index)),
+        )
+    })
+}
+
+fn port_json(host: &str, port: &PortFacts, gpu: Option<Pairing<'_>>) -> Value {
     let gid = |gid: &rdmatrix_proto::Gid| json!({"index": gid.index, "gid": gid.address.unwrap_or_default().to_string(), "roce_v2": gid.roce_v2});
     let pcie = |link: rdmatrix_proto::PcieLink| json!({"speed_gts": link.speed, "width": link.width, "max_speed_gts": link.max_speed, "max_width": link.max_width, "gbps": link.gbps()});
     json!({
@@ -37,6 +79,7 @@ fn port_json(host: &str, port: &PortFacts) -> Value {
         "pkeys": port.pkeys.iter().map(|key| json!({"index": key.index, "pkey": format!("{:#06x}", key.value)})).collect::<Vec<_>>(),
         "lid": port.lid, "lmc": port.lmc, "firmware": port.firmware, "board": port.board, "driver": port.driver,
         "pci_address": port.pci_address, "pcie": port.pcie.map(pcie), "numa_node": port.numa_node, "counters": port.counters,
+        "gpu": gpu.map(pairing_json), "iommu": port.iommu,
         "virtual_function": port.virtual_function, "can_be_opened": (port.access() != Access::Unknown).then(|| !port.is_out_of_reach()),
         "out_of_order": port.out_of_order, "traffic_class": port.traffic_class, "qos": port.qos,
         "bond": port.bond.as_ref().map(bond_json), "interfaces": port.interfaces.iter().map(interface_json).collect::<Vec<_>>(),
@@ -65,10 +108,13 @@ pub fn json(run: &Run, findings: &[Finding]) -> Value {
             "kernel": facts.kernel, "hypervisor": facts.hypervisor, "memlock": memlock(facts),
             "memlock_bytes": facts.memlock_bytes.filter(|limit| *limit < u64::MAX), "cpu_governor": facts.cpu_governor,
             "neighbour_limit": facts.neighbour_limit, "module_parameters": facts.module_parameters,
+            "gpu": facts.gpu.as_ref().map(gpus_json),
         })
     };
     let ports: Vec<_> = known()
-        .flat_map(|(name, facts)| facts.ports.iter().map(move |port| port_json(name, port)))
+        .flat_map(|(name, facts)| {
+            with_gpus(run, name, facts).map(move |(port, gpu)| port_json(name, port, gpu))
+        })
         .collect();
     json!({
         "fabric": run.fabric(), "hosts": known().map(host).collect::<Vec<_>>(), "ports": ports, "findings": findings,
@@ -126,6 +172,37 @@ pub fn host_values(facts: &HostFacts) -> [Named; 5] {
         ("Hypervisor", facts.hypervisor.clone()),
         ("Governor", facts.cpu_governor.clone()),
         ("Memlock", memlock(facts)),
+    ]
+}
+
+/// What like hosts with GPUs share too.
+pub fn gpu_values(host: &HostFacts) -> Vec<Named> {
+    let Some(facts) = host.gpu.as_ref().filter(|facts| !facts.gpus.is_empty()) else {
+        return Vec::new();
+    };
+    vec![
+        ("GPUs", Some(facts.gpus.len().to_string())),
+        ("GPU driver", facts.driver_version.clone()),
+        (
+            "Peer memory",
+            Some(
+                facts
+                    .peer_memory
+                    .clone()
+                    .unwrap_or_else(|| "not loaded".to_owned()),
+            ),
+        ),
+        (
+            "dma-buf",
+            Some(
+                if facts.offers_dma_buf {
+                    "offered"
+                } else {
+                    "not offered"
+                }
+                .to_owned(),
+            ),
+        ),
     ]
 }
 

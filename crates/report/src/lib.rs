@@ -1,6 +1,7 @@
 //! The files of a run's folder, one module for each format.
 
 mod cells;
+pub mod check;
 pub mod diff;
 mod grids;
 mod html;

@@ -19,6 +19,8 @@ pub struct Summary<'a> {
     pub verdict: Verdict,
     /// `verbs`, `simulated` or `imported`.
     pub fabric: &'static str,
+    /// Where the bandwidth probes' messages were: `host` or `gpu`.
+    pub memory: &'static str,
     /// `full`, `sampled`, `admission` or `retest`.
     pub coverage: &'static str,
     /// Each port was tested with only some of its peers.
@@ -171,6 +173,7 @@ impl<'a> Summary<'a> {
             format_version: 1,
             verdict: assessment.verdict,
             fabric: run.fabric(),
+            memory: run.settings.memory().name(),
             coverage: match () {
                 () if run.settings.retest.is_some() => "retest",
                 () if run.is_sampled() => "sampled",

@@ -59,7 +59,10 @@ impl Effect {
             Kind::SwitchMtu => self.largest = self.largest.min(fault.bytes.unwrap_or(u32::MAX)),
             Kind::Rate => self.gbps = self.gbps.min(fault.gbps.unwrap_or(f64::INFINITY)),
             Kind::Loss => self.loss = self.loss.max(fault.share.unwrap_or_default()),
-            Kind::Swap
+            Kind::GpuRate
+            | Kind::GpuDrop
+            | Kind::GpuFull
+            | Kind::Swap
             | Kind::NoStart
             | Kind::SilentShell
             | Kind::Crash

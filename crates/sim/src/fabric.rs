@@ -1,13 +1,14 @@
 //! One simulated host's side of the fabric trait.
 
 use crate::effect::Effect;
-use crate::scenario::Kind;
+use crate::scenario::{Direction, Fault, Kind};
 use crate::world::{Mailbox, Place, World};
 use parking_lot::Mutex;
 use rdmatrix_agent::{Arrival, Fabric, Outcome, Transfer};
 use rdmatrix_core::specs;
 use rdmatrix_proto::{
-    Address, Endpoint, Failure, HostFacts, Probe, Reading, Reason, Route, Side, Spec, Stage,
+    Address, Endpoint, Failure, GpuRegistration, HostFacts, Probe, Reading, Reason, Route, Side,
+    Spec, Stage,
 };
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,6 +19,8 @@ use tokio::sync::mpsc;
 const RETRIES_EXCEEDED: u32 = 12;
 const ETIMEDOUT: i32 = 110;
 const ENOMEM: i32 = 12;
+const EFAULT: i32 = 14;
+const GPU_OUT_OF_MEMORY: i32 = 2;
 /// A packet's headers, in bytes.
 const HEADERS: u32 = 60;
 const ROUND_TRIP_US: f64 = 4.0;
@@ -159,6 +162,48 @@ impl SimFabric {
         effect
     }
 
+    /// Those of the GPUs that a stream's payload leaves and enters.
+    fn gpu_faults(&self, link: &Link) -> impl Iterator<Item = &Fault> {
+        let (out, into) = if link.spec.probe().fetches() {
+            (Direction::In, Direction::Out)
+        } else {
+            (Direction::Out, Direction::In)
+        };
+        let ends = [
+            (link.spec.source_in_gpu, link.own, out),
+            (link.spec.destination_in_gpu, link.peer, into),
+        ];
+        ends.into_iter()
+            .filter(|(is_in_gpu, ..)| *is_in_gpu)
+            .flat_map(|(_, port, direction)| self.world.gpu_faults(port, direction))
+    }
+
+    fn register_gpu_memory(&self, port: Place) -> Outcome<()> {
+        if self
+            .world
+            .gpu_faults(port, Direction::Both)
+            .any(|fault| fault.kind == Kind::GpuFull)
+        {
+            return Err(Failure {
+                code: GPU_OUT_OF_MEMORY,
+                ..Failure::new(Stage::GpuMemory, Reason::GpuCall)
+            });
+        }
+        if self.world.hosts[self.host]
+            .facts
+            .gpu
+            .as_ref()
+            .is_none_or(|facts| facts.peer_memory.is_none() && !facts.offers_dma_buf)
+        {
+            return Err(Failure::errno(Stage::RegisterGpuMemory, EFAULT));
+        }
+        self.world
+            .port(port)
+            .has_registered_gpu
+            .store(true, Relaxed);
+        Ok(())
+    }
+
     fn chance(&self) -> f64 {
         self.random.lock().f64()
     }
@@ -173,6 +218,9 @@ impl SimFabric {
         let (from, to) = link.payload_ends();
         link.passes(&self.effect(link, from, to), link.spec.size)
             && link.passes(&self.effect(link, to, from), 0)
+            && !self
+                .gpu_faults(link)
+                .any(|fault| fault.kind == Kind::GpuDrop)
     }
 
     /// Says whether the destination is still there to receive.
@@ -224,7 +272,11 @@ impl SimFabric {
         } else {
             f64::INFINITY
         };
-        let carried = shares.whole.iter().map(Share::gbps).fold(
+        let of_gpus = self
+            .gpu_faults(link)
+            .filter(|fault| fault.kind == Kind::GpuRate)
+            .filter_map(|fault| fault.gbps);
+        let carried = shares.whole.iter().map(Share::gbps).chain(of_gpus).fold(
             self.world.port(from).gbps.min(effect.gbps).min(of_flow),
             f64::min,
         );
@@ -367,6 +419,9 @@ impl Fabric for SimFabric {
             .iter_mut()
             .zip(host.rails.iter().map(|rail| &host.ports[*rail]))
         {
+            if port.has_registered_gpu.load(Relaxed) {
+                seen.set_gpu_registration(GpuRegistration::PeerMemory);
+            }
             let counters = [
                 ("packet_seq_err", port.naks.load(Relaxed)),
                 ("out_of_sequence", port.gaps.load(Relaxed)),
@@ -393,6 +448,9 @@ impl Fabric for SimFabric {
                 .is_some_and(|limit| specs::locked_bytes(&spec) > limit)
             {
                 return Err(Failure::errno(Stage::RegisterMemory, ENOMEM));
+            }
+            if spec.is_in_gpu(side) {
+                self.register_gpu_memory((self.host, rail))?;
             }
             let owner = (side == Side::Destination).then(|| Arc::clone(&self.world));
             mailboxes.extend(owner.as_ref().map(|_| (spec.nonce, Mailbox::default())));

@@ -2,10 +2,41 @@
 
 use crate::scenario::{Hardware, Link, State};
 use rdmatrix_proto::{
-    Address, Gid, HostFacts, IpAddress, LinkLayer, PartitionKey, PcieLink, PortFacts, PortState,
-    VERSION,
+    Address, Gid, Gpu, GpuFacts, GpuPath, HostFacts, IpAddress, LinkLayer, PartitionKey,
+    PciDistance, PcieLink, PortFacts, PortState, VERSION,
 };
 use std::net::IpAddr;
+
+fn gpus(count: u8, has_peer_memory: bool) -> GpuFacts {
+    let gpu = |index: u8| Gpu {
+        pci_address: format!("0001:{index:02x}:00.0"),
+        ..Gpu::default()
+    };
+    GpuFacts {
+        gpus: (0..count).map(gpu).collect(),
+        peer_memory: (count > 0 && has_peer_memory).then(|| "nvidia_peermem".to_owned()),
+        ..GpuFacts::default()
+    }
+}
+
+fn gpu_paths(rail: usize, gpus: u8, acs_redirects: Option<bool>) -> Vec<GpuPath> {
+    let path = |gpu: usize| {
+        if gpu == rail % usize::from(gpus) {
+            GpuPath {
+                distance: PciDistance::Switch.into(),
+                bridges: 2,
+                acs_redirects,
+                is_direct: false,
+            }
+        } else {
+            GpuPath {
+                distance: PciDistance::Node.into(),
+                ..GpuPath::default()
+            }
+        }
+    };
+    (0..gpus.into()).map(path).collect()
+}
 
 fn port(host: usize, rail: usize, network: usize, layers: &[&Hardware]) -> Option<PortFacts> {
     macro_rules! last {
@@ -85,6 +116,16 @@ fn port(host: usize, rail: usize, network: usize, layers: &[&Hardware]) -> Optio
         virtual_function: last!(virtual_function).unwrap_or(false),
         traffic_class: last!(traffic_class).map(u32::from),
         driver: Some("simulated".to_owned()),
+        gpu_paths: gpu_paths(
+            rail,
+            layers
+                .iter()
+                .rev()
+                .find_map(|layer| layer.gpus)
+                .unwrap_or(0),
+            last!(acs),
+        ),
+        iommu: last!(iommu),
         pci_address: Some(format!("0000:{:02x}:00.0", 16 + rail)),
         pcie: Some(PcieLink {
             speed: Some(speed),
@@ -118,6 +159,10 @@ pub fn host(
         ports,
         model: Some(last!(model).unwrap_or_else(|| "Simulated".to_owned())),
         hypervisor: last!(hypervisor),
+        gpu: Some(gpus(
+            last!(gpus).unwrap_or(0),
+            last!(gpu_direct).unwrap_or(true),
+        )),
         cpu_governor: Some(last!(governor).unwrap_or_else(|| "performance".to_owned())),
         memlock_bytes: Some(last!(memlock_bytes).unwrap_or(u64::MAX)),
         neighbour_limit: last!(neighbour_limit),

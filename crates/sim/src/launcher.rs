@@ -31,6 +31,18 @@ impl Simulator {
     }
 }
 
+/// The scenario's first host, for probes that need no coordinator. It neither crashes nor freezes.
+pub fn first_host(world: World) -> impl rdmatrix_agent::Fabric {
+    world.began.get_or_init(Instant::now);
+    let random = Mutex::new(fastrand::Rng::with_seed(world.seed));
+    SimFabric {
+        world: Arc::new(world),
+        host: 0,
+        random,
+        mishaps: mpsc::channel(1).0,
+    }
+}
+
 /// The next crash or freeze of a host that is set for a time.
 async fn timed_mishap(world: &World, host: usize, after: Instant) -> usize {
     let began = *world.began.get_or_init(Instant::now);

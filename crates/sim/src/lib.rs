@@ -8,5 +8,5 @@ mod launcher;
 mod scenario;
 mod world;
 
-pub use launcher::Simulator;
+pub use launcher::{Simulator, first_host};
 pub use world::World;

@@ -108,6 +108,13 @@ pub struct Hardware {
     pub traffic_class: Option<u8>,
     pub pcie_speed: Option<f64>,
     pub pcie_width: Option<u32>,
+    /// How many GPUs a host has. Each rail's card shares a PCIe switch with one of them, in turn.
+    pub gpus: Option<u8>,
+    /// The type of the cards' IOMMU groups.
+    pub iommu: Option<String>,
+    pub acs: Option<bool>,
+    /// Whether the GPUs' driver lets cards register their memory.
+    pub gpu_direct: Option<bool>,
     pub model: Option<String>,
     pub hypervisor: Option<String>,
     pub governor: Option<String>,
@@ -132,6 +139,9 @@ pub enum Kind {
     SwitchMtu,
     Rate,
     Loss,
+    GpuRate,
+    GpuDrop,
+    GpuFull,
     Swap,
     NoStart,
     SilentShell,

@@ -11,7 +11,7 @@ use rdmatrix_core::{hosts, limits};
 use rdmatrix_proto::{ForwardingTables, HostFacts, LldpNeighbour, Probe, Settings};
 use rustc_hash::FxHashMap;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::{ops::Range, time::Duration};
 use tokio::time::Instant;
 use toml::Spanned;
@@ -25,6 +25,7 @@ pub(crate) struct Port {
     pub network: usize,
     pub gbps: f64,
     pub flows_in: AtomicU32,
+    pub has_registered_gpu: AtomicBool,
     pub naks: AtomicU64,
     pub gaps: AtomicU64,
 }
@@ -253,7 +254,9 @@ impl Reader<'_> {
             _ if fault.cable.is_some() && (fault.hosts.is_some() || fault.switch.is_some()) => {
                 Some("a fault has one of `hosts`, `switch` and `cable`")
             }
-            Kind::Rate | Kind::SlowFlows if !fault.gbps.is_some_and(|gbps| gbps >= 1e-4) => {
+            Kind::Rate | Kind::GpuRate | Kind::SlowFlows
+                if !fault.gbps.is_some_and(|gbps| gbps >= 1e-4) =>
+            {
                 Some("this fault needs `gbps`, above 0")
             }
             Kind::SwitchMtu if fault.bytes.is_none() => Some("this fault needs `bytes`"),
@@ -479,6 +482,10 @@ impl World {
 
     /// What the faults of hosts and whole switches do to packets from one port to another.
     pub(crate) fn effect(&self, from: Place, to: Place) -> Effect {
+        // A loopback stays in the card.
+        if from == to {
+            return Effect::NONE;
+        }
         let mut effect = Effect {
             cut: self.port(from).network != self.port(to).network,
             ..Effect::NONE
@@ -495,6 +502,22 @@ impl World {
             }
         }
         effect
+    }
+
+    /// The faults of the way between a port and its GPU, for a payload that goes in `direction`.
+    pub(crate) fn gpu_faults(
+        &self,
+        (host, rail): Place,
+        direction: Direction,
+    ) -> impl Iterator<Item = &Fault> {
+        let applies = move |fault: &&Fault| {
+            [Direction::Both, direction].contains(&fault.direction)
+                && fault.rail.is_none_or(|own| own == rail)
+                && self.is_in_force(fault)
+        };
+        self.faults_of(host)
+            .map(|planted| &planted.fault)
+            .filter(applies)
     }
 
     /// Adds what the faults of one link between switches do.

@@ -1,13 +1,14 @@
-//! The one call of libmlx5 that is used. It is written out by hand from mlx5dv_create_qp(3), since the
-//! headers that `regenerate` reads are older than its flag.
+//! The calls of libmlx5 that are used. They are written out by hand from their manual pages, since the
+//! headers that `regenerate` reads are older.
 #![allow(nonstandard_style)]
 
-use crate::{ibv_context, ibv_pd, ibv_qp, ibv_qp_init_attr};
-use std::ffi::c_void;
+use crate::{ibv_context, ibv_mr, ibv_pd, ibv_qp, ibv_qp_init_attr};
+use std::ffi::{c_char, c_int, c_void};
 
 pub const IBV_QP_INIT_ATTR_PD: u32 = 1;
 pub const MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS: u64 = 1;
 pub const MLX5DV_QP_CREATE_OOO_DP: u32 = 1 << 7;
+pub const MLX5DV_REG_DMABUF_ACCESS_DATA_DIRECT: c_int = 1;
 
 /// The library reads only the fields that `comp_mask` names.
 #[repr(C)]
@@ -74,20 +75,44 @@ pub type mlx5dv_create_qp = unsafe extern "C" fn(
     *mut mlx5dv_qp_init_attr,
 ) -> *mut ibv_qp;
 
+pub type mlx5dv_reg_dmabuf_mr = unsafe extern "C" fn(
+    pd: *mut ibv_pd,
+    offset: u64,
+    length: usize,
+    iova: u64,
+    fd: c_int,
+    access: c_int,
+    mlx5_access: c_int,
+) -> *mut ibv_mr;
+
+pub type mlx5dv_get_data_direct_sysfs_path =
+    unsafe extern "C" fn(context: *mut ibv_context, path: *mut c_char, length: usize) -> c_int;
+
 pub struct Mlx5 {
     pub mlx5dv_create_qp: mlx5dv_create_qp,
+    /// From rdma-core 54, as is the next.
+    pub mlx5dv_reg_dmabuf_mr: Option<mlx5dv_reg_dmabuf_mr>,
+    pub mlx5dv_get_data_direct_sysfs_path: Option<mlx5dv_get_data_direct_sysfs_path>,
     _library: libloading::Library,
 }
 
 impl Mlx5 {
     /// # Safety
-    /// `name` is rdma-core's libmlx5, or has the same call.
+    /// `name` is rdma-core's libmlx5, or has the same calls.
     pub unsafe fn new(name: &str) -> Result<Self, libloading::Error> {
         // SAFETY: the caller's promise. The library is kept for as long as the pointer into it.
         unsafe {
             let library = libloading::Library::new(name)?;
             Ok(Self {
                 mlx5dv_create_qp: *library.get(b"mlx5dv_create_qp\0")?,
+                mlx5dv_reg_dmabuf_mr: library
+                    .get(b"mlx5dv_reg_dmabuf_mr\0")
+                    .ok()
+                    .map(|call| *call),
+                mlx5dv_get_data_direct_sysfs_path: library
+                    .get(b"mlx5dv_get_data_direct_sysfs_path\0")
+                    .ok()
+                    .map(|call| *call),
                 _library: library,
             })
         }

@@ -983,6 +983,17 @@ pub struct Verbs {
         ) -> *mut ibv_mr,
         ::libloading::Error,
     >,
+    pub ibv_reg_dmabuf_mr: Result<
+        unsafe extern "C" fn(
+            pd: *mut ibv_pd,
+            offset: u64,
+            length: usize,
+            iova: u64,
+            fd: ::std::ffi::c_int,
+            access: ::std::ffi::c_int,
+        ) -> *mut ibv_mr,
+        ::libloading::Error,
+    >,
     pub ibv_dereg_mr:
         Result<unsafe extern "C" fn(mr: *mut ibv_mr) -> ::std::ffi::c_int, ::libloading::Error>,
     pub ibv_create_comp_channel: Result<
@@ -1060,6 +1071,7 @@ impl Verbs {
         let ibv_dealloc_pd = unsafe { __library.get(b"ibv_dealloc_pd\0") }.map(|sym| *sym);
         let ibv_reg_mr_iova2 = unsafe { __library.get(b"ibv_reg_mr_iova2\0") }.map(|sym| *sym);
         let ibv_reg_mr = unsafe { __library.get(b"ibv_reg_mr\0") }.map(|sym| *sym);
+        let ibv_reg_dmabuf_mr = unsafe { __library.get(b"ibv_reg_dmabuf_mr\0") }.map(|sym| *sym);
         let ibv_dereg_mr = unsafe { __library.get(b"ibv_dereg_mr\0") }.map(|sym| *sym);
         let ibv_create_comp_channel =
             unsafe { __library.get(b"ibv_create_comp_channel\0") }.map(|sym| *sym);
@@ -1085,6 +1097,7 @@ impl Verbs {
             ibv_dealloc_pd,
             ibv_reg_mr_iova2,
             ibv_reg_mr,
+            ibv_reg_dmabuf_mr,
             ibv_dereg_mr,
             ibv_create_comp_channel,
             ibv_destroy_comp_channel,
@@ -1208,6 +1221,24 @@ impl Verbs {
                 .ibv_reg_mr
                 .as_ref()
                 .expect("Expected function, got error."))(pd, addr, length, access)
+        }
+    }
+    pub unsafe fn ibv_reg_dmabuf_mr(
+        &self,
+        pd: *mut ibv_pd,
+        offset: u64,
+        length: usize,
+        iova: u64,
+        fd: ::std::ffi::c_int,
+        access: ::std::ffi::c_int,
+    ) -> *mut ibv_mr {
+        unsafe {
+            (self
+                .ibv_reg_dmabuf_mr
+                .as_ref()
+                .expect("Expected function, got error."))(
+                pd, offset, length, iova, fd, access
+            )
         }
     }
     pub unsafe fn ibv_dereg_mr(&self, mr: *mut ibv_mr) -> ::std::ffi::c_int {

@@ -1,7 +1,7 @@
 //! Devices and protection domains.
 
 use crate::CmId;
-use crate::library::{done, made, verbs};
+use crate::library::{done, made, mlx5, verbs};
 use rdmatrix_proto::{Failure, Stage};
 use rdmatrix_sys::{Verbs, ibv_context, ibv_device, ibv_device_attr, ibv_pd, ibv_port_attr};
 use std::{ffi::CStr, ptr::NonNull, slice, sync::Arc};
@@ -106,6 +106,16 @@ impl Context {
     pub fn name(&self) -> String {
         // SAFETY: a context keeps its device.
         unsafe { name_of(self.api, self.raw.as_ref().device) }
+    }
+
+    /// The folder, within sysfs, of the PCI function by which a ConnectX-8 reaches its GPU directly.
+    pub fn direct_path(&self) -> Option<String> {
+        let ask = mlx5().ok()?.mlx5dv_get_data_direct_sysfs_path?;
+        let mut path = [0u8; 512];
+        // SAFETY: the context is live, and the length is the array's. The library refuses another driver's context.
+        let result = unsafe { ask(self.raw.as_ptr(), path.as_mut_ptr().cast(), path.len()) };
+        let path = CStr::from_bytes_until_nul(&path).ok()?.to_str().ok()?;
+        (result == 0).then(|| path.trim_start_matches('/').to_owned())
     }
 
     pub fn port(&self, port: u8) -> Result<PortAttributes, Failure> {

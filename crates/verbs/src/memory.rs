@@ -5,7 +5,7 @@ use rdmatrix_proto::{Failure, Stage};
 use rdmatrix_sys as sys;
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use std::sync::atomic::{Ordering, fence};
-use std::{ops::Range, ptr, ptr::NonNull, sync::Arc};
+use std::{ffi::c_void, ops::Range, ptr, ptr::NonNull, sync::Arc};
 
 /// A part of a local buffer, for a work request. The card checks its key, so one that outlives
 /// its buffer gives a failed completion, not a stray access.
@@ -33,6 +33,112 @@ impl Remote {
             address: self.address.wrapping_add(offset as u64),
             ..self
         }
+    }
+}
+
+/// Registered bytes that a peer may read and write, wherever they lie. Copies to and from a GPU can fail.
+pub trait Memory: Send {
+    fn size(&self) -> usize;
+    fn write(&mut self, offset: usize, bytes: &[u8]) -> Result<(), Failure>;
+    fn read(&self, range: Range<usize>) -> Result<Vec<u8>, Failure>;
+    fn local(&self, range: Range<usize>) -> Local;
+    fn remote(&self) -> Remote;
+}
+
+pub(crate) const ACCESS: u32 =
+    sys::IBV_ACCESS_LOCAL_WRITE | sys::IBV_ACCESS_REMOTE_WRITE | sys::IBV_ACCESS_REMOTE_READ;
+
+/// A registered range, which begins at `start` for both the card and its peers.
+pub(crate) struct Region {
+    raw: NonNull<sys::ibv_mr>,
+    start: u64,
+    len: usize,
+    domain: Arc<Domain>,
+}
+
+// SAFETY: a region belongs to no thread.
+unsafe impl Send for Region {}
+
+impl Region {
+    /// # Safety
+    /// `raw` is a new region of the domain, for this range.
+    pub unsafe fn own(
+        domain: &Arc<Domain>,
+        raw: NonNull<sys::ibv_mr>,
+        start: u64,
+        len: usize,
+    ) -> Self {
+        Self {
+            raw,
+            start,
+            len,
+            domain: Arc::clone(domain),
+        }
+    }
+
+    /// # Safety
+    /// The range is the caller's, and stays allocated until the region is gone.
+    pub unsafe fn register(
+        domain: &Arc<Domain>,
+        start: u64,
+        len: usize,
+        relaxed: bool,
+        stage: Stage,
+    ) -> Result<Self, Failure> {
+        let (api, pd, pointer) = (
+            domain.context.api,
+            domain.raw.as_ptr(),
+            start as *mut c_void,
+        );
+        // SAFETY: the caller's promise. Only the newer call takes optional flags, and it drops those that the
+        // kernel does not know.
+        unsafe {
+            let raw = if relaxed && api.ibv_reg_mr_iova2.is_ok() {
+                api.ibv_reg_mr_iova2(
+                    pd,
+                    pointer,
+                    len,
+                    start,
+                    ACCESS | sys::IBV_ACCESS_RELAXED_ORDERING,
+                )
+            } else {
+                api.ibv_reg_mr(pd, pointer, len, ACCESS as i32)
+            };
+            let call = format_args!(
+                "ibv_reg_mr(length={len}, access={ACCESS:#x}, relaxed_ordering={relaxed})"
+            );
+            Ok(Self::own(domain, made(raw, stage, call)?, start, len))
+        }
+    }
+
+    pub fn local(&self, range: Range<usize>) -> Local {
+        assert!(
+            range.start <= range.end && range.end <= self.len,
+            "a range outside the buffer"
+        );
+        // SAFETY: the region is live.
+        let lkey = unsafe { self.raw.as_ref() }.lkey;
+        Local(sys::ibv_sge {
+            addr: self.start + range.start as u64,
+            length: range.len() as u32,
+            lkey,
+        })
+    }
+
+    pub fn remote(&self) -> Remote {
+        // SAFETY: the region is live.
+        let key = unsafe { self.raw.as_ref() }.rkey;
+        Remote {
+            address: self.start,
+            key,
+        }
+    }
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        // SAFETY: the region is live.
+        unsafe { self.domain.context.api.ibv_dereg_mr(self.raw.as_ptr()) };
     }
 }
 
@@ -76,12 +182,12 @@ unsafe fn copy_volatile(from: *const u8, into: &mut [u8]) {
 /// Pages of their own that a peer may read and write. A card may change them at any time, so they
 /// are only ever copied, never borrowed.
 pub struct Buffer {
-    region: NonNull<sys::ibv_mr>,
+    /// It goes before its pages.
+    region: Region,
     mapping: Mapping,
-    domain: Arc<Domain>,
 }
 
-// SAFETY: the pages and the region belong to no thread.
+// SAFETY: the pages belong to no thread.
 unsafe impl Send for Buffer {}
 
 impl Buffer {
@@ -102,33 +208,10 @@ impl Buffer {
             start: start.cast(),
             len,
         };
-        let (api, pd) = (domain.context.api, domain.raw.as_ptr());
-        let access = sys::IBV_ACCESS_LOCAL_WRITE
-            | sys::IBV_ACCESS_REMOTE_WRITE
-            | sys::IBV_ACCESS_REMOTE_READ;
-        // SAFETY: the range is mapped, and stays so until the region is gone. Only the newer call takes
-        // optional flags, and it drops those that the kernel does not know.
-        let region = unsafe {
-            if relaxed && api.ibv_reg_mr_iova2.is_ok() {
-                api.ibv_reg_mr_iova2(
-                    pd,
-                    start,
-                    len,
-                    start as u64,
-                    access | sys::IBV_ACCESS_RELAXED_ORDERING,
-                )
-            } else {
-                api.ibv_reg_mr(pd, start, len, access as i32)
-            }
-        };
-        let call = format_args!(
-            "ibv_reg_mr(length={len}, access={access:#x}, relaxed_ordering={relaxed})"
-        );
-        Ok(Self {
-            region: made(region, Stage::RegisterMemory, call)?,
-            mapping,
-            domain: Arc::clone(domain),
-        })
+        // SAFETY: the range is mapped, and stays so until the region is gone.
+        let region =
+            unsafe { Region::register(domain, start as u64, len, relaxed, Stage::RegisterMemory) }?;
+        Ok(Self { region, mapping })
     }
 
     pub fn size(&self) -> usize {
@@ -161,28 +244,34 @@ impl Buffer {
     }
 
     pub fn local(&self, range: Range<usize>) -> Local {
-        // SAFETY: the region is live.
-        let lkey = unsafe { self.region.as_ref() }.lkey;
-        Local(sys::ibv_sge {
-            addr: self.at(&range) as u64,
-            length: range.len() as u32,
-            lkey,
-        })
+        self.region.local(range)
     }
 
     pub fn remote(&self) -> Remote {
-        // SAFETY: the region is live.
-        Remote {
-            address: self.mapping.start as u64,
-            key: unsafe { self.region.as_ref() }.rkey,
-        }
+        self.region.remote()
     }
 }
 
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        // SAFETY: the region is live; the pages are unmapped after this.
-        unsafe { self.domain.context.api.ibv_dereg_mr(self.region.as_ptr()) };
+impl Memory for Buffer {
+    fn size(&self) -> usize {
+        Buffer::size(self)
+    }
+
+    fn write(&mut self, offset: usize, bytes: &[u8]) -> Result<(), Failure> {
+        Buffer::write(self, offset, bytes);
+        Ok(())
+    }
+
+    fn read(&self, range: Range<usize>) -> Result<Vec<u8>, Failure> {
+        Ok(Buffer::read(self, range))
+    }
+
+    fn local(&self, range: Range<usize>) -> Local {
+        self.region.local(range)
+    }
+
+    fn remote(&self) -> Remote {
+        self.region.remote()
     }
 }
 

@@ -1,6 +1,6 @@
 //! An RDMA device, and the PCI function under it.
 
-use super::{Sources, hexadecimal, last_part, link_name, names, number, pcie, text};
+use super::{Gpus, Sources, hexadecimal, last_part, link_name, names, number, pcie, text};
 use rdmatrix_proto::{Access, PortFacts};
 use std::{fs, path::Path};
 
@@ -46,7 +46,7 @@ fn access(sources: &Sources<'_>, device: &str) -> Access {
 }
 
 /// What all ports of a device share.
-pub fn read(sources: &Sources<'_>, folder: &Path, device: &str) -> PortFacts {
+pub fn read(sources: &Sources<'_>, gpus: &Gpus, folder: &Path, device: &str) -> PortFacts {
     let function = fs::canonicalize(folder.join("device")).ok();
     let described = text(folder.join("node_desc")).unwrap_or_default();
     let iwarp = text(folder.join("node_type")).is_some_and(|kind| kind.ends_with("RNIC"));
@@ -76,6 +76,13 @@ pub fn read(sources: &Sources<'_>, folder: &Path, device: &str) -> PortFacts {
         local_cpus: function
             .as_ref()
             .and_then(|function| text(function.join("local_cpulist"))),
+        gpu_paths: function
+            .as_ref()
+            .map(|function| gpus.paths_from(function))
+            .unwrap_or_default(),
+        iommu: function
+            .as_ref()
+            .and_then(|function| text(function.join("iommu_group/type"))),
         ..Default::default()
     }
 }

@@ -1,14 +1,17 @@
 //! Reads what a host knows about itself. A file that cannot be read or understood is an absent fact.
 
 mod device;
+mod gpu;
 mod host;
 mod interfaces;
 mod lldp;
+mod pci_tree;
 mod pcie;
 mod port;
 mod purpose;
 mod qos;
 
+pub(crate) use gpu::Gpus;
 pub(crate) use lldp::Lldp;
 
 use rdmatrix_proto::{HostFacts, IpAddress, VERSION};
@@ -69,7 +72,8 @@ pub fn read(sources: &Sources<'_>) -> HostFacts {
 }
 
 fn whole(host: HostFacts, sources: &Sources<'_>) -> HostFacts {
-    let mut ports = port::read_all(sources);
+    let gpus = Gpus::find(sources.sysfs);
+    let mut ports = port::read_all(sources, &gpus);
     purpose::mark(sources.sysfs, &mut ports);
     // A hypervisor's bridges are made up, and some claim one slow lane.
     for pcie in ports
@@ -81,6 +85,7 @@ fn whole(host: HostFacts, sources: &Sources<'_>) -> HostFacts {
     }
     HostFacts {
         version: VERSION.to_owned(),
+        gpu: Some(gpus.facts(sources.sysfs)),
         ports,
         ..host
     }

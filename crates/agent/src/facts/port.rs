@@ -1,17 +1,17 @@
 //! A port's state, rate, tables and counters.
 
-use super::{Sources, device, hexadecimal, interfaces, names, number, qos, text};
+use super::{Gpus, Sources, device, hexadecimal, interfaces, names, number, qos, text};
 use rdmatrix_proto::{Address, CounterKind, Gid, LinkLayer, PartitionKey, PortFacts, PortState};
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv6Addr};
 use std::path::Path;
 
-pub fn read_all(sources: &Sources<'_>) -> Vec<PortFacts> {
+pub fn read_all(sources: &Sources<'_>, gpus: &Gpus) -> Vec<PortFacts> {
     let class = sources.sysfs.join("class/infiniband");
     let mut ports = Vec::new();
     for name in names(&class) {
         let folder = class.join(&name);
-        let device = device::read(sources, &folder, &name);
+        let device = device::read(sources, gpus, &folder, &name);
         for number in names(folder.join("ports"))
             .iter()
             .filter_map(|name| name.parse().ok())

@@ -1,7 +1,9 @@
 //! One end of one link, through the steps of its job.
 
 use super::sending::{Sender, microseconds};
-use super::{datagram, log_failure, port::Port, queues::Queues, trace};
+use super::{
+    datagram, gpus::ChosenGpu, log_failure, pool::Pool, port::Port, queues::Queues, trace,
+};
 use crate::rping::{self, PATIENCE, Talk};
 use crate::{Arrival, Outcome, Transfer};
 use rdmatrix_proto::{
@@ -38,6 +40,7 @@ struct Terms {
     spec: Spec,
     side: Side,
     route: Route,
+    gpu: Option<ChosenGpu>,
     peer: Endpoint,
     /// Set while rdma_cm is asked to connect.
     dialling: Arc<AtomicBool>,
@@ -51,6 +54,17 @@ pub struct End {
 }
 
 impl Terms {
+    fn queues(&self, pool: &Arc<Pool>) -> Outcome<Queues> {
+        Queues::new(
+            pool,
+            &self.port,
+            self.spec,
+            self.side,
+            &self.route,
+            self.gpu.as_ref(),
+        )
+    }
+
     fn take_role(&self) -> Outcome<(Role, Endpoint)> {
         let Self {
             port,
@@ -81,7 +95,7 @@ impl Terms {
             ));
         }
         if !spec.goes_by_ip() {
-            let mut queues = Queues::new(&port.pool()?, port, *spec, *side, route)?;
+            let mut queues = self.queues(&port.pool()?)?;
             for _ in 0..spec.queue_pairs {
                 queues.add_own(port, route)?;
             }
@@ -109,7 +123,7 @@ impl Terms {
                 },
             ));
         }
-        let queues = Queues::new(&pool, port, *spec, *side, route)?;
+        let queues = self.queues(&pool)?;
         let endpoint = Endpoint {
             number,
             ..queues.endpoint()
@@ -142,7 +156,7 @@ impl Terms {
         let first = self.resolve(cancel)?;
         let pool = self.port.pool_for(&first)?;
         let mut id = Some(first);
-        let mut queues = Queues::new(&pool, &self.port, self.spec, self.side, &self.route)?;
+        let mut queues = self.queues(&pool)?;
         let reads = u32::from(queues.reads).min(self.peer.reads) as u8;
         for _ in 0..self.spec.queue_pairs {
             let id = id.take().map_or_else(|| self.resolve(cancel), Ok)?;
@@ -189,11 +203,19 @@ impl Terms {
             address: self.peer.address,
             key: self.peer.rkey,
         };
+        let peer_messages = match self.peer.gpu_address {
+            0 => peer,
+            address => Remote {
+                address,
+                key: self.peer.gpu_rkey,
+            },
+        };
         let until = Instant::now() + self.spec.transfer_time();
         let sender = Sender {
             queues,
             port: &self.port,
             peer,
+            peer_messages,
             cancel,
             until,
         };
@@ -218,6 +240,7 @@ impl End {
         spec: Spec,
         side: Side,
         route: Route,
+        gpu: Option<ChosenGpu>,
     ) -> Outcome<(Self, Endpoint)> {
         if route.global && route.remote_lid == 0 && spec.probe() != Probe::Ip {
             datagram::prime(&port, &route);
@@ -227,6 +250,7 @@ impl End {
             spec,
             side,
             route,
+            gpu,
             peer: Endpoint::default(),
             dialling: Arc::default(),
         };

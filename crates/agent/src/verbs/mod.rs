@@ -2,8 +2,10 @@
 
 mod datagram;
 mod end;
+mod gpus;
 mod neighbours;
 mod payload;
+mod pool;
 mod port;
 mod queues;
 mod sending;
@@ -13,6 +15,7 @@ mod trace;
 use crate::{Arrival, Fabric, Outcome, Transfer, facts};
 use end::End;
 use futures_util::future::join_all;
+use gpus::Gpus;
 use neighbours::Neighbours;
 use parking_lot::Mutex;
 use port::Port;
@@ -39,6 +42,7 @@ pub struct VerbsFabric {
     ports: Arc<Mutex<Vec<Arc<Port>>>>,
     neighbours: Arc<Neighbours>,
     lldp: Arc<facts::Lldp>,
+    gpus: Arc<Gpus>,
 }
 
 impl Default for VerbsFabric {
@@ -46,6 +50,7 @@ impl Default for VerbsFabric {
         Self {
             ports: Arc::default(),
             neighbours: Arc::default(),
+            gpus: Arc::default(),
             lldp: Arc::new(facts::Lldp::ask()),
         }
     }
@@ -137,7 +142,7 @@ impl Fabric for VerbsFabric {
 
     async fn facts(&self) -> HostFacts {
         let (ports, neighbours) = (Arc::clone(&self.ports), Arc::clone(&self.neighbours));
-        let lldp = Arc::clone(&self.lldp);
+        let (lldp, gpus) = (Arc::clone(&self.lldp), Arc::clone(&self.gpus));
         let read = blocking(move || {
             let mut facts = facts::of_this_host();
             facts.can_trace = true;
@@ -157,6 +162,7 @@ impl Fabric for VerbsFabric {
             }
             *ports.lock() = current;
             facts.problem = survey::problem(&facts, &listed);
+            gpus.note(&facts);
             Ok(facts)
         });
         read.await.unwrap_or_else(|failure| HostFacts {
@@ -169,13 +175,18 @@ impl Fabric for VerbsFabric {
         join_all(links.into_iter().map(|(spec, route)| async move {
             let port = self.ports.lock().get(route.port as usize).cloned();
             let port = port.ok_or(Failure::new(Stage::Path, Reason::PortMissing))?;
+            let gpu = spec
+                .is_in_gpu(side)
+                .then(|| self.gpus.choose(&route))
+                .transpose()?;
             self.neighbours.admit(&route).await;
             blocking(move || {
                 port.move_near();
                 let cancel = Arc::new(Cancel::new()?);
                 let span = link_span(&port, &spec, side, &route);
-                let (end, endpoint) =
-                    span.in_scope(|| End::open(port, spec, side, route).inspect_err(log_failure))?;
+                let (end, endpoint) = span.in_scope(|| {
+                    End::open(port, spec, side, route, gpu).inspect_err(log_failure)
+                })?;
                 Ok((
                     Link {
                         listens: end.listens(),

@@ -1,6 +1,7 @@
 //! The layout of a link's buffer, and bytes that only one attempt can have written.
 
-use rdmatrix_verbs::Buffer;
+use crate::Outcome;
+use rdmatrix_verbs::Memory;
 use std::ops::Range;
 
 /// Takes the small write.
@@ -21,17 +22,17 @@ fn pattern(nonce: u64, part: &Range<usize>) -> Vec<u8> {
     bytes
 }
 
-pub fn fill(buffer: &mut Buffer, part: Range<usize>, nonce: u64) {
-    buffer.write(part.start, &pattern(nonce, &part));
+pub fn fill(buffer: &mut dyn Memory, part: Range<usize>, nonce: u64) -> Outcome<()> {
+    buffer.write(part.start, &pattern(nonce, &part))
 }
 
 /// Leaves the first bytes wrong, so that even a message of two bytes cannot verify by chance.
-pub fn spoil(buffer: &mut Buffer, part: Range<usize>, nonce: u64) {
+pub fn spoil(buffer: &mut dyn Memory, part: Range<usize>, nonce: u64) -> Outcome<()> {
     let head = part.start..part.end.min(part.start + 64);
     let wrong: Vec<u8> = pattern(nonce, &head).iter().map(|byte| !byte).collect();
-    buffer.write(head.start, &wrong);
+    buffer.write(head.start, &wrong)
 }
 
-pub fn holds(buffer: &Buffer, part: Range<usize>, nonce: u64) -> bool {
-    buffer.read(part.clone()) == pattern(nonce, &part)
+pub fn holds(buffer: &dyn Memory, part: Range<usize>, nonce: u64) -> Outcome<bool> {
+    Ok(buffer.read(part.clone())? == pattern(nonce, &part))
 }

@@ -1,83 +1,16 @@
 //! What is opened once for a port, and shared by its links.
 
+use super::pool::Pool;
 use crate::{Outcome, rping::PATIENCE};
 use parking_lot::Mutex;
-use rdmatrix_proto::{Address, Failure, PortFacts, Reason, Stage};
-use rdmatrix_verbs::{
-    Buffer, CmId, CompletionQueue, Context, Domain, PortAttributes, QueuePair, QueueShape,
-};
+use rdmatrix_proto::{Address, Failure, GpuRegistration, PortFacts, Reason, Stage};
+use rdmatrix_verbs::{CmId, CompletionQueue, Context, PortAttributes, QueuePair, QueueShape};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 /// The processors that the agent was given. Read on first use, before any thread has moved.
 static ALLOWED: LazyLock<Option<CpuSet>> = LazyLock::new(|| sched_getaffinity(None).ok());
-
-/// A protection domain, and the buffers in it that no link is using.
-pub struct Pool {
-    pub domain: Arc<Domain>,
-    idle: Mutex<Vec<(bool, Buffer)>>,
-}
-
-/// A buffer that goes back to its pool.
-pub struct Lease {
-    buffer: Option<Buffer>,
-    relaxed: bool,
-    pool: Arc<Pool>,
-}
-
-impl Pool {
-    fn new(context: Context) -> Outcome<Arc<Self>> {
-        Ok(Arc::new(Self {
-            domain: Domain::new(context)?,
-            idle: Mutex::default(),
-        }))
-    }
-
-    pub fn lease(self: &Arc<Self>, size: usize, relaxed: bool) -> Outcome<Lease> {
-        let mut idle = self.idle.lock();
-        // Buffers of another kind are an earlier probe's, and would only use up the memlock limit.
-        idle.retain(|(kind, buffer)| *kind == relaxed && buffer.size() == size);
-        let spare = idle.pop();
-        drop(idle);
-        let buffer = spare.map_or_else(
-            || Buffer::register(&self.domain, size, relaxed),
-            |(_, buffer)| Ok(buffer),
-        )?;
-        Ok(Lease {
-            buffer: Some(buffer),
-            relaxed,
-            pool: Arc::clone(self),
-        })
-    }
-}
-
-impl std::ops::Deref for Lease {
-    type Target = Buffer;
-
-    fn deref(&self) -> &Buffer {
-        self.buffer
-            .as_ref()
-            .expect("a lease has its buffer until it is dropped")
-    }
-}
-
-impl std::ops::DerefMut for Lease {
-    fn deref_mut(&mut self) -> &mut Buffer {
-        self.buffer
-            .as_mut()
-            .expect("a lease has its buffer until it is dropped")
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        self.pool
-            .idle
-            .lock()
-            .extend(self.buffer.take().map(|buffer| (self.relaxed, buffer)));
-    }
-}
 
 pub struct Port {
     pub device: String,
@@ -193,6 +126,14 @@ impl Port {
         is_ours
             .then_some(pool)
             .ok_or(Failure::new(Stage::Listen, Reason::WrongDevice))
+    }
+
+    pub fn gpu_registration(&self) -> GpuRegistration {
+        let of_pool =
+            |slot: &Mutex<Option<Arc<Pool>>>| Some(slot.lock().as_ref()?.gpu_registration());
+        of_pool(&self.own)
+            .max(of_pool(&self.of_cm))
+            .unwrap_or_default()
     }
 
     /// A card's connection manager sends a lost request again after about 6 s, which has to be waited for.

@@ -1,16 +1,21 @@
 //! The queue pairs and the buffer of one end of a link.
 
 use super::payload::{self, CREDIT, PROOF, SMALL};
-use super::port::{Lease, Pool, Port};
+use super::{gpus::ChosenGpu, pool::Lease, pool::Pool, port::Port};
 use crate::{Arrival, Outcome};
 use rdmatrix_proto::{Endpoint, Failure, Probe, Reason, Route, Side, Spec, Stage};
-use rdmatrix_verbs::{Cancel, CmId, CompletionQueue, Connection, Local, QueuePair, QueueShape};
+use rdmatrix_verbs::{
+    Cancel, CmId, CompletionQueue, Connection, Local, Memory, QueuePair, QueueShape,
+};
 use std::{ops::Range, sync::Arc, time::Duration};
 
 pub struct Queues {
     pub pairs: Vec<QueuePair>,
     completions: Arc<CompletionQueue>,
     pub buffer: Lease,
+    /// Takes the body in place of `buffer`, at the same offset. The other parts stay in host memory, since a
+    /// provider may have the processor copy small messages.
+    in_gpu: Option<Lease>,
     pub body: Range<usize>,
     /// With the depth that the device allows.
     pub spec: Spec,
@@ -35,6 +40,7 @@ impl Queues {
         mut spec: Spec,
         side: Side,
         route: &Route,
+        gpu: Option<&ChosenGpu>,
     ) -> Outcome<Self> {
         let (probe, limits) = (spec.probe(), pool.domain.limits);
         spec.depth = spec.depth.min(limits.depth);
@@ -43,19 +49,29 @@ impl Queues {
         } else {
             spec.large_write(route.mtu.min(4096))
         });
-        let mut buffer = pool.lease(body.end, probe.is_bandwidth())?;
+        let mut in_gpu = gpu
+            .map(|gpu| pool.lease_in_gpu(body.end, gpu))
+            .transpose()?;
+        let size = if gpu.is_some() { body.start } else { body.end };
+        let mut buffer = pool.lease_in_host(size, probe.is_bandwidth())?;
         let (sends, fetches) = (
             side == Side::Source,
             (side == Side::Source) == probe.fetches(),
         );
-        for (part, is_filled) in [(SMALL, sends), (PROOF, !sends), (body.clone(), !fetches)] {
-            let prepare = if is_filled {
+        let prepare = |is_filled| {
+            if is_filled {
                 payload::fill
             } else {
                 payload::spoil
-            };
-            prepare(&mut buffer, part, spec.nonce);
-        }
+            }
+        };
+        prepare(sends)(&mut *buffer, SMALL, spec.nonce)?;
+        prepare(!sends)(&mut *buffer, PROOF, spec.nonce)?;
+        prepare(!fetches)(
+            &mut **in_gpu.as_mut().unwrap_or(&mut buffer),
+            body.clone(),
+            spec.nonce,
+        )?;
         let shape = match (side, probe) {
             (Side::Source, _) => QueueShape {
                 sends: spec.depth,
@@ -70,7 +86,7 @@ impl Queues {
                 receives: 1,
             },
         };
-        buffer.write(CREDIT.start, &u64::from(shape.receives).to_be_bytes());
+        buffer.write(CREDIT.start, &u64::from(shape.receives).to_be_bytes())?;
         let spin = if port.software {
             Duration::ZERO
         } else {
@@ -86,6 +102,7 @@ impl Queues {
             pairs: Vec::new(),
             completions,
             buffer,
+            in_gpu,
             body,
             spec,
             reads: limits.reads,
@@ -93,6 +110,11 @@ impl Queues {
             shape,
             psn,
         })
+    }
+
+    /// The memory that has the body.
+    pub fn messages(&self) -> &dyn Memory {
+        &**self.in_gpu.as_ref().unwrap_or(&self.buffer)
     }
 
     fn add(&mut self, pair: QueuePair) -> Outcome<&QueuePair> {
@@ -108,11 +130,11 @@ impl Queues {
 
     /// Apart from send-bw, only the message that ends a stream is received. It is not empty, since siw refuses an empty receive.
     fn inbox(&self) -> Local {
-        self.buffer.local(if self.spec.probe() == Probe::SendBw {
-            self.body.clone()
+        if self.spec.probe() == Probe::SendBw {
+            self.messages().local(self.body.clone())
         } else {
-            SMALL
-        })
+            self.buffer.local(SMALL)
+        }
     }
 
     pub fn add_own(&mut self, port: &Port, route: &Route) -> Outcome<()> {
@@ -138,12 +160,19 @@ impl Queues {
     pub fn endpoint(&self) -> Endpoint {
         let mut numbers = self.pairs.iter().map(QueuePair::number);
         let remote = self.buffer.remote();
+        let in_gpu = self
+            .in_gpu
+            .as_ref()
+            .map(|buffer| buffer.remote())
+            .unwrap_or_default();
         Endpoint {
             number: numbers.next().unwrap_or_default(),
             more_numbers: numbers.collect(),
             psn: self.psn,
             address: remote.address,
             rkey: remote.key,
+            gpu_address: in_gpu.address,
+            gpu_rkey: in_gpu.key,
             reads: self.reads.into(),
         }
     }
@@ -178,7 +207,7 @@ impl Queues {
             let lane = self.completions.next(wait)?.id;
             self.pairs[lane as usize].post_receive(inbox, lane, Stage::Stream)?;
             credit += 1;
-            self.buffer.write(CREDIT.start, &credit.to_be_bytes());
+            self.buffer.write(CREDIT.start, &credit.to_be_bytes())?;
         }
     }
 
@@ -189,9 +218,9 @@ impl Queues {
             self.completions
                 .next(Cancel::new()?.within(Duration::from_secs(5), Stage::Verify))?;
         }
-        let small = payload::holds(&self.buffer, SMALL, nonce);
+        let small = payload::holds(&*self.buffer, SMALL, nonce)?;
         let whole = (small || probe.is_bandwidth())
-            && payload::holds(&self.buffer, self.body.clone(), nonce);
+            && payload::holds(self.messages(), self.body.clone(), nonce)?;
         Ok(Arrival {
             small,
             whole: whole

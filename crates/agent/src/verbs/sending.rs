@@ -5,7 +5,7 @@ use super::{port::Port, queues::Queues};
 use crate::Outcome;
 use rdmatrix_proto::{Failure, Probe, Reading, Reason, Stage, StreamOperation};
 use rdmatrix_verbs::pump::{Lanes, Load, pump};
-use rdmatrix_verbs::{Cancel, Local, Operation, QueuePair, Remote};
+use rdmatrix_verbs::{Cancel, Local, Memory, Operation, QueuePair, Remote};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -13,6 +13,8 @@ pub struct Sender<'a> {
     pub queues: &'a Queues,
     pub port: &'a Port,
     pub peer: Remote,
+    /// The peer's buffer that has the body.
+    pub peer_messages: Remote,
     pub cancel: &'a Cancel,
     /// A link that crawls fails here, before the coordinator would take the agent for hung.
     pub until: Instant,
@@ -69,8 +71,8 @@ impl Sender<'_> {
         Ok(started.elapsed())
     }
 
-    fn verify(&self, part: Range<usize>, stage: Stage) -> Outcome<()> {
-        let holds = payload::holds(&self.queues.buffer, part, self.queues.spec.nonce);
+    fn verify(&self, memory: &dyn Memory, part: Range<usize>, stage: Stage) -> Outcome<()> {
+        let holds = payload::holds(memory, part, self.queues.spec.nonce)?;
         holds
             .then_some(())
             .ok_or(Failure::new(stage, Reason::WrongData))
@@ -93,7 +95,7 @@ impl Sender<'_> {
 
     pub fn read_back(&self) -> Outcome<Reading> {
         self.read_proof(&self.queues.pairs[0], Stage::ReadBack)?;
-        self.verify(PROOF, Stage::ReadBack)
+        self.verify(&*self.queues.buffer, PROOF, Stage::ReadBack)
             .map(|()| Reading::default())
     }
 
@@ -112,7 +114,10 @@ impl Sender<'_> {
                 buffer.local(CREDIT),
                 Stage::Stream,
             )?;
-            let credit = buffer.read(CREDIT).try_into().map_or(0, u64::from_be_bytes);
+            let credit = buffer
+                .read(CREDIT)?
+                .try_into()
+                .map_or(0, u64::from_be_bytes);
             if credit > sent {
                 return Ok(credit - sent);
             }
@@ -163,14 +168,15 @@ impl Sender<'_> {
         let started = Instant::now();
         self.read_proof(&pairs[0], Stage::Stream)?;
         let round_trip = started.elapsed();
-        self.verify(PROOF, Stage::Stream)?;
+        self.verify(&**buffer, PROOF, Stage::Stream)?;
+        let (own, peers) = (self.queues.messages(), self.peer_messages.plus(body.start));
 
         let operation = match spec.probe().operation() {
-            Some(StreamOperation::Read) => Operation::Read(self.peer.plus(body.start)),
+            Some(StreamOperation::Read) => Operation::Read(peers),
             Some(StreamOperation::Send) => Operation::Send,
-            Some(StreamOperation::Write) | None => Operation::Write(self.peer.plus(body.start)),
+            Some(StreamOperation::Write) | None => Operation::Write(peers),
         };
-        let load = Load::new(spec, operation, buffer.local(body.clone()), round_trip);
+        let load = Load::new(spec, operation, own.local(body.clone()), round_trip);
         // Fills a card's caches of queue and address state.
         let warm_up = Load {
             time: Duration::from_millis(1),
@@ -189,7 +195,7 @@ impl Sender<'_> {
         let seconds = started.elapsed().as_secs_f64();
 
         match operation {
-            Operation::Read(_) => self.verify(body.clone(), Stage::Verify)?,
+            Operation::Read(_) => self.verify(own, body.clone(), Stage::Verify)?,
             Operation::Write(_) => {
                 self.perform(
                     &pairs[0],

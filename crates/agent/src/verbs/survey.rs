@@ -1,9 +1,35 @@
 //! The facts that only libibverbs gives: which devices can be opened, and what an open one says.
 
 use super::port::Port;
-use rdmatrix_proto::{Access, HostFacts, PortFacts, Purpose};
+use crate::facts::Gpus;
+use rdmatrix_proto::{Access, GpuPath, HostFacts, PciDistance, PortFacts, Purpose};
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
+use std::path::Path;
+
+/// A ConnectX-8 may have a second PCI function, on the switch of a GPU that its first is far from.
+fn add_direct_paths(facts: &mut PortFacts, port: &Port) {
+    let Some(function) = port
+        .pool()
+        .ok()
+        .and_then(|pool| pool.domain.context().direct_path())
+    else {
+        return;
+    };
+    let sysfs = Path::new("/sys");
+    for (own, direct) in facts
+        .gpu_paths
+        .iter_mut()
+        .zip(Gpus::find(sysfs).paths_from(&sysfs.join(function)))
+    {
+        if direct.distance() == PciDistance::Switch {
+            *own = GpuPath {
+                is_direct: true,
+                ..direct
+            };
+        }
+    }
+}
 
 /// `listed` are the devices that a provider has claimed just now. A context that is already open goes
 /// on answering while its device is being removed, so only the list shows that.
@@ -22,8 +48,11 @@ pub fn add_to_port(facts: &mut PortFacts, port: &Port, listed: &[String]) {
         Ok(attributes) => {
             facts.set_access(Access::Open);
             (facts.mtu, facts.grh_required) = (Some(attributes.mtu), attributes.grh_required);
-            facts.out_of_order =
-                facts.driver.as_deref() == Some("mlx5_core") && port.places_out_of_order();
+            facts.set_gpu_registration(port.gpu_registration());
+            if facts.driver.as_deref() == Some("mlx5_core") {
+                facts.out_of_order = port.places_out_of_order();
+                add_direct_paths(facts, port);
+            }
         }
         Err(failure)
             if io::Error::from_raw_os_error(failure.code).kind() == ErrorKind::PermissionDenied =>

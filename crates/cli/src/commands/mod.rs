@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod certs;
+pub mod check;
 pub mod generate;
 pub mod import;
 pub mod inventory;

@@ -29,6 +29,7 @@ pub fn run(
     folder: &Path,
     timeout: Option<Duration>,
 ) -> Outcome {
+    let memory = settings.memory;
     let credentials = credentials_of(
         Role::Client,
         options.credentials.as_deref().unwrap_or(Path::new("")),
@@ -67,5 +68,9 @@ pub fn run(
             () = signals::stop(None)? => Err(Error::Tool(format!("interrupted again; the service keeps run {id}, which may go on"))),
         }
     })?;
-    conclude(&journal::read(folder)?, folder, now_ms() / 1000)
+    let run = journal::read(folder)?;
+    if run.settings.memory != memory {
+        return Err(Error::Tool("the service is of a release without --memory, and has measured host memory; upgrade it".to_owned()));
+    }
+    conclude(&run, folder, now_ms() / 1000)
 }

@@ -1,5 +1,5 @@
 use super::{findings, table, wrapped};
-use rdmatrix_core::Run;
+use rdmatrix_core::{Run, gpus::Pairing};
 use rdmatrix_diagnose::{Finding, NcclSetting, nccl_settings};
 use rdmatrix_proto::PortFacts;
 use rdmatrix_report::inventory::{self, Named};
@@ -12,7 +12,15 @@ fn joined(values: impl IntoIterator<Item = Named>) -> String {
         .join(", ")
 }
 
-fn details(port: &PortFacts) -> String {
+fn gpu_words(pairing: Pairing<'_>) -> String {
+    let place = pairing
+        .path
+        .map(|path| format!(" {}", path.distance().words()))
+        .unwrap_or_default();
+    format!("{} ({}){place}", pairing.index, pairing.gpu.pci_address)
+}
+
+fn details(port: &PortFacts, gpu: Option<Pairing<'_>>) -> String {
     let nonzero = port
         .counters
         .iter()
@@ -29,6 +37,8 @@ fn details(port: &PortFacts) -> String {
     let spaced = |all: String, next: String| format!("{all} {next}");
     let more = [
         ("NUMA node", port.numa_node.map(|node| node.to_string())),
+        ("GPU", gpu.map(gpu_words)),
+        ("IOMMU", port.iommu.clone()),
         ("Interface", port.netdev.clone()),
         ("GIDs", gids.reduce(spaced)),
         (
@@ -84,11 +94,21 @@ pub fn inventory(run: &Run, found: &[Finding]) -> String {
     };
     if let [host] = &run.hosts[..] {
         text += "\n";
-        let described = ports().map(|(_, port)| (port.name(), details(port)));
-        let own = host
+        let with_gpus = host
             .facts
             .iter()
-            .map(|facts| (host.name.clone(), joined(inventory::host_values(facts))));
+            .flat_map(|facts| inventory::with_gpus(run, &host.name, facts));
+        let described = with_gpus.map(|(port, gpu)| (port.name(), details(port, gpu)));
+        let own = host.facts.iter().map(|facts| {
+            (
+                host.name.clone(),
+                joined(
+                    inventory::host_values(facts)
+                        .into_iter()
+                        .chain(inventory::gpu_values(facts)),
+                ),
+            )
+        });
         text.extend(
             described
                 .chain(own)

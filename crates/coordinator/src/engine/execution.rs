@@ -92,14 +92,15 @@ impl<W: Work> Execution<'_, '_, W> {
         let by_ip = spec.goes_by_ip();
         let paths = items.iter().map(|item| {
             let (source, destination, route_options) = self.work.path(run, item);
-            run.route(
+            let routes = run.route(
                 source,
                 destination,
                 &RouteOptions {
                     by_ip,
                     ..route_options
                 },
-            )
+            )?;
+            run.add_gpus(&spec, [source, destination], routes)
         });
         match Job::open(
             spec,

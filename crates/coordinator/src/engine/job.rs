@@ -132,9 +132,14 @@ impl Job {
 
     /// The agent's own waits end sooner, so a step that takes this long hangs in a call.
     pub fn deadline(&self) -> Duration {
+        let of_gpu = if self.spec.uses_gpu() {
+            limits::GPU_START + limits::GPU_CALL
+        } else {
+            Duration::ZERO
+        };
         match self.step {
-            Step::Start => self.spec.transfer_time() + CONTROL_DEADLINE,
-            _ => CONTROL_DEADLINE,
+            Step::Start => self.spec.transfer_time() + CONTROL_DEADLINE + of_gpu,
+            _ => CONTROL_DEADLINE + of_gpu,
         }
     }
 

@@ -1,6 +1,7 @@
 //! A run from start to end. Each phase works out what is left from the evidence, so a resumed run is no special case.
 
 mod confirm;
+mod gpus;
 mod incast;
 pub mod pair;
 mod rails;
@@ -81,6 +82,7 @@ impl Engine<'_> {
         }
         self.gather(memory, false).await?;
         self.find_rails().await?;
+        self.start_gpus().await?;
         self.sweep_all().await?;
         self.confirm(&policy).await?;
         self.cover_paths().await?;

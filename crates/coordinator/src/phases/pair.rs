@@ -5,7 +5,7 @@ use crate::Error;
 use crate::engine::{Concurrency, Engine, Task};
 use rdmatrix_core::study::{Point, Series, Study};
 use rdmatrix_core::{HostId, InputError, PortId, path, rails, specs};
-use rdmatrix_proto::{Probe, Spec};
+use rdmatrix_proto::{Probe, Spec, limits};
 
 const SIZES: [u32; 12] = [
     2,
@@ -94,6 +94,7 @@ impl Bench<'_, '_> {
             run.facts(*port)
                 .is_some_and(|port| path::ip_addresses(port).next().is_some())
         });
+        let is_in_gpu = run.is_in_gpu_memory();
         let always_by_cm = self.task(false, Probe::Reach, &|_| ()).spec.by_cm;
         let mut reaches = [false; 2];
         for reverse in [false, true] {
@@ -128,12 +129,25 @@ impl Bench<'_, '_> {
                 .await?;
             }
         }
+        for reverse in [false, true]
+            .into_iter()
+            .filter(|reverse| is_in_gpu && reaches[usize::from(*reverse)])
+        {
+            for ends in [(false, false), (true, false), (false, true)] {
+                self.measure(Series::Memory, &[reverse], Probe::WriteBw, |spec| {
+                    (spec.source_in_gpu, spec.destination_in_gpu) = ends
+                })
+                .await?;
+            }
+        }
+        let fits = |size: &u32| !is_in_gpu || *size >= limits::LEAST_GPU_MESSAGE_BYTES;
+        let sizes: Vec<_> = SIZES.into_iter().filter(fits).collect();
         if reaches == [true; 2] {
             self.measure(Series::Duplex, &[false, true], Probe::WriteBw, |_| ())
                 .await?;
         }
         for probe in streams.into_iter().filter(|_| reaches[0]) {
-            self.sweep(Series::Size, probe, &SIZES, |spec, size| spec.size = size)
+            self.sweep(Series::Size, probe, &sizes, |spec, size| spec.size = size)
                 .await?;
             self.sweep(Series::Depth, probe, &DEPTHS, |spec, depth| {
                 (spec.depth, spec.queue_pairs) = (depth, 1)

@@ -14,6 +14,8 @@ use std::sync::Arc;
 const ROUNDS: usize = 8;
 /// Each host traces one flow at a time, and this many do. A switch answers from its slow processor.
 const TRACES_AT_ONCE: usize = 16;
+/// More trials in other memory than this have company. Their pairs are neighbours, which share few links.
+const MOST_MEMORY_TRIALS_ALONE: usize = 96;
 /// Trials that are held in memory as tasks at once.
 const CHUNK: usize = 100_000;
 /// Long enough for congestion control to settle.
@@ -50,6 +52,16 @@ fn task(run: &Run, trial: &Trial) -> Task {
             task.route_options.flow_label = label;
             task.spec = Spec {
                 one_flow: true,
+                ..specs::retake(task.spec)
+            };
+        }
+        Variation::Memory {
+            source_in_gpu,
+            destination_in_gpu,
+        } => {
+            task.spec = Spec {
+                source_in_gpu,
+                destination_in_gpu,
                 ..specs::retake(task.spec)
             };
         }
@@ -133,9 +145,16 @@ impl Engine<'_> {
             let (heavy, light): (Vec<_>, Vec<_>) = trials
                 .into_iter()
                 .partition(|trial| trial.probe().is_bandwidth());
-            let (alone, heavy): (Vec<_>, Vec<_>) = heavy
-                .into_iter()
-                .partition(|trial| is_for_its_reading(self.run(), trial));
+            let is_of_memory = |trial: &Trial| trial.question() == Question::Memory;
+            let are_few = heavy.iter().filter(|trial| is_of_memory(trial)).count()
+                <= MOST_MEMORY_TRIALS_ALONE;
+            let (alone, heavy): (Vec<_>, Vec<_>) = heavy.into_iter().partition(|trial| {
+                if is_of_memory(trial) {
+                    are_few
+                } else {
+                    is_for_its_reading(self.run(), trial)
+                }
+            });
             let mut made = traces.len();
             self.trace_flows(traces).await?;
             for (trials, concurrency) in [

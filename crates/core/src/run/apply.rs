@@ -7,7 +7,7 @@ use crate::network::{self, Choice};
 use crate::specs::Tuning;
 use crate::topology::{Forwarding, Topology, cabling};
 use crate::words::printable;
-use crate::{CellId, HostId, PortId, RailId, hosts, limits, path};
+use crate::{CellId, HostId, PortId, RailId, gpus, hosts, limits, path};
 use rdmatrix_proto::record::Entry;
 use rdmatrix_proto::{
     Change, Header, HostFacts, Inventory, Milestone, Pass, Plan, PlannedPort, Probe, Reading,
@@ -38,6 +38,7 @@ fn clean(facts: &mut HostFacts) {
         kernel,
         hypervisor,
         cpu_governor,
+        gpu,
         ..
     } = facts;
     let mut texts = vec![hostname, version, problem];
@@ -46,6 +47,10 @@ fn clean(facts: &mut HostFacts) {
             .into_iter()
             .flatten(),
     );
+    if let Some(gpu) = gpu {
+        texts.extend(gpu.driver_version.iter_mut().chain(&mut gpu.peer_memory));
+        texts.extend(gpu.gpus.iter_mut().map(|gpu| &mut gpu.pci_address));
+    }
     for port in &mut facts.ports {
         port.counters.retain(|name, _| printable(name) == *name);
         port.qos.retain(|name, _| printable(name) == *name);
@@ -76,7 +81,12 @@ fn clean(facts: &mut HostFacts) {
         texts.extend(
             a.into_iter()
                 .chain(b)
-                .chain([&mut port.driver, &mut port.pci_address, &mut port.mac])
+                .chain([
+                    &mut port.driver,
+                    &mut port.pci_address,
+                    &mut port.mac,
+                    &mut port.iommu,
+                ])
                 .flatten(),
         );
     }
@@ -290,7 +300,13 @@ impl Run {
     }
 
     fn place_ports(&mut self, host: HostId) {
+        let is_in_gpu_memory = self.is_in_gpu_memory();
         let host = &self.hosts[host.index()];
+        let assigned = host
+            .facts
+            .iter()
+            .flat_map(|facts| gpus::assign(&host.name, facts, &self.settings.gpus));
+        let (assigned, mut taken) = (assigned.collect::<Vec<_>>(), Vec::new());
         for id in &host.ports {
             let port = &mut self.ports[id.index()];
             let seen = (0..)
@@ -298,6 +314,11 @@ impl Run {
                 .find(|(_, seen)| seen.name() == port.name);
             port.place = seen.map(|(place, _)| place);
             port.tuning = seen.map(|(_, seen)| Tuning::of(seen)).unwrap_or_default();
+            port.gpu = port.place.and_then(|place| assigned[place as usize]);
+            if let Some(gpu) = port.gpu.filter(|_| is_in_gpu_memory) {
+                port.tuning.gpu_turn = taken.iter().filter(|other| **other == gpu).count() as u8;
+                taken.push(gpu);
+            }
             let is_chosen = self.on_network.get(port.rail.index()) == Some(&true);
             port.narrowed = seen
                 .filter(|_| is_chosen)
@@ -364,6 +385,7 @@ impl Run {
             place: None,
             leaf: None,
             adapter: None,
+            gpu: None,
             tuning: Tuning::default(),
             narrowed: None,
         };

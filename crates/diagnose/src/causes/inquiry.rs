@@ -84,6 +84,22 @@ impl<'a> Questions<'a> {
         }
     }
 
+    /// Asks for a trial until it has been made `times` times, whatever its results.
+    pub fn exactly(&mut self, times: usize, pair: Pair, probe: Probe, variation: Variation) {
+        let (question, parameter) = variation.parts();
+        let is_same = |trial: &&Trial| (trial.probe(), trial.parameter) == (probe, parameter);
+        if self
+            .all
+            .trials
+            .attempts(pair, question)
+            .filter(is_same)
+            .count()
+            < times
+        {
+            self.wanted.insert((pair, question, probe, parameter));
+        }
+    }
+
     pub fn reach(&mut self, pair: Pair, variation: Variation) {
         self.up_to(1, pair, Probe::Reach, variation);
     }

@@ -3,6 +3,7 @@
 mod cm_blocked;
 mod flaky;
 mod gid;
+mod host_memory;
 mod incast;
 mod inquiry;
 mod loss;
@@ -89,6 +90,7 @@ fn diagnose_one(all: &Observations<'_>, lossy: &[(PortId, Direction)], fault: Fa
         .iter()
         .find_map(|rule| (rule.conclude)(&mut inquiry));
     let conclusion = shown.unwrap_or_else(|| unknown::conclude(&inquiry));
+    host_memory::note(&mut inquiry);
     Diagnosis {
         evidence: inquiry.evidence,
         fault,

@@ -15,6 +15,8 @@ pub enum Claim {
     Broken,
     /// Those that went wrong, unless they did so again when they were repeated. They make the finding an error.
     BrokenOnce,
+    /// Timed transfers that broke off, or whose data was wrong.
+    BrokenTransfers,
     /// Readings that reach this share of their floor.
     SlowByShare(f64),
     /// Readings that reach this many Gb/s.
@@ -43,6 +45,9 @@ impl Claim {
                     .filter(|other| other.probe == seen.probe)
                     .count();
                 tries == 1 || history.ever_got_through(seen.probe)
+            }
+            (Self::BrokenTransfers, Outcome::Failed(Symptom::TransferFailed)) => {
+                seen.probe.is_bandwidth()
             }
             (Self::BrokenOnce, Outcome::Read(_, level)) => level == Level::BelowLike,
             (Self::SlowByShare(least), Outcome::Read(gbps, _)) => {

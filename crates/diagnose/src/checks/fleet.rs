@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 const MOST_VALUES: usize = 4;
 
 /// Among each kind of thing, those whose value is not the most common, with that value and the common one.
-fn odd_ones<K: Ord, T>(
+pub(super) fn odd_ones<K: Ord, T>(
     items: impl Iterator<Item = (K, T, String)>,
 ) -> Vec<(Vec<T>, String, String, usize)> {
     let mut kinds: BTreeMap<K, BTreeMap<String, Vec<T>>> = BTreeMap::new();
@@ -43,20 +43,19 @@ fn odd_ones<K: Ord, T>(
     odd
 }
 
-fn known(run: &Run) -> impl Iterator<Item = (HostId, &HostFacts)> {
+pub(super) fn known(run: &Run) -> impl Iterator<Item = (HostId, &HostFacts)> {
     run.host_ids()
         .filter_map(|id| Some((id, run.host(id).facts.as_ref()?)))
 }
 
-fn differing(
+pub(super) fn differing(
     run: &Run,
     what: &str,
     severity: Severity,
     step: &str,
-    value: impl Fn(&HostFacts) -> Option<&String>,
+    value: impl Fn(&HostFacts) -> Option<String>,
 ) -> Vec<Finding> {
-    let values =
-        known(run).filter_map(|(id, facts)| Some((&facts.model, id, value(facts)?.clone())));
+    let values = known(run).filter_map(|(id, facts)| Some((&facts.model, id, value(facts)?)));
     let finding = |(hosts, value, usual, count): (Vec<HostId>, String, String, usize)| {
         Finding::of_hosts(
             run,
@@ -165,7 +164,7 @@ pub fn check(run: &Run) -> Vec<Finding> {
         "the kernel",
         Severity::Note,
         "Boot the hosts into one kernel.",
-        |facts| facts.kernel.as_ref(),
+        |facts| facts.kernel.clone(),
     ));
     let step = "Set one governor on all of them: `cpupower frequency-set -g performance`.";
     found.extend(differing(
@@ -173,7 +172,7 @@ pub fn check(run: &Run) -> Vec<Finding> {
         "the CPU governor",
         Severity::Warning,
         step,
-        |facts| facts.cpu_governor.as_ref(),
+        |facts| facts.cpu_governor.clone(),
     ));
     for name in known(run)
         .flat_map(|(_, facts)| facts.module_parameters.keys())
@@ -185,7 +184,7 @@ pub fn check(run: &Run) -> Vec<Finding> {
             &format!("the module parameter {name}"),
             Severity::Warning,
             step,
-            |facts| facts.module_parameters.get(name),
+            |facts| facts.module_parameters.get(name).cloned(),
         ));
     }
     let uniform = most_common(known(run).map(|(_, facts)| &facts.cpu_governor))

@@ -7,12 +7,15 @@ mod claim;
 pub mod counters;
 mod devices;
 mod fleet;
+mod gpu_facts;
+pub mod gpu_paths;
 mod hosts;
 pub mod incast;
 pub mod left_out;
 mod links;
 pub mod load;
 pub mod nccl;
+pub mod one_host;
 mod overlap;
 pub mod oversubscribed;
 pub mod policy;
@@ -47,17 +50,19 @@ pub fn carries_nothing(run: &Run, rail: RailId) -> bool {
     has_failed
 }
 
-/// Where two findings claim a cell, the earlier gets it.
-pub fn all(run: &Run) -> Vec<(Finding, Claim)> {
+/// Where two findings claim a cell, the earlier gets it. `of_gpus` is what the traffic has shown of GPUs.
+pub fn all(run: &Run, of_gpus: Vec<(Finding, Claim)>) -> Vec<(Finding, Claim)> {
     // Another tool tells nothing of the hosts but their names.
     if run.is_imported() {
         return Vec::new();
     }
+    let of_gpu_facts = gpu_facts::check(run, of_gpus.iter().map(|(finding, _)| finding));
     let mut found = ports::check(run);
     found.extend(hosts::check(run));
     found.extend(devices::unusable(run));
     found.extend(addresses::check(run));
     found.extend(counters::damage(run));
+    found.extend(of_gpus);
     let other_slots = rails::other_slots(run);
     let moved: Vec<_> = other_slots
         .iter()
@@ -66,6 +71,7 @@ pub fn all(run: &Run) -> Vec<(Finding, Claim)> {
         .collect();
     let unclaiming = [
         fleet::check(run),
+        of_gpu_facts,
         cables::check(run),
         left_out::check(run),
         rails::slow_rails(run),

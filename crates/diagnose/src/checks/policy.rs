@@ -121,6 +121,12 @@ impl Outcome {
                 fault,
             );
         }
+    }
+
+    fn need_link_rate(&mut self, run: &Run, policy: &Policy, id: PortId) {
+        let Some(port) = run.facts(id).filter(|port| port.is_active()) else {
+            return;
+        };
         for (table, rules) in Probe::OF_CELLS
             .into_iter()
             .filter_map(|probe| policy.bandwidth_of(probe))
@@ -135,6 +141,23 @@ impl Outcome {
                 );
             }
         }
+    }
+
+    fn into_findings(self, run: &Run) -> Vec<Finding> {
+        let unmeasured = self.unmeasured.into_iter().map(|(rule, hosts)| {
+            let mut finding = Finding::of_hosts(
+                run,
+                hosts.into_iter().collect(),
+                Cause::Policy,
+                Severity::Warning,
+                format!("the policy's {rule}"),
+            );
+            finding.unmeasured = true;
+            finding.then(
+                "Run again so that the figure is measured, or take the rule out of the policy.",
+            )
+        });
+        self.broken.into_iter().chain(unmeasured).collect()
     }
 
     fn need(&mut self, run: &Run, rule: &str, probe: Probe) {
@@ -162,7 +185,8 @@ fn leaves_out_cells(run: &Run) -> bool {
             .is_some_and(|plan| whole(plan) > run.cells.len() as u64)
 }
 
-pub fn check(run: &Run, policy: &Policy) -> Vec<Finding> {
+/// The rules about ports and their counters.
+fn of_ports(run: &Run, policy: &Policy) -> Outcome {
     let mut outcome = Outcome::default();
     let active = |port: PortId| run.facts(port).filter(|facts| facts.is_active());
     run.port_ids()
@@ -188,6 +212,19 @@ pub fn check(run: &Run, policy: &Policy) -> Vec<Finding> {
                 .push(finding.then("Bring up the missing ports, or add a waiver."));
         }
     }
+    outcome
+}
+
+/// Those rules alone, for a host that has no peer.
+pub fn check_ports(run: &Run, policy: &Policy) -> Vec<Finding> {
+    of_ports(run, policy).into_findings(run)
+}
+
+pub fn check(run: &Run, policy: &Policy) -> Vec<Finding> {
+    let mut outcome = of_ports(run, policy);
+    for port in run.port_ids() {
+        outcome.need_link_rate(run, policy, port);
+    }
     for probe in Probe::OF_CELLS {
         if let Some((table, _)) = policy
             .bandwidth_of(probe)
@@ -210,19 +247,7 @@ pub fn check(run: &Run, policy: &Policy) -> Vec<Finding> {
             .unmeasured
             .insert(rule.to_owned(), run.host_ids().collect());
     }
-    let unmeasured = outcome.unmeasured.into_iter().map(|(rule, hosts)| {
-        let mut finding = Finding::of_hosts(
-            run,
-            hosts.into_iter().collect(),
-            Cause::Policy,
-            Severity::Warning,
-            format!("the policy's {rule}"),
-        );
-        finding.unmeasured = true;
-        finding
-            .then("Run again so that the figure is measured, or take the rule out of the policy.")
-    });
-    outcome.broken.into_iter().chain(unmeasured).collect()
+    outcome.into_findings(run)
 }
 
 fn applies(run: &Run, waiver: &Waiver, finding: &Finding) -> bool {

@@ -242,7 +242,7 @@ fn rates(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
     }
 }
 
-pub fn check(run: &Run) -> Vec<(Finding, Claim)> {
+pub fn of_rails(run: &Run) -> Vec<(Finding, Claim)> {
     let mut found = Vec::new();
     for rail in run.rails() {
         let ports: Vec<_> = run.ports_on(rail).collect();
@@ -277,6 +277,11 @@ pub fn check(run: &Run) -> Vec<(Finding, Claim)> {
                 .map(|finding| (finding, Claim::Nothing)),
         );
     }
+    found
+}
+
+pub fn check(run: &Run) -> Vec<(Finding, Claim)> {
+    let mut found = of_rails(run);
     found.extend(
         unmatched(run)
             .into_iter()

@@ -6,7 +6,7 @@ use rdmatrix_proto::PortFacts;
 use std::collections::BTreeSet;
 
 /// Patterns of --devices that name no port, and so may be mistyped.
-pub fn unmatched(run: &Run) -> Vec<Finding> {
+pub fn unmatched_patterns(run: &Run) -> impl Iterator<Item = &str> {
     let seen = || {
         run.hosts.iter().flat_map(|host| {
             host.facts
@@ -15,10 +15,18 @@ pub fn unmatched(run: &Run) -> Vec<Finding> {
                 .map(move |port| (host, port))
         })
     };
-    let names_none = |pattern: &&str| {
+    let names_none = move |pattern: &&str| {
         seen().next().is_some()
             && !seen().any(|(host, port)| rails::matches(pattern, &host.name, port))
     };
+    run.settings
+        .devices
+        .iter()
+        .flat_map(|patterns| rails::split(patterns))
+        .filter(names_none)
+}
+
+pub fn unmatched(run: &Run) -> Vec<Finding> {
     let finding = |pattern| {
         let predicate = format!("no port matches {} of --devices", input::quoted(pattern));
         Finding::of_hosts(
@@ -30,13 +38,7 @@ pub fn unmatched(run: &Run) -> Vec<Finding> {
         )
         .then("Compare it with the names that `rdmatrix inventory` shows.")
     };
-    run.settings
-        .devices
-        .iter()
-        .flat_map(|patterns| rails::split(patterns))
-        .filter(names_none)
-        .map(finding)
-        .collect()
+    unmatched_patterns(run).map(finding).collect()
 }
 
 /// A new host of another model may lack a rail by design, or have lost a card. It is not admitted on a guess.

@@ -1,6 +1,7 @@
 //! Chooses the measurements that would settle what is still open. Each choice is bounded, however much is broken.
 
 mod cables;
+mod memory;
 mod rechecks;
 mod retakes;
 mod retest;
@@ -147,6 +148,7 @@ pub fn trials(assessment: &Assessment<'_>) -> Vec<Trial> {
         }
     }
     ask_failed_flows(&mut questions);
+    memory::ask(&mut questions, diagnoses);
     cables::ask(&mut questions, diagnoses);
     rechecks::ask(&mut questions, diagnoses);
     causes::ask_control(&mut questions);

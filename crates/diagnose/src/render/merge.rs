@@ -109,6 +109,14 @@ fn merge_notes(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
     findings
 }
 
+fn gpu_name(run: &Run, port: PortId) -> Option<String> {
+    Some(format!(
+        "{}/{}",
+        run.host_of(port).name,
+        run.gpu_of(port)?.gpu.pci_address
+    ))
+}
+
 /// Merges, names and orders findings.
 pub(crate) fn tidy(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
     let is_of_one_host =
@@ -139,6 +147,13 @@ pub(crate) fn tidy(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
         finding.cells.sort_unstable();
         finding.cells.dedup();
         finding.cell_count = finding.cells.len();
+        if finding.cause == Cause::GpuDirect {
+            finding.gpus = finding
+                .port_ids
+                .iter()
+                .filter_map(|port| gpu_name(run, *port))
+                .collect();
+        }
         finding.hosts = finding
             .host_ids
             .iter()

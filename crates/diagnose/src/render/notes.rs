@@ -3,6 +3,7 @@
 use crate::standing::Doubt;
 use crate::ways::Ways;
 use rdmatrix_core::{PortId, Run, words};
+use std::collections::BTreeMap;
 
 pub(crate) fn of_doubt(run: &Run, doubt: Doubt) -> String {
     let peer = if run.settings.reference_hosts.is_empty() {
@@ -93,6 +94,54 @@ pub(crate) fn of_routes(run: &Run, ways: &Ways<'_>) -> Vec<String> {
     notes
 }
 
+fn of_memory(run: &Run) -> Option<String> {
+    if !run.is_in_gpu_memory() {
+        let has_gpus = run
+            .hosts
+            .iter()
+            .flat_map(|host| &host.facts)
+            .any(|facts| !facts.gpus().is_empty());
+        return has_gpus.then(|| {
+            "The path to the GPUs' memory was not tested. Give --memory gpu for that.".to_owned()
+        });
+    }
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for name in run
+        .port_ids()
+        .filter_map(|port| run.facts(port)?.gpu_registration().name())
+    {
+        *counts.entry(name).or_default() += 1;
+    }
+    let ways: Vec<_> = counts
+        .into_iter()
+        .map(|(name, count)| format!("by {name} on {}", words::count(count, "port")))
+        .collect();
+    if ways.is_empty() {
+        return Some("No port is known to have registered GPU memory.".to_owned());
+    }
+    Some(format!(
+        "Bandwidth was measured in GPU memory, registered {}.",
+        ways.join(", and ")
+    ))
+}
+
+pub(crate) fn of_one_host(run: &Run) -> Vec<String> {
+    let mut notes = Vec::from_iter(
+        run.is_simulated()
+            .then(|| "Simulated: no real fabric was measured.".to_owned()),
+    );
+    let is_between_ports = |trial: &rdmatrix_proto::Trial| {
+        trial.source != trial.destination && trial.failure.is_none()
+    };
+    if !run.trials.iter().any(is_between_ports) {
+        notes.push(
+            "No port reached another of this host, so no traffic crossed a cable.".to_owned(),
+        );
+    }
+    notes.extend(of_memory(run));
+    notes
+}
+
 pub(crate) fn of_coverage(run: &Run) -> Vec<String> {
     if let Some(import) = &run.settings.import {
         return of_import(run, import);
@@ -102,6 +151,7 @@ pub(crate) fn of_coverage(run: &Run) -> Vec<String> {
         notes.push("Simulated: no real fabric was measured.".to_owned());
     }
     notes.extend(crate::networks::sentences(run));
+    notes.extend(of_memory(run));
     let on_trial = run
         .plan
         .iter()

@@ -4,7 +4,7 @@ use super::status;
 use rdmatrix_core::path::RouteOptions;
 use rdmatrix_core::study::{Point, Series, Study};
 use rdmatrix_core::{PortId, Run};
-use rdmatrix_proto::{Probe, Route};
+use rdmatrix_proto::{GpuVendor, Probe, Route, Side};
 
 /// A line that runs the words on a port's host. They are quoted twice, since two shells read them.
 fn remote(run: &Run, port: PortId, command: &str, device: Option<&str>) -> String {
@@ -36,6 +36,21 @@ fn perftest(run: &Run, port: PortId, point: &Point, route: &Route, server: &str)
         "{tool} -i {} -s {size} -t {depth} -q {} -n {messages} -u {} --report_gbits",
         facts.port, spec.queue_pairs, spec.ack_timeout
     );
+    let side = if server.is_empty() {
+        Side::Destination
+    } else {
+        Side::Source
+    };
+    let gpu_option = run
+        .gpu_of(port)
+        .filter(|_| spec.is_in_gpu(side))
+        .map(|pairing| match pairing.gpu.vendor() {
+            GpuVendor::Nvidia => format!(
+                "--use_cuda_bus_id={}",
+                shell_words::quote(&pairing.gpu.pci_address)
+            ),
+            GpuVendor::Amd => format!("--use_rocm={}", pairing.index),
+        });
     let options = [
         (spec.by_cm, "-R".to_owned()),
         (!spec.by_cm, format!("-m {}", route.mtu)),
@@ -59,6 +74,7 @@ fn perftest(run: &Run, port: PortId, point: &Point, route: &Route, server: &str)
                 spec.traffic_class
             ),
         ),
+        (gpu_option.is_some(), gpu_option.unwrap_or_default()),
         (!server.is_empty(), server.to_owned()),
     ];
     options

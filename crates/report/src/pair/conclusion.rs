@@ -72,6 +72,26 @@ impl<'a> Teller<'a> {
         [false, true].into_iter().filter_map(told).collect()
     }
 
+    /// What the same direction carries without the GPUs, and with each of them alone.
+    fn other_memory(&self, reverse: bool) -> Option<String> {
+        let own = self
+            .study
+            .points
+            .iter()
+            .filter(|point| point.series == Series::Memory && point.reverse == reverse);
+        let told = own.map(|point| {
+            format!(
+                "{}: {}",
+                super::memory_words(point).trim_start(),
+                super::outcome(point)
+            )
+        });
+        Some(format!(
+            "That is GPU to GPU memory, against {}.",
+            told.reduce(|all, next| format!("{all}; {next}"))?
+        ))
+    }
+
     /// How the best reading is reached, by size and by depth.
     fn reaching(&self, best: &Point) -> String {
         let sweep = |series| {
@@ -155,6 +175,7 @@ pub fn conclude(run: &Run, study: &Study) -> (Verdict, String) {
                 teller.reaching(best)
             ),
         });
+        sentences.extend(teller.other_memory(reverse));
     }
     sentences.extend((!study.finished).then(|| "The study was interrupted.".to_owned()));
     (

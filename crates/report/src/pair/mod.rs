@@ -10,6 +10,7 @@ pub use conclusion::conclude;
 use crate::{inert, write_file};
 use rdmatrix_core::study::{Point, Series, Study};
 use rdmatrix_core::{Run, words};
+use rdmatrix_proto::Memory;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -27,6 +28,15 @@ fn varied(point: &Point) -> (u32, String) {
         Series::Size => (point.spec.size, words::bytes(point.spec.size.into())),
         Series::Depth => (point.spec.depth, point.spec.depth.to_string()),
         _ => (point.spec.queue_pairs, point.spec.queue_pairs.to_string()),
+    }
+}
+
+fn memory_words(point: &Point) -> &'static str {
+    match (point.spec.source_in_gpu, point.spec.destination_in_gpu) {
+        (false, false) => " host to host memory",
+        (true, false) => " GPU to host memory",
+        (false, true) => " host to GPU memory",
+        (true, true) => " GPU to GPU memory",
     }
 }
 
@@ -95,6 +105,7 @@ pub fn tables(run: &Run, study: &Study) -> Vec<Table> {
             let how = match (point.series, point.spec.probe()) {
                 (Series::ByCm, _) => " by rdma_cm",
                 (Series::Duplex, _) => " both at once",
+                (Series::Memory, _) => memory_words(point),
                 (_, rdmatrix_proto::Probe::Latency) => " median/p99/max",
                 _ => "",
             };
@@ -129,7 +140,7 @@ pub fn tables(run: &Run, study: &Study) -> Vec<Table> {
 
 fn write_csv(run: &Run, study: &Study, output: impl Write) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(output);
-    writer.write_record("src,dst,series,probe,size,depth,queue_pairs,rdma_cm,status,gbps,latency_us,latency_p99_us,latency_max_us,error,fabric".split(','))?;
+    writer.write_record("src,dst,series,probe,size,depth,queue_pairs,rdma_cm,status,gbps,latency_us,latency_p99_us,latency_max_us,error,fabric,src_memory,dst_memory".split(','))?;
     for point in &study.points {
         let (spec, reading) = (&point.spec, point.result.and_then(Result::ok));
         let is_rate = spec.probe().is_bandwidth();
@@ -138,6 +149,11 @@ fn write_csv(run: &Run, study: &Study, output: impl Write) -> io::Result<()> {
                 .filter(|_| applies)
                 .map(|value| words::significant(value.into(), 5))
                 .unwrap_or_default()
+        };
+        let memory = |is_in_gpu| {
+            if is_in_gpu { Memory::Gpu } else { Memory::Host }
+                .name()
+                .to_owned()
         };
         let is_latency = spec.probe() == rdmatrix_proto::Probe::Latency;
         let [source, destination] = study
@@ -163,6 +179,8 @@ fn write_csv(run: &Run, study: &Study, output: impl Write) -> io::Result<()> {
                 .map(|fault| fault.failure.to_string())
                 .unwrap_or_default(),
             run.fabric().to_owned(),
+            memory(spec.source_in_gpu),
+            memory(spec.destination_in_gpu),
         ])?;
     }
     writer.flush()

@@ -1,0 +1,144 @@
+//! One host by itself: its facts, and trials in loopback and between its own ports.
+
+mod readings;
+mod wanted;
+
+pub use wanted::own_trials;
+
+use super::{
+    addresses, counters, devices, fleet, fold_overlaps, gpu_facts, gpu_paths, hosts, left_out,
+    policy, ports,
+};
+use crate::finding::{Cause, Finding, Severity, Topic};
+use crate::yardstick::percentile;
+use rdmatrix_core::policy::Policy;
+use rdmatrix_core::{PortId, Run};
+use rdmatrix_proto::{HostFacts, PortFacts, PortState};
+
+/// The physical states in which something is at the cable's other end.
+const SEES_A_PEER: [&str; 3] = ["LinkUp", "PortConfigurationTraining", "LinkErrorRecovery"];
+
+/// The same port of the same kind of card. A second port is often left empty.
+fn is_like(a: &PortFacts, b: &PortFacts) -> bool {
+    let function = |port: &PortFacts| {
+        port.pci_address
+            .as_ref()
+            .and_then(|address| address.chars().last())
+    };
+    (&a.board, a.port, function(a)) == (&b.board, b.port, function(b))
+}
+
+/// Whether anything shows that the port is meant to be in use. A port cannot tell an empty cage from a dead cable.
+pub fn is_cabled(host: &HostFacts, port: &PortFacts) -> bool {
+    let sees_a_peer = matches!(
+        port.state(),
+        PortState::Init | PortState::Armed | PortState::Active
+    ) || port
+        .physical_state
+        .as_deref()
+        .is_some_and(|state| SEES_A_PEER.contains(&state));
+    let was_up = port
+        .counters
+        .get("link_downed")
+        .is_some_and(|count| *count > 0);
+    let has_address = port
+        .addresses
+        .iter()
+        .any(|own| !own.address.unwrap_or_default().is_link_local());
+    let like = || host.ports.iter().filter(|other| is_like(port, other));
+    let is_usual = 2 * like().filter(|other| other.is_active()).count() > like().count();
+    sees_a_peer || was_up || has_address || is_usual || !host.ports.iter().any(PortFacts::is_active)
+}
+
+/// Like cards may be on different networks, so without a policy this is only a warning.
+fn slow_links(run: &Run) -> Vec<Finding> {
+    let active = || {
+        run.port_ids().filter_map(|id| {
+            Some((
+                id,
+                run.facts(id)
+                    .filter(|port| port.is_active() && !port.software)?,
+            ))
+        })
+    };
+    let finding = |(id, port): (PortId, &PortFacts)| {
+        let mut rates: Vec<_> = active()
+            .filter(|(_, other)| is_like(port, other) && port.link_layer == other.link_layer)
+            .filter_map(|(_, other)| other.nominal_gbps())
+            .collect();
+        let (own, usual) = (port.nominal_gbps()?, percentile(&mut rates, 50)?);
+        let predicate =
+            format!("the link came up at {own} Gb/s, where the host's like ports have {usual}");
+        (own < usual).then(|| {
+            Finding::of_port(run, id, Cause::Slow, Severity::Warning, predicate)
+                .about(Topic::LinkRate)
+                .then("Reseat the cable. To make this an error, set ports.rate_gbps in a policy.")
+        })
+    };
+    active().filter_map(finding).collect()
+}
+
+/// With no like host to compare with, --devices says which ports there have to be.
+fn missing_ports(run: &Run) -> Vec<Finding> {
+    let finding = |pattern: &str| {
+        let predicate = format!("it has no port {}", rdmatrix_core::input::quoted(pattern));
+        Finding::of_hosts(
+            run,
+            run.host_ids().collect(),
+            Cause::MissingPort,
+            Severity::Error,
+            predicate,
+        )
+        .then("See whether `lspci` shows the card, and what the kernel's log says of its driver.")
+    };
+    super::untested::unmatched_patterns(run)
+        .map(finding)
+        .collect()
+}
+
+pub fn check(run: &Run, policy: &Policy) -> Vec<Finding> {
+    let of_facts = [
+        ports::of_rails(run),
+        hosts::check(run),
+        devices::unusable(run),
+        addresses::check(run),
+        counters::damage(run),
+    ];
+    let mut found: Vec<_> = of_facts
+        .into_iter()
+        .flatten()
+        .map(|(finding, _)| finding)
+        .collect();
+    for finding in found
+        .iter_mut()
+        .filter(|finding| matches!(finding.cause, Cause::NoVerbs | Cause::AgentLost))
+    {
+        finding.unmeasured = true;
+    }
+    let failures = run.trials.iter().filter_map(|trial| {
+        Some((
+            (PortId(trial.source), PortId(trial.destination)),
+            trial.failure?,
+        ))
+    });
+    found.extend(gpu_paths::of_failures(run, failures));
+    found.extend(readings::check(run, &found));
+    let of_gpus = gpu_facts::check(
+        run,
+        found
+            .iter()
+            .filter(|finding| finding.cause == Cause::GpuDirect),
+    );
+    found.extend(
+        [
+            of_gpus,
+            slow_links(run),
+            missing_ports(run),
+            fleet::check(run),
+            left_out::check(run),
+            policy::check_ports(run, policy),
+        ]
+        .concat(),
+    );
+    fold_overlaps(found)
+}

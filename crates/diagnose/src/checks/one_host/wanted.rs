@@ -1,0 +1,95 @@
+//! The trials that one host makes by itself, round by round.
+
+use super::readings::{Shortfall, shortfall, tries};
+use crate::checks::gpu_paths::{TRIES, in_gpu};
+use crate::trials::Pair;
+use rdmatrix_core::{PortId, Run};
+use rdmatrix_proto::{Probe, Trial, Variation};
+
+pub(super) const USUAL: Variation = Variation::Again { attempt: 0 };
+
+pub(super) fn usable_ports(run: &Run) -> Vec<PortId> {
+    run.port_ids()
+        .filter(|id| {
+            run.facts(*id)
+                .is_some_and(|port| port.is_active() && !port.is_out_of_reach())
+        })
+        .collect()
+}
+
+pub(super) fn reaches(run: &Run, pair: Pair) -> bool {
+    tries(run, pair, Probe::Reach, USUAL).any(|trial| trial.failure.is_none())
+}
+
+/// Each port that works with itself, and with the next one that it reaches.
+pub(super) fn timed_pairs(run: &Run) -> Vec<Pair> {
+    let ports = usable_ports(run);
+    let mut pairs: Vec<_> = ports
+        .iter()
+        .map(|port| (*port, *port))
+        .filter(|pair| reaches(run, *pair))
+        .collect();
+    for (at, port) in ports.iter().enumerate() {
+        let others = ports[at + 1..].iter().chain(&ports[..at]);
+        pairs.extend(
+            others
+                .map(|other| (*port, *other))
+                .find(|pair| reaches(run, *pair)),
+        );
+    }
+    pairs
+}
+
+/// The trials to make next, without their results. They are of one probe, and timed ones are to be made one at a time.
+pub fn own_trials(run: &Run) -> Vec<Trial> {
+    let mut wanted = Vec::new();
+    let ask =
+        |wanted: &mut Vec<Trial>, times: usize, pair: Pair, probe: Probe, variation: Variation| {
+            if tries(run, pair, probe, variation).count() < times {
+                let (question, parameter) = variation.parts();
+                wanted.push(Trial {
+                    question: question.into(),
+                    probe: probe.into(),
+                    source: pair.0.0,
+                    destination: pair.1.0,
+                    parameter,
+                    ..Trial::default()
+                });
+            }
+        };
+    let ports = usable_ports(run);
+    for pair in ports
+        .iter()
+        .flat_map(|source| ports.iter().map(|destination| (*source, *destination)))
+    {
+        // Ports on different networks need not reach each other, so only a loopback is worth a second try.
+        let times = if pair.0 == pair.1 && !reaches(run, pair) {
+            TRIES
+        } else {
+            1
+        };
+        ask(&mut wanted, times, pair, Probe::Reach, USUAL);
+    }
+    for probe in run.probes().filter(|probe| probe.is_bandwidth()) {
+        if !wanted.is_empty() {
+            break;
+        }
+        for pair in timed_pairs(run) {
+            let falls_short = matches!(
+                shortfall(run, pair, probe, USUAL),
+                Some(Shortfall::Slow { .. } | Shortfall::Fails(_))
+            );
+            ask(
+                &mut wanted,
+                if falls_short { TRIES } else { 1 },
+                pair,
+                probe,
+                USUAL,
+            );
+            if falls_short && run.is_in_gpu_memory() {
+                ask(&mut wanted, 1, pair, probe, in_gpu(None));
+            }
+        }
+    }
+    wanted
+}
