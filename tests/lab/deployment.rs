@@ -38,6 +38,15 @@ fn the_sbatch_example_passes_and_the_drain_example_drains_the_bad_node() {
 
 #[test]
 #[ignore = "too long for CI: run by scripts/test --full"]
+fn the_health_check_drains_a_node_with_its_fault() {
+    assert_eq!(
+        LAB.case("health-check", 0).output,
+        "n3 rdmatrix: n3/n3_0:1: the link is down\n"
+    );
+}
+
+#[test]
+#[ignore = "too long for CI: run by scripts/test --full"]
 fn a_dead_task_does_not_end_the_step() {
     let case = LAB.case("slurm-loss-end", 0).of_folder("slurm-loss");
     assert_eq!(

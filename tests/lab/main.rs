@@ -2,11 +2,13 @@
 //! Those stay in target/tmp/lab, to be read after a failure.
 
 mod cards;
+mod check;
 mod clos;
 mod deployment;
 mod depth;
 mod faults;
 mod flap;
+mod gpus;
 mod matrix;
 mod sites;
 mod standin;
@@ -91,9 +93,12 @@ impl Boot {
             &format!("RDMATRIX={RDMATRIX}"),
             &format!("LAB_FULL={}", u8::from(is_full())),
         ]);
-        if self.name == "infiniband" {
-            lab.arg(format!("STANDIN={}", standin::build().display()));
-        }
+        let standin = match self.name {
+            "infiniband" => Some(standin::build()),
+            "gpus" => Some(standin::build_for_gpus()),
+            _ => None,
+        };
+        lab.args(standin.map(|folder| format!("STANDIN={}", folder.display())));
         lab.arg(format!(
             "PATH={}:/usr/sbin:/sbin",
             [

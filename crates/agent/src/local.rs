@@ -33,8 +33,7 @@ pub async fn perform<F: Fabric>(
         )
     };
     let (mut destination, opened) = open(Side::Destination, to, Vec::new()).await;
-    let (mut source, opened) =
-        open(Side::Source, from, Vec::from_iter(only(opened)?.endpoint)).await;
+    let (source, opened) = open(Side::Source, from, Vec::from_iter(only(opened)?.endpoint)).await;
     only(
         destination
             .connect(fabric, Vec::from_iter(only(opened)?.endpoint))

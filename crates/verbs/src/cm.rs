@@ -17,10 +17,11 @@ impl Channel {
     fn new() -> Result<Self, Failure> {
         let api = cm()?;
         // SAFETY: the call takes nothing.
+        let raw = unsafe { api.rdma_create_event_channel() };
         let channel = Self {
             api,
             raw: made(
-                unsafe { api.rdma_create_event_channel() },
+                raw,
                 Stage::OpenDevice,
                 format_args!("rdma_create_event_channel()"),
             )?,

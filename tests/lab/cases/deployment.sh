@@ -77,6 +77,16 @@ EOT
   try drain sbatch --wait --nodes 3 --output drain.log "$project/deploy/slurm/drain.sbatch" --probes reach
   try drained sinfo -h -N -t drain -o '%N %E'
   fault heal
+
+  scontrol update NodeName=n2 State=RESUME
+  fault down n3
+  printf 'HealthCheckProgram=%s\nHealthCheckInterval=10\nHealthCheckNodeState=IDLE\n' "$project/deploy/slurm/health-check" >>/etc/slurm/slurm.conf
+  install -m 755 "$RDMATRIX" /usr/local/bin/rdmatrix
+  scontrol reconfigure
+  await 120 sh -c 'sinfo -h -N -t drain | grep -q .'
+  try health-check sinfo -h -N -t drain -o '%N %E'
+  scontrol shutdown
+  fault heal
 }
 
 with_serve() {

@@ -137,10 +137,11 @@ impl<'a> Questions<'a> {
             .count()
     }
 
+    /// The transfers that are wanted of the network, and not of a GPU.
     pub fn count_timed(&self) -> usize {
         self.wanted
             .iter()
-            .filter(|(_, _, probe, _)| probe.is_bandwidth())
+            .filter(|(_, question, probe, _)| probe.is_bandwidth() && *question != Question::Memory)
             .count()
     }
 

@@ -104,7 +104,8 @@ pub(super) fn lacks_flows(all: &Observations<'_>, link: SwitchLink) -> bool {
 fn check(questions: &mut Questions<'_>, probe: Probe, (way, label): (Pair, u32)) {
     let (run, pair) = (questions.all.run, probed(probe, way));
     let is_timed = |trial: &&rdmatrix_proto::Trial| {
-        trial.probe().is_bandwidth() && trial.question() != Question::Incast
+        trial.probe().is_bandwidth()
+            && !matches!(trial.question(), Question::Incast | Question::Memory)
     };
     let timed = || run.trials.iter().filter(is_timed).count() + questions.count_timed();
     if probe.is_bandwidth() && timed() >= MOST_TIMED {

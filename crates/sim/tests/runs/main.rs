@@ -8,6 +8,7 @@ mod diagnosis;
 mod fuzz;
 mod gallery;
 mod gating;
+mod gpus;
 mod harness;
 mod journals;
 mod load;

@@ -47,10 +47,8 @@ impl Driver for Context {
     fn allocate(&self, len: usize) -> Result<u64, Failure> {
         let mut address = 0;
         // SAFETY: it fills one address.
-        checked(
-            unsafe { (self.api.cuMemAlloc_v2)(&raw mut address, len) },
-            "cuMemAlloc",
-        )?;
+        let result = unsafe { (self.api.cuMemAlloc_v2)(&raw mut address, len) };
+        checked(result, "cuMemAlloc")?;
         Ok(address)
     }
 

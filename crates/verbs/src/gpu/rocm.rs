@@ -45,10 +45,8 @@ impl Driver for Context {
     fn allocate(&self, len: usize) -> Result<u64, Failure> {
         let mut address = std::ptr::null_mut();
         // SAFETY: it fills one address.
-        checked(
-            unsafe { (self.api.hipMalloc)(&raw mut address, len) },
-            "hipMalloc",
-        )?;
+        let result = unsafe { (self.api.hipMalloc)(&raw mut address, len) };
+        checked(result, "hipMalloc")?;
         Ok(address as u64)
     }
 
