@@ -80,7 +80,8 @@ fn unordered_pairs_give_no_direction_and_missing_ones_are_counted() {
 #[test]
 fn an_imported_run_says_so_everywhere_and_is_not_taken_for_a_measured_one() {
     let desk = Desk::new();
-    findings(&desk, 0, &matrix(|_, _| 1.0), "--unit MB/s --value 4");
+    let with_a_warning = matrix(|from, _| if from == 3 { 0.9 } else { 1.0 });
+    findings(&desk, 0, &with_a_warning, "--unit MB/s --value 4");
     for entry in std::fs::read_dir(desk.path("run")).unwrap() {
         let path = entry.unwrap().path();
         let is_plain =

@@ -168,6 +168,7 @@ fn event_words(event: i32) -> &'static str {
     }
 }
 
+/// With `{:#}`, it does not say at which end it happened.
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let end = match self.side() {
@@ -175,7 +176,10 @@ impl fmt::Display for Failure {
             Side::Destination => "the destination",
         };
         f.write_str(self.stage().words())?;
-        if self.stage() != Stage::Path && (self.is_untested() || self.side() == Side::Destination) {
+        if !f.alternate()
+            && self.stage() != Stage::Path
+            && (self.is_untested() || self.side() == Side::Destination)
+        {
             write!(f, " at {end}")?;
         }
         f.write_str(": ")?;

@@ -6,7 +6,7 @@ use rdmatrix_diagnose::{Assessment, Finding, Scope, Severity};
 use std::io::{self, Write};
 
 const COLUMNS: &str = "finding,severity,cause,scope,direction,node,port,address,far_node,far_port,far_address,\
-                       pci_address,interface,tied,cells,waived,summary,next_step";
+                       pci_address,interface,tied,cells,waived,summary,next_step,fabric";
 
 #[derive(Default)]
 struct Part {
@@ -87,6 +87,7 @@ fn row(run: &Run, number: usize, finding: &Finding, part: Part, is_tied: bool) -
         finding.waived.clone().unwrap_or_default(),
         finding.summary.clone(),
         finding.next_steps.join(" "),
+        run.fabric().to_owned(),
     ]);
     row
 }

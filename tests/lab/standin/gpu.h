@@ -40,7 +40,7 @@ static char *allocate(size_t bytes) {
 
 static void copy(void *to, const void *from, size_t bytes) {
   memcpy(to, from, bytes);
-  if (has_fault("corrupt") && bytes) ((char *)to)[bytes / 2] ^= 1;
+  if (has_fault("corrupt") && bytes) ((unsigned char *)to)[bytes / 2]++;
 }
 
 // Gives a descriptor, or -1 unless the range is whole pages.

@@ -5,7 +5,7 @@
 
 use super::claim::Claim;
 use super::gpu_facts::obstacles;
-use crate::finding::{Cause, Direction, Finding, Severity};
+use crate::finding::{Cause, Direction, Finding, Scope, Severity};
 use crate::observe::Observations;
 use crate::trials::Pair;
 use rdmatrix_core::{HostId, PortId, Run, words};
@@ -137,30 +137,29 @@ pub(crate) fn guilty(all: &Observations<'_>) -> BTreeMap<PortId, Vec<Comparison>
     found
 }
 
-/// A finding of one host's ports, which names their GPUs and says what the facts suggest.
+/// A finding of one host's ports.
+fn naming_gpus(run: &Run, ports: Vec<PortId>, severity: Severity, predicate: String) -> Finding {
+    let with_gpu = |port: &PortId| match run.gpu_of(*port) {
+        Some(gpu) => format!("{} with {gpu}", run.full_name(*port)),
+        None => run.full_name(*port),
+    };
+    let subject = words::some_of(&ports.iter().map(with_gpu).collect::<Vec<_>>(), 2);
+    Finding::new(Scope::Port, Cause::GpuDirect, severity, &subject, predicate)
+        .with_ports(run, ports)
+}
+
+/// The same, with what the facts suggest.
 pub(super) fn finding(
     run: &Run,
     ports: Vec<PortId>,
     severity: Severity,
     predicate: String,
 ) -> Finding {
-    let with_gpu = |port: &PortId| match run.gpu_of(*port) {
-        Some(gpu) => format!("{} with {gpu}", run.full_name(*port)),
-        None => run.full_name(*port),
-    };
-    let subject = words::some_of(&ports.iter().map(with_gpu).collect::<Vec<_>>(), 2);
     let suggested: BTreeSet<_> = ports
         .iter()
         .flat_map(|port| obstacles(run, *port))
         .collect();
-    let mut finding = Finding::new(
-        crate::finding::Scope::Port,
-        Cause::GpuDirect,
-        severity,
-        &subject,
-        predicate,
-    )
-    .with_ports(run, ports);
+    let mut finding = naming_gpus(run, ports, severity, predicate);
     for obstacle in &suggested {
         finding = finding
             .because(format!("The facts suggest why: {}.", obstacle.words()))
@@ -279,15 +278,17 @@ fn of_comparisons(all: &Observations<'_>) -> Vec<(Finding, Claim)> {
 /// What is wrong with the host is an error. What may only be the agent's surroundings leaves it untested.
 pub(super) fn of_failure(run: &Run, ports: Vec<PortId>, failure: Failure) -> Finding {
     if failure.stage() == Stage::RegisterGpuMemory {
-        return finding(run, ports, Severity::Error, failure.to_string());
+        return finding(run, ports, Severity::Error, format!("{failure:#}"));
     }
     if failure.reason() == Reason::Timeout {
-        return finding(
+        let step = "Read the kernel's log for the GPU's driver, and reset the GPU or the host.";
+        return naming_gpus(
             run,
             ports,
             Severity::Error,
             "a call to the GPU hangs".to_owned(),
-        );
+        )
+        .then(step);
     }
     let step = match failure.reason() {
         Reason::NoGpu => {
@@ -305,7 +306,7 @@ pub(super) fn of_failure(run: &Run, ports: Vec<PortId>, failure: Failure) -> Fin
         ports,
         Cause::GpuDirect,
         Severity::Warning,
-        format!("not tested: {failure}"),
+        format!("not tested: {failure:#}"),
     )
     .then(step);
     finding.unmeasured = true;

@@ -64,11 +64,11 @@ pub(super) struct Context {
     lacks_path: bool,
     /// The suspect is a cable between switches, which many pairs cross.
     pub is_of_link: bool,
+    is_software: bool,
     /// Filled only for readings and for large packets, since they take time to find.
     floor: f32,
     margin: f32,
     mtu: f32,
-    is_software: bool,
 }
 
 impl Context {
@@ -99,7 +99,7 @@ impl Context {
             floor: 0.0,
             margin: 0.0,
             mtu: f32::INFINITY,
-            is_software: false,
+            is_software: all.yardstick.has_software_end(history.pair),
         };
         if limit > 0.0 {
             context.mtu = all
@@ -111,7 +111,6 @@ impl Context {
                     .cell
                     .and_then(|cell| all.yardstick.like(seen.probe, cell));
                 context.margin = like.map_or(0.0, |(_, margin)| margin as f32);
-                context.is_software = all.yardstick.has_software_end(history.pair);
             }
         }
         context
@@ -274,6 +273,14 @@ impl Effect {
                 Outcome::Read(_, Level::Slow) => either(seen.carries_payload(), Fit::Supports),
                 Outcome::Read(_, Level::Doubtful | Level::BelowLike) => {
                     either(seen.carries_payload(), Fit::Allows)
+                }
+                // On cards, a flow by itself has nothing that makes up for its loss.
+                Outcome::Read(_, Level::Usual)
+                    if seen.is_of_link
+                        && seen.setting == Setting::SomeFlow
+                        && !seen.is_software =>
+                {
+                    either(seen.carries_payload(), Fit::Contradicts)
                 }
                 Outcome::Read(_, Level::Usual) => either(seen.carries_payload(), Fit::Doubts),
                 // rdma_cm sends again only after seconds, so among many pairs one is unlucky in every try.

@@ -61,6 +61,17 @@ fn failures_beside(ledger: &Ledger<'_>, link: SwitchLink, hypothesis: &Hypothesi
     count
 }
 
+/// How many pairs went wrong as the link would have it, on a way that is known to cross it.
+fn failures_on(ledger: &Ledger<'_>, hypothesis: &Hypothesis) -> usize {
+    let mut pairs = BTreeSet::new();
+    ledger.each_explained(hypothesis, |history, crossing, seen| {
+        if hypothesis.fit(ledger.all, crossing, history, seen) == Fit::Supports {
+            pairs.insert(history.pair);
+        }
+    });
+    pairs.len()
+}
+
 pub(super) fn is_warranted(
     ledger: &Ledger<'_>,
     link: SwitchLink,
@@ -142,6 +153,21 @@ pub(super) fn is_inexact(ledger: &Ledger<'_>, hypothesis: &Hypothesis) -> bool {
     is_vague || Timeline::of(ledger, hypothesis).contradicting > 0
 }
 
+/// Where traces take other ways than their flows, a few failures meet some link by chance. Most of their like
+/// then stay unexplained, although their ways are known.
+fn drop_chance_links(ledger: &mut Ledger<'_>, taken: &mut Vec<Hypothesis>) {
+    let is_chance = |hypothesis: &mut Hypothesis| match hypothesis.place {
+        Place::Link(link @ SwitchLink::Traced(_), _) => {
+            failures_beside(ledger, link, hypothesis) > failures_on(ledger, hypothesis)
+        }
+        _ => false,
+    };
+    let by_chance: Vec<_> = taken.extract_if(.., is_chance).collect();
+    for hypothesis in &by_chance {
+        ledger.give_back(hypothesis);
+    }
+}
+
 /// Lets each link that has been taken explain the flows that may have crossed it, and gives back the
 /// hypotheses that this makes needless. A port that fits exactly stays.
 pub(super) fn widen(ledger: &mut Ledger<'_>, mut taken: Vec<Hypothesis>) -> Vec<Hypothesis> {
@@ -149,6 +175,7 @@ pub(super) fn widen(ledger: &mut Ledger<'_>, mut taken: Vec<Hypothesis>) -> Vec<
     if !taken.iter().any(is_link) {
         return taken;
     }
+    drop_chance_links(ledger, &mut taken);
     for hypothesis in &mut taken {
         if let Place::Link(link, _) = hypothesis.place {
             ledger.give_back(hypothesis);

@@ -114,7 +114,9 @@ fn reconsider(ledger: &mut Ledger<'_>, taken: Vec<Hypothesis>) -> Vec<Hypothesis
     });
     kept.extend(prune::needed(ledger, links));
     let mut kept = cables::widen(ledger, kept);
-    let rest = take_all(ledger, &Effect::TESTABLE, |_| true);
+    let rest = take_all(ledger, &Effect::TESTABLE, |place| {
+        !matches!(place, Place::Link(..))
+    });
     kept.extend(prune::needed(ledger, rest));
     kept
 }

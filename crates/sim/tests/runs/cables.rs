@@ -193,16 +193,19 @@ fn traces_that_cannot_be_believed_name_no_cable() {
         "silent = ['leaf1', 'leaf2', 'leaf3', 'leaf4']",
         "hashes_queue_pair = true",
     ] {
-        for kind in [
+        let kinds = [
             "kind = 'drop'",
             "kind = 'rate', gbps = 1",
+            "kind = 'loss', share = 0.05",
             "kind = 'switch-mtu', bytes = 1500",
-        ] {
+        ];
+        for (kind, cable) in kinds
+            .into_iter()
+            .flat_map(|kind| ["leaf1:spine2", "spine2:leaf3"].map(|cable| (kind, cable)))
+        {
             let recorder = clos(
                 table,
-                &[&format!(
-                    "{kind}, cable = 'leaf1:spine2', direction = 'out'"
-                )],
+                &[&format!("{kind}, cable = '{cable}', direction = 'out'")],
             );
             let assessment = judged(recorder.run());
             assert_eq!(assessment.verdict, Verdict::Fail);
@@ -211,7 +214,7 @@ fn traces_that_cannot_be_believed_name_no_cable() {
                     .findings
                     .iter()
                     .all(|finding| finding.scope != Scope::Link),
-                "{table}, {kind}: {:?}",
+                "{table}, {kind}, {cable}: {:?}",
                 told(&assessment)
             );
             assert!(recorder.run().traces.len() <= 2048);

@@ -3,6 +3,7 @@
 use crate::topology::fabric::{between, slot};
 use crate::topology::label::port_number;
 use crate::topology::{End, Link, LinkId, Wiring};
+use std::cmp::Ordering;
 
 pub struct SeenEnd {
     pub end: End,
@@ -85,13 +86,21 @@ fn listed_end(wiring: &Wiring, link: LinkId) -> SeenEnd {
     }
 }
 
+/// By name, since a listing's own order depends on where it was made.
+fn in_order(a: &SeenEnd, b: &SeenEnd) -> Ordering {
+    natord::compare(&a.end.to_string(), &b.end.to_string())
+}
+
 impl Seen {
     /// The links inside a director are no cables, and are left out.
     pub fn in_wiring(wiring: &Wiring) -> Vec<Self> {
         let mut cables = Vec::new();
         for link in wiring.cables() {
-            let ends = [link, link.opposite()].map(|link| listed_end(wiring, link));
+            let mut ends = [link, link.opposite()].map(|link| listed_end(wiring, link));
             let is_of_host = wiring.switches_of(link).is_none();
+            if !is_of_host {
+                ends.sort_by(in_order);
+            }
             if is_of_host || ends[0].node != ends[1].node {
                 cables.push(Self {
                     ends,
@@ -100,6 +109,7 @@ impl Seen {
                 });
             }
         }
+        cables.sort_by(|a, b| in_order(&a.ends[0], &b.ends[0]));
         cables
     }
 
