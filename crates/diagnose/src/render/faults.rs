@@ -368,12 +368,17 @@ pub(crate) fn findings(
         fault, conclusion, ..
     } in diagnoses
     {
+        let identity = identity(links, fault);
+        // The hosts' counters may show loss in only one of the directions in which a cable is slow.
+        let is_lossy_cable =
+            matches!(identity, Identity::Cables(_)) && conclusion.cause == Cause::Loss;
+        let cause = if is_lossy_cable {
+            Cause::Slow
+        } else {
+            conclusion.cause
+        };
         groups
-            .entry((
-                identity(links, fault),
-                conclusion.cause,
-                conclusion.severity,
-            ))
+            .entry((identity, cause, conclusion.severity))
             .or_default()
             .push(diagnosis);
         if let (Place::Port(port), Severity::Error) = (&fault.hypothesis.place, conclusion.severity)

@@ -97,8 +97,11 @@ pub(super) fn beyond_it(ledger: &Ledger<'_>, faults: Vec<Fault>) -> Vec<Fault> {
     for fault in kept.iter().filter(|fault| is_low_for_a_time(fault)) {
         passing_pairs[rail_of(fault)] += fault.pairs.len();
     }
-    // A sample is not measured in rounds, so its flows meet at random.
-    if ledger.all.are_sparse() {
+    // Flows meet at random in a sample, which has no rounds, and where a bad cable puts many hosts out of step.
+    let has_bad_cable = kept
+        .iter()
+        .any(|fault| matches!(fault.hypothesis.place, Place::Link(..)));
+    if ledger.all.are_sparse() || has_bad_cable {
         kept.retain(|fault| {
             fault.hypothesis.effect != Effect::HoldsBelowLike
                 || fault.hypothesis.span.is_whole_run()
