@@ -6,6 +6,18 @@ use crate::observe::{History, Observation, Observations};
 use crate::trials::Pair;
 use crate::ways::SwitchLink;
 use rdmatrix_core::{PortId, RailId};
+use rustc_hash::FxHashSet;
+
+/// How many of the pairs with nothing to explain are read. A switch has very many.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum GoodPairs {
+    All,
+    Sample,
+    None,
+}
+
+/// A prime, so that the sample does not follow the size of a switch.
+const ONE_GOOD_PAIR_IN: usize = 37;
 
 pub(crate) struct Ledger<'a> {
     pub all: &'a Observations<'a>,
@@ -16,6 +28,7 @@ pub(crate) struct Ledger<'a> {
     pub lossy: &'a [(PortId, Direction)],
     /// Those that have sent packets again, in order, whether or not they stand out.
     pub resending: &'a [PortId],
+    is_troubled: FxHashSet<Pair>,
     cells_on_rail: Vec<usize>,
     /// How many troubled pairs each traced one stands for.
     sample_weight: f64,
@@ -45,6 +58,7 @@ impl<'a> Ledger<'a> {
         Self {
             all,
             links,
+            is_troubled: troubled.iter().copied().collect(),
             troubled,
             sample_weight,
             lossy,
@@ -88,12 +102,19 @@ impl<'a> Ledger<'a> {
     pub(super) fn each_history(
         &self,
         hypothesis: &Hypothesis,
+        good: GoodPairs,
         mut visit: impl FnMut(&History, Crossing),
     ) {
-        let mut history = History::new();
+        let (mut history, mut count) = (History::new(), 0);
         hypothesis
             .place
             .each_pair(self.links, hypothesis.direction, |pair, crossing| {
+                count += 1;
+                let is_due = good == GoodPairs::All
+                    || (good == GoodPairs::Sample && count % ONE_GOOD_PAIR_IN == 0);
+                if !is_due && !self.is_troubled.contains(&pair) {
+                    return;
+                }
                 self.all.read(pair, &mut history);
                 if !history.observations.is_empty() {
                     visit(&history, crossing);
@@ -113,7 +134,7 @@ impl<'a> Ledger<'a> {
                 }
             }
         };
-        self.each_history(hypothesis, &mut of_history);
+        self.each_history(hypothesis, GoodPairs::None, &mut of_history);
         // Whether rails reach each other says nothing of a port. But a bad port spoils its cells to other rails too.
         let run = self.all.run;
         if let (Place::Port(port), true) = (&hypothesis.place, run.settings.cross_rail) {
@@ -125,7 +146,7 @@ impl<'a> Ledger<'a> {
                 place: Place::Between(vec![*port], others),
                 ..hypothesis.clone()
             };
-            self.each_history(&beyond, &mut of_history);
+            self.each_history(&beyond, GoodPairs::None, &mut of_history);
         }
     }
 

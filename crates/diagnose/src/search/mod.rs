@@ -41,6 +41,13 @@ fn best(
             heap.extend(islands::candidates(ledger, &candidate));
             continue;
         };
+        if matches!(hypothesis.place, Place::Switch(..) | Place::Rail(_)) {
+            let bound = score::bound(ledger, background, hypothesis.clone());
+            if bound < candidate.bound {
+                heap.extend((bound > 0.0).then_some(Candidate { bound, ..candidate }));
+                continue;
+            }
+        }
         let Some(scored) = score::of(ledger, background, hypothesis) else {
             continue;
         };

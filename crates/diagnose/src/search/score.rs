@@ -2,7 +2,7 @@
 
 use super::cables;
 use super::candidates::Background;
-use super::ledger::Ledger;
+use super::ledger::{GoodPairs, Ledger};
 use super::timeline::{self, Timeline, Witness};
 use crate::finding::Direction;
 use crate::hypothesis::{Effect, Hypothesis, Part, Place};
@@ -165,6 +165,44 @@ fn is_warranted(ledger: &Ledger<'_>, hypothesis: &Hypothesis, witnesses: &[Witne
     }
 }
 
+/// The streak that chance gives on the hypothesis's rail. `None` if nothing speaks for the hypothesis.
+fn streak_by_chance(
+    ledger: &Ledger<'_>,
+    background: &Background,
+    effect: Effect,
+    witnesses: &[Witness],
+) -> Option<f64> {
+    let rail = ledger.all.run.port(witnesses.first()?.pair.0).rail;
+    let elsewhere = background
+        .get(&(effect, rail))
+        .map_or(0, |all| all.saturating_sub(witnesses.len()));
+    Some(chance_streak(elsewhere, ledger.pairs_on(rail)))
+}
+
+/// At least the score of a switch or a rail, from a sample of its good pairs. Most are refuted by that.
+pub(super) fn bound(
+    ledger: &Ledger<'_>,
+    background: &Background,
+    mut hypothesis: Hypothesis,
+) -> f64 {
+    hypothesis.limit = timeline::limit(ledger, &hypothesis);
+    let timeline = Timeline::among(ledger, &hypothesis, GoodPairs::Sample);
+    let Some(streak) = streak_by_chance(ledger, background, hypothesis.effect, &timeline.witnesses)
+    else {
+        return 0.0;
+    };
+    let steady =
+        timeline.witnesses.len() as f64 - cost_of_pass(&hypothesis) * timeline.contradicting as f64;
+    let passing = timeline.longest_streak() as f64
+        - (streak - complexity(&hypothesis)).max(LEAST_COST_OF_SPAN);
+    let gain = if hypothesis.effect.can_come_and_go() {
+        steady.max(passing)
+    } else {
+        steady
+    };
+    gain - complexity(&hypothesis)
+}
+
 /// The hypothesis with its best limit and span, if that scores above 0.
 pub(super) fn of(
     ledger: &Ledger<'_>,
@@ -173,11 +211,7 @@ pub(super) fn of(
 ) -> Option<Scored> {
     hypothesis.limit = timeline::limit(ledger, &hypothesis);
     let timeline = Timeline::of(ledger, &hypothesis);
-    let rail = ledger.all.run.port(timeline.witnesses.first()?.pair.0).rail;
-    let elsewhere = background
-        .get(&(hypothesis.effect, rail))
-        .map_or(0, |all| all.saturating_sub(timeline.witnesses.len()));
-    let streak = chance_streak(elsewhere, ledger.pairs_on(rail));
+    let streak = streak_by_chance(ledger, background, hypothesis.effect, &timeline.witnesses)?;
     let complexity = complexity(&hypothesis);
 
     let against = cost_of_pass(&hypothesis) * timeline.contradicting as f64

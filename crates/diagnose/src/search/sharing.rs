@@ -1,7 +1,7 @@
 //! Flows share the links between switches by design, so there a low reading under load need be no fault.
 
 use super::fault::Fault;
-use super::ledger::Ledger;
+use super::ledger::{GoodPairs, Ledger};
 use crate::finding::Direction;
 use crate::hypothesis::{Effect, Fit, Hypothesis, Place};
 use crate::observe::Outcome;
@@ -52,7 +52,7 @@ fn may_explain(ledger: &Ledger<'_>, fault: &Fault) -> bool {
         return true;
     }
     let (mut low, mut good) = (Vec::new(), Vec::new());
-    ledger.each_history(hypothesis, |history, crossing| {
+    ledger.each_history(hypothesis, GoodPairs::All, |history, crossing| {
         for seen in &history.observations {
             match (
                 hypothesis.fit(ledger.all, crossing, history, seen),

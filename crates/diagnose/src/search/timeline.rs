@@ -1,12 +1,12 @@
 //! What speaks for and against a hypothesis, pair by pair and in time.
 
-use super::ledger::Ledger;
+use super::ledger::{GoodPairs, Ledger};
 use crate::hypothesis::{Effect, Fit, Hypothesis, Place, Span};
 use crate::observe::{Flows, Outcome, Setting};
 use crate::trials::Pair;
 use crate::yardstick::percentile;
 use rdmatrix_core::time::Moment;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A pair that speaks for the hypothesis.
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ pub(super) fn limit(ledger: &Ledger<'_>, hypothesis: &Hypothesis) -> f32 {
         ..hypothesis.clone()
     };
     let mut values = Vec::new();
-    ledger.each_history(hypothesis, |history, crossing| {
+    ledger.each_history(hypothesis, GoodPairs::None, |history, crossing| {
         for seen in history
             .observations
             .iter()
@@ -67,8 +67,12 @@ pub(super) fn limit(ledger: &Ledger<'_>, hypothesis: &Hypothesis) -> f32 {
 
 impl Timeline {
     pub fn of(ledger: &Ledger<'_>, hypothesis: &Hypothesis) -> Self {
+        Self::among(ledger, hypothesis, GoodPairs::All)
+    }
+
+    pub fn among(ledger: &Ledger<'_>, hypothesis: &Hypothesis, good: GoodPairs) -> Self {
         let (run, mut timeline) = (ledger.all.run, Self::default());
-        ledger.each_history(hypothesis, |history, crossing| {
+        ledger.each_history(hypothesis, good, |history, crossing| {
             // A port that the topology leaves out may be on any switch, so its passes contradict none.
             let is_unplaced = |port| run.port(port).leaf.is_none();
             let is_mute = matches!(hypothesis.place, Place::Switch(..))
@@ -113,6 +117,17 @@ impl Timeline {
             after: self.passes.range(..moment).next_back().copied(),
             before: self.passes.range(moment..).next().copied(),
         }
+    }
+
+    /// The most witnesses that failed only between the same two passes. More passes can only lower that.
+    pub fn longest_streak(&self) -> usize {
+        let mut counts: BTreeMap<Span, usize> = BTreeMap::new();
+        for witness in &self.witnesses {
+            let span = self.span_around(witness.first);
+            *counts.entry(span).or_default() +=
+                usize::from(span.before.is_none_or(|end| witness.last < end));
+        }
+        counts.into_values().max().unwrap_or_default()
     }
 
     /// Each time between two passes, with the witnesses that failed only then.
