@@ -111,6 +111,18 @@ test("a large fleet is rounded, says so, and keeps its one bad cell in sight", a
   assert.equal(await pixels(page, "fail"), 0);
 });
 
+test("the picture marks a bad cable, and no two names of its many switches overlap", async (t) => {
+  const scenario = `hosts = "n[1-192]"\nhosts_per_switch = 2\nfailure_time = "10ms"\nclos = { spines = 4, lldp = true, loopbacks = true }
+    faults = [{ kind = "drop", cable = "leaf37:spine2", direction = "out" }]`;
+  const { page } = await report(t, scenario, ["--probes", "reach"]);
+  assert.deepEqual(await page.locator(".picture .cable").evaluateAll((marks) => marks.map((mark) => mark.getAttribute("href"))), ["#finding-1"]);
+  assert.deepEqual((await page.locator(".picture .named text").allTextContents()).sort(), ["100.201.0.2", "leaf37"]);
+  const boxes = await page.locator(".picture .switch text").evaluateAll((names) => names.map((name) => name.getBoundingClientRect().toJSON()));
+  const overlap = (a, b) => a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+  assert.ok(boxes.length >= 50, `${boxes.length} switches`);
+  assert.deepEqual(boxes.filter((a) => boxes.some((b) => overlap(a, b))), []);
+});
+
 test("text from hosts stays text", async (t) => {
   const { page, cells } = await report(t, "tests/fixtures/hostile.toml");
   await clickCell(page, "n1", "n2");

@@ -47,6 +47,21 @@ fn runs_of_every_format_open_whole() {
     }
 }
 
+/// It is simulated, and has the records that only format 2 knows: traces, and trials in other memory.
+#[test]
+fn a_run_with_traces_and_gpu_memory_opens_whole() {
+    let desk = Desk::new();
+    let journal = std::fs::read(root().join("tests/fixtures/format-2/traced-journal")).unwrap();
+    desk.write("run/journal", journal);
+    let printed = crate::support::unwrapped(&desk.expect(1, "rdmatrix gate run --allow-simulated"));
+    for words in [
+        "the cable from leaf1 (100.64.1.5) to 100.64.1.4",
+        "n7/sim_0:1 with GPU 0 (0001:00:00.0): slow in GPU memory",
+    ] {
+        assert!(printed.contains(words), "{printed}");
+    }
+}
+
 /// The release that wrote format 1 was stopped in the middle of this simulated run. Its results have no times.
 #[test]
 fn a_run_of_format_one_is_resumed_and_retested() {

@@ -5,6 +5,8 @@ use super::table::Row;
 use crate::InputError;
 use std::collections::BTreeSet;
 
+const SUMMARIES: [&str; 4] = ["total", "sum", "mean", "average"];
+
 /// The first row and the first column name the same hosts.
 fn has_names(rows: &[Row]) -> bool {
     let across: BTreeSet<_> = rows[0]
@@ -58,7 +60,19 @@ pub(super) fn read(rows: &[Row], into: &mut Readings) -> Result<bool, InputError
         return Ok(false);
     }
     for row in &rows[1..] {
-        for (destination, field) in rows[0].fields.iter().zip(&row.fields).skip(1) {
+        if SUMMARIES
+            .iter()
+            .any(|word| row.fields[0].eq_ignore_ascii_case(word))
+        {
+            return Err(
+                InputError::new("this row sums up the others, and is no host; remove it")
+                    .on_line(row.line),
+            );
+        }
+        let cells = rows[0].fields.iter().zip(&row.fields).skip(1);
+        for (destination, field) in
+            cells.filter(|(destination, field)| !(destination.is_empty() && field.is_empty()))
+        {
             into.add(&row.fields[0], destination, field, row.line)?;
         }
     }

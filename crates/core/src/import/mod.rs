@@ -69,6 +69,7 @@ mod tests {
             "a banner of the launcher, with a comma\nsrc,dst,rate\na,b,1\nb,a,2\na,c,3\n",
             "a,b,1\nsrc,dst,rate\nb,a,2\nsrc,dst,rate\na,c,3\n",
             ",a,b,c\na,-,1,3\nb,2,0,\nc,,,\n",
+            ",a,b,c,\na,-,1,3,\nb,2,0,,\nc,,,,\n",
         ] {
             assert_eq!(
                 cells(text, &layout(Columns::default())).unwrap(),
@@ -76,6 +77,13 @@ mod tests {
                 "{text}"
             );
         }
+    }
+
+    #[test]
+    fn a_row_of_totals_is_not_taken_for_a_host() {
+        let refusal =
+            cells(",a,b\na,,1\nb,2,\nTotal,2,1\n", &layout(Columns::default())).unwrap_err();
+        assert!(refusal.starts_with("line 4: this row sums up"), "{refusal}");
     }
 
     #[test]

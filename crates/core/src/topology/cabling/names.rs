@@ -57,7 +57,9 @@ fn blade_key(port: &str) -> Option<String> {
 
 pub(super) fn port_key(node: &str, port: &str) -> String {
     let port = bare_port(node, port).to_ascii_lowercase();
-    let number = || port_number(&port).map(|number| number.to_string());
+    // A spreadsheet or pandas may write a whole number as 5.0.
+    let number =
+        || port_number(port.strip_suffix(".0").unwrap_or(&port)).map(|number| number.to_string());
     blade_key(&port)
         .or_else(number)
         .unwrap_or_else(|| port.replace("/p", ":").replace(' ', ""))
@@ -137,5 +139,18 @@ impl Seen {
             from: self.ends[0].end.clone(),
             to: self.ends[1].end.clone(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_port_has_one_key_however_it_is_written() {
+        assert_eq!(
+            ["5", "5.0", "Port 5", "P5", "leaf1 5"].map(|port| port_key("leaf1", port)),
+            ["5"; 5]
+        );
     }
 }
