@@ -1,7 +1,7 @@
 //! Without a topology, the ports behind one switch show as a set that works within itself.
 
 use super::candidates::Candidate;
-use super::ledger::Ledger;
+use super::ledger::{GoodPairs, Ledger};
 use super::timeline::{self, Timeline};
 use crate::finding::Direction;
 use crate::hypothesis::{Crossing, Fit, Hypothesis, Place};
@@ -154,7 +154,7 @@ pub(super) fn candidates(
     let mut found = islands(ledger, &like, rail);
     // A split that came in mid-run shows only in what has passed since.
     if found.is_empty() && effect.can_come_and_go() {
-        let mut onsets: Vec<_> = Timeline::of(ledger, &like)
+        let mut onsets: Vec<_> = Timeline::among(ledger, &like, GoodPairs::None)
             .witnesses
             .iter()
             .map(|witness| witness.first)

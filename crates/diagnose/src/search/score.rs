@@ -7,7 +7,7 @@ use super::timeline::{self, Timeline, Witness};
 use crate::finding::Direction;
 use crate::hypothesis::{Effect, Hypothesis, Part, Place};
 use crate::trials::Pair;
-use rdmatrix_core::PortId;
+use rdmatrix_core::{PortId, RailId};
 use rustc_hash::FxHashSet;
 
 /// What a place that drops or blocks loses for each pair that passes. A port is still blamed if one peer
@@ -91,10 +91,20 @@ fn disjoint_pairs(witnesses: &[Witness]) -> usize {
     count
 }
 
-fn is_common_to_all(witnesses: &[Witness], port: PortId) -> bool {
+fn has_common_port(witnesses: &[Witness]) -> bool {
+    let is_common = |port: PortId| {
+        witnesses
+            .iter()
+            .all(|Witness { pair: (a, b), .. }| *a == port || *b == port)
+    };
     witnesses
-        .iter()
-        .all(|witness| witness.pair.0 == port || witness.pair.1 == port)
+        .first()
+        .is_some_and(|first| is_common(first.pair.0) || is_common(first.pair.1))
+}
+
+/// Whether so many pairs, of which no two share a port, have over half the rail's ports.
+fn spans_rail(ledger: &Ledger<'_>, rail: RailId, disjoint_pairs: usize) -> bool {
+    4 * disjoint_pairs > ledger.links.ports_on(rail).len()
 }
 
 fn works_with_anyone(ledger: &Ledger<'_>, port: PortId, effect: Effect) -> bool {
@@ -144,7 +154,7 @@ fn is_warranted(ledger: &Ledger<'_>, hypothesis: &Hypothesis, witnesses: &[Witne
             _ => peers.len() >= 2,
         };
     }
-    if is_common_to_all(witnesses, first.pair.0) || is_common_to_all(witnesses, first.pair.1) {
+    if has_common_port(witnesses) {
         return false;
     }
     let on_rail = ledger
@@ -152,7 +162,9 @@ fn is_warranted(ledger: &Ledger<'_>, hypothesis: &Hypothesis, witnesses: &[Witne
         .ports_on(ledger.all.run.port(first.pair.0).rail);
     match place {
         // Failed checks take longest, so the last ones of a phase all fail, with no pass between them.
-        Place::Rail(_) if !span.is_whole_run() => 4 * disjoint_pairs(witnesses) > on_rail.len(),
+        Place::Rail(rail) if !span.is_whole_run() => {
+            spans_rail(ledger, *rail, disjoint_pairs(witnesses))
+        }
         Place::Switch(_, switch, _) if is_erratic => {
             let behind = on_rail
                 .iter()
@@ -191,11 +203,16 @@ pub(super) fn bound(
     else {
         return 0.0;
     };
+    if has_common_port(&timeline.witnesses) {
+        return 0.0;
+    }
     let steady =
         timeline.witnesses.len() as f64 - cost_of_pass(&hypothesis) * timeline.contradicting as f64;
     let passing = timeline.longest_streak() as f64
         - (streak - complexity(&hypothesis)).max(LEAST_COST_OF_SPAN);
-    let gain = if hypothesis.effect.can_come_and_go() {
+    // Some of the witnesses may have up to twice as many disjoint pairs as are found among all.
+    let is_too_narrow = matches!(hypothesis.place, Place::Rail(rail) if !spans_rail(ledger, rail, 2 * disjoint_pairs(&timeline.witnesses)));
+    let gain = if hypothesis.effect.can_come_and_go() && !is_too_narrow {
         steady.max(passing)
     } else {
         steady
