@@ -49,4 +49,4 @@ rm "$(port i4)/true_lid"
 put "$(port i4)/true_pkeys/0" 0x8014
 infiniband wrong-pkey 'i[1-4]' --probes reach
 
-try misuse "$standin/on-infiniband" i1 "$STANDIN/misuse"
+try misuse "$standin/on-infiniband" i1 "${STANDIN:?}/misuse"
