@@ -113,6 +113,14 @@ fn works_with_anyone(ledger: &Ledger<'_>, port: PortId, effect: Effect) -> bool 
     Timeline::of(ledger, &own).contradicting > 0
 }
 
+/// Loss is counted at both ends of a path. So with such a peer, a port's counters may tell of another's fault.
+fn has_trouble_with_lossy_peer(ledger: &Ledger<'_>, port: PortId) -> bool {
+    ledger
+        .troubled
+        .iter()
+        .any(|&(a, b)| (a == port && ledger.is_lossy(b)) || (b == port && ledger.is_lossy(a)))
+}
+
 /// Whether something smaller would not do: a port needs two peers, and a wider place more than one port.
 fn is_warranted(ledger: &Ledger<'_>, hypothesis: &Hypothesis, witnesses: &[Witness]) -> bool {
     let Some(first) = witnesses.first() else {
@@ -142,8 +150,7 @@ fn is_warranted(ledger: &Ledger<'_>, hypothesis: &Hypothesis, witnesses: &[Witne
         let peers: FxHashSet<_> = witnesses.iter().map(peer).collect();
         return match effect {
             Effect::FailsInIncast | Effect::CannotSetUp => true,
-            // A lossy path counts errors at both its ends.
-            Effect::LosesSome => peers.len() >= 2 || !ledger.is_lossy(peer(first)),
+            Effect::LosesSome => peers.len() >= 2 || !has_trouble_with_lossy_peer(ledger, port),
             _ if is_erratic => peers.len() >= LEAST_ERRATIC_PAIRS,
             // In a sample, a port's few peers may all lie beyond a split. Only those that work elsewhere can accuse it.
             _ if ledger.all.are_sparse() => peers
