@@ -7,9 +7,11 @@ use crate::{Boot, Case, is_full};
 static WIDE: Boot = Boot::new("clos.3x4", "n1 n2 n3 n4 n5 n6 n7 n8 n9 n10 n11 n12", &[])
     .with(&["SHAPE=3 4", "NUMBERS=1,2,3,4"]);
 static SMALL: Boot =
-    Boot::new("clos.2x2", "n1 n2 n3 n4 n5 n6 n7 n8", &[]).with(&["SHAPE=2 2", "NUMBERS=5,6,7"]);
+    Boot::new("clos.3x2", "n1 n2 n3 n4 n5 n6 n7 n8 n9", &[]).with(&["SHAPE=3 2", "NUMBERS=5,6,7"]);
 static LONG: Boot = Boot::new("clos.4x3", "n1 n2 n3 n4 n5 n6 n7 n8 n9 n10 n11 n12", &[])
     .with(&["SHAPE=4 3", "NUMBERS=8,9,10"]);
+static TWO_LEAVES: Boot =
+    Boot::new("clos.2x2", "n1 n2 n3 n4 n5 n6 n7 n8", &[]).with(&["SHAPE=2 2", "NUMBERS=5"]);
 
 /// The addresses at the two ends of a cable, from the leaf to the spine.
 fn upward(leaf: u32, spine: u32) -> [String; 2] {
@@ -26,7 +28,7 @@ fn repeats() -> Vec<(&'static Boot, u32, [String; 2])> {
     let cable = |number: u32| {
         let (lab, leaves, spines) = match number {
             1..=4 => (&WIDE, 3, 4),
-            5..=7 => (&SMALL, 2, 2),
+            5..=7 => (&SMALL, 3, 2),
             _ => (&LONG, 4, 3),
         };
         let way = if number % 2 == 1 { upward } else { downward };
@@ -45,9 +47,9 @@ fn faults(case: &Case) -> Vec<Value> {
     findings
 }
 
-/// `wanted` has each finding's cause and cable.
+/// `wanted` has each finding's cause and cables.
 #[track_caller]
-fn assert_cables(case: &Case, wanted: &[(&str, [String; 2])]) {
+fn assert_cables(case: &Case, wanted: &[(&str, &[[String; 2]])]) {
     let told = |finding: &Value| {
         let links = finding["links"].as_array().unwrap().iter();
         let ends: Vec<_> = links
@@ -64,7 +66,7 @@ fn assert_cables(case: &Case, wanted: &[(&str, [String; 2])]) {
     found.sort_by_key(Value::to_string);
     let wanted: Vec<_> = wanted
         .iter()
-        .map(|(cause, ends)| json!([cause, "link", "out", [ends]]))
+        .map(|(cause, ends)| json!([cause, "link", "out", ends]))
         .collect();
     assert_eq!(found, wanted, "{}\n{}", case.path.display(), case.output);
     assert_eq!(case.summary()["repair_hosts"], json!([]));
@@ -72,7 +74,10 @@ fn assert_cables(case: &Case, wanted: &[(&str, [String; 2])]) {
 
 fn assert_named_each_time(name: &str, cause: &str) {
     for (lab, number, cable) in repeats() {
-        assert_cables(&lab.case(&format!("{name}{number}"), 1), &[(cause, cable)]);
+        assert_cables(
+            &lab.case(&format!("{name}{number}"), 1),
+            &[(cause, &[cable])],
+        );
     }
 }
 
@@ -104,15 +109,31 @@ fn two_bad_cables_are_two_findings() {
     for lab in [&WIDE, &SMALL, &LONG] {
         assert_cables(
             &lab.case("two", 1),
-            &[("partial-path", upward(1, 2)), ("slow", downward(2, 1))],
+            &[
+                ("partial-path", &[upward(1, 2)]),
+                ("slow", &[downward(2, 1)]),
+            ],
         );
+    }
+}
+
+/// All that goes up one leaf's cable comes down the other leaf's. Only a trace that stops tells them apart.
+#[test]
+#[ignore = "scripts/test --full runs it"]
+fn with_two_leaves_the_cables_of_one_way_are_tied() {
+    let way = [upward(2, 1), downward(1, 1)];
+    assert_cables(&TWO_LEAVES.case("drop5", 1), &[("partial-path", &way[..1])]);
+    for (name, cause) in [("slow5", "slow"), ("loss5", "loss"), ("mtu5", "path-mtu")] {
+        let case = TWO_LEAVES.case(name, 1);
+        assert_cables(&case, &[(cause, &way)]);
+        case.assert_says("as likely");
     }
 }
 
 #[test]
 #[ignore = "scripts/test --full runs it"]
 fn a_silent_spine_gives_no_wrong_cable() {
-    for lab in [&WIDE, &SMALL, &LONG] {
+    for lab in [&WIDE, &SMALL, &LONG, &TWO_LEAVES] {
         let case = lab.case("silent", 1);
         assert!(
             faults(&case)
@@ -128,7 +149,8 @@ fn a_silent_spine_gives_no_wrong_cable() {
 fn a_healthy_routed_fabric_has_no_finding() {
     WIDE.case("healthy", 0).assert_all_pass(12 * 11);
     if is_full() {
-        SMALL.case("healthy", 0).assert_all_pass(8 * 7);
+        SMALL.case("healthy", 0).assert_all_pass(9 * 8);
+        TWO_LEAVES.case("healthy", 0).assert_all_pass(8 * 7);
         LONG.case("healthy", 0).assert_all_pass(12 * 11);
     }
 }
