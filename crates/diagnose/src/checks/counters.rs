@@ -159,6 +159,16 @@ pub fn full(run: &Run) -> Vec<Finding> {
     run.port_ids().filter_map(of_port).collect()
 }
 
+/// A link that went down is at fault even if every transfer outlasted the gap by sending again.
+/// One that only trained again stayed up.
+fn severity_of_flap<'a>(mut risen: impl Iterator<Item = &'a str>) -> Severity {
+    if risen.any(|name| name == "link_downed") {
+        Severity::Error
+    } else {
+        Severity::Warning
+    }
+}
+
 /// Damaged packets and link flaps.
 pub fn damage(run: &Run) -> Vec<(Finding, Claim)> {
     let of_port = |port: PortId| {
@@ -179,7 +189,7 @@ pub fn damage(run: &Run) -> Vec<(Finding, Claim)> {
             ),
             (1.., _) => (
                 Cause::LinkDown,
-                Severity::Warning,
+                severity_of_flap(run.counter_rises(port).into_iter().map(|(name, _)| name)),
                 "the link went down or trained again during the run",
             ),
             (0, 1..) => (
@@ -229,4 +239,19 @@ pub fn damage(run: &Run) -> Vec<(Finding, Claim)> {
         ))
     };
     run.port_ids().filter_map(of_port).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_that_went_down_is_an_error_and_one_that_trained_again_a_warning() {
+        let of = |risen: &[&str]| severity_of_flap(risen.iter().copied());
+        assert_eq!(of(&["symbol_error", "link_downed"]), Severity::Error);
+        assert_eq!(
+            of(&["symbol_error", "link_error_recovery"]),
+            Severity::Warning
+        );
+    }
 }
