@@ -270,7 +270,11 @@ impl Effect {
                 Fit::Contradicts,
             ),
             Self::LosesSome => match seen.outcome {
-                Outcome::Read(_, Level::Slow) => either(seen.carries_payload(), Fit::Supports),
+                // On Soft-RoCE, lost acknowledgements can slow a transfer too.
+                Outcome::Read(_, Level::Slow) if !seen.carries_payload() => {
+                    either(seen.is_of_link && seen.is_software, Fit::Allows)
+                }
+                Outcome::Read(_, Level::Slow) => Fit::Supports,
                 Outcome::Read(_, Level::Doubtful | Level::BelowLike) => {
                     either(seen.carries_payload(), Fit::Allows)
                 }
@@ -416,6 +420,23 @@ mod tests {
         assert_eq!(
             [pass, smaller].map(|seen| Effect::DropsLarge.fit(&seen)),
             [Fit::Contradicts, Fit::Silent]
+        );
+    }
+
+    #[test]
+    fn a_lossy_cable_on_the_way_back_explains_a_slow_reading_only_in_software() {
+        let slow = Outcome::Read(30.0, Level::Slow);
+        let on_card = Context {
+            is_of_link: true,
+            ..seen(Probe::WriteBw, slow, Crossing::BACKWARD)
+        };
+        let in_software = Context {
+            is_software: true,
+            ..on_card
+        };
+        assert_eq!(
+            [on_card, in_software].map(|seen| Effect::LosesSome.fit(&seen)),
+            [Fit::Silent, Fit::Allows]
         );
     }
 
