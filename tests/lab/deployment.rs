@@ -41,7 +41,7 @@ fn the_sbatch_example_passes_and_the_drain_example_drains_the_bad_node() {
 fn the_health_check_drains_a_node_with_its_fault() {
     assert_eq!(
         LAB.case("health-check", 0).output,
-        "n3 rdmatrix: n3/n3_0:1: the link is down\n"
+        "n3 rdmatrix: n3/n3_0:1: the link is down, and sees nothing at the other end\n"
     );
 }
 
