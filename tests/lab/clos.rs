@@ -132,16 +132,15 @@ fn with_two_leaves_the_cables_of_one_way_are_tied() {
 
 #[test]
 #[ignore = "scripts/test --full runs it"]
-fn a_silent_spine_gives_no_wrong_cable() {
+fn a_silent_spine_gives_one_finding_and_no_wrong_cable_or_host() {
     for lab in [&WIDE, &SMALL, &LONG, &TWO_LEAVES] {
         let case = lab.case("silent", 1);
-        assert!(
-            faults(&case)
-                .iter()
-                .all(|finding| finding["scope"] != "link"),
-            "{}",
-            case.output
-        );
+        let found: Vec<_> = faults(&case)
+            .iter()
+            .map(|finding| json!([finding["cause"], finding["scope"]]))
+            .collect();
+        assert_eq!(found, [json!(["partial-path", "group"])], "{}", case.output);
+        assert_eq!(case.summary()["repair_hosts"], json!([]));
     }
 }
 

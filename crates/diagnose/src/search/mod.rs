@@ -2,6 +2,7 @@
 //!
 //! No step looks at a name or an order: hypotheses with equal scores are taken together.
 
+mod bad_flows;
 mod cables;
 mod candidates;
 mod fault;
@@ -151,7 +152,8 @@ pub(crate) fn faults(ledger: &mut Ledger<'_>) -> Vec<Fault> {
         .into_iter()
         .filter_map(|hypothesis| Fault::take(ledger, hypothesis))
         .collect();
-    let mut found = sharing::beyond_it(ledger, leftovers::gather_alike(ledger, found));
+    let found = bad_flows::gather(ledger, leftovers::gather_alike(ledger, found));
+    let mut found = sharing::beyond_it(ledger, found);
     for fault in &mut found {
         fault.ties = ties::of(ledger, fault);
         fault.is_exact =

@@ -187,6 +187,31 @@ fn clos(table: &str, faults: &[&str]) -> rdmatrix_coordinator::Recorder {
 }
 
 #[test]
+fn a_cable_that_drops_behind_a_silent_switch_is_one_finding_with_no_host_to_repair() {
+    for cable in ["leaf1:spine2", "spine2:leaf3", "leaf4:spine2"] {
+        let fault = format!("kind = 'drop', cable = '{cable}', direction = 'out'");
+        let recorder = clos("silent = ['spine2']", &[&fault]);
+        let assessment = judged(recorder.run());
+        let found = told(&assessment);
+        assert!(
+            found.len() == 1 && found[0].starts_with("partial-path"),
+            "{cable}: {found:?}"
+        );
+        assert_eq!(assessment.repair_hosts(), [""; 0], "{cable}");
+    }
+}
+
+#[test]
+fn lost_flows_do_not_hide_a_port_that_fails_with_everyone() {
+    let cable = "kind = 'drop', cable = 'leaf1:spine2', direction = 'out'";
+    for kind in ["drop", "drop-cm"] {
+        let port = format!("kind = '{kind}', hosts = 'n20'");
+        let recorder = clos("silent = ['spine2']", &[cable, &port]);
+        assert_eq!(judged(recorder.run()).repair_hosts(), ["n20"], "{kind}");
+    }
+}
+
+#[test]
 fn traces_that_cannot_be_believed_name_no_cable() {
     for table in [
         "silent = ['spine2']",
