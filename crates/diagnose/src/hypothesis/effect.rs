@@ -116,13 +116,8 @@ impl Context {
         context
     }
 
-    /// A read's payload goes against the pair's direction.
     fn carries_payload(&self) -> bool {
-        if self.probe.fetches() {
-            self.crossing.backward
-        } else {
-            self.crossing.forward
-        }
+        self.crossing.carries_payload(self.probe)
     }
 
     /// A pair that passed in an earlier run passed every probe.

@@ -5,6 +5,7 @@ use crate::finding::Direction;
 use crate::trials::Pair;
 use crate::ways::SwitchLink;
 use rdmatrix_core::{PortId, RailId};
+use rdmatrix_proto::Probe;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Part {
@@ -66,6 +67,15 @@ impl Crossing {
         forward: true,
         backward: true,
     };
+
+    /// A read's payload goes against the pair's direction.
+    pub fn carries_payload(self, probe: Probe) -> bool {
+        if probe.fetches() {
+            self.backward
+        } else {
+            self.forward
+        }
+    }
 
     fn reversed(self) -> Self {
         Self {

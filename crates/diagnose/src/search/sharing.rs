@@ -3,8 +3,8 @@
 use super::fault::Fault;
 use super::ledger::{GoodPairs, Ledger};
 use crate::finding::Direction;
-use crate::hypothesis::{Effect, Fit, Hypothesis, Place};
-use crate::observe::Outcome;
+use crate::hypothesis::{Effect, Hypothesis, Place};
+use crate::observe::{Outcome, Setting};
 use rdmatrix_core::time::Moment;
 use rdmatrix_proto::Probe;
 use std::time::Duration;
@@ -51,26 +51,24 @@ fn may_explain(ledger: &Ledger<'_>, fault: &Fault) -> bool {
     if hypothesis.span.is_whole_run() || is_many_links {
         return true;
     }
-    let (mut low, mut good) = (Vec::new(), Vec::new());
+    let (mut flows, mut low) = (Vec::new(), 0);
     ledger.each_history(hypothesis, GoodPairs::All, |history, crossing| {
         for seen in &history.observations {
-            match (
-                hypothesis.fit(ledger.all, crossing, history, seen),
-                seen.outcome,
-            ) {
-                (Fit::Supports, Outcome::Read(gbps, _))
-                    if hypothesis.explains(ledger.all, crossing, history, seen) =>
-                {
-                    low.push((seen.began, gbps))
-                }
-                (Fit::Contradicts, Outcome::Read(gbps, _)) => good.push((seen.began, gbps)),
-                _ => {}
+            if let (Outcome::Read(gbps, _), Setting::Matrix) = (seen.outcome, seen.setting)
+                && crossing.carries_payload(seen.probe)
+            {
+                flows.push((seen.began, gbps));
+                low += usize::from(hypothesis.explains(ledger.all, crossing, history, seen));
             }
         }
     });
     let together = ledger.all.run.largest_spec(Probe::WriteBw).posting_time() / 2;
-    low_on_rail(ledger, fault) > low.len()
-        || peak(good, together) < TIMES_AS_MUCH * peak(low, together)
+    // The flows that did not stand out had their part of the link too.
+    let (during, other): (Vec<_>, Vec<_>) = flows.into_iter().partition(|(began, _)| {
+        fault.first <= began.plus(together) && *began <= fault.last.plus(together)
+    });
+    low_on_rail(ledger, fault) > low
+        || peak(other, together) < TIMES_AS_MUCH * peak(during, together)
 }
 
 /// The faults that sharing does not explain. Where it lowers many readings, some in a row are one port's by chance.
