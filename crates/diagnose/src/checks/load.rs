@@ -125,9 +125,13 @@ fn fullest<'a>(flows: &[&'a Flow]) -> Vec<&'a Flow> {
 }
 
 /// A thin leaf holds back its peers' flows too, so a leaf is judged by its better peers.
-fn of_leaf(flows: &[&Flow], far_side: usize, ports: usize) -> Option<Carried> {
+fn of_leaf(flows: &[&Flow], far_side: usize) -> Option<Carried> {
+    let flows = fullest(flows);
+    let round = flows.first()?.round;
+    // Its broken ports send nothing, so they add nothing to what it carried.
+    let ports = flows.iter().filter(|flow| flow.round == round).count();
     let mut by_far_leaf: BTreeMap<_, Vec<&Flow>> = BTreeMap::new();
-    for flow in fullest(flows) {
+    for flow in flows {
         by_far_leaf
             .entry(flow.leaves[far_side])
             .or_default()
@@ -241,8 +245,8 @@ fn of_rail(run: &Run, rail: RailId, probe: Probe, is_left_out: &[bool]) -> Optio
     let mut leaves = Vec::new();
     for ((switch, ports), [out, inward]) in on_switch.into_iter().zip(at_leaf) {
         let ways = [
-            (Direction::Out, of_leaf(&out, 1, ports.len())),
-            (Direction::In, of_leaf(&inward, 0, ports.len())),
+            (Direction::Out, of_leaf(&out, 1)),
+            (Direction::In, of_leaf(&inward, 0)),
         ];
         let worse = ways
             .into_iter()

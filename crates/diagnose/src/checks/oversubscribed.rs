@@ -24,35 +24,30 @@ fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
 }
 
-/// A leaf with more hosts than its siblings gets less for each, and no less in all.
+/// A leaf with more hosts at work gets less for each, and no less in all.
+fn is_below(own: &Carried, other: &Carried) -> bool {
+    own.share + STANDARD_ERRORS * own.standard_error < other.share
+        && own.share < LEAST_SHARE * other.share
+        && own.gbps < LEAST_SHARE * other.gbps
+}
+
+/// What its siblings get, in words, if it is below at least half of them.
 fn below_siblings(load: &Load, leaf: &LeafLoad) -> Option<String> {
-    let of_siblings = |figure: fn(&Carried) -> f64| {
-        let siblings = load
-            .leaves
-            .iter()
-            .filter(|other| other.switch != leaf.switch);
-        percentile(
-            &mut siblings
-                .map(|other| figure(&other.carried))
-                .collect::<Vec<_>>(),
-            50,
-        )
-    };
-    let (own, share, gbps) = (
-        &leaf.carried,
-        of_siblings(|other| other.share)?,
-        of_siblings(|other| other.gbps)?,
-    );
-    let is_below = own.share + STANDARD_ERRORS * own.standard_error < share
-        && own.share < LEAST_SHARE * share
-        && own.gbps < LEAST_SHARE * gbps;
-    is_below.then(|| {
-        format!(
-            "Its siblings' ports get {}, and {} together.",
-            percent(share),
-            words::rate(gbps)
-        )
-    })
+    let (mut shares, mut totals) = (Vec::new(), Vec::new());
+    for other in &load.leaves {
+        if is_below(&leaf.carried, &other.carried) {
+            shares.push(other.carried.share);
+            totals.push(other.carried.gbps);
+        }
+    }
+    if 2 * shares.len() < load.leaves.len() - 1 {
+        return None;
+    }
+    Some(format!(
+        "Its siblings' ports get {}, and {} together.",
+        percent(percentile(&mut shares, 50)?),
+        words::rate(percentile(&mut totals, 50)?)
+    ))
 }
 
 fn of_leaf(run: &Run, load: &Load, leaf: &LeafLoad, severity: Severity) -> Finding {
