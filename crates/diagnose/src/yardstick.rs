@@ -22,6 +22,8 @@ const LEAST_MARGIN: f32 = 0.06;
 /// In a noisier fleet the margin is this many times the step from a port's median reading to its 80th
 /// percentile. For even noise that is its whole width, and for normal noise over three deviations.
 const STEPS_IN_MARGIN: f32 = 4.0;
+/// Fewer like ports than this may look quiet by chance, so they get at least the median rail's margin.
+const PORTS_TO_SHOW_SPREAD: usize = 12;
 /// What is left of a slot's rate after PCIe's own headers.
 const SHARE_OF_SLOT: f64 = 0.8;
 /// A path over three tiers of switches takes up to twice as long as one within a switch.
@@ -80,6 +82,12 @@ struct Readings {
     /// For each sending port, its 80th percentile, and the share by which its median lies below that.
     better: Vec<f32>,
     steps: Vec<f32>,
+}
+
+impl Readings {
+    fn step(&mut self) -> f32 {
+        percentile(&mut self.steps, 75).unwrap_or_default()
+    }
 }
 
 pub struct Yardstick<'a> {
@@ -209,8 +217,13 @@ impl<'a> Yardstick<'a> {
                 readings.all.extend(row);
             }
         }
+        let mut steps: Vec<_> = classes.values_mut().map(Readings::step).collect();
+        let usual_step = percentile(&mut steps, 50).unwrap_or_default();
         for (class, mut readings) in classes {
-            let step = percentile(&mut readings.steps, 75).unwrap_or_default();
+            let mut step = readings.step();
+            if readings.steps.len() < PORTS_TO_SHOW_SPREAD {
+                step = step.max(usual_step);
+            }
             let baseline = Baseline {
                 probe: probe.into(),
                 rail: class.rail,

@@ -1,6 +1,6 @@
 use crate::harness::{run, settings};
 use crate::{judged, random, scenario, told};
-use rdmatrix_diagnose::{Standing, Status, Verdict};
+use rdmatrix_diagnose::{Severity, Standing, Status, Verdict};
 use rdmatrix_proto::{Probe, Settings};
 
 fn findings(top: &str, faults: &[&str]) -> Vec<String> {
@@ -361,6 +361,43 @@ fn random_faults_are_found_and_own_every_bad_cell() {
             );
         }
     }
+}
+
+/// The errors and warnings that no planted fault of a random fabric accounts for.
+fn strays(seed: u64) -> Vec<String> {
+    let fabric = random::fabric(seed, 256, &|host| format!("n{host}"));
+    let recorder = run(Settings {
+        topology: fabric.topology,
+        ..settings(&fabric.scenario)
+    });
+    let mut strays = Vec::new();
+    for finding in judged(recorder.run()).findings {
+        let mut planted = fabric.planted.iter();
+        if finding.severity != Severity::Note && !planted.any(|fault| fault.is_located_by(&finding))
+        {
+            strays.push(finding.summary);
+        }
+    }
+    strays
+}
+
+#[test]
+fn uplinks_that_are_full_are_not_slow_though_only_some_of_their_flows_stand_out() {
+    for seed in [333, 583, 846] {
+        assert_eq!(strays(seed), [""; 0], "seed {seed}");
+    }
+}
+
+#[test]
+fn a_small_rail_that_looks_quiet_by_chance_has_the_margin_of_its_noisy_fleet() {
+    for seed in [264, 363, 536, 585, 937] {
+        assert_eq!(strays(seed), [""; 0], "seed {seed}");
+    }
+}
+
+#[test]
+fn a_leaf_is_not_below_a_sibling_that_has_fewer_ports_at_work() {
+    assert_eq!(strays(938), [""; 0]);
 }
 
 #[test]
