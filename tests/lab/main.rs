@@ -17,6 +17,7 @@ mod support;
 mod survival;
 
 use serde_json::Value;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -29,6 +30,26 @@ fn is_full() -> bool {
 
 fn repeats() -> std::ops::RangeInclusive<u32> {
     1..=if is_full() { 10 } else { 2 }
+}
+
+/// Of one script, when QEMU keeps crashing its guest.
+const MOST_BOOTS: u32 = 3;
+
+/// Linux patches its running code by way of a breakpoint. Without KVM, another emulated processor can keep
+/// the breakpoint after it is gone, and the kernel dies of it. Any other crash may be of our making.
+fn is_emulator_crash(kernel_log: &str) -> bool {
+    let first_oops = kernel_log.lines().find(|line| line.contains("Oops: "));
+    first_oops.is_some_and(|line| line.contains("Oops: int3:"))
+}
+
+#[test]
+fn only_a_stale_breakpoint_is_blamed_on_the_emulator() {
+    let breakpoint = "[   11.626027] Oops: int3: 0000 [#1] PREEMPT SMP NOPTI\n";
+    let bad_pointer = "[    9.100000] Oops: Oops: 0000 [#1] PREEMPT SMP NOPTI\n";
+    assert!(is_emulator_crash(breakpoint));
+    assert!(!is_emulator_crash(bad_pointer));
+    assert!(!is_emulator_crash(&format!("{bad_pointer}{breakpoint}")));
+    assert!(!is_emulator_crash(""));
 }
 
 struct Boot {
@@ -76,7 +97,22 @@ impl Boot {
         let out = Path::new(env!("CARGO_TARGET_TMPDIR"))
             .join("lab")
             .join(self.name);
-        let _ = std::fs::remove_dir_all(&out);
+        for _ in 0..MOST_BOOTS {
+            if self.boot(&out) {
+                return Some(out);
+            }
+            if !is_emulator_crash(&support::text(out.join("kernel.log"))) {
+                break;
+            }
+            // Not eprintln, which the test harness hides when the test passes.
+            writeln!(std::io::stderr(), "QEMU CRASHED THE GUEST: {}", self.name).unwrap();
+        }
+        None
+    }
+
+    /// Whether the guest ran the script to its end.
+    fn boot(&self, out: &Path) -> bool {
+        let _ = std::fs::remove_dir_all(out);
         let mut lab = Command::new(root().join("tests/lab/softlab"));
         lab.args([
             "--hosts",
@@ -86,7 +122,7 @@ impl Boot {
         ])
         .args(self.options)
         .arg("--out")
-        .arg(&out);
+        .arg(out);
         lab.args([
             "--",
             "env",
@@ -112,11 +148,7 @@ impl Boot {
             .arg("bash")
             .arg(root().join(format!("tests/lab/cases/{script}.sh")));
         // 125 is the lab's own failure. Any other status is only that of the last case.
-        lab.status()
-            .unwrap()
-            .code()
-            .filter(|code| *code != 125)
-            .map(|_| out)
+        lab.status().unwrap().code().is_some_and(|code| code != 125)
     }
 
     fn file(&self, name: &str) -> PathBuf {
