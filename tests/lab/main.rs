@@ -105,7 +105,8 @@ impl Boot {
                 break;
             }
             // Not eprintln, which the test harness hides when the test passes.
-            writeln!(std::io::stderr(), "QEMU CRASHED THE GUEST: {}", self.name).unwrap();
+            let notice = format!("QEMU CRASHED THE GUEST: {}\n", self.name);
+            std::io::stderr().write_all(notice.as_bytes()).unwrap();
         }
         None
     }
