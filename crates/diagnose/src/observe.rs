@@ -158,6 +158,18 @@ impl History {
         self.of_probe(probe).any(|seen| seen.outcome.got_through())
     }
 
+    /// Whether `reach` was tried, and its small write failed every time.
+    pub fn is_cut_off(&self) -> bool {
+        let lost_small_write = |seen: &Observation| {
+            matches!(
+                seen.outcome,
+                Outcome::Failed(Symptom::PayloadLost | Symptom::AckLost | Symptom::NoAnswer)
+            )
+        };
+        let mut tries = self.of_probe(Probe::Reach).peekable();
+        tries.peek().is_some() && tries.all(lost_small_write)
+    }
+
     pub fn fails_persistently(&self, probe: Probe) -> bool {
         self.of_probe(probe).count() >= TRIES_TO_PERSIST && !self.ever_got_through(probe)
     }

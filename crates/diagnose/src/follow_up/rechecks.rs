@@ -4,10 +4,11 @@
 use super::spread::spread;
 use crate::causes::{Diagnosis, Questions};
 use crate::hypothesis::{Effect, Place};
-use crate::observe::{History, Level, Observations, Outcome};
+use crate::observe::{History, Level, Observations, Outcome, TRIES_TO_PERSIST};
 use crate::search::Fault;
+use crate::trials::Pair;
 use rdmatrix_core::PortId;
-use rdmatrix_proto::{PortFacts, Probe};
+use rdmatrix_proto::{PortFacts, Probe, Variation};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -106,25 +107,65 @@ fn peers(
     chosen
 }
 
-/// Slow paths that were measured in a row look like a port that was slow for a time, until they are slow again.
-fn ask_slow_again(questions: &mut Questions<'_>, diagnoses: &[Diagnosis]) {
-    let is_of_a_time = |fault: &&Fault| {
-        fault.hypothesis.effect == Effect::LimitsRate && !fault.hypothesis.span.is_whole_run()
-    };
-    for fault in diagnoses
-        .iter()
-        .map(|diagnosis| &diagnosis.fault)
-        .filter(is_of_a_time)
-        .take(MOST_TIMED_PORTS)
-    {
-        if let Some(probe) = probe_for(questions.all, fault) {
-            questions.again(fault.pairs[0], probe, 1);
+/// Of a fault's pairs, the one that was the last to go wrong, and the probe in which it did.
+fn latest_trouble(all: &Observations<'_>, fault: &Fault) -> Option<(Pair, Probe)> {
+    let mut history = History::new();
+    let mut onsets = Vec::new();
+    for pair in &fault.pairs {
+        all.read(*pair, &mut history);
+        let troubles = history
+            .observations
+            .iter()
+            .filter(|seen| seen.outcome.needs_explaining());
+        let first = troubles.min_by_key(|seen| seen.began);
+        onsets.extend(first.map(|seen| (seen.began, *pair, seen.probe)));
+    }
+    let (_, pair, probe) = onsets.into_iter().max()?;
+    Some((pair, probe))
+}
+
+/// Bad paths that were checked in a row look like a fault that came and went, once other pairs pass after them.
+/// So one of them is tried after the end, unless it has been, or has recovered.
+fn ask_whether_it_ended(questions: &mut Questions<'_>, diagnoses: &[Diagnosis]) {
+    let all = questions.all;
+    let (mut asked, mut timed) = (0, 0);
+    for Diagnosis { fault, .. } in diagnoses {
+        let Some(end) = fault.hypothesis.span.before else {
+            continue;
+        };
+        // A reading that is only below its like needs the load of the first pass.
+        if fault.hypothesis.effect == Effect::HoldsBelowLike {
+            continue;
+        }
+        let Some((pair, probe)) = latest_trouble(all, fault) else {
+            continue;
+        };
+        let history = all.history(pair);
+        let tries = || {
+            history
+                .observations
+                .iter()
+                .filter(|seen| seen.probe == probe)
+        };
+        let is_settled = tries()
+            .max_by_key(|seen| seen.began)
+            .is_some_and(|last| last.began >= end || !last.outcome.needs_explaining());
+        let (count, most) = if probe.is_bandwidth() {
+            (&mut timed, MOST_TIMED_PORTS)
+        } else {
+            (&mut asked, MOST_PORTS)
+        };
+        if !is_settled && *count < most {
+            *count += 1;
+            // Later passes may move the end, so each try has a new number, beyond those of the usual ones.
+            let attempt = (TRIES_TO_PERSIST + tries().count()) as u32;
+            questions.up_to(1, pair, probe, Variation::Again { attempt });
         }
     }
 }
 
 pub(super) fn ask(questions: &mut Questions<'_>, diagnoses: &[Diagnosis]) {
-    ask_slow_again(questions, diagnoses);
+    ask_whether_it_ended(questions, diagnoses);
     let all = questions.all;
     let mut failures = BTreeMap::<PortId, usize>::new();
     let mut suspects = BTreeMap::<Probe, Vec<PortId>>::new();

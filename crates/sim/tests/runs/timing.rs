@@ -1,9 +1,13 @@
 //! Faults that come and go.
 
-use crate::harness::{run, settings};
-use crate::{judged, scenario, told};
+use crate::harness::{HOURS, drive, run, run_in, settings, simulator};
+use crate::{journals, judged, scenario, told};
+use prost::Message;
+use rdmatrix_coordinator::Recorder;
+use rdmatrix_coordinator::journal::{self, Journal};
+use rdmatrix_core::settings::default_probes;
 use rdmatrix_diagnose::Standing;
-use rdmatrix_proto::Settings;
+use rdmatrix_proto::{Pass, Record, Results, Settings, record::Entry};
 
 const SIX: &str = "hosts = 'n[1-6]'\nfailure_time = '3ms'";
 
@@ -141,4 +145,74 @@ fn steady_paths_that_happen_to_be_measured_last_are_not_their_port() {
             told(&assessment)
         );
     }
+}
+
+/// Each probe's first pass is spread over this long.
+const PHASE_MS: u32 = 1000;
+
+fn shuffle_times(rows: &mut Results, random: &mut fastrand::Rng) {
+    let phase = default_probes()
+        .iter()
+        .position(|probe| *probe == rows.probe);
+    let start = phase.unwrap() as u32 * PHASE_MS;
+    let mut before = 0;
+    for difference in &mut rows.began_ms {
+        let began = i64::from(random.u32(start..start + PHASE_MS));
+        *difference = began - before;
+        before = began;
+    }
+}
+
+/// Stores a run's first pass as if each probe's checks had begun in another order. Simulated checks begin
+/// together, and real ones do not.
+fn store_in_another_order(journal: &[u8], seed: u64, folder: &std::path::Path) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut entries = journals::split(journal)
+        .1
+        .into_iter()
+        .map(|record| Record::decode(record).unwrap().entry.unwrap());
+    let Some(Entry::Header(header)) = entries.next() else {
+        panic!("a journal begins with its header");
+    };
+    let mut copy = Journal::create(folder, &header).unwrap();
+    for mut entry in entries {
+        match &mut entry {
+            Entry::Inventory(_) | Entry::Plan(_) => {}
+            Entry::Results(rows) if rows.pass() == Pass::First => shuffle_times(rows, &mut random),
+            _ => continue,
+        }
+        copy.append(&Record { entry: Some(entry) }).unwrap();
+    }
+}
+
+#[test]
+fn steady_paths_whose_checks_happen_to_follow_each_other_blame_no_port() {
+    let nine_servers = [
+        "kind = 'drop', hosts = 'n[1-3]', peers = 'n6', direction = 'out'",
+        "kind = 'drop-cm', hosts = 'n3', peers = 'n1', direction = 'out'",
+    ];
+    let cut = ["kind = 'cut', hosts = 'n[1-4]', peers = 'n6'"];
+    let blocked = ["kind = 'drop-cm', hosts = 'n[1-4]', peers = 'n6'"];
+    let small = ["kind = 'switch-mtu', bytes = 1500, hosts = 'n[1-4]', peers = 'n6'"];
+    let slow = ["kind = 'rate', gbps = 20, hosts = 'n[1-3]', peers = 'n6'"];
+    let mut wrong = Vec::new();
+    for faults in [&nine_servers[..], &cut, &blocked, &small, &slow] {
+        let first = tempfile::tempdir().unwrap();
+        let settings = settings(&scenario("hosts = 'n[1-9]'", faults));
+        let expected = told(&judged(run_in(Some(first.path()), settings).run()));
+        assert_eq!(expected.len(), faults.len(), "{expected:?}");
+        let journal = std::fs::read(first.path().join(journal::FILE)).unwrap();
+        for seed in 0..100 {
+            let folder = tempfile::tempdir_in("/dev/shm").unwrap();
+            store_in_another_order(&journal, seed, folder.path());
+            let mut recorder = Recorder::resume(folder.path()).unwrap();
+            drive(&mut recorder, HOURS, simulator);
+            let assessment = judged(recorder.run());
+            let found = told(&assessment);
+            if found != expected || !assessment.repair_hosts().is_empty() {
+                wrong.push(format!("seed {seed}: {found:?}, not {expected:?}"));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
