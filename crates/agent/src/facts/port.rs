@@ -67,7 +67,7 @@ fn read_port(sources: &Sources<'_>, device: &Path, mut port: PortFacts) -> PortF
     }
     port.pkeys = pkeys(&folder);
     port.counters = counters(&folder);
-    port.gids = gids(&folder, port.software);
+    port.gids = gids(&folder, &port);
     interfaces::read(sources, device, &mut port);
     if port.link_layer() == LinkLayer::Ethernet {
         qos::read(sources.sysfs, device, &mut port);
@@ -94,9 +94,15 @@ fn pkeys(port: &Path) -> Vec<PartitionKey> {
         .collect()
 }
 
-fn gids(port: &Path, software: bool) -> Vec<Gid> {
+/// A free slot reads as zeros, or as a link-local prefix with no port after it. But an iWARP port's GID is its
+/// MAC address followed by zeros, and that may begin like such a prefix.
+fn is_free_slot(gid: Address, iwarp: bool) -> bool {
+    gid.low == 0 && (gid.high == 0 || (gid.is_link_local() && !iwarp))
+}
+
+fn gids(port: &Path, facts: &PortFacts) -> Vec<Gid> {
     // Soft-RoCE has 1,024 slots and fills the lowest free one, so a long gap is the end of its table.
-    let (slots, longest_gap): (Vec<u32>, u32) = if software {
+    let (slots, longest_gap): (Vec<u32>, u32) = if facts.software {
         ((0..256).collect(), 16)
     } else {
         (slots(&port.join("gids")).collect(), u32::MAX)
@@ -109,9 +115,7 @@ fn gids(port: &Path, software: bool) -> Vec<Gid> {
         let address =
             text(port.join(format!("gids/{index}"))).and_then(|gid| gid.parse::<Ipv6Addr>().ok());
         let address = address.map(|address| Address::from(IpAddr::V6(address)));
-        if address.is_some_and(|address| {
-            address.low != 0 || (address.high != 0 && !address.is_link_local())
-        }) {
+        if address.is_some_and(|address| !is_free_slot(address, facts.iwarp)) {
             let kind = text(port.join(format!("gid_attrs/types/{index}")));
             gids.push(Gid {
                 index,
@@ -134,4 +138,18 @@ fn counters(port: &Path) -> BTreeMap<String, u64> {
         }
     }
     counters
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_iwarp_mac_address_that_looks_link_local_is_no_free_slot() {
+        let is_free = |gid: &str, iwarp| is_free_slot(gid.parse::<IpAddr>().unwrap().into(), iwarp);
+        assert!(!is_free("fe90:1122:3344::", true));
+        assert!(is_free("::", true));
+        assert!(is_free("fe80::", false));
+        assert!(!is_free("fe80::1", false));
+    }
 }
