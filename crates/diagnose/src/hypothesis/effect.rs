@@ -60,8 +60,6 @@ pub(super) struct Context {
     comes_and_goes: bool,
     /// It, or `reach`, failed in try after try.
     persists: bool,
-    /// It failed in a pair of which not even `reach`'s small write ever got through.
-    had_to_fail: bool,
     /// Some probe of the pair found no path.
     lacks_path: bool,
     /// The suspect is a cable between switches, which many pairs cross.
@@ -93,7 +91,6 @@ impl Context {
             persists: has_failed
                 && (history.fails_persistently(seen.probe)
                     || history.fails_persistently(Probe::Reach)),
-            had_to_fail: has_failed && seen.probe != Probe::Reach && history.is_cut_off(),
             lacks_path: history
                 .observations
                 .iter()
@@ -242,14 +239,6 @@ impl Effect {
     }
 
     pub(super) fn fit(self, seen: &Context) -> Fit {
-        match self.predict(seen) {
-            // `reach` says the same, and for a longer time. Only on the way through the switches may the two differ.
-            Fit::Supports if seen.had_to_fail && !seen.is_of_link => Fit::Allows,
-            fit => fit,
-        }
-    }
-
-    fn predict(self, seen: &Context) -> Fit {
         let Crossing { forward, backward } = seen.crossing;
         let failed = |symptom| seen.outcome == Outcome::Failed(symptom);
         match self {
@@ -351,7 +340,6 @@ mod tests {
             flows: Flows::Unknown,
             comes_and_goes: false,
             persists: false,
-            had_to_fail: false,
             lacks_path: false,
             is_of_link: false,
             floor: 150.0,
@@ -371,25 +359,6 @@ mod tests {
         let of = |symptom| both_ways(Effect::DropsAll, Probe::Reach, Outcome::Failed(symptom));
         assert_eq!(of(Symptom::AckLost), [Fit::Contradicts, Fit::Supports]);
         assert_eq!(of(Symptom::PayloadLost), [Fit::Supports, Fit::Silent]);
-    }
-
-    #[test]
-    fn a_failed_rping_accuses_nothing_more_where_reach_always_fails() {
-        let alone = seen(
-            Probe::Rping,
-            Outcome::Failed(Symptom::RpingFailed),
-            Crossing::FORWARD,
-        );
-        let with_reach = Context {
-            had_to_fail: true,
-            ..alone
-        };
-        for effect in [Effect::BlocksCm, Effect::DropsAll] {
-            assert_eq!(
-                [alone, with_reach].map(|seen| effect.fit(&seen)),
-                [Fit::Supports, Fit::Allows]
-            );
-        }
     }
 
     #[test]

@@ -6,6 +6,7 @@ use crate::observe::{Flows, Outcome, Setting};
 use crate::trials::Pair;
 use crate::yardstick::percentile;
 use rdmatrix_core::time::Moment;
+use rdmatrix_proto::Probe;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A pair that speaks for the hypothesis.
@@ -19,6 +20,8 @@ pub(super) struct Witness {
     /// It had passed in the run that this one retests.
     pub is_new: bool,
     pub has_bad_flows: bool,
+    /// Only probes that had to fail speak for it, since its `reach` always does. Their times say nothing.
+    pub had_to_fail: bool,
 }
 
 #[derive(Default)]
@@ -78,12 +81,13 @@ impl Timeline {
             let is_mute = matches!(hypothesis.place, Place::Switch(..))
                 && (is_unplaced(history.pair.0) || is_unplaced(history.pair.1));
             let (mut failed, mut last_pass) = (None::<(Moment, Moment)>, None);
-            let (mut doubts, mut passed_earlier) = (false, false);
+            let (mut doubts, mut passed_earlier, mut reach_supports) = (false, false, false);
             for seen in &history.observations {
                 match hypothesis.fit(ledger.all, crossing, history, seen) {
                     Fit::Supports if ledger.is_open(seen) => {
                         let (first, last) = failed.unwrap_or((seen.began, seen.began));
                         failed = Some((first.min(seen.began), last.max(seen.began)));
+                        reach_supports |= seen.probe == Probe::Reach;
                     }
                     Fit::Contradicts if !is_mute => {
                         timeline.passes.insert(seen.began);
@@ -106,6 +110,7 @@ impl Timeline {
                     has_recovered: last_pass > Some(last),
                     is_new: passed_earlier,
                     has_bad_flows: history.flows == Flows::SomeAlwaysFail,
+                    had_to_fail: !reach_supports && history.is_cut_off(),
                 }));
         });
         timeline
@@ -135,6 +140,7 @@ impl Timeline {
         let mut by_start: Vec<_> = self
             .witnesses
             .iter()
+            .filter(|witness| !witness.had_to_fail)
             .map(|witness| (self.span_around(witness.first), *witness))
             .collect();
         by_start.sort_by_key(|(span, _)| *span);
@@ -179,6 +185,7 @@ mod tests {
             has_recovered,
             is_new: false,
             has_bad_flows: false,
+            had_to_fail: false,
         };
         let timeline = Timeline {
             witnesses: failures.iter().map(witness).collect(),

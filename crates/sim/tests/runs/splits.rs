@@ -209,3 +209,20 @@ fn a_switch_is_tied_with_its_one_live_host_and_makes_no_crashed_one_bad() {
         );
     }
 }
+
+#[test]
+fn a_port_that_drops_behind_an_uplink_that_drops_leaves_the_switch_named() {
+    let top = "hosts = 'n[0-9]'\nswitches = [{ name = 's0', hosts = 'n[0-4]' }, { name = 's1', hosts = 'n[5-9]' }]";
+    let faults = [
+        "kind = 'drop', switch = 's1', direction = 'in'",
+        "kind = 'drop', hosts = 'n5', direction = 'out'",
+    ];
+    let recorder = run(Settings {
+        topology: "SwitchName=s0 Nodes=n[0-4]\nSwitchName=s1 Nodes=n[5-9]\n".to_owned(),
+        ..settings(&scenario(top, &faults))
+    });
+    assert_eq!(
+        told(&judged(recorder.run())),
+        ["rdma-dropped port out n5", "rdma-dropped switch in s1,s0"]
+    );
+}
