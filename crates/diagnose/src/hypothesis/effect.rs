@@ -267,7 +267,7 @@ impl Effect {
             Self::LosesSome => match seen.outcome {
                 // On Soft-RoCE, lost acknowledgements can slow a transfer too.
                 Outcome::Read(_, Level::Slow) if !seen.carries_payload() => {
-                    either(seen.is_of_link && seen.is_software, Fit::Allows)
+                    either(seen.is_software, Fit::Allows)
                 }
                 Outcome::Read(_, Level::Slow) => Fit::Supports,
                 Outcome::Read(_, Level::Doubtful | Level::BelowLike) => {
@@ -419,20 +419,22 @@ mod tests {
     }
 
     #[test]
-    fn a_lossy_cable_on_the_way_back_explains_a_slow_reading_only_in_software() {
+    fn loss_on_the_way_back_explains_a_slow_reading_only_in_software() {
         let slow = Outcome::Read(30.0, Level::Slow);
-        let on_card = Context {
-            is_of_link: true,
-            ..seen(Probe::WriteBw, slow, Crossing::BACKWARD)
-        };
-        let in_software = Context {
-            is_software: true,
-            ..on_card
-        };
-        assert_eq!(
-            [on_card, in_software].map(|seen| Effect::LosesSome.fit(&seen)),
-            [Fit::Silent, Fit::Allows]
-        );
+        for is_of_link in [false, true] {
+            let on_card = Context {
+                is_of_link,
+                ..seen(Probe::WriteBw, slow, Crossing::BACKWARD)
+            };
+            let in_software = Context {
+                is_software: true,
+                ..on_card
+            };
+            assert_eq!(
+                [on_card, in_software].map(|seen| Effect::LosesSome.fit(&seen)),
+                [Fit::Silent, Fit::Allows]
+            );
+        }
     }
 
     #[test]
