@@ -173,3 +173,12 @@ fn sends_on_iwarp_wait_for_a_receiver_that_stands_still() {
     IWARP.case("pause", 0);
     IWARP.case("pausing", 0).assert_all_pass(2);
 }
+
+#[test]
+fn a_first_message_that_overtakes_the_accept_on_iwarp_is_not_lost() {
+    for number in 1..=3 {
+        IWARP
+            .case(&format!("overtaken{number}"), 0)
+            .assert_all_pass(6);
+    }
+}

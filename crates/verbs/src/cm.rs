@@ -52,6 +52,8 @@ pub struct CmId {
     channel: Channel,
     /// For an id that a peer's request made: the reads that the peer will have in flight, and answer.
     asked_reads: (u8, u8),
+    /// A peer's request made it.
+    pub(crate) is_callee: bool,
 }
 
 // SAFETY: librdmacm locks its own state, and an id belongs to no thread.
@@ -84,6 +86,7 @@ impl CmId {
             raw: made(raw, Stage::OpenDevice, call)?,
             channel,
             asked_reads: (0, 0),
+            is_callee: false,
         })
     }
 
@@ -392,6 +395,7 @@ impl Listener {
             raw: made(event.id, wait.stage, format_args!("rdma_get_cm_event()"))?,
             channel,
             asked_reads,
+            is_callee: true,
         };
         // SAFETY: the new id is ours, and its one event has been acknowledged.
         let moved = unsafe {

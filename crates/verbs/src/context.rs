@@ -47,7 +47,12 @@ pub struct DeviceLimits {
     pub depth: u32,
     /// Reads that a queue pair can have in flight, and answer.
     pub reads: u8,
+    /// It is Soft-iWARP, which may leave a new connection's first message unread.
+    pub(crate) is_siw: bool,
 }
+
+/// SIW_VENDOR_ID.
+const VENDOR_OF_SIW: u32 = 0x62_6d74;
 
 /// IBV_QPF_GRH_REQUIRED.
 const GRH_REQUIRED: u8 = 1;
@@ -178,6 +183,7 @@ impl Domain {
                 .max_qp_rd_atom
                 .min(device.max_qp_init_rd_atom)
                 .clamp(1, 128) as u8,
+            is_siw: device.vendor_id == VENDOR_OF_SIW,
         };
         // SAFETY: the context is live.
         let raw = unsafe { context.api.ibv_alloc_pd(context.raw.as_ptr()) };

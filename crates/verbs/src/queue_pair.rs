@@ -3,9 +3,12 @@
 use crate::attributes::{self, Connection, Described, Transition};
 use crate::library::{done, made, mlx5};
 use crate::{CmId, Completion, CompletionQueue, Local, Remote, Wait};
-use rdmatrix_proto::{Failure, Stage};
+use rdmatrix_proto::{Failure, Reason, Stage};
 use rdmatrix_sys as sys;
+use std::time::{Duration, Instant};
 use std::{fmt, ptr::NonNull, sync::Arc};
+
+const NUDGE_AFTER: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy)]
 pub enum Operation {
@@ -208,10 +211,32 @@ impl QueuePair {
         let Some(id) = &self.id else {
             return self.completions.next(wait);
         };
-        match self.completions.next_unless(wait, Some(id.events()))? {
+        let next_within = |wait| match self.completions.next_unless(wait, Some(id.events()))? {
             Some(completion) => Ok(completion),
             None => Err(id.interruption(wait)),
+        };
+        if id.is_callee || !self.completions.domain().limits.is_siw {
+            return next_within(wait);
         }
+        loop {
+            match next_within(wait.until(Instant::now() + NUDGE_AFTER)) {
+                Err(failure) if failure.reason() == Reason::Timeout => wait.check()?,
+                other => return other,
+            };
+            self.nudge();
+        }
+    }
+
+    /// `siw_accept` answers the caller before it listens to the socket. What arrives in between lies unread
+    /// until more does. An empty write is that more, and touches no memory.
+    fn nudge(&self) {
+        let mut nothing = Local::none();
+        let mut request = Operation::Write(Remote::default()).request(&mut nothing);
+        // siw wants an entry, as in its own empty writes.
+        request.num_sge = 1;
+        // SAFETY: the queue pair is live, and the provider copies the request. A full queue refuses it,
+        // and has more to send anyway.
+        unsafe { sys::ibv_post_send(self.raw.as_ptr(), &raw mut request) };
     }
 }
 

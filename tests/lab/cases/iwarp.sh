@@ -16,3 +16,17 @@ wait
 
 fault cut n1 n2
 matrix cut 'n[1-3]'
+fault heal
+
+# With all agents on one processor, a caller runs as soon as an idle callee's kernel has answered it.
+cat >idle-callees <<'SCRIPT'
+#!/bin/bash
+[[ $1 == n1 ]] || exec chrt --idle 0 on "$@"
+exec on "$@"
+SCRIPT
+chmod +x idle-callees
+mount -t debugfs none /sys/kernel/debug
+echo full >/sys/kernel/debug/sched/preempt
+for n in 1 2 3; do
+  try "overtaken$n" taskset -c 0 rdmatrix run --rsh ./idle-callees --hosts 'n[1-3]' --probes reach,rping --out "overtaken$n"
+done

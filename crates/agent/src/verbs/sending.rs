@@ -169,6 +169,10 @@ impl Sender<'_> {
         self.read_proof(&pairs[0], Stage::Stream)?;
         let round_trip = started.elapsed();
         self.verify(&**buffer, PROOF, Stage::Stream)?;
+        // On iWARP, this shows that the peer listens on each connection before the clock starts.
+        for pair in &pairs[1..] {
+            self.fence(pair, Stage::Stream)?;
+        }
         let (own, peers) = (self.queues.messages(), self.peer_messages.plus(body.start));
 
         let operation = match spec.probe().operation() {
