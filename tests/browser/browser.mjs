@@ -10,14 +10,14 @@ export function launch() {
 }
 
 /** Opens a report from disk. `trouble` collects every console message, error, dialog and request. */
-export async function open(browser, file, options = {}) {
+export async function open(browser, file, options = {}, address = "") {
   const page = await browser.newPage({ viewport: { width: 1280, height: 1000 }, ...options });
   const [url, trouble] = [pathToFileURL(file).href, []];
   page.on("console", (message) => trouble.push(message.text()));
   page.on("pageerror", (error) => trouble.push(error.message));
   page.on("dialog", (dialog) => trouble.push(dialog.message()) && dialog.dismiss());
-  page.on("request", (request) => request.url() !== url && trouble.push(request.url()));
-  await page.goto(url);
+  page.on("request", (request) => request.url().split("#")[0] !== url && trouble.push(request.url()));
+  await page.goto(url + address);
   await page.waitForSelector("body[data-ready]");
   return { page, trouble };
 }

@@ -1,53 +1,7 @@
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { after, test } from "node:test";
-import { parse } from "csv-parse/sync";
-import { launch, open, pixels, until } from "./browser.mjs";
-
-const browser = await launch();
-const desk = mkdtempSync(join(tmpdir(), "rdmatrix-"));
-after(() => browser.close().then(() => rmSync(desk, { recursive: true })));
-
-async function report(t, scenario, options = [], pageOptions = {}) {
-  const out = mkdtempSync(join(desk, "run-"));
-  writeFileSync(join(out, "s.toml"), scenario.endsWith(".toml") ? readFileSync(scenario) : scenario);
-  const run = spawnSync(process.env.RDMATRIX ?? "target/release/rdmatrix", ["run", "--simulate", join(out, "s.toml"), "--out", out, ...options]);
-  assert.ok([0, 1, 3].includes(run.status), String(run.error ?? run.stderr));
-  const { page, trouble } = await open(browser, join(out, "report.html"), pageOptions);
-  t.after(() => page.close().then(() => assert.deepEqual(trouble, [])));
-  return { page, cells: parse(readFileSync(join(out, "cells.csv")), { columns: true }) };
-}
-
-async function clickCell(page, from, to) {
-  const position = await page.evaluate(`(() => {
-    const along = (host, first) => heatMap.margin + heatMap.size * (0.5 - first + heatMap.order.findIndex((port) => heatMap.sheet.ports[port].host === host));
-    return { x: along("${to}", heatMap.left), y: along("${from}", heatMap.top) };
-  })()`);
-  await page.click("#map", { position });
-}
-
-/** The panel's two directions, each as its heading and its fields. */
-function detail(page) {
-  return page.$$eval("#detail section", (sections) =>
-    sections.map((section) => ({
-      heading: section.querySelector("h4").textContent,
-      ...Object.fromEntries([...section.querySelectorAll("dd")].map((entry) => [entry.dataset.field, entry.textContent])),
-    })),
-  );
-}
-
-function assertShows(shown, row, tolerance = 0.001) {
-  assert.equal(shown.heading, `${row.src_host}/${row.src_port} → ${row.dst_host}/${row.dst_port}`);
-  assert.deepEqual([shown.status, shown.error ?? ""], [row.status, row.error]);
-  assert.equal(shown.payload, { true: "arrived", false: "did not arrive" }[row.delivered]);
-  for (const [field, column] of [["write-bw", "gbps"], ["latency", "latency_us"]]) {
-    if (row[column] === "") assert.equal(shown[field], undefined);
-    else assert.ok(Math.abs(parseFloat(shown[field]) / row[column] - 1) < tolerance, `${shown[field]} against ${row[column]}`);
-  }
-}
+import { test } from "node:test";
+import { pixels, until } from "./browser.mjs";
+import { assertShows, clickCell, detail, report } from "./runs.mjs";
 
 test("every cell shows what cells.csv has, in both directions", async (t) => {
   const { page, cells } = await report(t, "examples/nine-servers.toml");
@@ -71,7 +25,7 @@ test("a finding lights up its own cells, and the keyboard walks through them", a
   assert.ok(Math.abs((7 * (await pixels(page, "fail"))) / all - 6) < 0.3, "six of the seven failed cells stay lit");
   for (const row of cells.filter((row) => row.finding === "1")) {
     assertShows((await detail(page))[0], row);
-    await page.keyboard.press("n");
+    await page.keyboard.press("c");
   }
   await page.keyboard.press("ArrowDown");
   assert.match((await detail(page))[0].heading, /^C2.* W2/);
@@ -83,7 +37,7 @@ test("untested never looks like passed, in any view, theme or medium", async (t)
   const { page } = await report(t, "examples/wrong-card.toml");
   for (const media of [{ colorScheme: "light" }, { colorScheme: "dark" }]) {
     await page.emulateMedia(media);
-    for (const view of ["write-bw", "latency", "asymmetry", "status"]) {
+    for (const view of ["reach", "write-bw", "latency", "asymmetry", "status"]) {
       await page.selectOption("#view", view);
       assert.ok((await pixels(page, "untested")) > 30 * 50 * 50, `${view} ${media.colorScheme}`);
     }
@@ -101,6 +55,7 @@ test("a large fleet is rounded, says so, and keeps its one bad cell in sight", a
   assert.match(await page.textContent("#rounded"), /2%/);
   assert.ok((await page.evaluate("heatMap.size")) < 0.3 && (await pixels(page, "fail")) >= 9);
   await page.fill("#find", "n2777");
+  await until(page, "heatMap.size >= 14");
   await clickCell(page, "n2777", "n2778");
   const own = cells.filter((row) => row.rail === "1" && ["n2777", "n2778"].every((host) => [row.src_host, row.dst_host].includes(host)));
   const [bad, good] = await detail(page);

@@ -9,9 +9,11 @@ mod inventory;
 mod outputs;
 mod service;
 mod shells;
+mod sign_off;
 mod stored;
 #[path = "../support.rs"]
 mod support;
+mod weekly;
 
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};

@@ -197,6 +197,14 @@ fn pair_clears_or_convicts_the_fabric() {
         "rdmatrix pair a/other c --simulate s.toml --out none",
         "no such ports",
     );
+    let conclusion = printed.split("Simulated. ").last().unwrap();
+    assert!(conclusion.starts_with("The fabric delivers"), "{printed}");
+    desk.write(
+        "dead.toml",
+        "hosts = 'a,b'\nhardware = [{ hosts = 'b', state = 'down' }]",
+    );
+    let printed = desk.expect(3, "rdmatrix pair a b --simulate dead.toml --out dead");
+    assert!(!(printed + &text(desk.path("dead/pair.html"))).contains("stock tools"));
     desk.write(
         "gone.toml",
         "hosts = 'a,b'\nfaults = [{ kind = 'no-start', hosts = 'b' }]",

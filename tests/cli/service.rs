@@ -187,3 +187,48 @@ fn a_report_made_in_mid_run_does_not_end_a_stored_run() {
     let (_server, address) = service(&desk);
     desk.expect_words(0, &call(&address, r#"GetRun {"id": 1}"#), "RUNNING");
 }
+
+#[test]
+fn inventory_plan_and_pair_reach_the_agents_through_the_service() {
+    let desk = Desk::new();
+    let (server, address) = service(&desk);
+    let client = format!("--server {address} --credentials pki/client-admin.pem");
+    let _agents = ["a", "b"].map(|host| {
+        let agent = format!("rdmatrix agent --server {address} --credentials pki/agent-{host}.pem");
+        desk.start(&agent, &format!("{host}.log"))
+    });
+    desk.expect_words(0, &format!("rdmatrix plan --hosts a,b {client}"), "2 hosts");
+    let printed = desk.expect(0, &format!("rdmatrix inventory --hosts b --json {client}"));
+    let inventory: serde_json::Value = serde_json::from_str(&printed).unwrap();
+    assert_eq!(inventory["hosts"][0]["host"], "b");
+    assert!(inventory["hosts"][0]["kernel"].is_string());
+    desk.expect_words(
+        2,
+        &format!("rdmatrix pair ghost a --start-timeout 200ms {client}"),
+        "ghost: a pair needs an agent on both hosts: no agent of this name joined",
+    );
+    let printed = desk.expect(
+        3,
+        &format!("rdmatrix run --hosts ghost,phantom --start-timeout 200ms {client}"),
+    );
+    assert!(
+        printed.contains("`rdmatrix agent --server`") && !printed.contains("remote shell"),
+        "{printed}"
+    );
+
+    let _run = desk.start(&format!("rdmatrix run --hosts a,ghost {client}"), "run.log");
+    desk.await_words("serve.log", "run 2: started");
+    desk.expect_words(
+        2,
+        &format!("rdmatrix inventory --hosts a,b {client}"),
+        "run 2 needs a",
+    );
+    drop(server);
+    for command in ["run", "plan", "inventory"] {
+        desk.expect_words(
+            4,
+            &format!("rdmatrix {command} --hosts a,b {client}"),
+            &format!("{address}: cannot use the service"),
+        );
+    }
+}

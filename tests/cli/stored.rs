@@ -279,3 +279,27 @@ fn a_journal_keeps_the_first_format_until_a_record_needs_another() {
         [1, 2]
     );
 }
+
+/// It is merged from a run in the lab with a slow port, and its two retests.
+#[test]
+fn a_merged_run_opens_whole() {
+    let desk = Desk::new();
+    let journal = std::fs::read(root().join("tests/fixtures/format-2/merged-journal")).unwrap();
+    desk.write("run/journal", journal);
+    desk.expect_words(
+        0,
+        "rdmatrix gate run --out run",
+        "PASS (merged). 20 cells: 20 pass.",
+    );
+    let parts = json(desk.path("run/summary.json"))["merged_from"].clone();
+    assert_eq!(
+        [0, 1, 2].map(|part| parts[part]["verdict"].to_string()),
+        ["\"fail\"", "\"fail\"", "\"pass\""]
+    );
+    let cells = crate::support::rows(desk.path("run/cells.csv"));
+    let mut into_slow_port = cells.iter().filter(|cell| cell["dst_host"] == "C2");
+    assert!(
+        into_slow_port
+            .all(|cell| cell["run"] == "3" && cell["measured"].starts_with("2026-12-29T"))
+    );
+}

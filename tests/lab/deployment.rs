@@ -83,3 +83,13 @@ fn run_is_a_client_of_serve_and_idle_agents_hold_no_memory_open() {
     LAB.case("client", 0).assert_all_pass(6);
     assert_eq!(LAB.case("idle-regions", 0).output, "");
 }
+
+#[test]
+#[ignore = "too long for CI: run by scripts/test --full"]
+fn inventory_plan_and_pair_are_clients_of_serve() {
+    LAB.case("served-inventory", 0).assert_says("n3_0:1");
+    LAB.case("served-plan", 0)
+        .assert_says("3 hosts, 1 rail, 3 ports");
+    LAB.case("served-pair", 0)
+        .assert_says("The fabric delivers");
+}

@@ -83,6 +83,7 @@ fn a_retest_fails_until_the_repair() {
             .len(),
         5
     );
+    LAB.case("merged", 0).assert_all_pass(20);
     let diff: serde_json::Value = serde_json::from_str(&LAB.case("diff", 0).output).unwrap();
     let host =
         |port: &serde_json::Value| port.as_str().unwrap().split('/').next().unwrap().to_owned();

@@ -1,12 +1,12 @@
 //! The commands.
 
 use crate::commands::{
-    agent, certs, check, generate, import, inventory, pair, plan, rping, run, serve, stored,
-    topology,
+    agent, certs, check, diff, generate, import, inventory, merge, pair, plan, rping, run, serve,
+    stored, topology,
 };
 use clap::{Parser, Subcommand};
 
-const EXIT_STATUS: &str = "Exit status of run, check, import and gate: 0 pass, 1 fail, 2 bad usage or input, 3 incomplete, \
+const EXIT_STATUS: &str = "Exit status of run, check, import, merge and gate: 0 pass, 1 fail, 2 bad usage or input, 3 incomplete, \
     4 a failure of the tool itself.";
 
 /// Finds out which RDMA ports reach which, in which direction, how fast, and what to repair
@@ -15,6 +15,9 @@ const EXIT_STATUS: &str = "Exit status of run, check, import and gate: 0 pass, 1
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
+    /// Take options from this TOML file, under their long names. The command line wins
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Options")]
+    config: Option<std::path::PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -43,8 +46,11 @@ pub enum Command {
     /// Judge a stored run again, without traffic
     #[command(after_help = EXIT_STATUS)]
     Gate(stored::GateOptions),
-    /// List what was fixed, what broke and what changed between two stored runs
-    Diff(stored::DiffOptions),
+    /// Make one whole run of a run and its retests, with each cell's latest result
+    #[command(after_help = EXIT_STATUS)]
+    Merge(merge::Options),
+    /// List what was fixed, what broke and what changed between stored runs
+    Diff(diff::Options),
     /// Be a standing coordinator, which agents join and clients submit runs to
     Serve(serve::Options),
     /// Make the certificates for serve, its agents and its clients

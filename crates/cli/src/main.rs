@@ -2,13 +2,13 @@
 
 mod arguments;
 mod commands;
+mod config;
 mod options;
 mod signals;
 mod terminal;
 mod values;
 
-use arguments::{Arguments, Command};
-use clap::Parser;
+use arguments::Command;
 use rdmatrix_coordinator::Error;
 use rdmatrix_diagnose::Verdict;
 use std::process::ExitCode;
@@ -31,7 +31,8 @@ fn dispatch(command: Command) -> Outcome {
         Command::Import(options) => commands::import::import(options),
         Command::Report(options) => commands::stored::report(&options),
         Command::Gate(options) => commands::stored::gate(&options),
-        Command::Diff(options) => commands::stored::diff(&options),
+        Command::Merge(options) => commands::merge::merge(&options),
+        Command::Diff(options) => commands::diff::diff(&options),
         Command::Serve(options) => commands::serve::serve(&options),
         Command::Certs(options) => commands::certs::certs(&options),
         Command::Agent(options) => commands::agent::agent(&options),
@@ -40,7 +41,7 @@ fn dispatch(command: Command) -> Outcome {
 }
 
 fn main() -> ExitCode {
-    let command = Arguments::parse().command;
+    let command = config::arguments().map(|arguments| arguments.command);
     signals::survive_size_limit();
     // A thousand remote shells, or a few thousand links, need more descriptors than the usual soft limit.
     let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
@@ -51,7 +52,7 @@ fn main() -> ExitCode {
             ..limit
         },
     );
-    ExitCode::from(match std::panic::catch_unwind(|| dispatch(command)) {
+    ExitCode::from(match std::panic::catch_unwind(|| dispatch(command?)) {
         Ok(Ok(Verdict::Pass)) => 0,
         Ok(Ok(Verdict::Fail)) => 1,
         Ok(Ok(Verdict::Incomplete)) => 3,

@@ -9,7 +9,7 @@ use rdmatrix_core::{
     topology::{Topology, cabling, tables},
 };
 use rdmatrix_proto::{Probe, Settings, limits};
-use std::{path::PathBuf, time::Duration};
+use std::{collections::HashSet, path::PathBuf, time::Duration};
 
 #[derive(Args)]
 #[command(next_help_heading = "Hosts")]
@@ -28,7 +28,7 @@ pub struct Hosts {
     pub exclude: Vec<String>,
 }
 
-fn list(option: &str, expressions: &[String]) -> Result<HostList, InputError> {
+pub fn list(option: &str, expressions: &[String]) -> Result<HostList, InputError> {
     let mut list = HostList::default();
     expressions
         .iter()
@@ -42,8 +42,17 @@ impl Hosts {
         !self.hosts.is_empty() || self.hostfile.is_some()
     }
 
-    /// `otherwise` stands in if no host is given.
+    /// Without those that are excluded. `otherwise` stands in if no host is given.
     pub fn names(&self, otherwise: &[String]) -> Result<Vec<String>, InputError> {
+        let mut settings = Settings {
+            hosts: self.listed(otherwise)?,
+            ..Settings::default()
+        };
+        exclude(&mut settings, &self.exclude)?;
+        Ok(settings.hosts)
+    }
+
+    fn listed(&self, otherwise: &[String]) -> Result<Vec<String>, InputError> {
         let mut listed = list("--hosts", &self.hosts)?;
         let of_file = self
             .hostfile
@@ -54,17 +63,43 @@ impl Hosts {
             .as_deref()
             .unwrap_or(if self.are_given() { &[] } else { otherwise });
         others.iter().try_for_each(|name| listed.add(name))?;
-        self.without_excluded(listed)
+        Ok(listed.into_names())
     }
+}
 
-    fn without_excluded(&self, listed: HostList) -> Result<Vec<String>, InputError> {
-        let excluded = list("--exclude", &self.exclude)?;
-        Ok(listed
-            .into_names()
-            .into_iter()
-            .filter(|name| !excluded.contains(name))
-            .collect())
+/// Applies --exclude, and gives its hosts.
+pub fn exclude(settings: &mut Settings, expressions: &[String]) -> Result<HostList, InputError> {
+    let excluded = list("--exclude", expressions)?;
+    rdmatrix_core::settings::exclude(settings, &excluded);
+    remark_on_strangers(list("--exclude", expressions)?, settings);
+    Ok(excluded)
+}
+
+/// One list often serves many runs, so a host that was not there to be excluded is no error.
+pub fn remark_on_strangers(excluded: HostList, settings: &Settings) {
+    let known: HashSet<_> = (settings.excluded_hosts.iter())
+        .map(|name| name.to_ascii_lowercase())
+        .collect();
+    let mut strangers = excluded.into_names();
+    strangers.retain(|name| !known.contains(&name.to_ascii_lowercase()));
+    if !strangers.is_empty() {
+        let strangers = quoted(&hosts::fold(strangers));
+        crate::terminal::complain(&format!(
+            "--exclude names {strangers}, which the hosts do not include"
+        ));
     }
+}
+
+/// What is printed of a verdict.
+#[derive(Args, Clone, Copy, Default)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// Print the summary as JSON, and nothing else
+    #[arg(long)]
+    pub json: bool,
+    /// Print only the errors, the warnings and the verdict
+    #[arg(long, short)]
+    pub quiet: bool,
 }
 
 #[derive(Args)]
@@ -267,6 +302,24 @@ pub struct Scope {
     pub cabling: Vec<PathBuf>,
 }
 
+impl Scope {
+    /// Each file that is given takes the place of the one in the settings. Routes go with their topology.
+    pub fn read_fabric_files(&self, settings: &mut Settings) -> Result<(), InputError> {
+        if let Some(path) = &self.topology {
+            let (text, topology) = input::load(path, Topology::parse)?;
+            let routes = self
+                .routes
+                .as_ref()
+                .map(|path| tables::read(path, &topology));
+            (settings.topology, settings.routes) = (text, routes.transpose()?);
+        }
+        if !self.cabling.is_empty() {
+            settings.cabling = cabling(&self.cabling)?;
+        }
+        Ok(())
+    }
+}
+
 /// The text of each file.
 pub fn cabling(paths: &[PathBuf]) -> Result<Vec<String>, InputError> {
     paths
@@ -277,7 +330,7 @@ pub fn cabling(paths: &[PathBuf]) -> Result<Vec<String>, InputError> {
 
 pub fn policy(path: &std::path::Path) -> Result<(String, Policy), InputError> {
     input::load(path, |text| {
-        let policy = Policy::parse(text)?;
+        let policy = Policy::parse_new(text)?;
         let causes = rdmatrix_diagnose::Cause::ALL
             .iter()
             .map(|cause| cause.name());
@@ -318,7 +371,7 @@ fn allocation() -> Result<Option<Vec<String>>, InputError> {
 
 /// Whether this process is in a Slurm allocation that has all the run's hosts.
 pub fn is_allocated(settings: &Settings) -> Result<bool, InputError> {
-    let nodes: std::collections::HashSet<_> = allocation()?.into_iter().flatten().collect();
+    let nodes: HashSet<_> = allocation()?.into_iter().flatten().collect();
     Ok(settings
         .hosts
         .iter()
@@ -340,21 +393,8 @@ pub struct Measurement {
 impl Measurement {
     pub fn settings(&self, launch: &Launch) -> Result<Settings, InputError> {
         let (scope, base) = (&self.scope, self.traffic.settings());
-        let topology = scope
-            .topology
-            .as_ref()
-            .map(|path| input::load(path, Topology::parse))
-            .transpose()?;
-        let routes = scope
-            .routes
-            .as_ref()
-            .zip(topology.as_ref())
-            .map(|(path, (_, topology))| tables::read(path, topology))
-            .transpose()?;
         let mut settings = Settings {
-            routes,
             cover: scope.cover,
-            cabling: cabling(&scope.cabling)?,
             probes_named: !scope.probes.is_empty(),
             probes: if scope.probes.is_empty() {
                 base.probes.clone()
@@ -375,9 +415,9 @@ impl Measurement {
             incast: scope.incast.unwrap_or_default(),
             soak_us: scope.soak.unwrap_or_default().as_micros() as u64,
             min_gbps: scope.min_gbps,
-            topology: topology.map(|(text, _)| text).unwrap_or_default(),
             ..base
         };
+        scope.read_fabric_files(&mut settings)?;
         let mut implied = launch.apply(&mut settings)?;
         if launch.simulate.is_some() {
             rdmatrix_sim::World::of(&settings)?;
@@ -392,18 +432,18 @@ impl Measurement {
             return Err(InputError::new("no hosts: give --hosts or --hostfile"));
         }
         let reference = list("--reference", &scope.reference)?;
-        settings.hosts = self.hosts.names(&implied)?;
-        if let Some(both) = settings
-            .hosts
-            .iter()
-            .find(|name| reference.contains(name) && self.hosts.are_given())
-        {
+        settings.hosts = self.hosts.listed(&implied)?;
+        let excluded = list("--exclude", &self.hosts.exclude)?;
+        if let Some(both) = settings.hosts.iter().find(|name| {
+            reference.contains(name) && !excluded.contains(name) && self.hosts.are_given()
+        }) {
             return Err(InputError::new(format!(
                 "{both} is both a host under test and a reference host"
             )));
         }
         settings.hosts.retain(|name| !reference.contains(name));
-        settings.reference_hosts = self.hosts.without_excluded(reference)?;
+        settings.reference_hosts = reference.into_names();
+        exclude(&mut settings, &self.hosts.exclude)?;
         if settings.reference_hosts.is_empty() && !scope.reference.is_empty() {
             return Err(InputError::new("--reference names no host"));
         }

@@ -8,6 +8,7 @@ use crate::Error;
 use prost::Message;
 use rdmatrix_core::{InputError, Run};
 use rdmatrix_proto::{Header, Question, Record, record::Entry};
+use sha2::{Digest, Sha256};
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
@@ -129,9 +130,32 @@ fn open(folder: &Path, options: &OpenOptions) -> Result<(File, PathBuf), InputEr
 
 pub fn read(folder: &Path) -> Result<Run, InputError> {
     let (file, path) = open(folder, OpenOptions::new().read(true))?;
-    parse(BufReader::with_capacity(1 << 20, file))
-        .map(|(run, _)| run)
-        .map_err(|error| error.in_file(&path))
+    let (mut run, _) =
+        parse(BufReader::with_capacity(1 << 20, file)).map_err(|error| error.in_file(&path))?;
+    let sha256 = sha256(&path).map_err(|error| InputError::new(error).in_file(&path))?;
+    run.journal_sha256 = Some(sha256);
+    Ok(run)
+}
+
+/// As `sha256sum` prints it.
+pub fn sha256(path: &Path) -> io::Result<String> {
+    let (mut input, mut hash) = (
+        BufReader::with_capacity(1 << 20, File::open(path)?),
+        Sha256::new(),
+    );
+    loop {
+        let bytes = input.fill_buf()?;
+        if bytes.is_empty() {
+            return Ok(hash
+                .finalize()
+                .iter()
+                .map(|byte| format!("{byte:02x}"))
+                .collect());
+        }
+        hash.update(bytes);
+        let count = bytes.len();
+        input.consume(count);
+    }
 }
 
 pub struct Journal {
@@ -147,7 +171,7 @@ pub struct Journal {
 fn format_for(record: &Record) -> u32 {
     let trial = match &record.entry {
         Some(Entry::Trial(trial)) => trial,
-        Some(Entry::Trace(_)) => return 2,
+        Some(Entry::Trace(_) | Entry::Header(Header { merge: Some(_), .. })) => return 2,
         Some(Entry::Header(Header {
             settings: Some(settings),
             ..
@@ -278,6 +302,11 @@ impl Journal {
         let written = self.write();
         self.buffer.clear();
         written.map_err(|error| self.failed(&error))
+    }
+
+    pub(crate) fn sha256(&self) -> Result<String, Error> {
+        sha256(&self.path)
+            .map_err(|error| Error::Tool(format!("cannot read {}: {error}", self.path.display())))
     }
 
     pub fn sync(&self) -> Result<(), Error> {

@@ -10,6 +10,7 @@ pub mod journal;
 pub mod launch;
 pub mod log;
 mod memory;
+pub mod merge;
 mod phases;
 mod recorder;
 pub mod tls;

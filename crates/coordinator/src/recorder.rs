@@ -35,7 +35,12 @@ impl Recorder {
             version: VERSION.to_owned(),
             started: now_ms() / 1000,
             settings: Some(settings),
+            merge: None,
         };
+        Self::with_header(folder, header)
+    }
+
+    pub(crate) fn with_header(folder: Option<&Path>, header: Header) -> Result<Self, Error> {
         let run = Run::new(header.clone()).map_err(rdmatrix_core::InputError::new)?;
         let journal = folder
             .map(|folder| Journal::create(folder, &header))
@@ -54,13 +59,26 @@ impl Recorder {
         for entry in entries {
             recorder.record(entry)?;
         }
-        recorder.journal.iter().try_for_each(Journal::sync)?;
+        recorder.seal()?;
         Ok(recorder)
     }
 
     pub fn resume(folder: &Path) -> Result<Self, Error> {
         let (journal, run) = Journal::reopen(folder)?;
-        Ok(Self::new(run, Some(journal)))
+        let mut recorder = Self::new(run, Some(journal));
+        recorder.seal()?;
+        Ok(recorder)
+    }
+
+    /// Puts the journal on the disk, and notes its SHA-256.
+    fn seal(&mut self) -> Result<(), Error> {
+        let Some(journal) = &self.journal else {
+            return Ok(());
+        };
+        journal.sync()?;
+        let sha256 = journal.sha256()?;
+        self.run_mut().journal_sha256 = Some(sha256);
+        Ok(())
     }
 
     fn new(run: Run, journal: Option<Journal>) -> Self {
@@ -96,6 +114,12 @@ impl Recorder {
 
     pub fn run(&self) -> &Run {
         &self.run
+    }
+
+    /// For a run that is over.
+    pub fn into_run(mut self) -> Run {
+        self.run_mut();
+        Arc::into_inner(self.run).expect("nothing else holds the run")
     }
 
     /// Takes over how the agents are started, for this sitting only. It has no bearing on the evidence.
@@ -141,7 +165,10 @@ impl Recorder {
 
     pub(crate) fn milestone(&mut self, milestone: Milestone) -> Result<(), Error> {
         self.record(Entry::Milestone(milestone.into()))?;
-        self.journal.iter().try_for_each(Journal::sync)
+        if milestone == Milestone::Resumed {
+            return self.journal.iter().try_for_each(Journal::sync);
+        }
+        self.seal()
     }
 
     /// The result counts from the next flush.

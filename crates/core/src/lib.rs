@@ -10,6 +10,7 @@ pub mod input;
 pub mod limits;
 pub mod matrix;
 pub mod network;
+pub mod options;
 pub mod path;
 pub mod plan;
 pub mod policy;

@@ -177,6 +177,33 @@ pub fn cells_per_rail(new: u64, old: u64, peers: u64) -> u64 {
         + old * (WITNESSES as u64).min(old.saturating_sub(1))
 }
 
+/// The plan for fewer hosts. `new_place` gives each host's place among those that stay.
+pub fn for_hosts(plan: &Plan, new_place: &[Option<u32>]) -> Plan {
+    let mut kept = Plan {
+        listed: plan.listed,
+        cross_rail: plan.cross_rail,
+        ..Plan::default()
+    };
+    let mut new_port = Vec::new();
+    for port in &plan.ports {
+        let host = new_place[port.host as usize];
+        new_port.push(host.map(|_| kept.ports.len() as u32));
+        kept.ports.extend(host.map(|host| PlannedPort {
+            host,
+            ..port.clone()
+        }));
+    }
+    for (source, destination) in plan.sources.iter().zip(&plan.destinations) {
+        if let Some((source, destination)) =
+            new_port[*source as usize].zip(new_port[*destination as usize])
+        {
+            kept.sources.push(source);
+            kept.destinations.push(destination);
+        }
+    }
+    kept
+}
+
 pub fn make(run: &Run, memory: u64) -> Result<Plan, InputError> {
     if let Some(plan) = run
         .settings

@@ -1,6 +1,7 @@
 //! The evidence of a run, built record by record. A live run and a stored one go through the same code.
 
 mod apply;
+mod merged;
 
 use crate::cells::Cells;
 use crate::matrix::{Column, Measured};
@@ -55,6 +56,10 @@ pub struct Run {
     /// Seconds since 1970.
     pub started: u64,
     pub settings: Settings,
+    /// Set if it was put together from a run and its retests.
+    pub merge: Option<rdmatrix_proto::Merge>,
+    /// Of the journal's file, in hexadecimal. `None` while it is being written, or if there is none.
+    pub journal_sha256: Option<String>,
     pub topology: Option<Topology>,
     pub forwarding: Option<Forwarding>,
     pub cabling: Vec<Planned>,
@@ -101,6 +106,11 @@ impl Run {
         !self.is_simulated() && !self.is_imported()
     }
 
+    /// Whether its agents had joined `rdmatrix serve`, so that nothing started them.
+    pub fn is_served(&self) -> bool {
+        self.is_measured() && self.settings.rsh.is_empty() && !self.settings.slurm
+    }
+
     /// Whether another tool measured it.
     pub fn is_imported(&self) -> bool {
         self.settings.import.is_some()
@@ -113,11 +123,15 @@ impl Run {
 
     /// Whether its moments were measured. Otherwise they only give the order of the phases.
     pub fn is_timed(&self) -> bool {
-        !self.clock.has_guessed
+        !self.clock.has_guessed && self.parts().iter().all(|part| part.timed)
     }
 
     /// Seconds since 1970, unless the run's clock has stood still.
     pub fn date_of(&self, moment: Moment) -> Option<u64> {
+        if let Some((_, part)) = self.part_at(moment) {
+            let since = moment.since(Moment(part.offset_ms));
+            return (part.dated).then(|| part.started.saturating_add(since.as_secs()));
+        }
         let is_known = self.is_timed() && !self.clock.has_stood_still;
         is_known.then(|| self.started.saturating_add(moment.seconds().round() as u64))
     }
@@ -384,6 +398,19 @@ impl Run {
 
     /// How far each of a port's counters rose during the traffic.
     pub fn counter_rises(&self, port: PortId) -> Vec<(&str, u64)> {
+        let latest = self.latest_counter_rises(port);
+        let Some(earlier) = self.earlier_counters(port) else {
+            return latest;
+        };
+        let mut rises: std::collections::BTreeMap<_, _> = latest.into_iter().collect();
+        for (name, rise) in &earlier.rises {
+            let sum = rises.entry(name).or_default();
+            *sum = sum.saturating_add(*rise);
+        }
+        rises.into_iter().collect()
+    }
+
+    fn latest_counter_rises(&self, port: PortId) -> Vec<(&str, u64)> {
         let ends = self
             .opening_facts(port)
             .zip(self.facts(port))

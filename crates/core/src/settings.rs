@@ -11,6 +11,31 @@ pub fn default_probes() -> Vec<i32> {
         .to_vec()
 }
 
+/// Takes hosts out of a run's settings, and out of the plan of its retest.
+pub fn exclude(settings: &mut Settings, excluded: &HostList) {
+    let (mut new_place, mut count) = (Vec::new(), 0);
+    for name in settings.hosts.iter().chain(&settings.reference_hosts) {
+        if excluded.contains(name) {
+            settings.excluded_hosts.push(name.clone());
+            new_place.push(None);
+        } else {
+            new_place.push(Some(count));
+            count += 1;
+        }
+    }
+    settings.hosts.retain(|name| !excluded.contains(name));
+    settings
+        .reference_hosts
+        .retain(|name| !excluded.contains(name));
+    if let Some(plan) = settings
+        .retest
+        .as_mut()
+        .and_then(|retest| retest.plan.as_mut())
+    {
+        *plan = plan::for_hosts(plan, &new_place);
+    }
+}
+
 /// The rules about --memory and --gpu, which hold for one host too.
 pub fn check_memory(settings: &Settings) -> Result<(), InputError> {
     let is_in_gpu = Memory::try_from(settings.memory)
@@ -35,6 +60,16 @@ pub fn check_memory(settings: &Settings) -> Result<(), InputError> {
 
 /// The matrix may take `memory` bytes.
 pub fn check(settings: &Settings, memory: u64) -> Result<(), InputError> {
+    if settings.hosts.len() == 1 && settings.reference_hosts.is_empty() {
+        return Err(InputError::new(
+            "a run needs two hosts or more, and has one",
+        ));
+    }
+    check_survey(settings, memory)
+}
+
+/// The same for reading the hosts' facts, for which one host will do.
+pub fn check_survey(settings: &Settings, memory: u64) -> Result<(), InputError> {
     let (new, old) = (settings.hosts.len(), settings.reference_hosts.len());
     let mut distinct = HostList::default();
     settings
@@ -56,7 +91,6 @@ pub fn check(settings: &Settings, memory: u64) -> Result<(), InputError> {
             "an imported run cannot be measured",
         ),
         (new == 0, "there is no host to test"),
-        (new + old < 2, "a run needs two hosts or more, and has one"),
         (
             distinct.into_names().len() < new + old,
             "a host is listed twice",

@@ -1,7 +1,7 @@
 //! The measurements of one pair in depth.
 
 use crate::{PortId, matrix::Fault};
-use rdmatrix_proto::{Reading, Spec};
+use rdmatrix_proto::{PairStudy, Reading, Spec, StudyPoint};
 
 /// What a measurement varies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +19,16 @@ pub enum Series {
 }
 
 impl Series {
+    const ALL: [Self; 7] = [
+        Self::Basic,
+        Self::ByCm,
+        Self::Duplex,
+        Self::Size,
+        Self::Depth,
+        Self::QueuePairs,
+        Self::Memory,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Basic => "alone",
@@ -42,6 +52,34 @@ pub struct Point {
 }
 
 impl Point {
+    fn to_message(&self) -> StudyPoint {
+        let fault = self.result.and_then(Result::err);
+        StudyPoint {
+            series: self.series.name().to_owned(),
+            reverse: self.reverse,
+            spec: Some(self.spec),
+            reading: self.result.and_then(Result::ok),
+            failure: fault.map(|fault| fault.failure),
+            delivered: fault.and_then(|fault| fault.delivered),
+        }
+    }
+
+    /// `None` for a series of a later release.
+    fn of_message(point: &StudyPoint) -> Option<Self> {
+        let fault = point.failure.map(|failure| Fault {
+            failure,
+            delivered: point.delivered,
+        });
+        Some(Self {
+            series: Series::ALL
+                .into_iter()
+                .find(|own| own.name() == point.series)?,
+            reverse: point.reverse,
+            spec: point.spec?,
+            result: fault.map(Err).or(point.reading.map(Ok)),
+        })
+    }
+
     pub fn value(&self) -> Option<f64> {
         Some(self.result?.ok()?.value.into())
     }
@@ -54,6 +92,25 @@ pub struct Study {
 }
 
 impl Study {
+    pub fn to_message(&self) -> PairStudy {
+        PairStudy {
+            first: self.ports[0].0,
+            second: self.ports[1].0,
+            points: self.points.iter().map(Point::to_message).collect(),
+            finished: self.finished,
+        }
+    }
+
+    /// `None` if it does not fit a run of this many ports, or this release.
+    pub fn of_message(study: &PairStudy, ports: usize) -> Option<Self> {
+        let points: Option<_> = study.points.iter().map(Point::of_message).collect();
+        ((study.first.max(study.second) as usize) < ports).then_some(Self {
+            ports: [study.first, study.second].map(PortId),
+            points: points?,
+            finished: study.finished,
+        })
+    }
+
     /// The source and the destination.
     pub fn ends(&self, reverse: bool) -> [PortId; 2] {
         let [first, second] = self.ports;

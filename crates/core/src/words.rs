@@ -33,11 +33,31 @@ pub fn significant(value: f64, digits: i32) -> String {
 }
 
 pub fn rate(gbps: f64) -> String {
+    rate_to(gbps, 3)
+}
+
+fn rate_to(gbps: f64, digits: i32) -> String {
     if gbps < 1.0 {
-        format!("{} Mb/s", significant(gbps * 1e3, 3))
+        format!("{} Mb/s", significant(gbps * 1e3, digits))
     } else {
-        format!("{} Gb/s", significant(gbps, 3))
+        format!("{} Gb/s", significant(gbps, digits))
     }
+}
+
+/// Two rates, with as many digits as it takes to tell them apart.
+pub fn distinct_rates(one: f64, other: f64) -> [String; 2] {
+    distinct([one, other], rate_to)
+}
+
+/// The same for plain numbers.
+pub fn distinct_numbers(one: f64, other: f64) -> [String; 2] {
+    distinct([one, other], significant)
+}
+
+fn distinct(values: [f64; 2], show: fn(f64, i32) -> String) -> [String; 2] {
+    let shown = |digits| values.map(|value| show(value, digits));
+    let mut longer = (3..=9).map(shown);
+    longer.find(|[one, other]| one != other).unwrap_or(shown(3))
 }
 
 pub fn bytes(count: u64) -> String {
@@ -86,4 +106,19 @@ pub fn timestamp(seconds: u64) -> String {
         std::time::UNIX_EPOCH + std::time::Duration::from_secs(seconds.min(END_OF_9999)),
     )
     .to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reading_never_looks_like_the_limit_that_it_breaks() {
+        assert_eq!(distinct_rates(247.3, 340.0), ["247 Gb/s", "340 Gb/s"]);
+        assert_eq!(
+            distinct_rates(349.97, 350.0),
+            ["349.97 Gb/s", "350.00 Gb/s"]
+        );
+        assert_eq!(distinct_numbers(20.004, 20.0), ["20.004", "20.000"]);
+    }
 }

@@ -81,9 +81,10 @@ pub fn assess<'a>(run: &'a Run, policy: &'a Policy, now: u64) -> Assessment<'a> 
         policy,
     );
     let loads = checks::load::measure(run, &findings);
-    let of_load = checks::oversubscribed::check(run, policy, &loads, &mut findings);
+    let of_load = checks::oversubscribed::check(run, &yardstick.rules, &loads, &mut findings);
     findings.extend(of_load);
-    checks::policy::waive(run, policy, now, &mut findings);
+    checks::waivers::waive(run, policy, now, &mut findings);
+    findings.extend(checks::unmatched::check(run, policy));
     let (standings, verdict, doubts) = standing::judge(run, &grades, &findings);
     let is_at_fault = standing::at_fault(run, &findings);
 
@@ -121,6 +122,7 @@ pub fn check_inventory(run: &Run) -> Vec<Finding> {
     let found = checks::all(run, Vec::new())
         .into_iter()
         .map(|(finding, _)| finding)
+        .chain(checks::unmatched::check(run, &Policy::default()))
         .collect();
     let mut findings = render::merge::tidy(run, found);
     render::cables::place_ports(run, &mut findings);
@@ -139,7 +141,8 @@ pub struct HostAssessment {
 /// Judges a run of one host, whose only measurements are trials between its own ports.
 pub fn assess_host(run: &Run, policy: &Policy, now: u64) -> HostAssessment {
     let mut findings = checks::one_host::check(run, policy);
-    checks::policy::waive(run, policy, now, &mut findings);
+    checks::waivers::waive(run, policy, now, &mut findings);
+    findings.extend(checks::unmatched::of_one_host(run, policy));
     let mut findings = render::merge::tidy(run, findings);
     render::cables::place_ports(run, &mut findings);
     let verdict = if findings.iter().any(Finding::is_binding) {

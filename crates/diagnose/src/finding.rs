@@ -159,6 +159,9 @@ pub struct Finding {
     /// Something that the verdict needs was not measured on the suspects.
     #[serde(skip)]
     pub(crate) unmeasured: bool,
+    /// It stands for the same fault in each of its hosts.
+    #[serde(skip)]
+    pub(crate) is_of_many: bool,
 }
 
 /// A folded list that is short enough for a sentence.
@@ -210,6 +213,7 @@ impl Finding {
             },
             topic: None,
             unmeasured: false,
+            is_of_many: false,
         }
     }
 

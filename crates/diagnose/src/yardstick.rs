@@ -1,7 +1,7 @@
 //! What a reading is compared with.
 
 use crate::trials::Pair;
-use rdmatrix_core::policy::Policy;
+use rdmatrix_core::policy::{Bandwidth, GroupId, Limit, Policy, PortRules};
 use rdmatrix_core::specs::{self, Flavour};
 use rdmatrix_core::{CellId, PortId, Run, words};
 use rdmatrix_proto::{Baseline, PortFacts, Probe};
@@ -36,7 +36,8 @@ enum Rule {
     Typical(f64),
     Cap(f64),
     MinGbps,
-    Policy(&'static str, &'static str),
+    /// Its table and its key.
+    Policy(&'static str, &'static str, Option<GroupId>),
 }
 
 /// The least reading that passes, and the rule that sets it.
@@ -46,18 +47,33 @@ pub struct Floor {
     rule: Rule,
 }
 
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::None => f.write_str("no rule applies"),
+            Self::Ceiling(gbps) => write!(f, "the links and slots carry {}", words::rate(gbps)),
+            Self::Typical(gbps) => write!(f, "like cells read {}", words::rate(gbps)),
+            Self::Cap(gbps) => write!(f, "the traffic was capped at {}", words::rate(gbps)),
+            Self::MinGbps => f.write_str("--min-gbps"),
+            Self::Policy(table, key, None) => write!(f, "the policy's {table}.{key}"),
+            Self::Policy(table, key, Some(group)) => {
+                write!(f, "the policy's {table}.{key} in {group}")
+            }
+        }
+    }
+}
+
 impl fmt::Display for Floor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} (", words::rate(self.gbps))?;
-        match self.rule {
-            Rule::None => f.write_str("no rule applies"),
-            Rule::Ceiling(gbps) => write!(f, "the links and slots carry {}", words::rate(gbps)),
-            Rule::Typical(gbps) => write!(f, "like cells read {}", words::rate(gbps)),
-            Rule::Cap(gbps) => write!(f, "the traffic was capped at {}", words::rate(gbps)),
-            Rule::MinGbps => f.write_str("--min-gbps"),
-            Rule::Policy(table, key) => write!(f, "the policy's {table}.{key}"),
-        }?;
-        f.write_str(")")
+        write!(f, "{} ({})", words::rate(self.gbps), self.rule)
+    }
+}
+
+impl Floor {
+    /// A reading below it, and itself with its rule.
+    pub(crate) fn words_beside(&self, gbps: f64) -> [String; 2] {
+        let [reading, floor] = words::distinct_rates(gbps, self.gbps);
+        [reading, format!("{floor} ({})", self.rule)]
     }
 }
 
@@ -92,7 +108,7 @@ impl Readings {
 
 pub struct Yardstick<'a> {
     run: &'a Run,
-    pub(crate) policy: &'a Policy,
+    pub(crate) rules: PortRules<'a>,
     rates: Vec<Rates>,
     baselines: FxHashMap<Class, Baseline>,
     /// Messages are large and many enough to fill a link.
@@ -139,7 +155,7 @@ impl<'a> Yardstick<'a> {
             .collect();
         let mut yardstick = Self {
             run,
-            policy,
+            rules: PortRules::new(run, policy),
             rates,
             baselines: FxHashMap::default(),
             saturates,
@@ -275,10 +291,10 @@ impl<'a> Yardstick<'a> {
 
     /// For a pair that need not be a cell.
     pub(crate) fn floor_between(&self, probe: Probe, pair: Pair) -> Floor {
-        self.floor_under(self.policy, probe, pair)
+        self.floor_under(&self.rules, probe, pair)
     }
 
-    pub(crate) fn floor_under(&self, policy: &Policy, probe: Probe, pair: Pair) -> Floor {
+    pub(crate) fn floor_under(&self, rules: &PortRules<'_>, probe: Probe, pair: Pair) -> Floor {
         let mut floor = Floor {
             gbps: 0.0,
             rule: Rule::None,
@@ -312,29 +328,35 @@ impl<'a> Yardstick<'a> {
             &Rule::Ceiling,
         );
         raise(self.run.settings.min_gbps, Some(1.0), &|_| Rule::MinGbps);
-        if let Some((table, rules)) = policy.bandwidth_of(probe) {
-            let median = baseline.map(|baseline| f64::from(baseline.median_gbps));
-            let opposite = || {
-                Some(f64::from(
-                    self.run
-                        .column(probe)?
-                        .latest(self.run.cells.find(pair.1, pair.0)?)?
-                        .ok()?,
-                ))
+        if let Some((table, _)) = rules.policy.bandwidth_of(probe) {
+            let least = |key: fn(&Bandwidth) -> Option<f64>| {
+                rules.least(pair, |tables| key(tables.bandwidth_of(probe)?.1))
             };
-            raise(rules.min_gbps, Some(1.0), &|_| {
-                Rule::Policy(table, "min_gbps")
-            });
-            raise(lesser(a.link, b.link), rules.min_share_of_link, &|_| {
-                Rule::Policy(table, "min_share_of_link")
-            });
-            raise(median, rules.min_share_of_median, &|_| {
-                Rule::Policy(table, "min_share_of_median")
-            });
-            let share = rules.max_asymmetry.map(|gap| 1.0 - gap);
-            raise(share.and_then(|_| opposite()), share, &|_| {
-                Rule::Policy(table, "max_asymmetry")
-            });
+            let mut apply = |key, limit: Option<Limit<f64>>, base: &dyn Fn() -> Option<f64>| {
+                if let Some(Limit { value, group }) = limit {
+                    raise(base(), Some(value), &|_| Rule::Policy(table, key, group));
+                }
+            };
+            let opposite = || {
+                let cell = self.run.cells.find(pair.1, pair.0)?;
+                Some(f64::from(self.run.column(probe)?.latest(cell)?.ok()?))
+            };
+            apply("min_gbps", least(|own| own.min_gbps), &|| Some(1.0));
+            apply(
+                "min_share_of_link",
+                least(|own| own.min_share_of_link),
+                &|| lesser(a.link, b.link),
+            );
+            apply(
+                "min_share_of_median",
+                least(|own| own.min_share_of_median),
+                &|| baseline.map(|baseline| f64::from(baseline.median_gbps)),
+            );
+            apply(
+                "max_asymmetry",
+                least(|own| Some(1.0 - own.max_asymmetry?)),
+                &opposite,
+            );
         }
         let cap = self.run.settings.cap_gbps;
         let of_cap = cap
@@ -369,12 +391,14 @@ impl<'a> Yardstick<'a> {
 
     /// The latency rule that a cell breaks, in words.
     pub(crate) fn excess_latency(&self, cell: CellId) -> Option<String> {
-        let (rules, column) = (&self.policy.latency, self.run.column(self.latency_probe())?);
-        let over = |value: f32, limit: Option<f64>, what: &str, key: &str| {
-            let limit = limit.filter(|limit| f64::from(value) > *limit)?;
+        let column = self.run.column(self.latency_probe())?;
+        let over = |us: f32, limit: Option<Limit<f64>>, what: &str, key: &str| {
+            let limit = limit.filter(|limit| f64::from(us) > limit.value)?;
+            let [us, _] = words::distinct_numbers(us.into(), limit.value);
             Some(format!(
-                "{what} is {} us, over {limit} us (the policy's latency.{key})",
-                words::significant(value.into(), 3)
+                "{what} is {us} us, over {} us (the policy's {})",
+                limit.value,
+                limit.key(key)
             ))
         };
         let own_us = column.first(cell)?.ok()?;
@@ -387,13 +411,17 @@ impl<'a> Yardstick<'a> {
                 "it takes {own} us, where most cells take {usual} us"
             ));
         }
-        over(own_us, rules.max_us, "the median round trip", "max_us").or_else(|| {
-            over(
-                column.tail(cell)?.0,
-                rules.max_p99_us,
-                "the 99th percentile",
-                "max_p99_us",
-            )
+        let of_median = self.most_us(cell);
+        over(own_us, of_median, "the median round trip", "latency.max_us").or_else(|| {
+            let (tail, pair) = (column.tail(cell)?, self.run.cells.ports(cell));
+            let of_tail = self.rules.most(pair, |tables| tables.latency.max_p99_us);
+            over(tail.0, of_tail, "the 99th percentile", "latency.max_p99_us")
         })
+    }
+
+    /// The longest median round trip that the policy allows a cell.
+    pub fn most_us(&self, cell: CellId) -> Option<Limit<f64>> {
+        let pair = self.run.cells.ports(cell);
+        self.rules.most(pair, |tables| tables.latency.max_us)
     }
 }

@@ -1,19 +1,20 @@
-// The run's data, as src/html/sheets.rs writes it.
+// The run's data, as src/html writes it.
 
 /**
  * @typedef {{id: number, host: string, name: string, switch: ?string, lid: ?number, gids: Record<number, string>}} Port
  * @typedef {{byGid: boolean, slots: [number, number], mtu: number}} Route
- * @typedef {{status: number, probes: [string, string][], delivered: ?boolean, error: string, finding: number, route: ?Route}} Kind
+ * @typedef {{status: number, probes: [string, string][], delivered: ?boolean, error: string, findings: number[], route: ?Route}} Kind
  * @typedef {{value: number, words: string}} Limit
  * @typedef {{title: string, ports: Port[], cells: number, troubled: number, kinds: Kind[], limits: (?Limit)[], packed: string}} PackedSheet
- * @typedef {{name: string, isRate: boolean}} Metric
- * @typedef {{sheet: number, hasCells: boolean, ports: number[]}} Finding
- * @typedef {{metrics: Metric[], sheets: PackedSheet[], findings: Finding[]}} Data
+ * @typedef {{name: string, probe: string, isRate: boolean, fetches: boolean}} Metric
+ * @typedef {{sheet: number, from: string, to: string, probe: ?string, finding: number}} Problem
+ * @typedef {{summary: string, severity: string, cellsOn: Record<number, number>, ports: number[], start: ?Problem}} Finding
+ * @typedef {{probes: string[], metrics: Metric[], sheets: PackedSheet[], findings: Finding[], unexplained: Problem[], hosts: string}} Data
  */
 
 /** From best to worst, as `Kind.status` counts them. */
 const STATUSES = ["pass", "untested", "slow", "flaky", "fail"];
-const MARKS = ["", "?", "s", "~", "×"];
+const MARKS = ["", "?", "!", "~", "×"];
 
 /**
  * @template {typeof Element} T
@@ -55,6 +56,37 @@ function withUnit(metric, value, digits = 3) {
   return value < 1 ? `${significant(value * 1e3, digits)} Mb/s` : `${significant(value, digits)} Gb/s`;
 }
 
+/** @param {Port} port */
+function fullName(port) {
+  return `${port.host}/${port.name}`;
+}
+
+/** @param {string} packed Compressed, and then in base 64. */
+function inflate(packed) {
+  const text = atob(packed);
+  const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+}
+
+/** @param {string} words @param {() => void} action */
+function button(words, action) {
+  const made = make("button", { type: "button" }, words);
+  made.addEventListener("click", action);
+  return made;
+}
+
+/** A list of facts. Those without a value are left out. @param {[string, ?(Node | string)][]} rows */
+function factList(rows) {
+  const entries = rows.flatMap(([title, value]) => (value ? [make("dt", {}, title), make("dd", { "data-field": title }, value)] : []));
+  return make("dl", { class: "facts" }, ...entries);
+}
+
+/** Links to findings, by their numbers. @param {(number | string)[]} numbers */
+function findingLinks(numbers) {
+  const links = numbers.flatMap((number) => [", ", make("a", { href: `#finding-${number}` }, `number ${number}`)]);
+  return numbers.length ? make("span", {}, ...links.slice(1)) : null;
+}
+
 /** One rail's cells, row by row. A cell is an index into the arrays. */
 class Sheet {
   /** @param {PackedSheet} packed @param {Uint8Array} bytes */
@@ -94,10 +126,13 @@ class Sheet {
 
   /** @param {PackedSheet} packed */
   static async unpack(packed) {
-    const text = atob(packed.packed);
-    const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
-    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-    return new Sheet(packed, new Uint8Array(await new Response(stream).arrayBuffer()));
+    return new Sheet(packed, new Uint8Array(await inflate(packed.packed).arrayBuffer()));
+  }
+
+  /** The port of this full name, or else that host's port on this sheet, or -1. @param {string} name */
+  portLike(name) {
+    const exact = this.ports.findIndex((port) => fullName(port) === name);
+    return exact >= 0 ? exact : this.ports.findIndex((port) => port.host === name.split("/")[0]);
   }
 
   /** The cell from one port to another, or -1. @param {number} row @param {number} column */

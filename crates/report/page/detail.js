@@ -10,7 +10,7 @@ function pathWords(from, to, { byGid, slots, mtu }) {
 /** @param {Sheet} sheet @param {number} row @param {number} column */
 function direction(sheet, row, column) {
   const [from, to, cell] = [sheet.ports[row], sheet.ports[column], sheet.find(row, column)];
-  const heading = make("h4", {}, `${from.host}/${from.name} → ${to.host}/${to.name}`);
+  const heading = make("h4", {}, `${fullName(from)} → ${fullName(to)}`);
   if (cell < 0) return make("section", {}, heading, make("p", {}, "Not part of this run."));
   const kind = sheet.kind(cell);
   const status = STATUSES[kind.status];
@@ -26,19 +26,25 @@ function direction(sheet, row, column) {
     ["error", kind.error],
     ["path", kind.route && pathWords(from, to, kind.route)],
     ["switches", (from.switch ?? to.switch) && `${from.switch ?? "unknown"} to ${to.switch ?? "unknown"}`],
-    ["finding", kind.finding ? make("a", { href: `#finding-${kind.finding}` }, `number ${kind.finding}`) : null],
+    ["finding", findingLinks(kind.findings)],
   ];
-  const entries = rows.flatMap(([title, value]) => (value ? [make("dt", {}, title), make("dd", { "data-field": title }, value)] : []));
-  return make("section", {}, heading, make("dl", { class: "facts" }, ...entries));
+  return make("section", {}, heading, factList(rows));
+}
+
+/** @param {string} host */
+function hostButton(host) {
+  return button(`About ${host}`, () => go({ host }).then(() => element("hosts", HTMLElement).scrollIntoView()));
 }
 
 /** @param {HeatMap} map */
 function showDetail({ sheet, chosen, order }) {
   const panel = element("detail", HTMLElement);
+  panel.classList.toggle("chosen", Boolean(chosen));
   if (!chosen) return panel.replaceChildren(make("p", { class: "hint" }, "Choose a cell to see both of its directions."));
   const [column, row] = chosen.map((place) => order[place]);
-  if (row !== column) return panel.replaceChildren(direction(sheet, row, column), direction(sheet, column, row));
+  const hosts = make("p", { class: "controls" }, ...[...new Set([row, column].map((port) => sheet.ports[port].host))].map(hostButton));
+  if (row !== column) return panel.replaceChildren(direction(sheet, row, column), direction(sheet, column, row), hosts);
   const port = sheet.ports[row];
   const about = [port.switch && `On switch ${port.switch}.`, "Its row is what it sends, and its column what it receives."];
-  panel.replaceChildren(make("h4", {}, `${port.host}/${port.name}`), make("p", {}, about.filter(Boolean).join(" ")));
+  panel.replaceChildren(make("h4", {}, fullName(port)), make("p", {}, about.filter(Boolean).join(" ")), hosts);
 }

@@ -42,9 +42,32 @@ class HeatMap {
   }
 
   fit() {
-    const room = Math.min((this.canvas.parentElement?.clientWidth ?? 0) - this.margin, 720);
+    const room = Math.min((this.canvas.parentElement?.clientWidth ?? 0) - this.margin - 8, 720);
     this.side = Math.floor(Math.max(40, Math.min(room, LARGEST_CELL * this.order.length)));
     [this.size, this.left, this.top] = [this.side / Math.max(1, this.order.length), 0, 0];
+  }
+
+  /** Shows the same part of the map. @param {{side: number, size: number, left: number, top: number, order: number[]}} other */
+  zoomLike({ side, size, left, top, order }) {
+    this.fit();
+    this.zoom((size * order.length) / side || 1);
+    this.moveTo(left, top);
+  }
+
+  resize() {
+    this.zoomLike({ ...this });
+  }
+
+  /** Zooms in on the chosen cell until names can be read. */
+  closeIn() {
+    this.zoom(Math.max(1, 14 / this.size));
+    if (this.chosen) this.centreOn(...this.chosen);
+  }
+
+  /** @param {number} x @param {number} y */
+  bringIntoView(x, y) {
+    const [right, down] = [x - this.left, y - this.top];
+    if (Math.min(right, down) < -0.5 || Math.max(right, down) > this.side / this.size - 0.5) this.centreOn(x, y);
   }
 
   /** @param {number} left @param {number} top */
@@ -92,7 +115,7 @@ class HeatMap {
     const image = context.createImageData(width, width);
     const [pixels, ranks] = [new Uint32Array(image.data.buffer), new Uint8Array(width * width)];
     this.eachVisible((row, cell, x, y, colour) => {
-      const status = this.sheet.statuses[cell];
+      const status = this.painter.status(cell);
       const rank = 1 + status + (this.isLit?.(row, cell) ? STATUSES.length : 0);
       const size = Math.ceil(ratio * (status > 0 ? Math.max(this.size, LEAST_TROUBLE) : this.size));
       const [left, top] = [Math.min(Math.floor(x * ratio), width - size), Math.min(Math.floor(y * ratio), width - size)];
@@ -116,7 +139,7 @@ class HeatMap {
       context.fillRect(x + 0.5, y + 0.5, size - 1, size - 1);
       const text = this.painter.text(row, cell, size);
       if (!text) return;
-      context.font = `${this.sheet.statuses[cell] ? 700 : 400} ${Math.min(text.length > 1 ? 12 : 20, size)}px system-ui, sans-serif`;
+      context.font = `${this.painter.status(cell) ? 700 : 400} ${Math.min(text.length > 1 ? 12 : 20, size)}px system-ui, sans-serif`;
       context.fillStyle = inkOn(colour);
       context.fillText(text, x + size / 2, y + size / 2 + 1, size - 2);
     });
@@ -168,6 +191,7 @@ class HeatMap {
     if (!context) return;
     this.canvas.width = this.canvas.height = Math.ceil(whole * ratio);
     this.canvas.style.width = this.canvas.style.height = `${whole}px`;
+    this.canvas.classList.toggle("zoomed", this.size * this.order.length > this.side + 1);
     context.setTransform(ratio, 0, 0, ratio, this.margin * ratio, this.margin * ratio);
     context.textBaseline = "middle";
     this.drawSwitches(context);
@@ -189,7 +213,7 @@ class HeatMap {
   }
 
   /** The first cell after the chosen one that is lit, or else that did not pass. @returns {?[number, number]} */
-  nextProblem() {
+  nextCell() {
     const { sheet, order } = this;
     const [count, [after, start]] = [order.length, this.chosen ?? [-1, 0]];
     for (let step = 0; step <= count && count > 0; step++) {

@@ -30,7 +30,7 @@ function inkOn(colour) {
 const WIDEST_GAP = 0.5;
 const STEPS = 63;
 
-/** A view is `status`, `asymmetry`, or the name of a metric. A cell that did not pass looks the same in all. */
+/** A view is one of `VIEWS`. All but `status` show one probe, and mark only the cells that did not pass that. */
 class Painter {
   /** @param {Sheet} sheet @param {string} view */
   constructor(sheet, view) {
@@ -39,6 +39,12 @@ class Painter {
     this.metric = Math.max(0, DATA.metrics.findIndex((metric) => metric.name === view));
     this.values = sheet.readings[this.metric] ?? new Float32Array();
     this.statuses = STATUSES.map(tone);
+    this.hasReadings = view === "asymmetry" || DATA.metrics.some((metric) => metric.name === view);
+    const probe = this.hasReadings ? DATA.metrics[this.metric].probe : view;
+    /** For each kind of cell. A probe that was not asked of it counts as untested. */
+    this.statusOfKind = sheet.kinds.map((kind) =>
+      view === "status" ? kind.status : STATUSES.indexOf(kind.probes.find(([name]) => name === probe)?.[1] ?? "untested"),
+    );
     const [least, most] = DATA.metrics.length && sheet.range(this.metric)[1] > 0 ? sheet.range(this.metric) : [0, 0];
     // A scale of at least a fifth, so that the noise of a healthy fabric does not look like a pattern.
     const isRate = DATA.metrics[this.metric]?.isRate;
@@ -55,6 +61,11 @@ class Painter {
     this.better = ramp("even", "high");
   }
 
+  /** @param {number} cell */
+  status(cell) {
+    return this.statusOfKind[this.sheet.kindOf[cell]];
+  }
+
   /** By what share of the greater of the two a cell reads more than its opposite. @param {number} row @param {number} cell */
   gap(row, cell) {
     const [own, opposite] = [this.values[cell], this.values[this.sheet.find(this.sheet.columns[cell], row)]];
@@ -63,39 +74,48 @@ class Painter {
 
   /** @param {number} row @param {number} cell */
   colour(row, cell) {
-    const status = this.sheet.statuses[cell];
-    if (status > 0 || this.view === "status") return this.statuses[status];
-    if (this.view !== "asymmetry") {
-      return this.ramp[Math.round((STEPS * (this.values[cell] - this.least)) / (this.most - this.least))] ?? this.statuses[0];
+    const status = this.status(cell);
+    const gap = this.view === "asymmetry" ? this.gap(row, cell) : NaN;
+    if (!Number.isNaN(gap) && (status === 0 || STATUSES[status] === "slow")) {
+      return (gap < 0 ? this.worse : this.better)[Math.round(STEPS * Math.min(1, Math.abs(gap) / WIDEST_GAP))];
     }
-    const gap = this.gap(row, cell);
-    if (Number.isNaN(gap)) return this.statuses[0];
-    return (gap < 0 ? this.worse : this.better)[Math.round(STEPS * Math.min(1, Math.abs(gap) / WIDEST_GAP))];
+    if (status > 0 || !this.hasReadings) return this.statuses[status];
+    if (this.view === "asymmetry") return this.statuses[STATUSES.indexOf("untested")];
+    return this.ramp[Math.round((STEPS * (this.values[cell] - this.least)) / (this.most - this.least))] ?? this.statuses[0];
   }
 
   /** What is written in a cell of this many pixels. @param {number} row @param {number} cell @param {number} size */
   text(row, cell, size) {
-    const [mark, value] = [MARKS[this.sheet.statuses[cell]], this.values[cell]];
-    if (this.view === "asymmetry" && !mark) {
+    const [mark, value] = [MARKS[this.status(cell)], this.values[cell]];
+    if (this.view === "asymmetry") {
       const percent = Math.round(100 * this.gap(row, cell));
       const sign = percent < 0 ? "−" : "+";
-      if (size >= 38) return Number.isNaN(percent) ? "" : `${percent ? sign : ""}${Math.abs(percent)}%`;
-      return Math.abs(percent) >= 10 ? sign : "";
+      if (Number.isNaN(percent)) return mark;
+      if (size >= 38) return `${percent ? sign : ""}${Math.abs(percent)}%${mark}`;
+      return mark || (Math.abs(percent) >= 10 ? sign : "");
     }
-    if (size < 38 || !(value >= 0) || (mark && size < 48)) return mark;
+    if (size < 38 || !(value >= 0) || !this.hasNumbers()) return mark;
     const scaled = DATA.metrics[this.metric].isRate && this.most < 1 ? value * 1e3 : value;
-    return `${scaled < 1 ? scaled.toFixed(2) : significant(scaled, 3)} ${mark}`.trim();
+    return `${scaled < 1 ? scaled.toFixed(2) : significant(scaled, 3)}${mark}`;
+  }
+
+  /** Among the statuses of all probes, one probe's reading would seem to be the reason for another's mark. */
+  hasNumbers() {
+    return this.most > 0 && (this.hasReadings || (this.view === "status" && DATA.metrics.filter(({ isRate }) => isRate).every(({ probe }) => probe === DATA.metrics[0].probe)));
   }
 
   caption() {
     const metric = DATA.metrics[this.metric];
-    if (this.view === "asymmetry") return `Each cell's ${metric.name} against the opposite direction's.`;
-    return this.most > 0 ? `Numbers are ${metric.name} in ${withUnit(metric, this.most).split(" ")[1]}.` : "";
+    const sentences = [this.hasReadings && metric.fetches ? "Rows read from columns." : "Rows send to columns."];
+    if (this.view === "status" && DATA.metrics.some(({ fetches }) => fetches)) sentences.push("In read-bw the data flows the other way, so a port that is slow one way marks both its row and its column here.");
+    if (this.view === "asymmetry") sentences.push(`Each cell's ${metric.name} against the opposite direction's.`);
+    else if (this.hasNumbers()) sentences.push(`Numbers are ${metric.name} in ${withUnit(metric, this.most).split(" ")[1]}.`);
+    return sentences.join(" ");
   }
 
   legend() {
     const keys = STATUSES.map((status) => make("span", {}, make("i", { class: `key ${status}` }), status));
-    if (this.view === "status" || !(this.most > 0)) return keys;
+    if (!this.hasReadings || !(this.most > 0)) return keys;
     const metric = DATA.metrics[this.metric];
     const [from, stops, to] =
       this.view === "asymmetry"

@@ -8,7 +8,8 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 
 const COLUMNS: &str = "src_host,src_port,dst_host,dst_port,status,reach,rping,write_bw,gbps,latency_us,delivered,error,\
-    gbps_loaded,rail,finding,read_bw,read_gbps,send_bw,send_gbps,latency,latency_p99_us,latency_max_us,flows,flows_broken,fabric";
+    gbps_loaded,rail,finding,read_bw,read_gbps,send_bw,send_gbps,latency,latency_p99_us,latency_max_us,flows,flows_broken,fabric,\
+    measured,run";
 
 /// Writes a reading with five significant digits. Going through an integer is several times faster than formatting a float.
 pub fn push_number(text: &mut String, value: f32) {
@@ -98,6 +99,12 @@ impl Row {
         self.count(coverage.as_ref().map(|coverage| coverage.tried));
         self.count(coverage.map(|coverage| coverage.broken.len()));
         self.text(run.fabric());
+        self.text(
+            &run.measured_on(cell)
+                .map(words::timestamp)
+                .unwrap_or_default(),
+        );
+        self.count(run.part_of(cell).map(|part| part + 1));
     }
 }
 

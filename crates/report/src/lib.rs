@@ -12,7 +12,10 @@ pub mod pair;
 mod ports;
 mod prometheus;
 mod punch_list;
+pub mod rails;
+pub mod record;
 pub mod summary;
+mod text;
 
 use rdmatrix_core::{CellId, hosts};
 use rdmatrix_diagnose::{Assessment, Standing};

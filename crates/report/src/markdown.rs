@@ -1,13 +1,25 @@
 //! summary.md, for a ticket or a CI page.
 
+use crate::record::statements;
 use crate::summary::Summary;
+use crate::text::{Piece, pieces};
+use rdmatrix_core::{Run, words};
 use rdmatrix_diagnose::Assessment;
 use std::io::{self, Write};
 
 /// Tickets have a size limit. summary.json has them all.
 const MOST_FINDINGS: usize = 40;
 
+/// Nothing in a code span is markup, and only a backtick could end one.
 fn escaped(text: &str) -> String {
+    let shown = |piece| match piece {
+        Piece::Command(command) if !command.contains('`') => format!("`{command}`"),
+        Piece::Command(words) | Piece::Words(words) => inert(words),
+    };
+    pieces(text).into_iter().map(shown).collect()
+}
+
+fn inert(text: &str) -> String {
     let mut out = String::new();
     for c in text.chars() {
         match c {
@@ -21,6 +33,39 @@ fn escaped(text: &str) -> String {
         }
     }
     out
+}
+
+fn write_record(run: &Run, summary: &Summary<'_>, mut out: impl Write) -> io::Result<()> {
+    if !summary.merged_from.is_empty() {
+        writeln!(out, "\n## Merged from\n")?;
+    }
+    for (number, part) in (1..).zip(&summary.merged_from) {
+        writeln!(
+            out,
+            "{number}. {}, started {}: {}. It gives {}. Journal SHA-256: {}",
+            inert(part.run),
+            part.started,
+            inert(part.verdict),
+            words::count(part.cells, "cell"),
+            inert(part.journal_sha256)
+        )?;
+    }
+    writeln!(out, "\n## The record\n")?;
+    for (title, lines) in statements(run, summary) {
+        writeln!(
+            out,
+            "- **{title}:** {}",
+            inert(&words::some_of(&lines, MOST_FINDINGS))
+        )?;
+    }
+    let policy = summary.settings.policy_lines();
+    if !policy.is_empty() {
+        // Indented lines are code, whatever they hold.
+        writeln!(out, "\n### The policy\n")?;
+    }
+    policy
+        .iter()
+        .try_for_each(|line| writeln!(out, "    {line}"))
 }
 
 pub fn write(assessment: &Assessment<'_>, mut out: impl Write) -> io::Result<()> {
@@ -75,5 +120,5 @@ pub fn write(assessment: &Assessment<'_>, mut out: impl Write) -> io::Result<()>
     if let Some(more @ 1..) = summary.findings.len().checked_sub(MOST_FINDINGS) {
         writeln!(out, "\n{more} more are in summary.json and report.html.")?;
     }
-    Ok(())
+    write_record(assessment.run, &summary, out)
 }

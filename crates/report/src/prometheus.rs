@@ -1,6 +1,7 @@
 //! metrics.prom, for node_exporter's textfile collector. Series are per host and port, never per cell.
 
-use crate::{reading, summary::Summary};
+use crate::{ports, summary::Summary};
+use rdmatrix_core::{PortId, Run};
 use rdmatrix_diagnose::{Assessment, Standing, Verdict};
 use rdmatrix_proto::Probe;
 use std::collections::BTreeMap;
@@ -41,6 +42,92 @@ impl<W: Write> Metrics<W> {
         }
         Ok(())
     }
+}
+
+fn port_labels<'a>(run: &'a Run, port: PortId, more: &[(&'static str, &'a str)]) -> Labels<'a> {
+    let own = [
+        ("host", run.host_of(port).name.as_str()),
+        ("port", run.port(port).name.as_str()),
+    ];
+    [&own, more].concat()
+}
+
+fn bytes_per_second(gbps: impl Into<f64>) -> f64 {
+    (gbps.into() * 1e9 / 8.0).round()
+}
+
+/// A series for each port and direction that has a reading.
+fn by_direction<'a>(
+    run: &'a Run,
+    readings: Vec<[Option<f32>; 2]>,
+    more: &[(&'static str, &'a str)],
+) -> Vec<(Labels<'a>, f64)> {
+    let mut series = Vec::new();
+    for (port, ways) in run.port_ids().zip(readings) {
+        for (direction, gbps) in ["out", "in"].into_iter().zip(ways) {
+            let labels = port_labels(run, port, &[&[("direction", direction)], more].concat());
+            series.extend(gbps.map(|gbps| (labels, bytes_per_second(gbps))));
+        }
+    }
+    series
+}
+
+fn of_ports(assessment: &Assessment<'_>, metrics: &mut Metrics<impl Write>) -> io::Result<()> {
+    let run = assessment.run;
+    let of_probe = |probe: Probe| {
+        by_direction(
+            run,
+            ports::own_gbps(assessment, probe),
+            &[("probe", probe.name())],
+        )
+    };
+    metrics.gauge(
+        "port_bandwidth_bytes_per_second",
+        "What a port moves with its better peers.",
+        run.probes()
+            .filter(|probe| probe.is_bandwidth())
+            .flat_map(of_probe),
+    )?;
+    metrics.gauge(
+        "port_least_write_bytes_per_second",
+        "The lowest write-bw reading of a port's cells, which may be a peer's fault.",
+        by_direction(run, ports::percentiles(assessment, Probe::WriteBw, 0), &[]),
+    )?;
+    let each_port = |value: &dyn Fn(PortId) -> Option<f64>| -> Vec<_> {
+        let series = |port| Some((port_labels(run, port, &[]), value(port)?));
+        run.port_ids().filter_map(series).collect()
+    };
+    metrics.gauge(
+        "port_link_bytes_per_second",
+        "A port's link rate, less line coding.",
+        each_port(&|port| run.facts(port)?.link_gbps().map(bytes_per_second)),
+    )?;
+    let is_up = |port| run.facts(port).is_some_and(|facts| facts.is_active());
+    metrics.gauge(
+        "port_active",
+        "1 if the port was active, and 0 if it was down or missing.",
+        each_port(&|port| {
+            run.host_of(port)
+                .facts
+                .as_ref()
+                .map(|_| f64::from(is_up(port)))
+        }),
+    )?;
+    let round_trips = ports::percentiles(assessment, assessment.yardstick.latency_probe(), 50);
+    metrics.gauge(
+        "port_latency_seconds",
+        "The median round trip of a port's cells.",
+        each_port(&|port| Some((f64::from(round_trips[port.index()][0]?) * 1e3).round() / 1e9)),
+    )?;
+    let rises = |port| {
+        let series = move |(name, rise)| (port_labels(run, port, &[("name", name)]), rise as f64);
+        run.counter_rises(port).into_iter().map(series)
+    };
+    metrics.gauge(
+        "port_error_rise",
+        "How far each of a port's error, retry and congestion counters rose in the run, if it did.",
+        run.port_ids().flat_map(rises),
+    )
 }
 
 pub fn write(assessment: &Assessment<'_>, out: impl Write) -> io::Result<()> {
@@ -112,39 +199,5 @@ pub fn write(assessment: &Assessment<'_>, out: impl Write) -> io::Result<()> {
         "1 for the host's standing, and 0 for the others.",
         standings,
     )?;
-
-    let mut least = vec![[None::<f32>; 2]; run.ports.len()];
-    for (cell, gbps) in run
-        .cells
-        .ids()
-        .filter_map(|cell| Some((cell, reading(assessment, Probe::WriteBw, cell)?)))
-    {
-        for (way, port) in <[rdmatrix_core::PortId; 2]>::from(run.cells.ports(cell))
-            .into_iter()
-            .enumerate()
-        {
-            let slot = &mut least[port.index()][way];
-            *slot = Some(slot.map_or(gbps, |known| known.min(gbps)));
-        }
-    }
-    let series = run.ports.iter().zip(least).flat_map(|(port, ways)| {
-        let labels = |direction| {
-            vec![
-                ("host", run.host(port.host).name.as_str()),
-                ("port", port.name.as_str()),
-                ("direction", direction),
-            ]
-        };
-        ["out", "in"]
-            .into_iter()
-            .zip(ways)
-            .filter_map(move |(direction, gbps)| {
-                Some((labels(direction), (f64::from(gbps?) * 1e9 / 8.0).round()))
-            })
-    });
-    metrics.gauge(
-        "port_least_write_bytes_per_second",
-        "The lowest write-bw reading of a port's cells.",
-        series,
-    )
+    of_ports(assessment, &mut metrics)
 }

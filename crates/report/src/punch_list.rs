@@ -9,9 +9,9 @@ const COLUMNS: &str = "finding,severity,cause,scope,direction,node,port,address,
                        pci_address,interface,tied,cells,waived,summary,next_step,fabric";
 
 #[derive(Default)]
-struct Part {
-    near: End,
-    far: End,
+pub struct Part {
+    pub near: End,
+    pub far: End,
     port: Option<PortId>,
 }
 
@@ -29,7 +29,7 @@ fn of_port(run: &Run, port: PortId) -> Part {
     }
 }
 
-fn parts(run: &Run, finding: &Finding) -> Vec<Part> {
+pub fn parts(run: &Run, finding: &Finding) -> Vec<Part> {
     let named = |name: &String| Part {
         near: End {
             node: Some(name.clone()),

@@ -1,5 +1,6 @@
 //! summary.json.
 
+use crate::record::{Part, Settings};
 use rdmatrix_core::topology::Link;
 use rdmatrix_core::{PortId, Run, words};
 use rdmatrix_diagnose::{
@@ -35,6 +36,12 @@ pub struct Summary<'a> {
     pub version: &'a str,
     /// RFC 3339.
     pub started: String,
+    /// Of the file `journal`, as `sha256sum` prints it.
+    pub journal_sha256: Option<&'a str>,
+    /// Every option and the policy, as they were applied.
+    pub settings: Settings<'a>,
+    /// For a merged run, the runs that it was made of, the earliest first. cells.csv refers to them by number, from 1.
+    pub merged_from: Vec<Part<'a>>,
     pub probes: Vec<&'static str>,
     pub rails: usize,
     /// The subnets, VLANs, partitions and classes that were tested.
@@ -72,6 +79,8 @@ pub struct Summary<'a> {
 #[derive(Serialize, JsonSchema)]
 pub struct Waiver<'a> {
     pub hosts: &'a [String],
+    pub port: Option<&'a str>,
+    pub cause: Option<&'a str>,
     pub reason: &'a str,
     pub expires: &'a str,
 }
@@ -186,6 +195,9 @@ impl<'a> Summary<'a> {
             notes: &assessment.notes,
             version: &run.version,
             started: words::timestamp(run.started),
+            journal_sha256: run.journal_sha256.as_deref(),
+            settings: Settings::of(assessment),
+            merged_from: Part::of_all(run),
             probes: run.probes().map(|probe| probe.name()).collect(),
             rails: run.rail_count(),
             networks: rdmatrix_diagnose::networks(run),
@@ -214,6 +226,8 @@ impl<'a> Summary<'a> {
                 .iter()
                 .map(|own| Waiver {
                     hosts: &own.hosts,
+                    port: own.port.as_deref(),
+                    cause: own.cause.as_deref(),
                     reason: &own.reason,
                     expires: &own.expires,
                 })
@@ -243,6 +257,7 @@ impl<'a> Summary<'a> {
             (self.fabric == "imported", "imported"),
             (self.sampled, "sampled"),
             (self.coverage == "retest", "retest"),
+            (!self.merged_from.is_empty(), "merged"),
             (self.cap_gbps.is_some(), "capped"),
             (
                 self.findings.iter().any(|finding| finding.waived.is_some()),

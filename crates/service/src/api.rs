@@ -1,15 +1,17 @@
 //! The gRPC handlers for clients.
 
 use crate::store::{SUMMARY, Store};
+use crate::survey;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use rdmatrix_coordinator::launch::lobby::Lobby;
 use rdmatrix_coordinator::tls::{self, Role};
 use rdmatrix_coordinator::{Error, memory};
-use rdmatrix_core::settings;
+use rdmatrix_core::{rails, settings};
 use rdmatrix_proto::runs_server::{Runs, RunsServer};
 use rdmatrix_proto::{
     FetchFileRequest, FileChunk, ListAgentsRequest, ListAgentsResponse, ListRunsRequest,
-    ListRunsResponse, RunReference, RunState, RunStatus, SubmitRunRequest,
+    ListRunsResponse, RunReference, RunState, RunStatus, Settings, SubmitRunRequest, SurveyReply,
+    SurveyRequest,
 };
 use std::sync::Arc;
 use tokio::{fs, io::AsyncReadExt, sync::watch};
@@ -40,32 +42,17 @@ pub fn is_over(status: &RunStatus) -> bool {
     matches!(status.state(), RunState::Ended | RunState::Broken)
 }
 
-impl Api {
-    fn watch(&self, id: u64) -> Result<watch::Receiver<RunStatus>, Status> {
-        self.store
-            .watch(id)
-            .ok_or_else(|| Status::not_found(format!("there is no run {id}")))
-    }
-
-    fn status(&self, id: u64) -> Result<RunStatus, Status> {
-        Ok(self.watch(id)?.borrow().clone())
+pub fn status_of(error: Error) -> Status {
+    match error {
+        Error::Input(error) => Status::invalid_argument(error.to_string()),
+        Error::Tool(error) => Status::internal(error),
     }
 }
 
-#[tonic::async_trait]
-impl Runs for Api {
-    type WatchRunStream = BoxStream<'static, Result<RunStatus, Status>>;
-    type FetchFileStream = BoxStream<'static, Result<FileChunk, Status>>;
-
-    async fn list_agents(&self, _: Request<ListAgentsRequest>) -> Answer<ListAgentsResponse> {
-        Ok(Response::new(ListAgentsResponse {
-            agents: self.lobby.agents(),
-        }))
-    }
-
-    async fn submit_run(&self, request: Request<SubmitRunRequest>) -> Answer<RunStatus> {
-        let client = tls::caller(&request, Role::Client)?;
-        let mut settings = request.into_inner().settings.unwrap_or_default();
+impl Api {
+    /// A client's settings, with the defaults for what they leave open.
+    fn completed(&self, settings: Option<Settings>) -> Result<Settings, Status> {
+        let mut settings = settings.unwrap_or_default();
         if !(settings.rsh.is_empty()
             && settings.agent_path.is_empty()
             && settings.scenario.is_empty())
@@ -93,14 +80,62 @@ impl Runs for Api {
         if settings.probes.is_empty() {
             settings.probes = settings::default_probes();
         }
-        let submitted = settings::check(&settings, memory())
-            .map_err(Error::Input)
-            .and_then(|()| self.store.submit(settings, &client));
-        match submitted {
-            Ok(id) => self.status(id).map(Response::new),
-            Err(Error::Input(error)) => Err(Status::invalid_argument(error.to_string())),
-            Err(Error::Tool(error)) => Err(Status::internal(error)),
+        Ok(settings)
+    }
+
+    fn watch(&self, id: u64) -> Result<watch::Receiver<RunStatus>, Status> {
+        self.store
+            .watch(id)
+            .ok_or_else(|| Status::not_found(format!("there is no run {id}")))
+    }
+
+    fn status(&self, id: u64) -> Result<RunStatus, Status> {
+        Ok(self.watch(id)?.borrow().clone())
+    }
+}
+
+#[tonic::async_trait]
+impl Runs for Api {
+    type WatchRunStream = BoxStream<'static, Result<RunStatus, Status>>;
+    type SurveyStream = BoxStream<'static, Result<SurveyReply, Status>>;
+    type FetchFileStream = BoxStream<'static, Result<FileChunk, Status>>;
+
+    async fn list_agents(&self, _: Request<ListAgentsRequest>) -> Answer<ListAgentsResponse> {
+        Ok(Response::new(ListAgentsResponse {
+            agents: self.lobby.agents(),
+        }))
+    }
+
+    async fn submit_run(&self, request: Request<SubmitRunRequest>) -> Answer<RunStatus> {
+        let client = tls::caller(&request, Role::Client)?;
+        let settings = self.completed(request.into_inner().settings)?;
+        settings::check(&settings, memory()).map_err(|error| status_of(error.into()))?;
+        let id = self.store.submit(settings, &client).map_err(status_of)?;
+        self.status(id).map(Response::new)
+    }
+
+    async fn survey(&self, request: Request<SurveyRequest>) -> Answer<Self::SurveyStream> {
+        let SurveyRequest { settings, pair } = request.into_inner();
+        let settings = self.completed(settings)?;
+        settings::check_survey(&settings, memory()).map_err(|error| status_of(error.into()))?;
+        let is_pair =
+            pair.len() == 2 && settings.hosts.len() == 2 && settings.reference_hosts.is_empty();
+        if !(pair.is_empty() || is_pair) {
+            return Err(Status::invalid_argument(
+                "a pair has two hosts, and a pattern for each",
+            ));
         }
+        for patterns in &pair {
+            rails::check_patterns(patterns).map_err(|error| status_of(error.into()))?;
+        }
+        let turn = self
+            .store
+            .take_turn(&settings)
+            .map_err(Status::failed_precondition)?;
+        let mut replies = survey::start(self.lobby.clone(), turn, settings, pair);
+        Ok(Response::new(
+            stream::poll_fn(move |context| replies.poll_recv(context)).boxed(),
+        ))
     }
 
     async fn list_runs(&self, _: Request<ListRunsRequest>) -> Answer<ListRunsResponse> {

@@ -1,12 +1,13 @@
-//! Has the service make a run, and brings its journal and its log here.
+//! Has the service make a run or a survey, and brings the evidence here.
 
 use crate::api::is_over;
 use rdmatrix_coordinator::{Error, Progress, journal, log, tls};
-use rdmatrix_core::InputError;
+use rdmatrix_core::{InputError, Run, study::Study};
 use rdmatrix_proto::runs_client::RunsClient;
 use rdmatrix_proto::{
     FetchFileRequest, FileChunk, RunReference, RunState, RunStatus, Settings, SubmitRunRequest,
 };
+use rdmatrix_proto::{Record, SurveyRequest, record::Entry, survey_reply::Item};
 use std::{fs::OpenOptions, io::Write, path::Path, time::Duration};
 use tokio::time::{Instant, sleep, timeout};
 use tonic::{Code, Status, Streaming, transport::Channel};
@@ -23,11 +24,63 @@ fn refused(status: Status) -> Error {
             "these credentials and the service's are not of one authority, or one has expired: {cause}"
         ))
         .into(),
-        Code::InvalidArgument | Code::PermissionDenied | Code::Unauthenticated => {
+        Code::InvalidArgument | Code::PermissionDenied | Code::Unauthenticated | Code::FailedPrecondition => {
             InputError::new(format!("the service refused: {cause}")).into()
         }
         _ => Error::Tool(format!("cannot use the service: {cause}")),
     }
+}
+
+fn for_service(settings: Settings) -> Option<Settings> {
+    Some(Settings {
+        rsh: Vec::new(),
+        agent_path: String::new(),
+        slurm: false,
+        ..settings
+    })
+}
+
+/// Has the service read the hosts' facts. With two patterns of ports in `pair`, it studies that pair too.
+/// Without a study, the run has no plan yet.
+pub async fn survey(
+    channel: Channel,
+    settings: Settings,
+    pair: Vec<String>,
+) -> Result<(Run, Option<Study>), Error> {
+    let mut runs = RunsClient::new(channel).max_decoding_message_size(crate::LARGEST_MESSAGE);
+    let settings = for_service(settings);
+    let answer = timeout(PATIENCE, runs.survey(SurveyRequest { settings, pair })).await;
+    let mut replies = match answer.unwrap_or(Err(Status::deadline_exceeded("no answer"))) {
+        Ok(replies) => replies.into_inner(),
+        Err(status) if status.code() == Code::Unimplemented => {
+            return Err(Error::Tool(
+                "the service is of a release that only makes runs; upgrade it".to_owned(),
+            ));
+        }
+        Err(status) => return Err(refused(status)),
+    };
+    let garbled = |what: &dyn std::fmt::Display| Error::Tool(format!("the service sent {what}"));
+    let (mut run, mut study) = (None::<Run>, None);
+    while let Some(reply) = replies.message().await.map_err(refused)? {
+        match (&mut run, reply.item) {
+            (
+                None,
+                Some(Item::Record(Record {
+                    entry: Some(Entry::Header(header)),
+                })),
+            ) => {
+                run = Some(Run::new(header).map_err(|error| garbled(&error))?);
+            }
+            (Some(run), Some(Item::Record(Record { entry: Some(entry) }))) => {
+                run.apply(entry).map_err(|error| garbled(&error))?;
+            }
+            (Some(run), Some(Item::Study(message))) => {
+                study = Study::of_message(&message, run.ports.len())
+            }
+            _ => return Err(garbled(&"a reply of an unknown kind")),
+        }
+    }
+    Ok((run.ok_or_else(|| garbled(&"nothing"))?, study))
 }
 
 pub struct Client {
@@ -38,11 +91,7 @@ pub struct Client {
 impl Client {
     pub async fn submit(channel: Channel, settings: Settings) -> Result<Self, Error> {
         let mut runs = RunsClient::new(channel);
-        let settings = Some(Settings {
-            rsh: Vec::new(),
-            slurm: false,
-            ..settings
-        });
+        let settings = for_service(settings);
         let answer = timeout(PATIENCE, runs.submit_run(SubmitRunRequest { settings })).await;
         let id = answer
             .unwrap_or(Err(Status::deadline_exceeded("no answer")))

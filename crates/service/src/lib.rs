@@ -3,6 +3,7 @@
 mod api;
 pub mod client;
 mod store;
+mod survey;
 
 use rdmatrix_coordinator::launch::lobby::Lobby;
 use rdmatrix_coordinator::{Error, tls};

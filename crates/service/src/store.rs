@@ -32,16 +32,36 @@ pub struct Store {
     folder: PathBuf,
     lobby: Lobby,
     runs: Mutex<BTreeMap<u64, Entry>>,
+    /// The hosts that surveys have, in lower case. Locked after `runs`.
+    surveyed: Mutex<HashSet<String>>,
     _lock: File,
 }
 
+/// Keeps runs off a survey's hosts until it is dropped.
+pub struct Turn {
+    store: Arc<Store>,
+    hosts: HashSet<String>,
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.store
+            .surveyed
+            .lock()
+            .retain(|host| !self.hosts.contains(host));
+        self.store.start_due();
+    }
+}
+
+fn hosts_of(settings: &Settings) -> HashSet<String> {
+    let hosts = settings.hosts.iter().chain(&settings.reference_hosts);
+    hosts.map(|host| host.to_ascii_lowercase()).collect()
+}
+
 fn entry(status: RunStatus, settings: Option<&Settings>) -> Entry {
-    let hosts = settings
-        .iter()
-        .flat_map(|settings| settings.hosts.iter().chain(&settings.reference_hosts));
     Entry {
         status: watch::Sender::new(status),
-        hosts: hosts.map(|host| host.to_ascii_lowercase()).collect(),
+        hosts: settings.map(hosts_of).unwrap_or_default(),
         cancel: Arc::default(),
     }
 }
@@ -102,6 +122,7 @@ impl Store {
             folder: folder.to_owned(),
             lobby,
             runs: Mutex::new(runs),
+            surveyed: Mutex::default(),
             _lock: lock,
         });
         store.start_due();
@@ -138,6 +159,25 @@ impl Store {
         Ok(id)
     }
 
+    /// A survey does not wait for its turn, since a run may take hours. It is told who has the host.
+    pub fn take_turn(self: &Arc<Self>, settings: &Settings) -> Result<Turn, String> {
+        let (runs, hosts) = (self.runs(), hosts_of(settings));
+        let mut surveyed = self.surveyed.lock();
+        for (id, run) in runs.iter() {
+            if let Some(host) = run.hosts.intersection(&hosts).min() {
+                return Err(format!(
+                    "run {id} needs {host}; try again when it has ended"
+                ));
+            }
+        }
+        if let Some(host) = surveyed.intersection(&hosts).min() {
+            return Err(format!("another client is using {host}; try again shortly"));
+        }
+        surveyed.extend(hosts.iter().cloned());
+        let store = Arc::clone(self);
+        Ok(Turn { store, hosts })
+    }
+
     pub fn list(&self) -> Vec<RunStatus> {
         self.runs()
             .values()
@@ -167,7 +207,9 @@ impl Store {
 
     /// Starts each waiting run none of whose hosts an earlier run needs, so that no run is overtaken for ever.
     fn start_due(self: &Arc<Self>) {
-        let (runs, mut needed) = (self.runs(), HashSet::new());
+        let runs = self.runs();
+        let surveyed = self.surveyed.lock().clone();
+        let mut needed: HashSet<_> = surveyed.iter().collect();
         for (&id, run) in runs.iter() {
             if run.status.borrow().state() == RunState::Waiting
                 && !run.hosts.iter().any(|host| needed.contains(host))

@@ -111,6 +111,9 @@ with_serve() {
   try watch call WatchRun '{"id": 1}'
   try get call GetRun '{"id": 1}'
   try client rdmatrix run --server 127.0.0.1 --credentials $pki/client-admin.pem --hosts 'n[1-3]' --out client
+  try served-inventory rdmatrix inventory --server 127.0.0.1 --credentials $pki/client-admin.pem --hosts 'n[1-3]'
+  try served-plan rdmatrix plan --server 127.0.0.1 --credentials $pki/client-admin.pem --hosts 'n[1-3]'
+  try served-pair rdmatrix pair n1 n2 --server 127.0.0.1 --credentials $pki/client-admin.pem --probes write-bw --out served-pair
   sleep 1
   try idle-regions rdma resource show mr
 }

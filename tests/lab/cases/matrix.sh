@@ -29,6 +29,7 @@ matrix rate-in 'C[1-3],W[1-2]'
 try retest-before rdmatrix run --retest rate-in --out retest-before
 fault heal
 try retest-after rdmatrix run --retest rate-in --out retest-after
+try merged rdmatrix merge rate-in retest-before retest-after --out merged
 try diff rdmatrix diff rate-in retest-after --json
 
 fault rate C2 out 5

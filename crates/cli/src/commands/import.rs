@@ -1,6 +1,6 @@
 //! `import`: a matrix from another tool becomes a run.
 
-use super::{default_folder, run::conclude};
+use super::{conclude, default_folder};
 use crate::Outcome;
 use clap::Args;
 use rdmatrix_coordinator::{Recorder, now_ms};
@@ -87,5 +87,5 @@ pub fn import(options: Options) -> Outcome {
         file.file_name().unwrap_or_default().to_string_lossy(),
     );
     let recorder = Recorder::import(Some(&folder), &readings, &name)?;
-    conclude(recorder.run(), &folder, now_ms() / 1000)
+    conclude(recorder.run(), &folder, now_ms() / 1000, Default::default())
 }

@@ -1,9 +1,9 @@
-use super::{runtime, with_agents};
+use super::{remote, runtime, survey};
 use crate::options::{Hosts, Launch};
-use crate::{Outcome, signals, terminal};
+use crate::{Outcome, terminal};
 use clap::Args;
 use rdmatrix_agent::{Fabric, VerbsFabric, facts};
-use rdmatrix_coordinator::{Error, Recorder, survey};
+use rdmatrix_coordinator::{Error, Recorder};
 use rdmatrix_core::{InputError, hosts};
 use rdmatrix_diagnose::{Verdict, check_inventory};
 use rdmatrix_proto::{Probe, Settings};
@@ -12,7 +12,7 @@ use std::path::PathBuf;
 #[derive(Args)]
 pub struct Options {
     /// Read a copy of sysfs, which holds class/infiniband, instead of this host
-    #[arg(long, value_name = "ROOT", conflicts_with_all = ["hosts", "hostfile", "simulate"])]
+    #[arg(long, value_name = "ROOT", conflicts_with_all = ["hosts", "hostfile", "simulate", "server"])]
     sysfs: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
@@ -21,6 +21,8 @@ pub struct Options {
     hosts: Hosts,
     #[command(flatten)]
     launch: Launch,
+    #[command(flatten)]
+    server: remote::Server,
 }
 
 fn of_one_host(options: &Options, settings: Settings) -> Result<Recorder, Error> {
@@ -72,22 +74,14 @@ pub fn inventory(options: &Options) -> Outcome {
         ..Settings::default()
     };
     let simulated = options.launch.apply(&mut settings)?;
-    let recorder = if options.hosts.are_given() || !simulated.is_empty() {
-        let mut recorder = Recorder::create(
-            None,
-            Settings {
-                hosts: options.hosts.names(&simulated)?,
-                ..settings
-            },
-        )?;
-        with_agents(&mut recorder, &options.launch, None, async |context| {
-            survey(context, signals::stop(None)?).await
-        })?;
-        recorder
+    let run = &if options.hosts.are_given() || !simulated.is_empty() || options.server.is_given() {
+        // With no hosts, the service takes all that have joined.
+        settings.hosts = options.hosts.names(&simulated)?;
+        survey(settings, &options.launch, &options.server)?
     } else {
-        of_one_host(options, settings)?
+        of_one_host(options, settings)?.into_run()
     };
-    let (run, findings) = (recorder.run(), check_inventory(recorder.run()));
+    let findings = check_inventory(run);
     if options.json {
         terminal::print_json(&rdmatrix_report::inventory::json(run, &findings));
     } else {

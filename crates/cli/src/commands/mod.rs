@@ -3,9 +3,11 @@
 pub mod agent;
 pub mod certs;
 pub mod check;
+pub mod diff;
 pub mod generate;
 pub mod import;
 pub mod inventory;
+pub mod merge;
 pub mod pair;
 pub mod plan;
 pub mod remote;
@@ -15,8 +17,8 @@ pub mod serve;
 pub mod stored;
 pub mod topology;
 
-use crate::options::Launch;
-use crate::terminal::ProgressBar;
+use crate::options::{Launch, Output};
+use crate::terminal::{self, ProgressBar};
 use rdmatrix_coordinator::launch::{Launcher, shell::Shell, slurm::Slurm};
 use rdmatrix_coordinator::{
     Error, Progress, Recorder, RunContext,
@@ -24,7 +26,8 @@ use rdmatrix_coordinator::{
     memory, now_ms,
     tls::{Credentials, Role},
 };
-use rdmatrix_core::{InputError, input, words};
+use rdmatrix_core::{InputError, Run, input, policy::Policy, words};
+use rdmatrix_diagnose::assess;
 use rdmatrix_proto::Settings;
 use rdmatrix_sim::{Simulator, World};
 use std::path::{Path, PathBuf};
@@ -66,9 +69,9 @@ fn with_agents<T>(
     recorder: &mut Recorder,
     launch: &Launch,
     folder: Option<&Path>,
+    mut bar: ProgressBar,
     work: impl AsyncFnOnce(RunContext<'_>) -> Result<T, Error>,
 ) -> Result<T, Error> {
-    let mut bar = ProgressBar::new();
     let (runtime, log) = (
         runtime()?,
         Log {
@@ -94,6 +97,39 @@ fn with_agents<T>(
             .await
         })
     })
+}
+
+/// Reads the hosts' facts and makes a plan, without any traffic.
+fn survey(settings: Settings, launch: &Launch, server: &remote::Server) -> Result<Run, Error> {
+    if let Some(service) = server.service()? {
+        return service.survey(settings);
+    }
+    let mut recorder = Recorder::create(None, settings)?;
+    with_agents(
+        &mut recorder,
+        launch,
+        None,
+        ProgressBar::new(),
+        async |context| rdmatrix_coordinator::survey(context, crate::signals::stop(None)?).await,
+    )?;
+    Ok(recorder.into_run())
+}
+
+/// Judges the run, writes its files and shows it.
+fn conclude(run: &Run, folder: &Path, now: u64, output: Output) -> crate::Outcome {
+    let policy = Policy::parse(&run.settings.policy)?;
+    let assessment = assess(run, &policy, now);
+    let written = rdmatrix_report::write_all(&assessment, folder);
+    terminal::show(&assessment, output, terminal::run);
+    written.map_err(|error| {
+        tool_error(format!(
+            "{error}. The journal is kept; `rdmatrix report` makes the files again"
+        ))
+    })?;
+    if !output.json && !output.quiet {
+        terminal::print(&terminal::files(folder, "report.html"));
+    }
+    Ok(assessment.verdict)
 }
 
 fn default_folder() -> PathBuf {

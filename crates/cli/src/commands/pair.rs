@@ -1,12 +1,12 @@
-use super::{tool_error, with_agents};
+use super::{remote, tool_error, with_agents};
 use crate::options::{Launch, Traffic};
 use crate::{Outcome, signals, terminal};
 use clap::Args;
-use rdmatrix_coordinator::{Recorder, log, pair::study};
-use rdmatrix_core::{InputError, hosts};
+use rdmatrix_coordinator::{Error, Recorder, log, pair::study};
+use rdmatrix_core::{InputError, Run, hosts, study::Study};
 use rdmatrix_proto::{Probe, Settings};
 use rdmatrix_report::pair as report;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Args)]
 pub struct Options {
@@ -24,6 +24,31 @@ pub struct Options {
     traffic: Traffic,
     #[command(flatten)]
     launch: Launch,
+    #[command(flatten)]
+    server: remote::Server,
+}
+
+fn measure(
+    options: &Options,
+    settings: Settings,
+    ports: [&str; 2],
+    folder: &Path,
+) -> Result<(Run, Study), Error> {
+    if let Some(service) = options.server.service()? {
+        return service.study(settings, ports);
+    }
+    let (mut recorder, bar) = (
+        Recorder::create(None, settings)?,
+        terminal::ProgressBar::new(),
+    );
+    let study = with_agents(
+        &mut recorder,
+        &options.launch,
+        Some(folder),
+        bar,
+        async |context| study(context, ports, signals::stop(None)?).await,
+    )?;
+    Ok((recorder.into_run(), study))
 }
 
 pub fn pair(options: &Options) -> Outcome {
@@ -56,19 +81,15 @@ pub fn pair(options: &Options) -> Outcome {
     rdmatrix_core::settings::check_memory(&settings)?;
     let is_new = !folder.join(log::FILE).exists();
     std::fs::create_dir_all(&folder).map_err(|error| InputError::new(error).in_file(&folder))?;
-    let mut recorder = Recorder::create(None, settings)?;
-    let study = with_agents(
-        &mut recorder,
-        &options.launch,
-        Some(&folder),
-        async |context| study(context, ends.map(|(_, port)| port), signals::stop(None)?).await,
-    );
-    if study.is_err() && is_new {
+    let ports = ends.map(|(_, port)| port);
+    let outcome = measure(options, settings, ports, &folder);
+    if outcome.is_err() && is_new {
         // Nothing was measured. The folder goes only if it holds nothing else.
         let _ = std::fs::remove_file(folder.join(log::FILE));
         let _ = std::fs::remove_dir(&folder);
     }
-    let (run, study) = (recorder.run(), study?);
+    let (run, study) = outcome?;
+    let run = &run;
 
     let mut text: String = report::tables(run, &study)
         .into_iter()
@@ -76,12 +97,16 @@ pub fn pair(options: &Options) -> Outcome {
             terminal::wrapped(&table.heading, "", "  ") + &terminal::table(table.rows) + "\n"
         })
         .collect();
-    text += "With the stock tools, start the first command of a pair, and then the second:\n";
-    text.extend(
-        report::commands(run, &study)
-            .iter()
-            .map(|(heading, [server, client])| format!("  # {heading}\n  {server}\n  {client}\n")),
-    );
+    let commands = report::commands(run, &study);
+    if !commands.is_empty() {
+        text += "With the stock tools, run the two commands side by side:\n";
+    }
+    for (heading, lines) in commands {
+        text += &format!("  # {heading}\n");
+        for (label, line) in report::COMMAND_LABELS.iter().zip(lines) {
+            text += &format!("  # {label}:\n  {line}\n");
+        }
+    }
     let (verdict, conclusion) = report::conclude(run, &study);
     terminal::print(&format!(
         "{text}\n{}\n{}",

@@ -1,8 +1,8 @@
-use super::with_agents;
+use super::{remote, survey};
 use crate::options::{Launch, Measurement};
-use crate::{Outcome, signals, terminal};
+use crate::{Outcome, terminal};
 use clap::Args;
-use rdmatrix_coordinator::{Recorder, forecast::forecast, memory, survey};
+use rdmatrix_coordinator::{Recorder, forecast::forecast, memory};
 use rdmatrix_core::{limits, words};
 use rdmatrix_diagnose::{Severity, Verdict, check_inventory};
 use std::time::Duration;
@@ -22,6 +22,8 @@ pub struct Options {
     measurement: Measurement,
     #[command(flatten)]
     launch: Launch,
+    #[command(flatten)]
+    server: remote::Server,
 }
 
 pub fn plan(options: &Options) -> Outcome {
@@ -40,14 +42,14 @@ pub fn plan(options: &Options) -> Outcome {
         settings.rails = vec!["*".to_owned(); rails.into()];
     }
     rdmatrix_core::settings::check(&settings, memory())?;
-    let mut recorder = Recorder::create(None, settings)?;
-    match options.assume_rails {
-        Some(_) => recorder.plan(memory())?,
-        None => with_agents(&mut recorder, &options.launch, None, async |context| {
-            survey(context, signals::stop(None)?).await
-        })?,
-    }
-    let (run, mut forecast) = (recorder.run(), forecast(recorder.run()));
+    let run = &if options.assume_rails.is_some() {
+        let mut recorder = Recorder::create(None, settings)?;
+        recorder.plan(memory())?;
+        recorder.into_run()
+    } else {
+        survey(settings, &options.launch, &options.server)?
+    };
+    let mut forecast = forecast(run);
     let findings = check_inventory(run)
         .into_iter()
         .filter(|finding| finding.severity != Severity::Note);

@@ -1,60 +1,110 @@
-//! `run` as a client of `serve`.
+//! `run`, `inventory`, `plan` and `pair` as clients of `serve`.
 
-use super::{credentials_of, run::conclude, runtime};
+use super::{conclude, credentials_of, runtime, tool_error};
+use crate::options::Output;
 use crate::terminal::{self, ProgressBar};
 use crate::{Outcome, signals};
 use clap::Args;
-use rdmatrix_coordinator::{Error, journal, now_ms, tls::Role};
-use rdmatrix_core::InputError;
-use rdmatrix_proto::Settings;
-use rdmatrix_service::client::Client;
+use rdmatrix_coordinator::tls::{Credentials, Role};
+use rdmatrix_coordinator::{Error, Progress, journal, now_ms};
+use rdmatrix_core::{InputError, Run, plan, study::Study};
+use rdmatrix_proto::{Settings, record::Entry};
+use rdmatrix_service::client::{self, Client};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 #[derive(Args)]
 #[command(next_help_heading = "Using a standing coordinator")]
 pub struct Server {
-    /// Have `rdmatrix serve` at HOST[:PORT] make the run, with the agents that have joined it
-    #[arg(long, value_name = "ADDRESS", requires = "credentials", conflicts_with_all = ["resume", "rsh", "agent_path", "simulate"])]
-    pub server: Option<String>,
+    /// Have `rdmatrix serve` at HOST[:PORT] do it, with the agents that have joined it
+    #[arg(long, value_name = "ADDRESS", requires = "credentials", conflicts_with_all = ["rsh", "agent_path", "simulate"])]
+    server: Option<String>,
     /// A client's file from `rdmatrix certs`
     #[arg(long, value_name = "FILE", requires = "server")]
     credentials: Option<PathBuf>,
 }
 
-pub fn run(
-    address: &str,
-    options: &Server,
-    settings: Settings,
-    folder: &Path,
-    timeout: Option<Duration>,
-) -> Outcome {
-    let memory = settings.memory;
-    let credentials = credentials_of(
-        Role::Client,
-        options.credentials.as_deref().unwrap_or(Path::new("")),
-    )?;
-    if folder.join(journal::FILE).exists() {
-        return Err(
-            InputError::new("this folder already holds a run; give another --out")
-                .in_file(folder)
-                .into(),
-        );
+pub struct Service<'a> {
+    address: &'a str,
+    credentials: Credentials,
+}
+
+impl Server {
+    pub fn is_given(&self) -> bool {
+        self.server.is_some()
     }
-    std::fs::create_dir_all(folder).map_err(|error| InputError::new(error).in_file(folder))?;
-    rdmatrix_report::withdraw(folder);
-    runtime()?.block_on(async {
-        let (stop, mut bar) = (signals::stop(timeout)?, ProgressBar::new());
-        let mut client =
-            Client::submit(credentials.channel(address)?, Settings { agent_path: String::new(), ..settings })
-                .await?;
-        terminal::complain(&format!("submitted as run {}", client.id));
-        let mut observer = |progress: rdmatrix_coordinator::Progress<'_>| bar.show(&progress);
+
+    /// `None` without --server.
+    pub fn service(&self) -> Result<Option<Service<'_>>, InputError> {
+        let Some((address, path)) = self.server.as_deref().zip(self.credentials.as_deref()) else {
+            return Ok(None);
+        };
+        let credentials = credentials_of(Role::Client, path)?;
+        Ok(Some(Service {
+            address,
+            credentials,
+        }))
+    }
+}
+
+impl Service<'_> {
+    /// Does the work, and names the service in whatever goes wrong.
+    fn talk<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        runtime()?.block_on(work).map_err(|error| match error {
+            Error::Input(error) => InputError::new(format!("{}: {error}", self.address)).into(),
+            Error::Tool(error) => Error::Tool(format!("{}: {error}", self.address)),
+        })
+    }
+
+    fn ask(&self, settings: Settings, pair: Vec<String>) -> Result<(Run, Option<Study>), Error> {
+        let rsh = settings.rsh.clone();
+        let (mut run, study) = self.talk(async {
+            client::survey(self.credentials.channel(self.address)?, settings, pair).await
+        })?;
+        // The commands that `pair` prints are for the user's own remote shell.
+        if study.is_some() {
+            run.settings.rsh = rsh;
+        }
+        Ok((run, study))
+    }
+
+    /// The hosts' facts, and a plan.
+    pub fn survey(&self, settings: Settings) -> Result<Run, Error> {
+        let (mut run, _) = self.ask(settings, Vec::new())?;
+        let plan = plan::make(&run, u64::MAX)?;
+        run.apply(Entry::Plan(plan)).map_err(tool_error)?;
+        Ok(run)
+    }
+
+    pub fn study(&self, settings: Settings, ports: [&str; 2]) -> Result<(Run, Study), Error> {
+        let (run, study) = self.ask(settings, ports.map(str::to_owned).to_vec())?;
+        let unreadable = || {
+            tool_error(format!(
+                "{}: the service's study is not one that this release reads",
+                self.address
+            ))
+        };
+        Ok((run, study.ok_or_else(unreadable)?))
+    }
+
+    async fn fetch_run(
+        &self,
+        settings: Settings,
+        folder: &Path,
+        timeout: Option<Duration>,
+        is_quiet: bool,
+    ) -> Result<(), Error> {
+        let (stop, mut bar) = (signals::stop(timeout)?, ProgressBar::unless(is_quiet));
+        let mut client = Client::submit(self.credentials.channel(self.address)?, settings).await?;
+        let id = client.id;
+        if !is_quiet {
+            terminal::complain(&format!("submitted as run {id}"));
+        }
+        let mut observer = |progress: Progress<'_>| bar.show(&progress);
         let is_cancelled = tokio::select! {
             ended = client.follow(&mut observer) => ended.map(|()| false)?,
             () = stop => true,
         };
-        let id = client.id;
         let finish = async {
             if is_cancelled {
                 client.cancel().await?;
@@ -63,14 +113,34 @@ pub fn run(
             client.fetch_journal(folder).await?;
             client.fetch_log(folder).await
         };
+        let again = format!("interrupted again; the service keeps run {id}, which may go on");
         tokio::select! {
             finished = finish => finished,
-            () = signals::stop(None)? => Err(Error::Tool(format!("interrupted again; the service keeps run {id}, which may go on"))),
+            () = signals::stop(None)? => Err(Error::Tool(again)),
         }
-    })?;
-    let run = journal::read(folder)?;
-    if run.settings.memory != memory {
-        return Err(Error::Tool("the service is of a release without --memory, and has measured host memory; upgrade it".to_owned()));
     }
-    conclude(&run, folder, now_ms() / 1000)
+
+    pub fn run(
+        &self,
+        settings: Settings,
+        folder: &Path,
+        timeout: Option<Duration>,
+        output: Output,
+    ) -> Outcome {
+        if folder.join(journal::FILE).exists() {
+            let refusal = InputError::new("this folder already holds a run; give another --out");
+            return Err(refusal.in_file(folder).into());
+        }
+        std::fs::create_dir_all(folder).map_err(|error| InputError::new(error).in_file(folder))?;
+        rdmatrix_report::withdraw(folder);
+        let memory = settings.memory;
+        self.talk(self.fetch_run(settings, folder, timeout, output.quiet))?;
+        let run = journal::read(folder)?;
+        if run.settings.memory != memory {
+            return Err(tool_error(
+                "the service is of a release without --memory, and has measured host memory; upgrade it",
+            ));
+        }
+        conclude(&run, folder, now_ms() / 1000, output)
+    }
 }

@@ -1,9 +1,9 @@
-use super::{default_folder, remote, tool_error, with_agents};
-use crate::options::{self, Launch, Measurement};
+use super::{conclude, default_folder, remote, with_agents};
+use crate::options::{self, Launch, Measurement, Output};
 use crate::{Outcome, signals, terminal};
 use clap::Args;
-use rdmatrix_coordinator::{Error, Recorder, conduct, journal, log, memory, now_ms};
-use rdmatrix_core::{InputError, Run, policy::Policy, settings};
+use rdmatrix_coordinator::{Error, Recorder, conduct, journal, log, memory, merge, now_ms};
+use rdmatrix_core::{InputError, Run, hosts::HostList, policy::Policy, settings};
 use rdmatrix_diagnose::{Status, Verdict, assess, follow_up};
 use rdmatrix_proto::Settings;
 use std::path::{Path, PathBuf};
@@ -18,16 +18,23 @@ fn measurement_options() -> Vec<clap::Id> {
         .collect()
 }
 
+/// A repair may change the fabric's files, and a host may be given up.
+fn settled_for_retest() -> Vec<clap::Id> {
+    let mut settled = measurement_options();
+    settled.retain(|id| !["exclude", "topology", "routes", "cabling"].contains(&id.as_str()));
+    settled
+}
+
 #[derive(Args)]
 pub struct Options {
     /// The folder for the run's files [default: rdmatrix-DATE-TIME]
     #[arg(long, short, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Finish an interrupted run, with the hosts and options stored in it
-    #[arg(long, value_name = "DIR", conflicts_with_all = measurement_options(), conflicts_with_all = ["out", "retest", "policy", "simulate"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = measurement_options(), conflicts_with_all = ["out", "retest", "policy", "simulate", "server"])]
     resume: Option<PathBuf>,
-    /// Make a new run of what did not pass in DIR, by its options and thresholds
-    #[arg(long, value_name = "DIR", conflicts_with_all = measurement_options())]
+    /// Make a new run of what did not pass in DIR, by its options and thresholds. It takes --exclude, and a new --topology, --routes or --cabling
+    #[arg(long, value_name = "DIR", conflicts_with_all = settled_for_retest())]
     retest: Option<PathBuf>,
     /// Rules for the verdict, in TOML
     #[arg(long, value_name = "FILE")]
@@ -35,6 +42,8 @@ pub struct Options {
     /// Stop after this long, as on Ctrl-C
     #[arg(long, value_name = "TIME", value_parser = crate::values::duration)]
     timeout: Option<Duration>,
+    #[command(flatten)]
+    output: Output,
     #[command(flatten)]
     measurement: Measurement,
     #[command(flatten)]
@@ -52,8 +61,16 @@ fn refuse_imported(run: &Run, folder: &Path) -> Result<(), InputError> {
     Ok(())
 }
 
-/// `None` if all passed in the stored run.
-fn retest_settings(folder: &Path, options: &Options) -> Result<Option<Settings>, Error> {
+/// What a retest has to do.
+enum Retest {
+    Measure(Box<Settings>),
+    /// All passed in the stored run.
+    Nothing,
+    /// All that did not pass is of these hosts, which are now excluded.
+    OnlyLeaveOut(HostList),
+}
+
+fn retest(folder: &Path, options: &Options) -> Result<Retest, Error> {
     let run = journal::read(folder)?;
     refuse_imported(&run, folder)?;
     let policy = match &options.policy {
@@ -72,36 +89,61 @@ fn retest_settings(folder: &Path, options: &Options) -> Result<Option<Settings>,
         return Err(InputError::new("a real run cannot be retested in the simulator").into());
     }
     let Some(retest) = follow_up::retest(&assessment, folder.display().to_string()) else {
-        return Ok(None);
+        return Ok(Retest::Nothing);
     };
     let mut settings = Settings {
         retest: Some(retest),
         ..run.settings.clone()
     };
+    let excluded = options::exclude(&mut settings, &options.measurement.hosts.exclude)?;
+    let plan = settings
+        .retest
+        .as_ref()
+        .and_then(|retest| retest.plan.as_ref());
+    if settings.excluded_hosts != run.settings.excluded_hosts
+        && plan.is_some_and(|plan| plan.sources.is_empty())
+    {
+        return Ok(Retest::OnlyLeaveOut(excluded));
+    }
+    options.measurement.scope.read_fabric_files(&mut settings)?;
     settings.slurm &= options::is_allocated(&settings)?;
     options.launch.apply(&mut settings)?;
-    Ok(Some(settings))
+    Ok(Retest::Measure(settings.into()))
 }
 
-/// Judges the run, writes its files and shows it.
-pub fn conclude(run: &Run, folder: &Path, now: u64) -> Outcome {
-    let policy = Policy::parse(&run.settings.policy)?;
-    let assessment = assess(run, &policy, now);
-    let written = rdmatrix_report::write_all(&assessment, folder);
-    terminal::print(&terminal::run(&assessment));
-    written.map_err(|error| {
-        tool_error(format!(
-            "{error}. The journal is kept; `rdmatrix report` makes the files again"
-        ))
-    })?;
-    terminal::print(&terminal::files(folder, "report.html"));
-    Ok(assessment.verdict)
+impl Options {
+    fn remark(&self, words: &str) {
+        if !self.output.json && !self.output.quiet {
+            terminal::print(&format!("{words}\n"));
+        }
+    }
+
+    /// For a run that is not measured now, and so does not hold the --policy.
+    fn conclude_copy(&self, folder: &Path) -> Outcome {
+        let mut run = journal::read(folder)?;
+        if let Some(path) = &self.policy {
+            run.settings.policy = options::policy(path)?.0;
+        }
+        conclude(&run, folder, now_ms() / 1000, self.output)
+    }
 }
 
 /// A pipeline still finds the files that it asked for: those of the run that passed.
-fn nothing_to_retest(options: &Options) -> Outcome {
-    terminal::print("That run passed, so there is nothing to retest.\n");
-    let Some((earlier, folder)) = options.retest.as_ref().zip(options.out.as_ref()) else {
+fn nothing_to_retest(earlier: &Path, options: &Options) -> Outcome {
+    options.remark("That run passed, so there is nothing to retest.");
+    let Some(folder) = &options.out else {
+        let run = journal::read(earlier)?;
+        let given = options.policy.as_deref().map(options::policy).transpose()?;
+        let policy = Policy::parse(
+            given
+                .as_ref()
+                .map_or(&run.settings.policy, |(text, _)| text),
+        )?;
+        terminal::show(
+            &assess(&run, &policy, now_ms() / 1000),
+            options.output,
+            |_| String::new(),
+        );
         return Ok(Verdict::Pass);
     };
     let copy =
@@ -112,11 +154,7 @@ fn nothing_to_retest(options: &Options) -> Outcome {
     copied.map_err(|error| {
         InputError::new(format!("cannot be the run's folder: {error}")).in_file(folder)
     })?;
-    let mut run = journal::read(folder)?;
-    if let Some(path) = &options.policy {
-        run.settings.policy = options::policy(path)?.0;
-    }
-    conclude(&run, folder, now_ms() / 1000)
+    options.conclude_copy(folder)
 }
 
 /// Then nothing is left to measure, and starting its agents again could only spoil it.
@@ -132,8 +170,13 @@ pub fn run(options: Options) -> Outcome {
     let (folder, mut recorder) = if let Some(folder) = &options.resume {
         let mut recorder = Recorder::resume(folder)?;
         refuse_imported(recorder.run(), folder)?;
+        if recorder.run().merge.is_some() {
+            let message =
+                "a merged run is a record, and cannot be resumed; use --retest, and merge again";
+            return Err(InputError::new(message).in_file(folder).into());
+        }
         if has_passed(recorder.run())? {
-            return conclude(recorder.run(), folder, now_ms() / 1000);
+            return conclude(recorder.run(), folder, now_ms() / 1000, options.output);
         }
         let mut settings = recorder.run().settings.clone();
         settings.slurm &= options::is_allocated(&settings)?;
@@ -141,20 +184,25 @@ pub fn run(options: Options) -> Outcome {
         recorder.launch_as(&settings);
         (folder.clone(), recorder)
     } else {
-        let settings = match &options.retest {
-            Some(earlier) => retest_settings(earlier, &options)?,
-            None => Some(options.measurement.settings(&options.launch)?),
-        };
-        let Some(mut settings) = settings else {
-            return nothing_to_retest(&options);
+        let folder = options.out.clone().unwrap_or_else(default_folder);
+        let mut settings = match &options.retest {
+            None => options.measurement.settings(&options.launch)?,
+            Some(earlier) => match retest(earlier, &options)? {
+                Retest::Measure(settings) => *settings,
+                Retest::Nothing => return nothing_to_retest(earlier, &options),
+                Retest::OnlyLeaveOut(excluded) => {
+                    options.remark("Without those hosts, there is nothing to retest.");
+                    merge::merge(std::slice::from_ref(earlier), &excluded, &folder)?;
+                    return options.conclude_copy(&folder);
+                }
+            },
         };
         if let Some(path) = &options.policy {
             settings.policy = options::policy(path)?.0;
         }
         settings::check(&settings, memory())?;
-        let folder = options.out.clone().unwrap_or_else(default_folder);
-        if let Some(server) = &options.server.server {
-            return remote::run(server, &options.server, settings, &folder, options.timeout);
+        if let Some(service) = options.server.service()? {
+            return service.run(settings, &folder, options.timeout, options.output);
         }
         let recorder = Recorder::create(Some(&folder), settings)?;
         (folder, recorder)
@@ -164,6 +212,7 @@ pub fn run(options: Options) -> Outcome {
         &mut recorder,
         &options.launch,
         Some(&folder),
+        terminal::ProgressBar::unless(options.output.quiet),
         async |context| conduct(context, signals::stop(options.timeout)?).await,
     );
     if matches!(outcome, Err(Error::Input(_))) && options.resume.is_none() {
@@ -172,5 +221,5 @@ pub fn run(options: Options) -> Outcome {
         let _ = std::fs::remove_file(folder.join(log::FILE));
     }
     outcome?;
-    conclude(recorder.run(), &folder, now_ms() / 1000)
+    conclude(recorder.run(), &folder, now_ms() / 1000, options.output)
 }

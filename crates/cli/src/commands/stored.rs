@@ -1,13 +1,24 @@
-//! The commands that work on stored runs.
+//! The commands that judge a stored run again.
 
-use super::{run::conclude, tool_error};
+use super::{conclude, tool_error};
 use crate::{Outcome, options, terminal};
 use clap::Args;
 use rdmatrix_coordinator::{journal, now_ms};
-use rdmatrix_core::{InputError, policy::Policy};
+use rdmatrix_core::{InputError, Run, policy::Policy};
 use rdmatrix_diagnose::{Verdict, assess};
-use rdmatrix_report::summary::Summary;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+/// Makes the folder for a run's files. They must not come to lie beside another run's journal.
+fn prepare(folder: &Path, run: &Run) -> Result<(), InputError> {
+    let unusable = |error: std::io::Error| InputError::new(error).in_file(folder);
+    let other = folder.join(journal::FILE);
+    if other.exists() && Some(journal::sha256(&other).map_err(unusable)?) != run.journal_sha256 {
+        let message =
+            "this folder holds another run, whose files would be lost; give another --out";
+        return Err(InputError::new(message).in_file(folder));
+    }
+    std::fs::create_dir_all(folder).map_err(unusable)
+}
 
 #[derive(Args)]
 pub struct ReportOptions {
@@ -18,14 +29,16 @@ pub struct ReportOptions {
     out: Option<PathBuf>,
 }
 
-/// Waivers are taken as they stood when the run began, so the files come out as they were.
+/// Waivers are taken as they stood when the run was made, so the files come out as they were.
 pub fn report(options: &ReportOptions) -> Outcome {
     let (run, folder) = (
         journal::read(&options.dir)?,
         options.out.as_ref().unwrap_or(&options.dir),
     );
-    std::fs::create_dir_all(folder).map_err(|error| InputError::new(error).in_file(folder))?;
-    conclude(&run, folder, run.started).map(|_| Verdict::Pass)
+    if *folder != options.dir {
+        prepare(folder, &run)?;
+    }
+    conclude(&run, folder, run.made(), Default::default()).map(|_| Verdict::Pass)
 }
 
 #[derive(Args)]
@@ -38,12 +51,11 @@ pub struct GateOptions {
     /// Judge a simulated or imported run too
     #[arg(long)]
     allow_simulated: bool,
-    /// Print the summary as JSON
-    #[arg(long)]
-    json: bool,
     /// Write all the run's files, as judged now, to this folder
     #[arg(long, short, value_name = "DIR")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    output: options::Output,
 }
 
 pub fn gate(options: &GateOptions) -> Outcome {
@@ -64,68 +76,9 @@ pub fn gate(options: &GateOptions) -> Outcome {
     }
     let assessment = assess(&run, &policy, now_ms() / 1000);
     if let Some(folder) = &options.out {
-        std::fs::create_dir_all(folder).map_err(|error| InputError::new(error).in_file(folder))?;
+        prepare(folder, &run)?;
         rdmatrix_report::write_all(&assessment, folder).map_err(tool_error)?;
     }
-    if options.json {
-        terminal::print_json(&Summary::of(&assessment));
-    } else {
-        terminal::print(&terminal::conclusion(&assessment));
-    }
+    terminal::show(&assessment, options.output, terminal::conclusion);
     Ok(assessment.verdict)
-}
-
-#[derive(Args)]
-pub struct DiffOptions {
-    /// The earlier run's folder
-    before: PathBuf,
-    /// The later run's folder
-    after: PathBuf,
-    /// Print JSON, with every cell
-    #[arg(long)]
-    json: bool,
-}
-
-pub fn diff(options: &DiffOptions) -> Outcome {
-    let (before, after) = (
-        journal::read(&options.before)?,
-        journal::read(&options.after)?,
-    );
-    if before.fabric() != after.fabric() {
-        let mut kinds = [&before, &after].map(|run| {
-            if run.is_measured() {
-                "real"
-            } else {
-                run.fabric()
-            }
-        });
-        kinds.sort_by_key(|kind| *kind == "real");
-        let [one, other] = kinds;
-        return Err(InputError::new(format!(
-            "one run is {one} and the other is {other}, so they cannot be compared"
-        ))
-        .into());
-    }
-    let policies = (
-        Policy::parse(&before.settings.policy)?,
-        Policy::parse(&after.settings.policy)?,
-    );
-    let diff = rdmatrix_report::diff::compare(
-        &assess(&before, &policies.0, before.started),
-        &assess(&after, &policies.1, after.started),
-    );
-    if options.json {
-        terminal::print_json(&diff);
-    } else {
-        terminal::print(&format!(
-            "{}{}",
-            if after.is_measured() {
-                String::new()
-            } else {
-                format!("Both runs are {}.\n", after.fabric())
-            },
-            terminal::diff(&diff)
-        ));
-    }
-    Ok(Verdict::Pass)
 }

@@ -124,8 +124,12 @@ pub fn conclusion(assessment: &Assessment<'_>) -> String {
             .map(|(name, rise)| format!(", {name} +{rise}"))
             .collect();
         let senders = words::count(incast.senders.len(), "sender");
+        let failed = match &incast.failed_senders[..] {
+            [] => String::new(),
+            senders => format!("; it failed from {}", words::some_of(senders, 3)),
+        };
         format!(
-            "{}: {} from {senders}, fairness {:.2}{counters}",
+            "{}: {} from {senders}, fairness {:.2}{counters}{failed}",
             incast.port,
             words::rate(incast.total_gbps),
             incast.fairness
@@ -176,13 +180,33 @@ pub fn conclusion(assessment: &Assessment<'_>) -> String {
         );
     }
     text.extend(summary.notes.iter().map(|note| wrapped(note, "", "  ")));
+    if summary.settings.policy.is_some() {
+        text += "Judged by a policy, which summary.md quotes.\n";
+    }
+    text.extend(
+        summary
+            .journal_sha256
+            .map(|sha256| format!("Journal SHA-256 {sha256}\n")),
+    );
+    text + &verdict(&summary)
+}
+
+/// The errors, the warnings and the verdict.
+pub fn brief(assessment: &Assessment<'_>) -> String {
+    let findings = &assessment.findings;
+    let grave = findings.partition_point(|finding| finding.severity != Severity::Note);
+    list(&findings[..grave]).trim_start_matches('\n').to_owned()
+        + &verdict(&Summary::of(assessment))
+}
+
+fn verdict(summary: &Summary<'_>) -> String {
     let verdict = style(wrapped(
         &format!("{}. {}.", summary.headline(), summary.tally()),
         "",
         "  ",
     ))
     .bold();
-    text + &match summary.verdict {
+    match summary.verdict {
         Verdict::Pass => verdict.green(),
         Verdict::Fail => verdict.red(),
         Verdict::Incomplete => verdict.yellow(),

@@ -1,22 +1,24 @@
 //! The matrix of each rail. Small ones show readings, and large ones the worst of each block of cells.
 
-use super::WIDTH;
+use super::{WIDTH, wrapped};
 use console::style;
-use rdmatrix_core::{CellId, PortId, RailId, words};
+use rdmatrix_core::{CellId, words};
 use rdmatrix_diagnose::{Assessment, Status};
+use rdmatrix_report::rails::{self, Rail};
 use rdmatrix_report::reading;
 
 const LONGEST_NAME: usize = 20;
 const READING_WIDTH: usize = 6;
-/// Rows of a matrix that is shown in blocks.
-const MOST_BLOCKS: usize = 40;
+/// Of all the matrices together, and of one.
+const MOST_ROWS: usize = 40;
+const LEAST_ROWS: usize = 12;
 
 fn symbol(status: Option<Status>) -> &'static str {
     match status {
         None => " ",
         Some(Status::Pass) => ".",
         Some(Status::Untested) => "?",
-        Some(Status::Slow) => "s",
+        Some(Status::Slow) => "!",
         Some(Status::Flaky) => "~",
         Some(Status::Fail) => "X",
     }
@@ -41,36 +43,22 @@ fn shortened(name: &str) -> String {
         .map_or(name.to_owned(), |over| format!("..{}", &name[over + 2..]))
 }
 
-fn rail(assessment: &Assessment<'_>, rail: RailId) -> String {
-    let Assessment { run, grades, .. } = assessment;
-    let ports: Vec<PortId> = run.ports_on(rail).collect();
-    let cells = || {
-        run.cells
-            .ids()
-            .filter(|cell| run.rail_of(*cell) == Some(rail))
-    };
-    let probe = run.probes().find(|probe| probe.is_bandwidth());
-    let value = |cell: CellId| reading(assessment, probe?, cell).map(f64::from);
-    let (least, most) = cells()
-        .filter_map(value)
-        .fold((f64::INFINITY, 0.0), |(least, most), gbps| {
-            (gbps.min(least), gbps.max(most))
-        });
-    let range = probe.filter(|_| most > 0.0).map(|probe| {
-        format!(
-            ", {} {} to {}",
-            probe.name(),
-            words::rate(least),
-            words::rate(most)
-        )
-    });
-    let mut text = format!(
+fn heading(assessment: &Assessment<'_>, rail: &Rail) -> String {
+    let range = rails::range_words(assessment, rail.range).map(|range| format!(", {range}"));
+    format!(
         "Rail {}: {}{}",
-        rail.0,
-        words::count(ports.len(), "port"),
+        rail.id.0,
+        words::count(rail.ports.len(), "port"),
         range.unwrap_or_default()
-    );
+    )
+}
 
+/// With at most `most_rows` rows, if it has to be shown in blocks.
+fn matrix(assessment: &Assessment<'_>, rail: &Rail, most_rows: usize) -> String {
+    let (run, ports, probe) = (assessment.run, &rail.ports, rails::probe(assessment));
+    let value = |cell: CellId| reading(assessment, probe?, cell).map(f64::from);
+    let most = rail.range.map_or(0.0, |[_, most]| most);
+    let mut text = heading(assessment, rail);
     let names: Vec<_> = ports
         .iter()
         .map(|port| shortened(&run.host_of(*port).name))
@@ -80,35 +68,21 @@ fn rail(assessment: &Assessment<'_>, rail: RailId) -> String {
         ports.len().to_string().len(),
     );
     let room = WIDTH - name_width - number_width - 1;
-    let block = if 2 * ports.len() <= room {
+    let block = if 2 * ports.len() <= room && ports.len() <= most_rows {
         1
     } else {
-        ports.len().div_ceil(MOST_BLOCKS)
+        ports.len().div_ceil(most_rows)
     };
     let size = ports.len().div_ceil(block);
-    let shows_readings = most > 0.0 && READING_WIDTH * ports.len() <= room;
-    if cells().next().is_none()
-        || (!shows_readings
-            && ports.len() > 12
-            && cells().all(|cell| grades.of(cell) == Status::Pass))
-    {
-        return text
-            + if cells().next().is_none() {
-                ". No cells.\n\n"
-            } else {
-                ". All pass.\n\n"
-            };
+    let shows_readings = most > 0.0 && block == 1 && READING_WIDTH * ports.len() <= room;
+    let cells: usize = rail.counts.iter().sum();
+    if cells == 0 {
+        return text + ". No cells.\n\n";
     }
-    let mut place = vec![0; run.ports.len()];
-    ports
-        .iter()
-        .enumerate()
-        .for_each(|(at, port)| place[port.index()] = at / block);
-    let mut worst: Vec<Option<(Status, CellId)>> = vec![None; size * size];
-    for (cell, (source, destination)) in cells().map(|cell| (cell, run.cells.ports(cell))) {
-        let slot = &mut worst[place[source.index()] * size + place[destination.index()]];
-        *slot = (*slot).max(Some((grades.of(cell), cell)));
+    if !shows_readings && ports.len() > LEAST_ROWS && rail.counts[Status::Pass as usize] == cells {
+        return text + ". All pass.\n\n";
     }
+    let worst = rail.worst_of_blocks(assessment, block);
 
     let (unit, scale) = if most < 1.0 {
         ("Mb/s", 1e3)
@@ -168,9 +142,70 @@ fn rail(assessment: &Assessment<'_>, rail: RailId) -> String {
     text + "\n"
 }
 
+/// One line for all the rails whose cells pass, but for those of hosts that told nothing.
+fn folded(assessment: &Assessment<'_>, rails: &[&Rail]) -> String {
+    let mut counts = [0; Status::ALL.len()];
+    for rail in rails {
+        counts
+            .iter_mut()
+            .zip(rail.counts)
+            .for_each(|(sum, count)| *sum += count);
+    }
+    let ranges = rails.iter().filter_map(|rail| rail.range);
+    let range = ranges.reduce(|[a, b], [c, d]| [a.min(c), b.max(d)]);
+    let range = rails::range_words(assessment, range).map(|range| format!("; {range}"));
+    let numbers: Vec<_> = rails.iter().map(|rail| rail.id.0.to_string()).collect();
+    let noun = if rails.len() == 1 { "Rail" } else { "Rails" };
+    let line = format!(
+        "{noun} {}: no bad cell. Cells: {}{}.",
+        numbers.join(", "),
+        rails::tally(counts),
+        range.unwrap_or_default()
+    );
+    wrapped(&line, "", "  ")
+}
+
+/// The matrices of the worst rails, a line for each other one with a fault, and one for the rest.
+fn in_short(assessment: &Assessment<'_>, rails: &[Rail]) -> String {
+    let (faulty, sound): (Vec<_>, Vec<_>) = rails.iter().partition(|rail| rail.faulty > 0);
+    let mut worst = faulty.clone();
+    worst.sort_by_key(|rail| std::cmp::Reverse(rail.faulty));
+    worst.truncate(MOST_ROWS / LEAST_ROWS);
+    let (drawn, listed): (Vec<&Rail>, Vec<&Rail>) = faulty
+        .into_iter()
+        .partition(|rail| worst.iter().any(|own| own.id == rail.id));
+    let mut text: String = drawn
+        .iter()
+        .map(|rail| matrix(assessment, rail, MOST_ROWS / drawn.len()))
+        .collect();
+    for rail in listed {
+        text += &wrapped(
+            &format!(
+                "{}. Cells: {}.",
+                heading(assessment, rail),
+                rails::tally(rail.counts)
+            ),
+            "",
+            "  ",
+        );
+    }
+    if !sound.is_empty() {
+        text += &folded(assessment, &sound);
+    }
+    text
+}
+
 pub fn all(assessment: &Assessment<'_>) -> String {
     let run = assessment.run;
-    let mut text: String = run.rails().map(|id| rail(assessment, id)).collect();
+    let rails = rails::all(assessment);
+    let mut text = if rails.len() > 1 && run.ports.len() > MOST_ROWS {
+        in_short(assessment, &rails)
+    } else {
+        rails
+            .iter()
+            .map(|rail| matrix(assessment, rail, MOST_ROWS))
+            .collect()
+    };
     let between = || run.cells.ids().filter(|cell| run.rail_of(*cell).is_none());
     if run.settings.cross_rail {
         let passing = between()

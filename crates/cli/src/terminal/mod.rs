@@ -11,8 +11,10 @@ pub use findings::{conclusion, list as findings};
 pub use inventory::inventory;
 pub use progress::ProgressBar;
 
+use crate::options::Output;
 use rdmatrix_core::words;
 use rdmatrix_diagnose::Assessment;
+use rdmatrix_report::summary::Summary;
 use std::io::{self, Write};
 
 const WIDTH: usize = 80;
@@ -87,6 +89,17 @@ pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
 
 pub fn run(assessment: &Assessment<'_>) -> String {
     matrix::all(assessment) + &findings::failures(assessment) + &conclusion(assessment)
+}
+
+/// Prints a verdict as the user has asked, and otherwise as `in_full` gives it.
+pub fn show(assessment: &Assessment<'_>, output: Output, in_full: fn(&Assessment<'_>) -> String) {
+    if output.json {
+        print_json(&Summary::of(assessment));
+    } else if output.quiet {
+        print(&findings::brief(assessment));
+    } else {
+        print(&in_full(assessment));
+    }
 }
 
 pub fn files(folder: &std::path::Path, main: &str) -> String {

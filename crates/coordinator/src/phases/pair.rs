@@ -166,12 +166,15 @@ impl Bench<'_, '_> {
 fn ends(engine: &Engine<'_>, patterns: [&str; 2]) -> Result<[PortId; 2], InputError> {
     let run = engine.run();
     for host in &run.hosts {
-        // The observer has already been told why.
-        let loss = host
-            .losses
-            .first()
-            .map(|_| "a pair needs an agent on both hosts");
-        let problem = loss.or(host.facts.as_ref().map(|facts| facts.problem.as_str()));
+        // The observer has been told why, but a client of `serve` is none.
+        let loss = host.losses.first().map(|loss| {
+            let why = run.is_served().then(|| format!(": {}", loss.message));
+            format!(
+                "a pair needs an agent on both hosts{}",
+                why.unwrap_or_default()
+            )
+        });
+        let problem = loss.or(host.facts.as_ref().map(|facts| facts.problem.clone()));
         if let Some(problem) = problem.filter(|text| !text.is_empty()) {
             return Err(InputError::new(format!("{}: {problem}", host.name)));
         }

@@ -1,14 +1,19 @@
 //! What a site requires of a run, beyond working links.
 
-use crate::hosts;
+mod groups;
+mod waiver;
+
+pub use groups::{Group, GroupId, Limit, PortRules, Tables};
+pub use waiver::{Waiver, stands_for};
+
 use crate::input::{self, InputError};
 use rdmatrix_proto::Probe;
 use schemars::JsonSchema;
 use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// Rules for `rdmatrix run --policy` and `rdmatrix gate`. Every key is optional.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
     /// Let `gate` judge a simulated run.
@@ -22,10 +27,16 @@ pub struct Policy {
     pub latency: Latency,
     pub ports: Ports,
     pub counters: Counters,
+    /// Rules for some of the ports. For those, each key takes the place of the one above.
+    #[serde(deserialize_with = "groups::limited")]
+    pub groups: Vec<Group>,
     pub waivers: Vec<Waiver>,
+    /// As it was written.
+    #[serde(skip)]
+    pub text: String,
 }
 
-#[derive(Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Bandwidth {
     /// The least reading, in Gb/s.
@@ -46,7 +57,7 @@ pub struct Bandwidth {
 }
 
 /// Round trips, in microseconds.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Latency {
     /// The greatest median.
@@ -58,7 +69,7 @@ pub struct Latency {
 }
 
 /// What each tested port must be.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ports {
     /// The least number of active, tested ports on each host.
@@ -69,35 +80,15 @@ pub struct Ports {
     /// The RDMA MTU, in bytes.
     pub mtu: Option<u32>,
     /// The firmware releases that are allowed. `*` stands for any text.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub firmware: Vec<String>,
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Counters {
     /// Names of counters, as in sysfs.
     pub must_not_rise: Vec<String>,
-}
-
-/// Lets a known fault pass for a time.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Waiver {
-    /// A host expression. A finding is waived if all its suspects are among these hosts. For a cable between
-    /// switches, give the name of one of them.
-    #[serde(deserialize_with = "host_expression")]
-    #[schemars(with = "String")]
-    pub hosts: Vec<String>,
-    /// Only findings about this device or port, such as `mlx5_1` or `mlx5_1:1`.
-    pub port: Option<String>,
-    /// Only findings of this cause.
-    pub cause: Option<String>,
-    /// Why, for the report.
-    #[serde(deserialize_with = "text")]
-    pub reason: String,
-    /// The last day on which it holds, in UTC, such as 2027-03-31.
-    #[serde(deserialize_with = "date")]
-    pub expires: String,
 }
 
 fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error> {
@@ -119,93 +110,104 @@ fn share<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error> {
     }
 }
 
-fn host_expression<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
-    let names = hosts::expand(&String::deserialize(input)?).map_err(D::Error::custom)?;
-    if names.is_empty() {
-        Err(D::Error::custom("a waiver names at least one host"))
-    } else {
-        Ok(names)
-    }
+/// The lists of allowed firmware, with their places in the text.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct FirmwareLists {
+    firmware: Option<toml::Spanned<Vec<String>>>,
+    ports: Option<Box<Self>>,
+    groups: Vec<Self>,
 }
 
-fn text<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
-    let text = crate::words::printable(String::deserialize(input)?.trim());
-    if text.is_empty() {
-        Err(D::Error::custom("a waiver gives its reason"))
-    } else {
-        Ok(text)
-    }
-}
-
-fn date<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
-    let date = match toml::Value::deserialize(input)? {
-        toml::Value::String(text) => text,
-        other => other.to_string(),
-    };
-    let is_day = humantime::parse_rfc3339(&format!("{date}T00:00:00Z")).is_ok();
-    if is_day {
-        Ok(date)
-    } else {
-        Err(D::Error::custom("expected a date, such as 2027-03-31"))
+impl FirmwareLists {
+    fn first_empty(&self) -> Option<usize> {
+        match &self.firmware {
+            Some(list) if list.get_ref().is_empty() => Some(list.span().start),
+            _ => (self.ports.as_deref().into_iter())
+                .chain(&self.groups)
+                .find_map(Self::first_empty),
+        }
     }
 }
 
 impl Policy {
     /// Whether a reading or a counter that met the other policy could break this one.
     pub fn asks_more_than(&self, other: &Self) -> bool {
-        // Each rule as a number that grows with its strictness. One that is not set is the least.
-        let rules = |policy: &Self| {
-            let most = |limit: Option<f64>| limit.map(|limit| -limit);
-            let of_table = |own: &Bandwidth| {
-                [
-                    own.min_gbps,
-                    own.min_share_of_link,
-                    own.min_share_of_median,
-                    most(own.max_asymmetry),
-                    own.min_loaded_share_of_link,
-                ]
-            };
-            let tables = [
-                &policy.bandwidth,
-                &policy.read_bandwidth,
-                &policy.send_bandwidth,
-            ]
-            .map(of_table);
-            [
-                tables.as_flattened(),
-                &[most(policy.latency.max_us), most(policy.latency.max_p99_us)],
-            ]
-            .concat()
+        let is_same_group = |(own, other): (&Group, &Group)| {
+            own.devices == other.devices && own.tables().is_as_strict_as(other.tables())
         };
-        rules(self)
-            .into_iter()
-            .zip(rules(other))
-            .any(|(own, other)| own > other)
-            || self
-                .counters
-                .must_not_rise
-                .iter()
-                .any(|name| !other.counters.must_not_rise.contains(name))
+        // Another set of groups may put a port under any of the rules.
+        let has_same_groups = self.groups.len() == other.groups.len()
+            && self.groups.iter().zip(&other.groups).all(is_same_group);
+        !has_same_groups || self.tables().asks_more_than(other.tables())
     }
 
+    /// For the policy of a stored run, too.
     pub fn parse(text: &str) -> Result<Self, InputError> {
-        input::toml(text)
+        Ok(Self {
+            text: text.to_owned(),
+            ..input::toml(text)?
+        })
     }
 
-    /// A probe's rules, and the name of their table.
-    pub fn bandwidth_of(&self, probe: Probe) -> Option<(&'static str, &Bandwidth)> {
-        match probe {
-            Probe::WriteBw => Some(("bandwidth", &self.bandwidth)),
-            Probe::ReadBw => Some(("read_bandwidth", &self.read_bandwidth)),
-            Probe::SendBw => Some(("send_bandwidth", &self.send_bandwidth)),
-            _ => None,
+    /// As `parse`, and refuses what a person is likely to have meant otherwise.
+    pub fn parse_new(text: &str) -> Result<Self, InputError> {
+        let policy = Self::parse(text)?;
+        match input::toml::<FirmwareLists>(text)?.first_empty() {
+            None => Ok(policy),
+            Some(offset) => Err(InputError::new(
+                "an empty list allows no firmware; name the releases, or write [\"*\"] for any",
+            )
+            .on_line(input::line_at(text, offset))),
         }
+    }
+
+    /// The rules for ports that no group gives others.
+    pub fn tables(&self) -> Tables<'_> {
+        Tables {
+            bandwidths: [&self.bandwidth, &self.read_bandwidth, &self.send_bandwidth],
+            latency: &self.latency,
+            ports: &self.ports,
+            counters: &self.counters,
+        }
+    }
+
+    /// Those, and then each group's.
+    pub fn all_tables(&self) -> impl Iterator<Item = Tables<'_>> {
+        let of_groups = self.groups.iter().map(Group::tables);
+        [self.tables()].into_iter().chain(of_groups)
+    }
+
+    /// A probe's rules outside the groups, and the name of their table.
+    pub fn bandwidth_of(&self, probe: Probe) -> Option<(&'static str, &Bandwidth)> {
+        self.tables().bandwidth_of(probe)
     }
 }
 
-impl Waiver {
-    /// `now` is in seconds since 1970.
-    pub fn holds_at(&self, now: u64) -> bool {
-        crate::words::timestamp(now)[..10] <= *self.expires
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_list_of_firmware_is_refused_unless_a_stored_run_has_it() {
+        for text in [
+            "\nports.firmware = []",
+            "[[groups]]\nports.firmware = []\ndevices = 'mlx5_0'",
+        ] {
+            let refusal = Policy::parse_new(text).unwrap_err().to_string();
+            assert!(refusal.starts_with("line 2: an empty list"), "{refusal}");
+            assert!(Policy::parse(text).is_ok());
+        }
+    }
+
+    #[test]
+    fn a_change_of_groups_may_ask_more() {
+        let with = |devices: &str, gbps: u32| {
+            let text = format!("[[groups]]\ndevices = '{devices}'\nbandwidth.min_gbps = {gbps}");
+            Policy::parse(&text).unwrap()
+        };
+        let before = with("a", 100);
+        assert!(!with("a", 100).asks_more_than(&before));
+        assert!(with("a", 200).asks_more_than(&before) && with("b", 100).asks_more_than(&before));
     }
 }

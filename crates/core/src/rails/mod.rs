@@ -5,7 +5,9 @@ mod patterns;
 mod places;
 mod selection;
 
-pub use patterns::{check_patterns, is_chosen, matches, naming, split};
+pub use patterns::{
+    check_patterns, concerns_host, is_chosen, matches, matches_host, matches_name, naming, split,
+};
 pub use selection::{Exclusion, exclusions};
 
 use crate::limits;

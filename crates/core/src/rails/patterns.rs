@@ -42,37 +42,74 @@ fn is_in_ranges(ranges: &str, digits: &str) -> bool {
     })
 }
 
-/// `pattern` has wildcards, and ranges as in a host expression.
-fn is_host(pattern: &str, name: &str) -> bool {
-    let range = pattern
-        .split_once('[')
-        .and_then(|(before, rest)| Some((before, rest.split_once(']')?)));
-    let Some((before, (ranges, after))) = range else {
-        return WildMatch::new_case_insensitive(pattern).matches(name);
-    };
-    for (start, _) in name.match_indices(|c: char| c.is_ascii_digit()) {
-        if !is_host(before, &name[..start]) {
-            continue;
+/// How the two kinds of name read a pattern.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Name {
+    /// In any letter case. Brackets hold ranges, as in a host expression.
+    Host,
+    /// Brackets hold ranges or, without a dash or a comma, single characters, as in a shell.
+    Device,
+}
+
+impl Name {
+    /// The lengths of those beginnings of `text` that the content of a pair of brackets stands for.
+    fn lengths(self, inside: &str, text: &str) -> Vec<usize> {
+        if self == Self::Device && !inside.contains(['-', ',']) {
+            let first = text.chars().next().filter(|first| inside.contains(*first));
+            return Vec::from_iter(first.map(char::len_utf8));
         }
-        let longest = name[start..].bytes().take_while(u8::is_ascii_digit).count();
-        for end in start + 1..=start + longest {
-            if is_in_ranges(ranges, &name[start..end]) && is_host(after, &name[end..]) {
-                return true;
+        let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+        (1..=digits)
+            .filter(|length| is_in_ranges(inside, &text[..*length]))
+            .collect()
+    }
+
+    fn fits(self, pattern: &str, name: &str) -> bool {
+        let brackets = pattern
+            .split_once('[')
+            .and_then(|(before, rest)| Some((before, rest.split_once(']')?)));
+        let Some((before, (inside, after))) = brackets else {
+            return match self {
+                Self::Host => WildMatch::new_case_insensitive(pattern).matches(name),
+                Self::Device => WildMatch::new(pattern).matches(name),
+            };
+        };
+        for (start, _) in name.char_indices() {
+            for length in self.lengths(inside, &name[start..]) {
+                if self.fits(before, &name[..start]) && self.fits(after, &name[start + length..]) {
+                    return true;
+                }
             }
         }
+        false
     }
-    false
+}
+
+/// `pattern` has wildcards, and ranges as in a host expression.
+pub fn matches_host(pattern: &str, host: &str) -> bool {
+    Name::Host.fits(pattern, host)
 }
 
 fn parts(pattern: &str) -> (&str, &str) {
     pattern.split_once('/').unwrap_or(("*", pattern))
 }
 
+/// Whether any of the comma-separated patterns could name a port of this host.
+pub fn concerns_host(patterns: &str, host: &str) -> bool {
+    split(patterns).any(|pattern| matches_host(parts(pattern).0, host))
+}
+
 /// Whether any of the comma-separated patterns names the port, as `device`, `device:port`, or either after `host/`.
 pub fn matches(patterns: &str, host: &str, port: &PortFacts) -> bool {
+    matches_name(patterns, host, &port.name())
+}
+
+/// The same by the port's name, such as `mlx5_0:1`.
+pub fn matches_name(patterns: &str, host: &str, port: &str) -> bool {
+    let device = port.rsplit_once(':').map_or(port, |(device, _)| device);
     split(patterns).map(parts).any(|(hosts, ports)| {
-        let ports = WildMatch::new(ports);
-        (ports.matches(&port.device) || ports.matches(&port.name())) && is_host(hosts, host)
+        (Name::Device.fits(ports, device) || Name::Device.fits(ports, port))
+            && matches_host(hosts, host)
     })
 }
 
@@ -154,6 +191,23 @@ impl Run {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn brackets_in_a_device_hold_ranges_or_single_characters() {
+        let devices = ["mlx5_0", "mlx5_1", "mlx5_8", "mlx5_9", "mlx5_10", "mlx5_89"];
+        for (pattern, expected) in [
+            ("mlx5_[89]", "mlx5_8 mlx5_9"),
+            ("mlx5_[8-10]", "mlx5_8 mlx5_9 mlx5_10"),
+            ("mlx5_[0,10]:1", "mlx5_0 mlx5_10"),
+            ("n[1-2]/mlx[45]_[0-1]", "mlx5_0 mlx5_1"),
+            ("*_[9]:[12]", "mlx5_9"),
+            ("mlx5_[8", ""),
+        ] {
+            let is_named = |device: &&str| matches_name(pattern, "n1", &format!("{device}:1"));
+            let named: Vec<_> = devices.into_iter().filter(is_named).collect();
+            assert_eq!(named.join(" "), expected, "{pattern}");
+        }
+    }
 
     #[test]
     fn a_pattern_takes_a_host_expression() {

@@ -113,6 +113,9 @@ impl Run {
         if let Some(import) = &mut settings.import {
             (import.file, import.unit) = (printable(&import.file), printable(&import.unit));
         }
+        for name in &mut settings.excluded_hosts {
+            *name = printable(name);
+        }
         let names = settings.hosts.iter().chain(&settings.reference_hosts);
         ensure(names.clone().count() <= limits::HOSTS, "too many hosts")?;
         names
@@ -158,6 +161,8 @@ impl Run {
             on_network: Vec::new(),
             version: printable(&header.version),
             started: header.started,
+            merge: header.merge.map(super::merged::cleaned),
+            journal_sha256: None,
             forwarding: routed.map(|(topology, routes)| Forwarding::new(topology, routes)),
             topology,
             cabling: cabling::parse_all(&settings.cabling)
@@ -237,6 +242,7 @@ impl Run {
                 }
             }
             Entry::Milestone(milestone) => {
+                self.journal_sha256 = None;
                 self.finished = milestone == Milestone::Finished as i32;
                 if milestone == Milestone::Resumed as i32 {
                     self.columns.values_mut().for_each(Column::forget_untried);

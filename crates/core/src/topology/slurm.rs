@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 /// Names in all the lists together.
 const MENTIONS: usize = 16 * limits::HOSTS;
+const HIGHEST_LEVEL: u32 = 16;
 
 pub const NO_RINGS: &str = "a ring says which hosts are neighbours, and names no switch, so it is not read. \
     Give a tree or blocks, or leave the topology out";
@@ -108,30 +109,27 @@ pub fn build(definitions: &[Definition], last_line: usize) -> Result<Topology, I
         switch.children = names.iter().map(place).collect::<Result<_, _>>()?;
     }
     set_levels(&mut topology.switches).map_err(|index| {
-        InputError::new("the switches below this one form a loop, or are more than 16 deep")
-            .on_line(below[index].0)
+        InputError::new(format!(
+            "the switches below this one form a loop, or are more than {HIGHEST_LEVEL} deep"
+        ))
+        .on_line(below[index].0)
     })?;
     Ok(topology)
 }
 
+/// Gives the first switch that is too high. In a loop, the levels rise until one is.
 fn set_levels(switches: &mut [Switch]) -> Result<(), usize> {
-    let mut raised = None;
-    for _ in 0..=16 {
-        raised = None;
+    let mut has_risen = true;
+    while std::mem::take(&mut has_risen) {
         for index in 0..switches.len() {
-            let level = switches[index]
-                .children
-                .iter()
-                .map(|child| switches[*child].level + 1)
-                .max()
-                .unwrap_or(0);
-            if std::mem::replace(&mut switches[index].level, level) != level {
-                raised = raised.or(Some(index));
+            let below = switches[index].children.iter();
+            let level = below.map(|child| switches[*child].level + 1).max();
+            let level = level.unwrap_or(0);
+            if level > HIGHEST_LEVEL {
+                return Err(index);
             }
-        }
-        if raised.is_none() {
-            break;
+            has_risen |= std::mem::replace(&mut switches[index].level, level) != level;
         }
     }
-    raised.map_or(Ok(()), Err)
+    Ok(())
 }

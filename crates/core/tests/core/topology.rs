@@ -189,3 +189,25 @@ fn a_full_listing_that_is_cut_short_is_refused() {
         );
     }
 }
+
+#[test]
+fn a_chain_of_switches_is_too_deep_in_either_order() {
+    let chain = |length: usize| {
+        let above = (1..length).map(|level| format!("SwitchName=s{level} Switches=s{}", level - 1));
+        ["SwitchName=s0 Nodes=n1".to_owned()]
+            .into_iter()
+            .chain(above)
+            .collect::<Vec<_>>()
+    };
+    for (length, is_read) in [(17, true), (18, false), (200_000, false)] {
+        let mut lines = chain(length);
+        for _ in 0..2 {
+            let refusal = Topology::parse(&lines.join("\n"))
+                .err()
+                .map(|error| error.to_string());
+            assert_eq!(refusal.is_none(), is_read, "{length}");
+            assert!(refusal.is_none_or(|words| words.contains("more than 16 deep")));
+            lines.reverse();
+        }
+    }
+}

@@ -13,6 +13,16 @@ const LEAST_MEMLOCK: u64 = 64 << 10;
 const ENOUGH_MEMLOCK: u64 = 1 << 30;
 const RAISE_MEMLOCK: &str = "Set memlock to unlimited in /etc/security/limits.d, and LimitMEMLOCK=infinity for sshd, slurmd or the container runtime.";
 
+fn step_to_start(run: &Run) -> &'static str {
+    if run.is_served() {
+        "Check that `rdmatrix agent --server` runs on the host under this name, and read its log. Then run again with --retest."
+    } else if run.settings.slurm {
+        "Check that `srun` can start a task on the host. Then finish the run with --resume."
+    } else {
+        "Check that the remote shell reaches the host without a prompt. Then finish the run with --resume."
+    }
+}
+
 fn lost(run: &Run, id: HostId) -> Option<Finding> {
     let losses = &run.host(id).losses;
     let first = losses.first()?;
@@ -51,7 +61,7 @@ fn lost(run: &Run, id: HostId) -> Option<Finding> {
     };
     finding.evidence = (1..).zip(losses).map(numbered).collect();
     Some(if first.at_start {
-        finding.then("Check that the remote shell reaches the host without a prompt. Then finish the run with --resume.")
+        finding.then(step_to_start(run)).then("If the name is wrong, start a new run with the right one. To go on without the host, run again with --retest and --exclude.")
     } else {
         finding.then("Read the host's kernel log and console for that time. If RDMA traffic crashes it, suspect the driver, the firmware or the IOMMU.")
     })
@@ -84,11 +94,13 @@ fn no_verbs(run: &Run, id: HostId) -> Option<Finding> {
         Severity::Warning,
         problem.to_owned(),
     );
-    Some(
-        finding.because(seen).then(
-            "Check with `rdmatrix inventory` on the host. Then finish the run with --resume.",
-        ),
-    )
+    let again = if run.is_served() {
+        "run again with --retest"
+    } else {
+        "finish the run with --resume"
+    };
+    let step = format!("Check with `rdmatrix inventory` on the host. Then {again}.");
+    Some(finding.because(seen).then(step))
 }
 
 fn memlock(run: &Run, id: HostId) -> Option<Finding> {

@@ -7,7 +7,7 @@ use rdmatrix_core::{PortId, Run, words};
 use rdmatrix_proto::{Probe, Question, Trial};
 use schemars::JsonSchema;
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Below this, some senders get far less than their share.
 const LEAST_FAIRNESS: f64 = 0.7;
@@ -22,6 +22,8 @@ pub struct Incast {
     pub port: String,
     /// What each sender got, in Gb/s. Null if its transfer failed.
     pub senders: BTreeMap<String, Option<f32>>,
+    /// The senders whose transfer failed. One that then failed alone too is not among `senders`.
+    pub failed_senders: Vec<String>,
     pub total_gbps: f64,
     /// Jain's index: 1 when all get the same, and 1/n when one gets all.
     pub fairness: f64,
@@ -46,11 +48,18 @@ pub fn incasts(run: &Run) -> Vec<Incast> {
         trial.failure.is_none()
             || !trials.has_stopped(run, (PortId(trial.source), PortId(trial.destination)))
     };
-    for trial in run.trials.iter().filter(is_made).filter(is_of_load) {
-        by_port
-            .entry(trial.destination)
-            .or_default()
-            .insert(trial.source, trial);
+    let mut failed: BTreeMap<u32, BTreeSet<u32>> = BTreeMap::new();
+    for trial in run.trials.iter().filter(is_made) {
+        if is_of_load(&trial) {
+            let senders = by_port.entry(trial.destination).or_default();
+            senders.insert(trial.source, trial);
+        }
+        if trial.failure.is_some() {
+            failed
+                .entry(trial.destination)
+                .or_default()
+                .insert(trial.source);
+        }
     }
     let incast = |(port, trials): (u32, BTreeMap<u32, &Trial>)| {
         let rates = || trials.values().map(|trial| f64::from(trial.value));
@@ -77,6 +86,9 @@ pub fn incasts(run: &Run) -> Vec<Incast> {
                         trial.failure.is_none().then_some(trial.value),
                     )
                 })
+                .collect(),
+            failed_senders: (failed.get(&port).into_iter().flatten())
+                .map(|sender| run.full_name(PortId(*sender)))
                 .collect(),
             total_gbps,
             fairness: if squares > 0.0 {

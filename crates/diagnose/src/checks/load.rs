@@ -231,6 +231,17 @@ fn of_rail(run: &Run, rail: RailId, probe: Probe, is_left_out: &[bool]) -> Optio
         .iter()
         .map(|flow| flow.round)
         .min_by_key(|round| round.abs_diff(half_way))?;
+    // A retest may have replaced all the flows that left a switch, or one half of the rail. The rest say nothing of those.
+    let mut leaves_under_load: Vec<_> = leaving.iter().flat_map(|flow| flow.leaves).collect();
+    leaves_under_load.sort_unstable();
+    leaves_under_load.dedup();
+    let is_whole = match on_switch.len() {
+        0 | 1 => round == half_way,
+        switches => leaves_under_load.len() == switches,
+    };
+    if run.merge.is_some() && !is_whole {
+        return None;
+    }
     let across: Vec<_> = rounds
         .into_iter()
         .filter(|flow| flow.round == round)
@@ -280,7 +291,8 @@ pub fn measure(run: &Run, findings: &[Finding]) -> Vec<Load> {
     {
         return Vec::new();
     }
-    let mut is_left_out = vec![false; run.cells.len()];
+    let was_idle = |cell| run.is_from_partial_retest(cell);
+    let mut is_left_out: Vec<_> = run.cells.ids().map(was_idle).collect();
     for cell in findings.iter().flat_map(|finding| &finding.cells) {
         is_left_out[cell.index()] = true;
     }

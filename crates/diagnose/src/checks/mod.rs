@@ -23,7 +23,9 @@ mod ports;
 mod qos;
 mod rails;
 mod unfinished;
+pub mod unmatched;
 mod untested;
+pub mod waivers;
 
 pub use claim::apply_claims;
 pub use overlap::fold_overlaps;

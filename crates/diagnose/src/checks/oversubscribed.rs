@@ -4,8 +4,9 @@ use super::load::{Carried, LeafLoad, Load};
 use crate::finding::{Cause, Finding, Scope, Severity};
 use crate::networks::rail_words;
 use crate::yardstick::percentile;
-use rdmatrix_core::policy::Policy;
+use rdmatrix_core::policy::{Limit, PortRules};
 use rdmatrix_core::{RailId, Run, words};
+use rdmatrix_proto::Probe;
 use std::collections::BTreeMap;
 
 /// A leaf is below its siblings, and a fabric below its ports, from this share down.
@@ -89,23 +90,46 @@ fn of_rails(run: &Run, loads: &[&Load], severity: Severity) -> Finding {
         .then("If the fabric should be non-blocking, count its uplinks. bandwidth.min_loaded_share_of_link in a policy makes this an error.")
 }
 
+/// The least share of their link rate that the rail's ports have to get. The laxest of their rules holds.
+fn least_share(rules: &PortRules<'_>, run: &Run, rail: RailId, probe: Probe) -> Option<Limit<f64>> {
+    let of_port = |port| {
+        rules.of_port(port, |tables| {
+            tables.bandwidth_of(probe)?.1.min_loaded_share_of_link
+        })
+    };
+    let each = run.ports_on(rail).filter_map(of_port);
+    each.min_by(|a, b| a.value.total_cmp(&b.value))
+}
+
+fn key_of(rules: &PortRules<'_>, probe: Probe, limit: &Limit<f64>) -> Option<String> {
+    let (table, _) = rules.policy.bandwidth_of(probe)?;
+    Some(limit.key(&format!("{table}.min_loaded_share_of_link")))
+}
+
 /// The rule that it breaks, in words.
-fn against_policy(policy: &Policy, run: &Run, load: &Load, carried: &Carried) -> Option<String> {
-    let (table, rules) =
-        policy.bandwidth_of(run.probes().find(|probe| probe.name() == load.probe)?)?;
-    let (least, own) = rules
-        .min_loaded_share_of_link
-        .zip(carried.share_of_link)
-        .filter(|(least, own)| own < least)?;
+fn against_policy(
+    policy: &PortRules<'_>,
+    run: &Run,
+    load: &Load,
+    carried: &Carried,
+) -> Option<String> {
+    let probe = run.probes().find(|probe| probe.name() == load.probe)?;
+    let limit = least_share(policy, run, RailId(load.rail), probe)?;
+    let own = carried.share_of_link.filter(|own| *own < limit.value)?;
+    let [own, least] = words::distinct_numbers(100.0 * own, 100.0 * limit.value);
     Some(format!(
-        "That is {:.1}% of their link rate, below {:.1}% (the policy's {table}.min_loaded_share_of_link).",
-        100.0 * own,
-        100.0 * least
+        "That is {own}% of their link rate, below {least}% (the policy's {}).",
+        key_of(policy, probe, &limit)?
     ))
 }
 
 /// One finding for each switch, whatever its rails and probes. A fabric that is short everywhere is one finding.
-pub fn check(run: &Run, policy: &Policy, loads: &[Load], others: &mut [Finding]) -> Vec<Finding> {
+pub fn check(
+    run: &Run,
+    policy: &PortRules<'_>,
+    loads: &[Load],
+    others: &mut [Finding],
+) -> Vec<Finding> {
     let (mut of_switches, mut alike) = (
         BTreeMap::<&str, Finding>::new(),
         BTreeMap::<_, Vec<&Load>>::new(),
@@ -185,24 +209,19 @@ pub fn check(run: &Run, policy: &Policy, loads: &[Load], others: &mut [Finding])
     findings
 }
 
-fn unmeasured(run: &Run, policy: &Policy, loads: &[Load]) -> Option<Finding> {
-    let lacks = |probe: &rdmatrix_proto::Probe| {
-        let is_measured = |rail: RailId| {
-            loads.iter().any(|load| {
-                load.rail == rail.0
-                    && load.probe == probe.name()
-                    && load.bisection.share_of_link.is_some()
-            })
-        };
-        policy
-            .bandwidth_of(*probe)
-            .is_some_and(|(_, rules)| rules.min_loaded_share_of_link.is_some())
-            && !run.rails().all(is_measured)
+fn unmeasured(run: &Run, policy: &PortRules<'_>, loads: &[Load]) -> Option<Finding> {
+    let lacking = |(probe, rail): (Probe, RailId)| {
+        let is_measured = loads.iter().any(|load| {
+            load.rail == rail.0
+                && load.probe == probe.name()
+                && load.bisection.share_of_link.is_some()
+        });
+        let limit = least_share(policy, run, rail, probe).filter(|_| !is_measured)?;
+        key_of(policy, probe, &limit)
     };
-    let (table, _) = policy.bandwidth_of(run.probes().find(lacks)?)?;
-    let predicate = format!(
-        "the policy's {table}.min_loaded_share_of_link needs readings under load, which this run lacks"
-    );
+    let mut all = (run.probes()).flat_map(|probe| run.rails().map(move |rail| (probe, rail)));
+    let key = all.find_map(lacking)?;
+    let predicate = format!("the policy's {key} needs readings under load, which this run lacks");
     let mut finding = Finding::of_hosts(
         run,
         run.host_ids().collect(),

@@ -1,14 +1,30 @@
-//! The policy's rules about ports and counters, the figures that its rules need, and its waivers.
+//! The policy's rules about ports and counters, and the figures that its rules need.
 //! Its rules about readings are part of the yardstick.
 
 use super::counters::is_stuck;
-use crate::finding::{Cause, Finding, Scope, Severity, Topic};
-use rdmatrix_core::policy::{Bandwidth, Policy, Waiver};
-use rdmatrix_core::topology::End;
+use crate::finding::{Cause, Finding, Severity, Topic};
+use rdmatrix_core::policy::{Bandwidth, GroupId, Limit, Policy, PortRules};
 use rdmatrix_core::{HostId, PortId, Run, cells, rails, words};
 use rdmatrix_proto::{Plan, PortFacts, Probe};
 use std::collections::{BTreeMap, BTreeSet};
 use wildmatch::WildMatch;
+
+fn listed(list: &[String]) -> Option<&[String]> {
+    Some(list).filter(|list| !list.is_empty())
+}
+
+/// How far a counter rose. `None` if it was not read before and after, is stuck, or was cleared in between.
+fn known_rise(run: &Run, port: PortId, name: &str) -> Option<u64> {
+    let rises = run.counter_rises(port);
+    if let Some((_, rise)) = rises.iter().find(|(own, _)| *own == name) {
+        return Some(*rise);
+    }
+    let before = run.opening_facts(port)?.counters.get(name)?;
+    let after = run.facts(port)?.counters.get(name)?;
+    let was_watched = run.host_of(port).closed
+        && (run.earlier_counters(port)).is_none_or(|earlier| !earlier.incomplete);
+    (was_watched && before == after && !is_stuck(*after)).then_some(0)
+}
 
 #[derive(Default)]
 struct Outcome {
@@ -49,98 +65,96 @@ impl Outcome {
         }
     }
 
-    fn settings(&mut self, run: &Run, policy: &Policy, id: PortId, port: &PortFacts) {
-        let rules = &policy.ports;
-        if let Some(least) = rules.rate_gbps {
+    fn settings(&mut self, run: &Run, rules: &PortRules<'_>, id: PortId, port: &PortFacts) {
+        if let Some(limit) = rules.of_port(id, |tables| tables.ports.rate_gbps) {
+            let least = limit.value;
             let fault = |rate: f64| {
                 (rate < least).then(|| format!("its rate is {rate} Gb/s, below {least}"))
             };
-            self.judge(
-                run,
-                id,
-                Topic::LinkRate,
-                "ports.rate_gbps",
-                port.nominal_gbps().map(fault),
-            );
+            let (key, fault) = (limit.key("ports.rate_gbps"), port.nominal_gbps().map(fault));
+            self.judge(run, id, Topic::LinkRate, &key, fault);
         }
-        if let Some(wanted) = rules.mtu {
+        if let Some(limit) = rules.of_port(id, |tables| tables.ports.mtu) {
+            let wanted = limit.value;
+            let fault = |mtu| (mtu != wanted).then(|| format!("its MTU is {mtu}, not {wanted}"));
             self.judge(
                 run,
                 id,
                 Topic::Mtu,
-                "ports.mtu",
-                port.mtu
-                    .map(|mtu| (mtu != wanted).then(|| format!("its MTU is {mtu}, not {wanted}"))),
+                &limit.key("ports.mtu"),
+                port.mtu.map(fault),
             );
         }
-        if !rules.firmware.is_empty() {
-            let is_allowed = |release: &str| {
-                rules
-                    .firmware
-                    .iter()
-                    .any(|allowed| WildMatch::new(allowed).matches(release))
-            };
+        if let Some(limit) = rules.of_port(id, |tables| listed(&tables.ports.firmware)) {
             let fault = |release: &String| {
-                (!is_allowed(release)).then(|| format!("its firmware {release} is not allowed"))
+                let mut allowed = limit.value.iter();
+                let is_allowed = allowed.any(|allowed| WildMatch::new(allowed).matches(release));
+                (!is_allowed).then(|| format!("its firmware {release} is not allowed"))
             };
-            self.judge(
-                run,
-                id,
-                Topic::Firmware,
-                "ports.firmware",
+            let (key, fault) = (
+                limit.key("ports.firmware"),
                 port.firmware.as_ref().map(fault),
             );
+            self.judge(run, id, Topic::Firmware, &key, fault);
         }
     }
 
-    fn port(&mut self, run: &Run, policy: &Policy, id: PortId, port: &PortFacts) {
-        // A reference host of an older kind is still a good witness.
-        if !run.host_of(id).reference {
-            self.settings(run, policy, id, port);
-        }
-        for name in &policy.counters.must_not_rise {
-            let before = run
-                .opening_facts(id)
-                .and_then(|port| port.counters.get(name));
-            let ends = before
-                .zip(port.counters.get(name))
-                .filter(|_| run.host_of(id).closed);
-            // One that fell was cleared in between.
-            let ends = ends.filter(|(before, after)| {
-                before < after || (before == after && !is_stuck(**after))
-            });
-            let name = words::printable(name);
-            let fault = ends.map(|(before, after)| {
-                (after > before).then(|| format!("{name} rose by {}", after - before))
-            });
-            self.judge(
-                run,
-                id,
-                Topic::Counters,
-                &format!("counters.must_not_rise for {name}"),
-                fault,
-            );
+    fn counters(&mut self, run: &Run, rules: &PortRules<'_>, id: PortId) {
+        let Some(limit) = rules.of_port(id, |tables| listed(&tables.counters.must_not_rise)) else {
+            return;
+        };
+        for name in limit.value {
+            let (rise, name) = (known_rise(run, id, name), words::printable(name));
+            let fault = rise.map(|rise| (rise > 0).then(|| format!("{name} rose by {rise}")));
+            let key = format!("{} for {name}", limit.key("counters.must_not_rise"));
+            self.judge(run, id, Topic::Counters, &key, fault);
         }
     }
 
-    fn need_link_rate(&mut self, run: &Run, policy: &Policy, id: PortId) {
+    fn need_link_rate(&mut self, run: &Run, rules: &PortRules<'_>, id: PortId) {
         let Some(port) = run.facts(id).filter(|port| port.is_active()) else {
             return;
         };
-        for (table, rules) in Probe::OF_CELLS
-            .into_iter()
-            .filter_map(|probe| policy.bandwidth_of(probe))
-        {
-            if rules.min_share_of_link.is_some() {
+        for probe in Probe::OF_CELLS {
+            let limit = rules.of_port(id, |tables| {
+                let (table, own) = tables.bandwidth_of(probe)?;
+                own.min_share_of_link.map(|_| table)
+            });
+            if let Some(limit) = limit {
+                let key = limit.key(&format!("{}.min_share_of_link", limit.value));
                 self.judge(
                     run,
                     id,
                     Topic::LinkRate,
-                    &format!("{table}.min_share_of_link"),
+                    &key,
                     port.link_gbps().map(|_| None),
                 );
             }
         }
+    }
+
+    /// Among the host's ports, or among those of one group.
+    fn port_count(&mut self, run: &Run, rules: &PortRules<'_>, id: HostId, limit: Limit<usize>) {
+        let (host, least) = (run.host(id), limit.value);
+        let counts = |port: &&PortId| limit.group.is_none_or(|group| rules.is_in(**port, group));
+        let is_active = |port: &&PortId| run.facts(**port).is_some_and(PortFacts::is_active);
+        let count = host.ports.iter().filter(counts).filter(is_active).count();
+        if count >= least {
+            return;
+        }
+        let predicate = format!(
+            "{} under test, not {least} (the policy's {})",
+            words::count(count, "active port"),
+            limit.key("ports.per_host")
+        );
+        let mut finding =
+            Finding::of_hosts(run, vec![id], Cause::Policy, Severity::Error, predicate);
+        // Ports that are down or missing explain it only if there would be enough with them.
+        let could_count = |port: &&PortId| counts(port) || run.facts(**port).is_none();
+        let would_be_enough = host.ports.iter().filter(could_count).count() >= least;
+        finding.topic = would_be_enough.then_some(Topic::PortCount);
+        self.broken
+            .push(finding.then("Bring up the missing ports, or add a waiver."));
     }
 
     fn into_findings(self, run: &Run) -> Vec<Finding> {
@@ -186,30 +200,32 @@ fn leaves_out_cells(run: &Run) -> bool {
 }
 
 /// The rules about ports and their counters.
-fn of_ports(run: &Run, policy: &Policy) -> Outcome {
+fn of_ports(run: &Run, rules: &PortRules<'_>) -> Outcome {
     let mut outcome = Outcome::default();
-    let active = |port: PortId| run.facts(port).filter(|facts| facts.is_active());
-    run.port_ids()
-        .filter_map(|id| Some((id, active(id)?)))
-        .for_each(|(id, port)| outcome.port(run, policy, id, port));
-    for (id, host) in run
-        .host_ids()
-        .zip(&run.hosts)
-        .filter(|(_, host)| host.facts.is_some() && !host.reference)
-    {
-        let count = host.ports.iter().filter_map(|port| active(*port)).count();
-        if let Some(least) = policy.ports.per_host.filter(|least| count < *least) {
-            let predicate = format!(
-                "{} under test, not {least} (the policy's ports.per_host)",
-                words::count(count, "active port")
-            );
-            let mut finding =
-                Finding::of_hosts(run, vec![id], Cause::Policy, Severity::Error, predicate);
-            // Ports that are down or missing explain it only if there would be enough with them.
-            finding.topic = (host.ports.len() >= least).then_some(Topic::PortCount);
-            outcome
-                .broken
-                .push(finding.then("Bring up the missing ports, or add a waiver."));
+    for id in run.port_ids() {
+        let Some(port) = run.facts(id).filter(|facts| facts.is_active()) else {
+            continue;
+        };
+        // A reference host of an older kind is still a good witness.
+        if !run.host_of(id).reference {
+            outcome.settings(run, rules, id, port);
+        }
+        outcome.counters(run, rules, id);
+    }
+    for (id, host) in run.host_ids().zip(&run.hosts) {
+        if host.facts.is_none() || host.reference {
+            continue;
+        }
+        if let Some(value) = rules.policy.ports.per_host {
+            outcome.port_count(run, rules, id, Limit { value, group: None });
+        }
+        for (index, group) in rules.policy.groups.iter().enumerate() {
+            if let Some(value) = group.ports.per_host
+                && rails::concerns_host(&group.devices, &host.name)
+            {
+                let group = Some(GroupId(index));
+                outcome.port_count(run, rules, id, Limit { value, group });
+            }
         }
     }
     outcome
@@ -217,27 +233,33 @@ fn of_ports(run: &Run, policy: &Policy) -> Outcome {
 
 /// Those rules alone, for a host that has no peer.
 pub fn check_ports(run: &Run, policy: &Policy) -> Vec<Finding> {
-    of_ports(run, policy).into_findings(run)
+    of_ports(run, &PortRules::new(run, policy)).into_findings(run)
 }
 
 pub fn check(run: &Run, policy: &Policy) -> Vec<Finding> {
-    let mut outcome = of_ports(run, policy);
+    let rules = PortRules::new(run, policy);
+    let mut outcome = of_ports(run, &rules);
     for port in run.port_ids() {
-        outcome.need_link_rate(run, policy, port);
+        outcome.need_link_rate(run, &rules, port);
     }
-    for probe in Probe::OF_CELLS {
-        if let Some((table, _)) = policy
-            .bandwidth_of(probe)
-            .filter(|(_, rules)| **rules != Bandwidth::default())
-        {
-            outcome.need(run, table, probe);
+    let is_in_use = |group| run.port_ids().any(|port| rules.is_in(port, GroupId(group)));
+    for (place, tables) in policy.all_tables().enumerate() {
+        if !place.checked_sub(1).is_none_or(is_in_use) {
+            continue;
         }
-    }
-    if policy.latency.max_us.is_some() && run.column(Probe::Latency).is_none() {
-        outcome.need(run, "latency.max_us", Probe::Reach);
-    }
-    if policy.latency.max_p99_us.is_some() {
-        outcome.need(run, "latency.max_p99_us", Probe::Latency);
+        for probe in Probe::OF_CELLS {
+            if let Some((table, own)) = tables.bandwidth_of(probe)
+                && *own != Bandwidth::default()
+            {
+                outcome.need(run, table, probe);
+            }
+        }
+        if tables.latency.max_us.is_some() && run.column(Probe::Latency).is_none() {
+            outcome.need(run, "latency.max_us", Probe::Reach);
+        }
+        if tables.latency.max_p99_us.is_some() {
+            outcome.need(run, "latency.max_p99_us", Probe::Latency);
+        }
     }
     if leaves_out_cells(run)
         && policy.asks_more_than(&Policy::parse(&run.settings.policy).unwrap_or_default())
@@ -248,67 +270,4 @@ pub fn check(run: &Run, policy: &Policy) -> Vec<Finding> {
             .insert(rule.to_owned(), run.host_ids().collect());
     }
     outcome.into_findings(run)
-}
-
-fn applies(run: &Run, waiver: &Waiver, finding: &Finding) -> bool {
-    let is_listed = |host: &HostId| {
-        waiver
-            .hosts
-            .iter()
-            .any(|name| name.eq_ignore_ascii_case(&run.host(*host).name))
-    };
-    let is_port = |pattern: &String| {
-        let is_named = |port: &PortId| {
-            run.facts(*port)
-                .is_some_and(|facts| rails::matches(pattern, &run.host_of(*port).name, facts))
-        };
-        finding.scope != Scope::Host
-            && !finding.port_ids.is_empty()
-            && finding.port_ids.iter().all(is_named)
-    };
-    let is_named = |end: &End| {
-        waiver.hosts.iter().any(|name| {
-            end.node
-                .as_ref()
-                .is_some_and(|node| name.eq_ignore_ascii_case(node))
-        })
-    };
-    let has_suspects = if finding.host_ids.is_empty() {
-        !finding.links.is_empty()
-            && finding
-                .links
-                .iter()
-                .all(|link| is_named(&link.from) || is_named(&link.to))
-    } else {
-        finding.host_ids.iter().all(is_listed)
-    };
-    has_suspects
-        && waiver.port.as_ref().is_none_or(is_port)
-        && waiver
-            .cause
-            .as_ref()
-            .is_none_or(|cause| cause.eq_ignore_ascii_case(finding.cause.name()))
-}
-
-/// A waiver excuses a fault that was measured. It never stands in for a measurement.
-pub fn waive(run: &Run, policy: &Policy, now: u64, findings: &mut [Finding]) {
-    for finding in findings
-        .iter_mut()
-        .filter(|finding| finding.severity == Severity::Error)
-    {
-        let (current, expired): (Vec<_>, Vec<_>) = policy
-            .waivers
-            .iter()
-            .filter(|waiver| applies(run, waiver, finding))
-            .partition(|waiver| waiver.holds_at(now));
-        finding.waived = current
-            .first()
-            .map(|waiver| format!("{} (until {})", waiver.reason, waiver.expires));
-        finding.evidence.extend(expired.iter().map(|waiver| {
-            format!(
-                "A waiver for this ended on {}: {}",
-                waiver.expires, waiver.reason
-            )
-        }));
-    }
 }

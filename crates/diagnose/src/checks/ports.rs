@@ -3,7 +3,7 @@
 use super::claim::Claim;
 use super::devices::disappeared;
 use super::links::{bond_member, card, down, missing};
-use super::untested::{off_reference_rail, sparse_rail, unmatched, unmatched_rate};
+use super::untested::{off_reference_rail, sparse_rail, unmatched_rate};
 use crate::finding::{Cause, Finding, Severity, Topic};
 use crate::yardstick::percentile;
 use rdmatrix_core::path::GidClass;
@@ -242,7 +242,7 @@ fn rates(run: &Run, active: &[Seen<'_>], found: &mut Vec<(Finding, Claim)>) {
     }
 }
 
-pub fn of_rails(run: &Run) -> Vec<(Finding, Claim)> {
+pub fn check(run: &Run) -> Vec<(Finding, Claim)> {
     let mut found = Vec::new();
     for rail in run.rails() {
         let ports: Vec<_> = run.ports_on(rail).collect();
@@ -277,15 +277,5 @@ pub fn of_rails(run: &Run) -> Vec<(Finding, Claim)> {
                 .map(|finding| (finding, Claim::Nothing)),
         );
     }
-    found
-}
-
-pub fn check(run: &Run) -> Vec<(Finding, Claim)> {
-    let mut found = of_rails(run);
-    found.extend(
-        unmatched(run)
-            .into_iter()
-            .map(|finding| (finding, Claim::Nothing)),
-    );
     found
 }

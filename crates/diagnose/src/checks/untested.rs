@@ -1,45 +1,9 @@
 //! Ports that the plan cannot test in full.
 
 use crate::finding::{Cause, Finding, Severity};
-use rdmatrix_core::{PortId, Run, input, rails, words};
+use rdmatrix_core::{PortId, Run, words};
 use rdmatrix_proto::PortFacts;
 use std::collections::BTreeSet;
-
-/// Patterns of --devices that name no port, and so may be mistyped.
-pub fn unmatched_patterns(run: &Run) -> impl Iterator<Item = &str> {
-    let seen = || {
-        run.hosts.iter().flat_map(|host| {
-            host.facts
-                .iter()
-                .flat_map(|facts| &facts.ports)
-                .map(move |port| (host, port))
-        })
-    };
-    let names_none = move |pattern: &&str| {
-        seen().next().is_some()
-            && !seen().any(|(host, port)| rails::matches(pattern, &host.name, port))
-    };
-    run.settings
-        .devices
-        .iter()
-        .flat_map(|patterns| rails::split(patterns))
-        .filter(names_none)
-}
-
-pub fn unmatched(run: &Run) -> Vec<Finding> {
-    let finding = |pattern| {
-        let predicate = format!("no port matches {} of --devices", input::quoted(pattern));
-        Finding::of_hosts(
-            run,
-            run.host_ids().collect(),
-            Cause::Configuration,
-            Severity::Warning,
-            predicate,
-        )
-        .then("Compare it with the names that `rdmatrix inventory` shows.")
-    };
-    unmatched_patterns(run).map(finding).collect()
-}
 
 /// A new host of another model may lack a rail by design, or have lost a card. It is not admitted on a guess.
 pub fn off_reference_rail(run: &Run, ports: &[PortId]) -> Option<Finding> {

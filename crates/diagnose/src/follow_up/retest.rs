@@ -19,9 +19,11 @@ fn doubted(assessment: &Assessment<'_>) -> Vec<bool> {
         ..
     } = assessment;
     // Only all pairs together load the fabric.
-    let has_load_rule = run
-        .probes()
-        .filter_map(|probe| assessment.policy.bandwidth_of(probe))
+    let has_load_rule = (assessment.policy.all_tables())
+        .flat_map(|tables| {
+            run.probes()
+                .filter_map(move |probe| tables.bandwidth_of(probe))
+        })
         .any(|(_, rules)| rules.min_loaded_share_of_link.is_some());
     let mut doubted = vec![has_load_rule && assessment.verdict != Verdict::Pass; run.ports.len()];
     let mut doubt = |ports: &[PortId]| ports.iter().for_each(|port| doubted[port.index()] = true);

@@ -7,7 +7,10 @@ use crate::trials::Trials;
 use crate::yardstick::Yardstick;
 use belief::Belief;
 pub(crate) use belief::LEAST_SAMPLE;
-use rdmatrix_core::{CellId, Run, policy::Policy};
+use rdmatrix_core::{
+    CellId, Run,
+    policy::{Policy, PortRules},
+};
 use rdmatrix_proto::{Pass, PerProbe, Probe};
 
 named! {
@@ -34,7 +37,7 @@ struct Grader<'a> {
     yardstick: &'a Yardstick<'a>,
     trials: &'a Trials<'a>,
     /// The policy that decided what was measured again.
-    own_policy: Policy,
+    own_rules: PortRules<'a>,
     /// The probe that carries the results of flows and of a soak.
     first_probe: Option<Probe>,
 }
@@ -61,7 +64,7 @@ impl Grader<'_> {
         let was_due = f64::from(gbps)
             < self
                 .yardstick
-                .floor_under(&self.own_policy, probe, self.run.cells.ports(cell))
+                .floor_under(&self.own_rules, probe, self.run.cells.ports(cell))
                 .gbps;
         let is_believed = self.run.is_imported() || belief.holds_for(self.run, column, cell);
         (is_alone || !was_due || is_believed).then_some(Status::Slow)
@@ -121,7 +124,7 @@ impl Grades {
             run,
             yardstick,
             trials,
-            own_policy,
+            own_rules: PortRules::new(run, &own_policy),
             first_probe: run.probes().next(),
         };
         let mut grades = Self {

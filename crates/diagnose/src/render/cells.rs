@@ -50,11 +50,8 @@ pub(crate) fn probe_error(
             } else {
                 ""
             };
-            format!(
-                "reads {} {how}, below {}{doubt}",
-                words::rate(gbps.into()),
-                yardstick.floor(probe, cell)
-            )
+            let [reading, floor] = yardstick.floor(probe, cell).words_beside(gbps.into());
+            format!("reads {reading} {how}, below {floor}{doubt}")
         }
         Some(Ok(_)) => match (trials.coverage(pair), trials.soak_failures(pair)) {
             (Some(flows), _) if !flows.broken.is_empty() => {

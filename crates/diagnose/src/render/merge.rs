@@ -1,11 +1,14 @@
 //! Findings that say the same are said once.
 
-use crate::finding::{Cause, Finding, Scope, Severity, Topic};
+use crate::finding::{Cause, Finding, Scope, Severity, host_words};
 use rdmatrix_core::{PortId, Run, words};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A merged finding keeps this many lines of evidence.
 const MOST_EVIDENCE: usize = 8;
+const MOST_NAMED_PORTS: usize = 4;
+/// Fewer hosts with one fault keep a finding each, with its own evidence. A broken rule needs none.
+const MANY_HOSTS: usize = 6;
 
 /// The first of the findings, with the ports, cells and evidence of all.
 fn combined(run: &Run, mut group: Vec<Finding>) -> Finding {
@@ -27,7 +30,7 @@ fn combined(run: &Run, mut group: Vec<Finding>) -> Finding {
     let subject = if names.len() == 2 {
         names.join(" and ")
     } else {
-        words::some_of(&names, 4)
+        words::some_of(&names, MOST_NAMED_PORTS)
     };
     merged.summary = format!("{subject}: {}", merged.predicate);
     merged.with_ports(run, ports)
@@ -56,26 +59,79 @@ fn merge_by_host(run: &Run, group: Vec<Finding>) -> Vec<Finding> {
     vec![merged]
 }
 
-/// One firmware release that the policy does not allow is one thing to mend, on however many cards.
-fn merge_firmware(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
-    let is_of_firmware = |finding: &Finding| {
-        finding.cause == Cause::Policy && finding.topic == Some(Topic::Firmware)
-    };
-    let (of_firmware, mut findings): (Vec<_>, Vec<_>) =
-        findings.into_iter().partition(is_of_firmware);
-    let mut groups = BTreeMap::<_, Vec<Finding>>::new();
-    for finding in of_firmware {
-        let is_reference = run.host(finding.host_ids[0]).reference;
-        groups
-            .entry((
-                finding.predicate.clone(),
-                finding.waived.clone(),
-                is_reference,
-            ))
-            .or_default()
-            .push(finding);
+/// Such as "128 ports of gpu[01-64] (mlx5_8:1, mlx5_9:1)".
+fn many_ports_words(run: &Run, finding: &Finding) -> String {
+    let mut names: Vec<_> = (finding.port_ids.iter())
+        .map(|port| run.port(*port).name.clone())
+        .collect();
+    names.sort_by(|a, b| natord::compare(a, b));
+    names.dedup();
+    let hosts = host_words(run, finding.host_ids.iter().copied());
+    let count = words::count(finding.port_ids.len(), "port");
+    format!("{count} of {hosts} ({})", words::some_of(&names, 3))
+}
+
+/// One finding for the same fault of several hosts.
+fn of_many_hosts(run: &Run, group: Vec<Finding>) -> Finding {
+    let mut hosts: Vec<_> = group
+        .iter()
+        .flat_map(|finding| finding.host_ids.clone())
+        .collect();
+    hosts.sort_unstable();
+    hosts.dedup();
+    let mut merged = combined(run, group);
+    merged.host_ids = hosts;
+    merged.is_of_many = true;
+    if merged.scope == Scope::Host {
+        let subject = host_words(run, merged.host_ids.iter().copied());
+        merged.summary = format!("{subject}: {}", merged.predicate);
+    } else if merged.port_ids.len() > MOST_NAMED_PORTS {
+        merged.summary = format!("{}: {}", many_ports_words(run, &merged), merged.predicate);
     }
-    findings.extend(groups.into_values().map(|group| combined(run, group)));
+    merged
+}
+
+/// Makes one finding of those that `is_wanted` picks and that say the same, if they are of `least` hosts or more.
+fn merge_across_hosts(
+    run: &Run,
+    findings: Vec<Finding>,
+    least: usize,
+    is_wanted: fn(&Finding) -> bool,
+) -> Vec<Finding> {
+    // A time or a tie belongs to one suspect, and would be lost.
+    let can_merge = |finding: &Finding| {
+        matches!(finding.scope, Scope::Port | Scope::Host)
+            && finding.host_ids.len() == 1
+            && finding.ties.is_empty()
+            && finding.began_s.or(finding.ended_s).is_none()
+            && is_wanted(finding)
+    };
+    let (mergeable, mut findings): (Vec<_>, Vec<_>) = findings.into_iter().partition(can_merge);
+    let mut groups = BTreeMap::<_, Vec<Finding>>::new();
+    for finding in mergeable {
+        let kind = (
+            finding.cause,
+            finding.severity,
+            finding.scope,
+            finding.direction,
+        );
+        let is_reference = run.host(finding.host_ids[0]).reference;
+        let key = (
+            kind,
+            finding.predicate.clone(),
+            finding.waived.clone(),
+            is_reference,
+        );
+        groups.entry(key).or_default().push(finding);
+    }
+    for group in groups.into_values() {
+        let hosts: BTreeSet<_> = group.iter().map(|finding| finding.host_ids[0]).collect();
+        if hosts.len() >= least {
+            findings.push(of_many_hosts(run, group));
+        } else {
+            findings.extend(group);
+        }
+    }
     findings
 }
 
@@ -121,10 +177,10 @@ fn gpu_name(run: &Run, port: PortId) -> Option<String> {
 pub(crate) fn tidy(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
     let is_of_one_host =
         |finding: &Finding| finding.scope == Scope::Port && finding.host_ids.len() == 1;
-    let (of_ports, mut findings): (Vec<_>, Vec<_>) =
-        merge_notes(run, merge_firmware(run, findings))
-            .into_iter()
-            .partition(is_of_one_host);
+    let findings = merge_across_hosts(run, findings, 2, |finding| finding.cause == Cause::Policy);
+    let (of_ports, mut findings): (Vec<_>, Vec<_>) = merge_notes(run, findings)
+        .into_iter()
+        .partition(is_of_one_host);
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for finding in of_ports {
         groups
@@ -143,6 +199,7 @@ pub(crate) fn tidy(run: &Run, findings: Vec<Finding>) -> Vec<Finding> {
             .into_values()
             .flat_map(|group| merge_by_host(run, group)),
     );
+    let mut findings = merge_across_hosts(run, findings, MANY_HOSTS, |_| true);
     for finding in &mut findings {
         finding.cells.sort_unstable();
         finding.cells.dedup();

@@ -13,6 +13,13 @@ pub(crate) fn of_doubt(run: &Run, doubt: Doubt) -> String {
     };
     match doubt {
         Doubt::NoCells => "The matrix is empty: no two hosts have ports on one rail.".to_owned(),
+        Doubt::Interrupted if run.merge.is_some() => {
+            "The last of the merged runs was interrupted. Finish or retest it, and merge again."
+                .to_owned()
+        }
+        Doubt::Interrupted if run.is_served() => {
+            "The run was interrupted. Test the rest with `rdmatrix run --retest`.".to_owned()
+        }
         Doubt::Interrupted => {
             "The run was interrupted. Finish it with `rdmatrix run --resume`.".to_owned()
         }
@@ -182,6 +189,19 @@ pub(crate) fn of_coverage(run: &Run) -> Vec<String> {
         notes.push(format!(
             "A retest: it covers only the cells that did not pass in {}.",
             words::printable(&retest.origin)
+        ));
+    }
+    if let Some(merge) = &run.merge {
+        let origins: Vec<_> = merge.parts.iter().map(|part| part.origin.clone()).collect();
+        notes.push(format!(
+            "Merged from {}: each cell has its latest result.",
+            words::some_of(&origins, 6)
+        ));
+    }
+    if !run.settings.excluded_hosts.is_empty() {
+        notes.push(format!(
+            "Left out with --exclude: {}.",
+            rdmatrix_core::hosts::fold(&run.settings.excluded_hosts)
         ));
     }
     let without: Vec<_> = run

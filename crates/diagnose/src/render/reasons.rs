@@ -1,6 +1,6 @@
 //! Why a host is not good, in one line.
 
-use crate::finding::{Cause, Finding};
+use crate::finding::{Cause, Finding, Scope};
 use crate::standing::Standing;
 use rdmatrix_core::{HostId, Run};
 
@@ -17,6 +17,20 @@ fn first_for<'a, I: Iterator<Item = HostId>>(
         }
     }
     first
+}
+
+/// Of a fault that many hosts have, only this host's part. Hosts that are alike get the same words.
+fn for_host(run: &Run, finding: &Finding, host: HostId) -> String {
+    if !finding.is_of_many || !finding.host_ids.contains(&host) {
+        return finding.summary.clone();
+    }
+    let own =
+        (run.host(host).ports.iter()).filter(|port| finding.port_ids.binary_search(port).is_ok());
+    let names: Vec<_> = own.map(|port| run.port(*port).name.as_str()).collect();
+    if finding.scope == Scope::Host || names.is_empty() {
+        return finding.predicate.clone();
+    }
+    format!("{}: {}", names.join(", "), finding.predicate)
 }
 
 /// For each host. `None` for a good one.
@@ -63,9 +77,10 @@ pub(crate) fn of_hosts(
                 "not all of its cells were measured",
             ),
         };
+        let words = finding.map(|finding| for_host(run, finding, HostId(index as u32)));
         Some(format!(
             "{label}: {}",
-            finding.map_or(otherwise, |finding| &finding.summary)
+            words.as_deref().unwrap_or(otherwise)
         ))
     };
     standings.iter().enumerate().map(reason).collect()

@@ -3,12 +3,12 @@
 //! A sheet lists its cells row by row, in columns of 32-bit words. Each column is stored as its four
 //! byte planes, where like values give long runs, and then all is compressed. page/data.js reads it.
 
-use crate::cells::finding_numbers;
+use super::problems::FindingsOfCells;
 use crate::reading;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::{Compression, write::GzEncoder};
 use rdmatrix_core::{CellId, PortId, RailId, Run};
-use rdmatrix_diagnose::{Assessment, Finding, Status};
+use rdmatrix_diagnose::{Assessment, Status};
 use rdmatrix_proto::{Probe, Route};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
@@ -31,13 +31,14 @@ struct Kind {
     probes: [Option<Status>; Probe::OF_CELLS.len()],
     delivered: Option<bool>,
     error: String,
-    finding: u32,
+    /// The numbers of all that explain it.
+    findings: Vec<u32>,
     /// The GID slots of both ends, or their P_Key slots if they go by LID, and the MTU.
     route: Option<(bool, [u32; 2], u32)>,
 }
 
 impl Kind {
-    fn of(assessment: &Assessment<'_>, cell: CellId, finding: u32) -> Self {
+    fn of(assessment: &Assessment<'_>, cell: CellId, findings: &FindingsOfCells) -> Self {
         let (Assessment { run, grades, .. }, (source, destination)) =
             (assessment, assessment.run.cells.ports(cell));
         let slots = |[from, to]: [Route; 2]| {
@@ -58,7 +59,7 @@ impl Kind {
             probes: Probe::OF_CELLS.map(|probe| grades.of_probe(probe, cell)),
             delivered: run.delivered(cell),
             error: assessment.error(cell),
-            finding,
+            findings: findings.of(cell),
             route: run
                 .route(source, destination, &run.route_options(source, destination))
                 .ok()
@@ -75,7 +76,7 @@ impl Kind {
         let route = self
             .route
             .map(|(by_gid, slots, mtu)| json!({"byGid": by_gid, "slots": slots, "mtu": mtu}));
-        json!({"status": self.status as u8, "probes": probes, "delivered": self.delivered, "error": self.error, "finding": self.finding, "route": route})
+        json!({"status": self.status as u8, "probes": probes, "delivered": self.delivered, "error": self.error, "findings": self.findings, "route": route})
     }
 }
 
@@ -114,7 +115,7 @@ impl Metric {
         } else {
             "latency"
         };
-        json!({"name": format!("{name}{}", if self.is_loaded { " under load" } else { "" }), "isRate": self.probe.is_bandwidth()})
+        json!({"name": format!("{name}{}", if self.is_loaded { " under load" } else { "" }), "probe": self.probe.name(), "isRate": self.probe.is_bandwidth(), "fetches": self.probe.fetches()})
     }
 }
 
@@ -156,7 +157,11 @@ fn pack(columns: &[Vec<u32>]) -> io::Result<String> {
 }
 
 /// `rail` is `None` for the sheet of all ports.
-fn sheet(assessment: &Assessment<'_>, rail: Option<RailId>, findings: &[u32]) -> io::Result<Value> {
+fn sheet(
+    assessment: &Assessment<'_>,
+    rail: Option<RailId>,
+    findings: &FindingsOfCells,
+) -> io::Result<Value> {
     let (run, metrics) = (assessment.run, metrics(assessment));
     let ports: Vec<_> = run
         .port_ids()
@@ -184,7 +189,7 @@ fn sheet(assessment: &Assessment<'_>, rail: Option<RailId>, findings: &[u32]) ->
             let next = kinds.len() as u32;
             columns[2].push(
                 *kinds
-                    .entry(Kind::of(assessment, cell, findings[cell.index()]))
+                    .entry(Kind::of(assessment, cell, findings))
                     .or_insert(next),
             );
             let passes = assessment.grades.of(cell) == Status::Pass;
@@ -215,9 +220,13 @@ fn sheet(assessment: &Assessment<'_>, rail: Option<RailId>, findings: &[u32]) ->
     }
     let mut kinds: Vec<_> = kinds.into_iter().collect();
     kinds.sort_by_key(|(_, number)| *number);
+    let first_cell = run
+        .cells
+        .ids()
+        .find(|cell| rail.is_none() || run.rail_of(*cell) == rail);
+    let most_us = first_cell.and_then(|cell| Some(assessment.yardstick.most_us(cell)?.value));
     let limit = |(Metric { probe, .. }, floor): (&Metric, &Option<rdmatrix_diagnose::Floor>)| match (
-        floor,
-        assessment.policy.latency.max_us,
+        floor, most_us,
     ) {
         (Some(floor), _) => json!({"value": floor.gbps, "words": format!("slow below {floor}")}),
         (None, Some(most)) if !probe.is_bandwidth() => {
@@ -236,39 +245,20 @@ fn sheet(assessment: &Assessment<'_>, rail: Option<RailId>, findings: &[u32]) ->
     }))
 }
 
-pub fn data(assessment: &Assessment<'_>, findings: &[Finding]) -> io::Result<Value> {
-    let (run, numbers) = (assessment.run, finding_numbers(assessment));
+pub fn metrics_json(assessment: &Assessment<'_>) -> Vec<Value> {
+    metrics(assessment).into_iter().map(Metric::json).collect()
+}
+
+/// One for each rail, and with cells between rails one more, of all ports.
+pub fn all(assessment: &Assessment<'_>, findings: &FindingsOfCells) -> io::Result<Vec<Value>> {
+    let run = assessment.run;
     let rails = run
         .rails()
         .map(Some)
         .chain(run.settings.cross_rail.then_some(None));
-    let sheets: Vec<_> = rails
-        .map(|rail| sheet(assessment, rail, &numbers))
-        .collect::<io::Result<_>>()?;
-    let finding = |finding: &Finding| {
-        let of_hosts = || {
-            finding
-                .host_ids
-                .iter()
-                .flat_map(|host| run.host(*host).ports.clone())
-                .collect()
-        };
-        let ports: Vec<PortId> = if finding.port_ids.is_empty() {
-            of_hosts()
-        } else {
-            finding.port_ids.clone()
-        };
-        let sheet = match (finding.cells.first(), ports.first()) {
-            (Some(cell), _) => run.rail_of(*cell).map_or(run.rail_count(), RailId::index),
-            (None, port) => port.map_or(0, |port| run.port(*port).rail.index()),
-        };
-        json!({"sheet": sheet, "hasCells": !finding.cells.is_empty(), "ports": ports.iter().map(|port| port.0).collect::<Vec<_>>()})
-    };
-    Ok(json!({
-        "metrics": metrics(assessment).into_iter().map(Metric::json).collect::<Vec<_>>(),
-        "sheets": sheets,
-        "findings": findings.iter().map(finding).collect::<Vec<_>>(),
-    }))
+    rails
+        .map(|rail| sheet(assessment, rail, findings))
+        .collect()
 }
 
 #[cfg(test)]

@@ -121,6 +121,9 @@ fn server_and_client(run: &Run, study: &Study, point: &Point) -> Option<[String;
     ])
 }
 
+/// Where and when each of the two commands is to be run.
+pub const COMMAND_LABELS: [&str; 2] = ["First the server", "Then the client"];
+
 /// A heading, the server's command and the client's, for each probe's first failure, or else its plain run.
 pub fn commands(run: &Run, study: &Study) -> Vec<(String, [String; 2])> {
     let of_probe = |probe: Probe| {

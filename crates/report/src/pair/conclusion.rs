@@ -144,7 +144,7 @@ pub fn conclude(run: &Run, study: &Study) -> (Verdict, String) {
         },
     };
     let mut sentences = teller.failures();
-    for (reverse, way) in [(true, assessment.back), (false, assessment.there)] {
+    for (reverse, way) in [(false, assessment.there), (true, assessment.back)] {
         let Some(Way {
             best,
             gbps,

@@ -4,7 +4,7 @@ mod commands;
 mod conclusion;
 mod page;
 
-pub use commands::commands;
+pub use commands::{COMMAND_LABELS, commands};
 pub use conclusion::conclude;
 
 use crate::{inert, write_file};

@@ -1,6 +1,6 @@
 //! pair.html: the sweeps as curves.
 
-use super::{SWEEPS, Table, commands, conclude, tables, varied};
+use super::{COMMAND_LABELS, SWEEPS, Table, commands, conclude, tables, varied};
 use askama::Template;
 use rdmatrix_core::study::{Point, Series, Study};
 use rdmatrix_core::{Run, words};

@@ -114,9 +114,9 @@ fn a_large_bad_batch_does_not_outvote_the_reference_hosts() {
         let assessment = judged(recorder.run());
         assert_eq!(
             told(&assessment),
-            (1..=9)
-                .map(|host| format!("{cause} port both new{host}"))
-                .collect::<Vec<_>>()
+            [format!(
+                "{cause} port both new1,new2,new3,new4,new5,new6,new7,new8,new9"
+            )]
         );
         assert_eq!(
             (assessment.verdict, assessment.hosts(Standing::Bad).len()),

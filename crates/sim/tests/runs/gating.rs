@@ -50,10 +50,26 @@ fn each_rule_says_where_it_failed_and_run_and_gate_agree() {
             "bandwidth.max_asymmetry",
         ),
         ("latency.max_us = 3", "all of rail 0", "latency.max_us"),
-        ("ports.per_host = 2", "n1: 1 active port", "ports.per_host"),
-        ("ports.rate_gbps = 400", "n1/sim_0:1", "ports.rate_gbps"),
-        ("ports.mtu = 2048", "n1/sim_0:1", "ports.mtu"),
-        ("ports.firmware = ['2.*']", "n1/sim_0:1", "ports.firmware"),
+        (
+            "ports.per_host = 2",
+            "n[1-6]: 1 active port",
+            "ports.per_host",
+        ),
+        (
+            "ports.rate_gbps = 400",
+            "6 ports of n[1-6] (sim_0:1)",
+            "ports.rate_gbps",
+        ),
+        (
+            "ports.mtu = 2048",
+            "6 ports of n[1-6] (sim_0:1)",
+            "ports.mtu",
+        ),
+        (
+            "ports.firmware = ['2.*']",
+            "6 ports of n[1-6] (sim_0:1)",
+            "ports.firmware",
+        ),
     ] {
         let (verdict, said) = gate(plain.run(), policy);
         assert!(

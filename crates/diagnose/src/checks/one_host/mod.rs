@@ -91,14 +91,14 @@ fn missing_ports(run: &Run) -> Vec<Finding> {
         )
         .then("See whether `lspci` shows the card, and what the kernel's log says of its driver.")
     };
-    super::untested::unmatched_patterns(run)
+    super::unmatched::patterns(run, &run.settings.devices)
         .map(finding)
         .collect()
 }
 
 pub fn check(run: &Run, policy: &Policy) -> Vec<Finding> {
     let of_facts = [
-        ports::of_rails(run),
+        ports::check(run),
         hosts::check(run),
         devices::unusable(run),
         addresses::check(run),

@@ -124,15 +124,11 @@ fn describe(probe: Probe, shortfall: Shortfall, place: &str) -> (Cause, Severity
             Severity::Error,
             format!("{name} fails {place}: {failure}"),
         ),
-        Shortfall::Slow { gbps, floor } => (
-            Cause::Slow,
-            Severity::Error,
-            format!(
-                "{name} reads {} {place}, below {}",
-                words::rate(gbps),
-                words::rate(floor)
-            ),
-        ),
+        Shortfall::Slow { gbps, floor } => {
+            let [reading, floor] = words::distinct_rates(gbps, floor);
+            let predicate = format!("{name} reads {reading} {place}, below {floor}");
+            (Cause::Slow, Severity::Error, predicate)
+        }
     }
 }
 

@@ -1,0 +1,145 @@
+//! Which run each cell is taken from, and so which of the other evidence still holds.
+
+use super::part::Part;
+use rdmatrix_core::cells::Cells;
+use rdmatrix_core::{CellId, PortId};
+use rdmatrix_diagnose::Status;
+use rdmatrix_proto::{Plan, Settings};
+
+/// All pairs if some run asked for them, and else every cell that a run lists.
+pub(super) fn with_cells(plan: Plan, parts: &[Part<'_>]) -> Plan {
+    let is_of_all_pairs = |part: &Part<'_>| part.run.plan.as_ref().is_some_and(|plan| !plan.listed);
+    if parts.iter().any(is_of_all_pairs) {
+        return plan;
+    }
+    let mut pairs: Vec<_> = parts
+        .iter()
+        .flat_map(Part::cells)
+        .map(|(_, pair)| pair)
+        .collect();
+    pairs.sort_unstable();
+    pairs.dedup();
+    let (sources, destinations) = pairs.into_iter().map(|(a, b)| (a.0, b.0)).unzip();
+    Plan {
+        listed: true,
+        sources,
+        destinations,
+        ..plan
+    }
+}
+
+/// Where a cell of the merged run comes from.
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    pub part: usize,
+    pub cell: CellId,
+    status: Status,
+}
+
+/// A later run takes a cell over, even by failing to measure it: the cell was due again, so its pass is out of
+/// date. Only a fault stands until a measurement clears it.
+fn gives_way(earlier: Status, later: Status) -> bool {
+    !(earlier.is_bad() && later == Status::Untested)
+}
+
+fn origins(parts: &[Part<'_>], cells: &Cells, ports: usize) -> Vec<Option<Origin>> {
+    let mut origins: Vec<Option<Origin>> = vec![None; cells.len()];
+    // For each port: the latest part in which it had an error, and that part again once a later one has found it sound.
+    let (mut faulty_in, mut changed_after) = (vec![None; ports], vec![None; ports]);
+    for (index, part) in parts.iter().enumerate() {
+        for (own, (source, destination)) in part.cells() {
+            let Some(cell) = cells.find(source, destination) else {
+                continue;
+            };
+            let (slot, status) = (&mut origins[cell.index()], part.statuses[own.index()]);
+            if slot.is_none_or(|earlier| gives_way(earlier.status, status)) {
+                *slot = Some(Origin {
+                    part: index,
+                    cell: own,
+                    status,
+                });
+            }
+        }
+        for own in part
+            .run
+            .port_ids()
+            .filter(|own| part.run.facts(*own).is_some())
+        {
+            let Some(port) = part.port(own.0) else {
+                continue;
+            };
+            if part.has_error[own.index()] {
+                faulty_in[port.index()] = Some(index);
+            } else {
+                changed_after[port.index()] = faulty_in[port.index()];
+            }
+        }
+    }
+    // What passed before a port was repaired says nothing of it since. A retest measures it, but may have been left out.
+    for (cell, slot) in cells.ids().zip(&mut origins) {
+        let (source, destination) = cells.ports(cell);
+        let repaired_after = changed_after[source.index()].max(changed_after[destination.index()]);
+        slot.take_if(|origin| origin.status == Status::Pass && Some(origin.part) <= repaired_after);
+    }
+    origins
+}
+
+pub(super) struct Choice<'a> {
+    pub parts: Vec<Part<'a>>,
+    pub cells: Cells,
+    /// For each cell.
+    pub origins: Vec<Option<Origin>>,
+    /// For each port and each host, the earliest part that one of its cells is from. What came before is out of date.
+    pub port_since: Vec<usize>,
+    pub host_since: Vec<usize>,
+    /// For each part, whether its faults still stand, so that their follow-up probes do too.
+    pub is_open: Vec<bool>,
+}
+
+impl<'a> Choice<'a> {
+    pub fn new(parts: Vec<Part<'a>>, plan: &Plan, settings: &Settings) -> Self {
+        let host_count = settings.hosts.len() + settings.reference_hosts.len();
+        let cells = Cells::new(plan, host_count);
+        let origins = origins(&parts, &cells, plan.ports.len());
+        let last = parts.len() - 1;
+        let (mut port_since, mut host_since) =
+            (vec![last; plan.ports.len()], vec![last; host_count]);
+        let (mut is_open, mut latest_used) = (vec![false; parts.len()], 0);
+        for (cell, origin) in cells.ids().zip(&origins) {
+            let Some(origin) = origin else { continue };
+            for port in <[PortId; 2]>::from(cells.ports(cell)) {
+                let host = plan.ports[port.index()].host as usize;
+                port_since[port.index()] = port_since[port.index()].min(origin.part);
+                host_since[host] = host_since[host].min(origin.part);
+            }
+            is_open[origin.part] |= origin.status != Status::Pass;
+            latest_used = latest_used.max(origin.part);
+        }
+        is_open[latest_used..].fill(true);
+        Self {
+            parts,
+            cells,
+            origins,
+            port_since,
+            host_since,
+            is_open,
+        }
+    }
+
+    /// The part that the cell between these ports is from. `None` if they have no cell.
+    pub fn part_of(&self, (source, destination): (PortId, PortId)) -> Option<usize> {
+        Some(self.origins[self.cells.find(source, destination)?.index()]?.part)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_untested_cell_replaces_a_pass_and_never_a_fault() {
+        assert!(gives_way(Status::Pass, Status::Untested));
+        assert!(!gives_way(Status::Slow, Status::Untested));
+        assert!(gives_way(Status::Fail, Status::Pass) && gives_way(Status::Pass, Status::Fail));
+    }
+}

@@ -1,0 +1,75 @@
+//! Folds a run and its retests into one run, of each cell's latest result.
+//!
+//! `accord` decides whether runs belong together, `choice` which evidence still holds, and `copy` writes that.
+
+mod accord;
+mod choice;
+mod copy;
+mod part;
+
+use crate::{Error, Recorder, journal, now_ms};
+use choice::Choice;
+use part::Part;
+use rdmatrix_core::hosts::HostList;
+use rdmatrix_core::{InputError, Run, settings};
+use rdmatrix_proto::record::Entry;
+use rdmatrix_proto::{Header, Merge, Milestone, Settings, VERSION};
+use std::path::{Path, PathBuf};
+
+/// A stored run, and its folder.
+struct Source<'a> {
+    folder: &'a Path,
+    run: Run,
+}
+
+/// The first run's hosts, with the policy and the files that the last was judged by.
+fn merged_settings(first: &Run, last: &Run, excluded: &HostList) -> Settings {
+    let mut settings = Settings {
+        hosts: first.settings.hosts.clone(),
+        reference_hosts: first.settings.reference_hosts.clone(),
+        excluded_hosts: first.settings.excluded_hosts.clone(),
+        retest: None,
+        ..last.settings.clone()
+    };
+    settings::exclude(&mut settings, excluded);
+    settings
+}
+
+/// Writes the merged run's journal to `out`, without the `excluded` hosts. The folders may come in any order.
+pub fn merge(folders: &[PathBuf], excluded: &HostList, out: &Path) -> Result<Recorder, Error> {
+    let mut sources = Vec::new();
+    for folder in folders {
+        let run = journal::read(folder)?;
+        sources.push(Source { folder, run });
+    }
+    let sources = accord::in_order(sources)?;
+    let (first, last) = (&sources[0].run, &sources[sources.len() - 1].run);
+    let settings = merged_settings(first, last, excluded);
+    if settings.hosts.is_empty() || settings.hosts.len() + settings.reference_hosts.len() < 2 {
+        return Err(InputError::new("--exclude leaves fewer than two hosts").into());
+    }
+    let plan = accord::plan(&sources, &settings)?;
+    let parts = Part::of_all(&sources, &settings, &plan)?;
+    let plan = choice::with_cells(plan, &parts);
+    let choice = Choice::new(parts, &plan, &settings);
+    let header = Header {
+        version: VERSION.to_owned(),
+        started: first.started,
+        settings: Some(settings),
+        merge: Some(Merge {
+            parts: choice.parts.iter().flat_map(Part::records).collect(),
+            date: now_ms() / 1000,
+            counters: copy::earlier_counters(&choice),
+        }),
+    };
+    let mut recorder = Recorder::with_header(Some(out), header)?;
+    copy::hosts(&choice, &mut recorder)?;
+    recorder.record(Entry::Plan(plan))?;
+    copy::measurements(&choice, &mut recorder)?;
+    recorder.milestone(if last.finished {
+        Milestone::Finished
+    } else {
+        Milestone::Interrupted
+    })?;
+    Ok(recorder)
+}

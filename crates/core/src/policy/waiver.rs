@@ -1,0 +1,100 @@
+//! Known faults that are let pass for a time.
+
+use crate::{hosts, rails};
+use schemars::JsonSchema;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// Lets a known fault pass for a time.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Waiver {
+    /// A host expression, in which `*` stands for any text. A finding is waived if all its suspects are among these hosts. For a cable between
+    /// switches, give the name of one of them.
+    #[serde(deserialize_with = "host_expression", serialize_with = "folded")]
+    #[schemars(with = "String")]
+    pub hosts: Vec<String>,
+    /// Only findings about these ports, such as `mlx5_1`, `mlx5_1:1` or `mlx5_[89]`.
+    #[serde(default, deserialize_with = "port_patterns")]
+    pub port: Option<String>,
+    /// Only findings of this cause.
+    pub cause: Option<String>,
+    /// Why, for the report.
+    #[serde(deserialize_with = "text")]
+    pub reason: String,
+    /// The last day on which it holds, in UTC, such as 2027-03-31.
+    #[serde(deserialize_with = "date")]
+    pub expires: String,
+}
+
+fn host_expression<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    let (text, mut names) = (String::deserialize(input)?, Vec::new());
+    if has_wildcard(&text) {
+        for item in rails::split(&text).flat_map(str::split_whitespace) {
+            if has_wildcard(item) {
+                rails::check_patterns(item).map_err(D::Error::custom)?;
+                names.push(crate::words::printable(item));
+            } else {
+                names.extend(hosts::expand(item).map_err(D::Error::custom)?);
+            }
+        }
+    } else {
+        names = hosts::expand(&text).map_err(D::Error::custom)?;
+    }
+    if names.is_empty() {
+        Err(D::Error::custom("a waiver names at least one host"))
+    } else {
+        Ok(names)
+    }
+}
+
+fn port_patterns<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    super::groups::patterns(input).map(Some)
+}
+
+fn text<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    let text = crate::words::printable(String::deserialize(input)?.trim());
+    if text.is_empty() {
+        Err(D::Error::custom("a waiver gives its reason"))
+    } else {
+        Ok(text)
+    }
+}
+
+fn date<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    let date = match toml::Value::deserialize(input)? {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    };
+    let is_day = humantime::parse_rfc3339(&format!("{date}T00:00:00Z")).is_ok();
+    if is_day {
+        Ok(date)
+    } else {
+        Err(D::Error::custom("expected a date, such as 2027-03-31"))
+    }
+}
+
+fn folded<S: Serializer>(names: &[String], output: S) -> Result<S::Ok, S::Error> {
+    output.serialize_str(&hosts::fold(names))
+}
+
+fn has_wildcard(pattern: &str) -> bool {
+    pattern.contains(['*', '?'])
+}
+
+/// Whether one item of a waiver's `hosts` stands for this host or switch.
+pub fn stands_for(item: &str, name: &str) -> bool {
+    item.eq_ignore_ascii_case(name) || (has_wildcard(item) && rails::matches_host(item, name))
+}
+
+impl Waiver {
+    /// `now` is in seconds since 1970.
+    pub fn holds_at(&self, now: u64) -> bool {
+        crate::words::timestamp(now)[..10] <= *self.expires
+    }
+
+    /// Whether `hosts` has this host or switch.
+    pub fn names(&self, name: &str) -> bool {
+        self.hosts.iter().any(|item| stands_for(item, name))
+    }
+}

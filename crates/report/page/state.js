@@ -1,0 +1,42 @@
+// What the page shows, which its address keeps, so that a link opens the same.
+
+/**
+ * `from` and `to` are the chosen cell's ports, by their full names. `finding` counts from 1, and 0 is none.
+ * @typedef {{sheet: number, view: string, sort: string, from: string, to: string, host: string, finding: number}} State
+ */
+
+const SORTS = ["name", "switch", "badness"];
+
+/** Each view's name and title. A probe without readings has a view of its statuses. @type {[string, string][]} */
+const VIEWS = [
+  ["status", "status, of all probes"],
+  ...DATA.probes.filter((probe) => ["reach", "rping"].includes(probe)).map(/** @returns {[string, string]} */ (probe) => [probe, `status of ${probe}`]),
+  ...DATA.metrics.map(/** @returns {[string, string]} */ ({ name }) => [name, name]),
+];
+if (DATA.metrics[0]?.isRate) VIEWS.push(["asymmetry", "A→B against B→A"]);
+
+/** What the address asks for. Whatever this run does not have is left at its default. @returns {State} */
+function stateOfAddress() {
+  const fields = new URLSearchParams(location.hash.slice(1));
+  /** @param {string} name */
+  const text = (name) => fields.get(name) ?? "";
+  const finding = DATA.findings[Number(text("finding")) - 1];
+  const start = (finding ?? DATA.findings.find((own) => own.start && !own.ports.length))?.start;
+  return {
+    sheet: text("rail") && DATA.sheets[Number(text("rail"))] ? Number(text("rail")) : (start?.sheet ?? 0),
+    view: VIEWS.some(([name]) => name === text("view")) ? text("view") : "status",
+    sort: SORTS.includes(text("sort")) ? text("sort") : "name",
+    from: text("from"),
+    to: text("to"),
+    host: text("host"),
+    finding: finding ? Number(text("finding")) : 0,
+  };
+}
+
+const state = stateOfAddress();
+
+function writeAddress() {
+  const { sheet, sort, finding, ...others } = state;
+  const fields = { rail: String(sheet), ...others, sort: sort === "name" ? "" : sort, finding: finding ? String(finding) : "" };
+  history.replaceState(null, "", `#${new URLSearchParams(Object.entries(fields).filter(([, value]) => value))}`);
+}

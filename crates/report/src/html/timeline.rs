@@ -1,0 +1,253 @@
+//! A soak on a time axis: the run's phases, and a lane for each port with its outages.
+
+use rdmatrix_core::{PortId, Run, words};
+use rdmatrix_diagnose::{Assessment, Scope, Severity};
+use rdmatrix_proto::{Change, SoakEvent};
+use rustc_hash::FxHashMap;
+
+/// With more ports than this, only those where something happened get a lane.
+const MOST_QUIET_LANES: usize = 32;
+const MOST_LANES: usize = 200;
+const MOST_IN_LANE: usize = 100;
+const MOST_TOLD: usize = 3;
+
+/// A stretch of the axis, in percent.
+pub struct Bar {
+    pub left: f64,
+    pub width: f64,
+    pub words: String,
+}
+
+pub struct Lane {
+    pub port: String,
+    pub outages: Vec<Bar>,
+    /// Where counters rose.
+    pub rises: Vec<Bar>,
+    pub words: String,
+}
+
+pub struct Timeline {
+    pub ticks: Vec<Bar>,
+    pub phases: Vec<Bar>,
+    pub lanes: Vec<Lane>,
+    /// How many ports have no lane.
+    pub omitted: usize,
+}
+
+/// In seconds on the run's clock. Without an end, it lasted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Outage {
+    began: f64,
+    ended: Option<f64>,
+}
+
+fn seconds(event: &SoakEvent) -> f64 {
+    f64::from(event.began_ms.unwrap_or_default()) / 1e3
+}
+
+fn time_words(seconds: f64) -> String {
+    match seconds {
+        ..600.0 => format!("{} s", words::significant(seconds, 2)),
+        ..36_000.0 => format!("{:.0} min", seconds / 60.0),
+        _ => format!("{:.1} h", seconds / 3600.0),
+    }
+}
+
+fn joined(mut outages: Vec<Outage>) -> Vec<Outage> {
+    outages.sort_by(|a, b| a.began.total_cmp(&b.began));
+    let mut joined: Vec<Outage> = Vec::new();
+    for next in outages {
+        match joined.last_mut() {
+            Some(last) if last.ended.is_none_or(|ended| next.began <= ended) => {
+                last.ended = last.ended.zip(next.ended).map(|(a, b)| a.max(b));
+            }
+            _ => joined.push(next),
+        }
+    }
+    joined
+}
+
+/// For each port. A failing cell counts against the end that a finding names, or else against both.
+fn outages(assessment: &Assessment<'_>) -> Vec<Vec<Outage>> {
+    let run = assessment.run;
+    let (mut all, mut is_suspect) = (
+        vec![Vec::new(); run.ports.len()],
+        vec![false; run.ports.len()],
+    );
+    for finding in &assessment.findings {
+        if finding.severity != Severity::Error
+            || !matches!(finding.scope, Scope::Port | Scope::Host)
+        {
+            continue;
+        }
+        for port in &finding.port_ids {
+            is_suspect[port.index()] = true;
+            if finding.began_s.or(finding.ended_s).is_some() {
+                let began = finding.began_s.unwrap_or_default();
+                all[port.index()].push(Outage {
+                    began,
+                    ended: finding.ended_s,
+                });
+            }
+        }
+    }
+    let mut open = FxHashMap::default();
+    let mut note = |ends: [u32; 2], outage: Outage| {
+        let has_suspect = ends.iter().any(|port| is_suspect[*port as usize]);
+        for port in ends
+            .into_iter()
+            .filter(|port| is_suspect[*port as usize] || !has_suspect)
+        {
+            all[port as usize].push(outage);
+        }
+    };
+    for event in &run.soak {
+        let (ends, begins) = match event.change() {
+            Change::CellFailed => ([event.port, event.destination], true),
+            Change::CellRecovered => ([event.port, event.destination], false),
+            Change::PortDown => ([event.port; 2], true),
+            Change::PortUp => ([event.port; 2], false),
+            Change::CounterRose | Change::HostAway | Change::SoakEnded => continue,
+        };
+        if begins {
+            open.entry(ends).or_insert(seconds(event));
+        } else if let Some(began) = open.remove(&ends) {
+            note(
+                ends,
+                Outage {
+                    began,
+                    ended: Some(seconds(event)),
+                },
+            );
+        }
+    }
+    for (ends, began) in open {
+        note(ends, Outage { began, ended: None });
+    }
+    all.into_iter().map(joined).collect()
+}
+
+/// The length of the axis, in seconds.
+#[derive(Clone, Copy)]
+struct Axis(f64);
+
+impl Axis {
+    fn bar(self, from: f64, to: f64, words: String) -> Bar {
+        let [left, right] =
+            [from, to].map(|seconds| (1000.0 * seconds / self.0).clamp(0.0, 1000.0).round());
+        Bar {
+            left: left / 10.0,
+            width: (right - left).max(0.0) / 10.0,
+            words,
+        }
+    }
+
+    fn ticks(self) -> Vec<Bar> {
+        let steps = [
+            1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 7200.0, 21_600.0,
+        ];
+        let step = steps.into_iter().find(|step| self.0 / step <= 6.0);
+        let step = step.unwrap_or((self.0 / 6.0 / 86_400.0).ceil() * 86_400.0);
+        let (unit, name) = match step {
+            ..60.0 => (1.0, "s"),
+            ..3600.0 => (60.0, "min"),
+            _ => (3600.0, "h"),
+        };
+        let times = (0..)
+            .map(|count| f64::from(count) * step)
+            .take_while(|time| *time < 0.95 * self.0);
+        times
+            .map(|time| self.bar(time, time, format!("{} {name}", time / unit)))
+            .collect()
+    }
+
+    /// A run that was resumed or merged has only the sums of its phases, which give no places.
+    fn phases(self, run: &Run) -> Vec<Bar> {
+        if run.merge.is_some() || run.date_of(Default::default()).is_none() {
+            return Vec::new();
+        }
+        let (mut bars, mut began) = (Vec::new(), 0.0);
+        for phase in &run.phases {
+            bars.push(self.bar(began, began + phase.seconds, phase.name.clone()));
+            began += phase.seconds;
+        }
+        bars
+    }
+
+    fn outage(self, Outage { began, ended }: Outage) -> Bar {
+        let words = match ended {
+            Some(ended) => format!(
+                "out for {}, from {}",
+                time_words(ended - began),
+                time_words(began)
+            ),
+            None => format!("out from {} to the end", time_words(began)),
+        };
+        self.bar(began, ended.unwrap_or(self.0), words)
+    }
+
+    fn lane(self, run: &Run, port: PortId, outages: &[Outage], events: &[&SoakEvent]) -> Lane {
+        let bars: Vec<_> = outages.iter().map(|outage| self.outage(*outage)).collect();
+        let mut told: Vec<_> = bars.iter().map(|bar| bar.words.clone()).collect();
+        let mut rises = Vec::new();
+        for event in events {
+            let at = seconds(event);
+            match event.change() {
+                Change::HostAway => {
+                    told.push(format!("its host had no agent from {}", time_words(at)))
+                }
+                _ => rises.push(self.bar(at, at, format!("{} +{}", event.counter, event.amount))),
+            }
+        }
+        Lane {
+            port: run.full_name(port),
+            outages: bars.into_iter().take(MOST_IN_LANE).collect(),
+            rises: rises.into_iter().take(MOST_IN_LANE).collect(),
+            words: words::some_of(&told, MOST_TOLD),
+        }
+    }
+}
+
+/// `None` for a run without a soak.
+pub fn of(assessment: &Assessment<'_>) -> Option<Timeline> {
+    let run = assessment.run;
+    run.soak.first()?;
+    let axis = Axis(run.latest_moment().seconds().max(1e-3));
+    let (outages, mut events) = (outages(assessment), vec![Vec::new(); run.ports.len()]);
+    for event in &run.soak {
+        if matches!(event.change(), Change::CounterRose | Change::HostAway) {
+            events[event.port as usize].push(event);
+        }
+    }
+    let is_quiet =
+        |port: PortId| outages[port.index()].is_empty() && events[port.index()].is_empty();
+    let is_shown = |port: &PortId| run.ports.len() <= MOST_QUIET_LANES || !is_quiet(*port);
+    let mut ports: Vec<_> = run.port_ids().filter(is_shown).collect();
+    ports.sort_by_key(|port| outages[port.index()].is_empty());
+    ports.truncate(MOST_LANES);
+    ports.sort_unstable();
+    let lane = |port: &PortId| axis.lane(run, *port, &outages[port.index()], &events[port.index()]);
+    Some(Timeline {
+        ticks: axis.ticks(),
+        phases: axis.phases(run),
+        lanes: ports.iter().map(lane).collect(),
+        omitted: run.ports.len() - ports.len(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_failures_of_many_cells_are_one_outage_of_their_port() {
+        let outage = |began, ended| Outage { began, ended };
+        let cells = vec![
+            outage(20.0, None),
+            outage(6.5, Some(9.5)),
+            outage(6.0, Some(9.0)),
+            outage(21.0, Some(22.0)),
+        ];
+        assert_eq!(joined(cells), [outage(6.0, Some(9.5)), outage(20.0, None)]);
+    }
+}

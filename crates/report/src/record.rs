@@ -1,0 +1,194 @@
+//! What a person signs with a verdict: how the run was made and judged, and what it leaves out.
+
+use crate::summary::Summary;
+use rdmatrix_core::options::{self, Options};
+use rdmatrix_core::policy::Policy;
+use rdmatrix_core::{Run, hosts, words};
+use rdmatrix_diagnose::Assessment;
+use schemars::JsonSchema;
+use serde::Serialize;
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Settings<'a> {
+    #[serde(flatten)]
+    pub options: Options,
+    /// The one that gave this verdict. Null if only the built-in rules did.
+    pub policy: Option<&'a Policy>,
+    /// The same, as it was written.
+    pub policy_text: Option<&'a str>,
+}
+
+impl<'a> Settings<'a> {
+    pub(crate) fn of(assessment: &Assessment<'a>) -> Self {
+        let policy = Some(assessment.policy).filter(|policy| !policy.text.trim().is_empty());
+        Self {
+            options: Options::of(&assessment.run.settings),
+            policy,
+            policy_text: policy.map(|policy| policy.text.as_str()),
+        }
+    }
+
+    /// The policy's text, safe to show. Empty if there is none.
+    pub fn policy_lines(&self) -> Vec<String> {
+        let lines = self.policy_text.unwrap_or_default().trim().lines();
+        lines.map(words::printable).collect()
+    }
+}
+
+/// One of the runs that a merged run was made of.
+#[derive(Serialize, JsonSchema)]
+pub struct Part<'a> {
+    /// Its folder, as it was typed.
+    pub run: &'a str,
+    /// RFC 3339.
+    pub started: String,
+    pub journal_sha256: &'a str,
+    /// Its own.
+    pub verdict: &'a str,
+    /// Its first 100 errors and warnings.
+    pub findings: &'a [String],
+    /// How many cells have their results from it.
+    pub cells: usize,
+}
+
+impl<'a> Part<'a> {
+    pub(crate) fn of_all(run: &'a Run) -> Vec<Self> {
+        let mut parts = Vec::new();
+        for part in run.parts() {
+            parts.push(Self {
+                run: &part.origin,
+                started: words::timestamp(part.started),
+                journal_sha256: &part.sha256,
+                verdict: &part.verdict,
+                findings: &part.findings,
+                cells: 0,
+            });
+        }
+        if !parts.is_empty() {
+            for part in run.cells.ids().filter_map(|cell| run.part_of(cell)) {
+                parts[part].cells += 1;
+            }
+        }
+        parts
+    }
+}
+
+fn or_none(lines: Vec<String>) -> Vec<String> {
+    if lines.is_empty() {
+        vec!["nothing".to_owned()]
+    } else {
+        lines
+    }
+}
+
+fn option_lines(options: &Options) -> Vec<String> {
+    let mut given = Vec::new();
+    for (name, value) in options::listed(options) {
+        match value.as_deref() {
+            None => {}
+            Some(options::GIVEN) => given.push(name),
+            Some(value) => given.push(format!("{name} {value}")),
+        }
+    }
+    vec![given.join("; ")]
+}
+
+fn classes(summary: &Summary<'_>) -> Vec<String> {
+    let mut rails: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for network in &summary.networks {
+        let mut parts: Vec<_> = (network.traffic_classes.iter())
+            .map(|class| format!("traffic class {class}"))
+            .collect();
+        parts.push(format!("service level {}", network.service_level));
+        rails
+            .entry(parts.join(", "))
+            .or_default()
+            .push(network.rail.to_string());
+    }
+    let line =
+        |(class, rails): (String, Vec<String>)| format!("{class} on rail {}", rails.join(", "));
+    rails.into_iter().map(line).collect()
+}
+
+fn left_out(summary: &Summary<'_>) -> Vec<String> {
+    let mut hosts_of: BTreeMap<(&str, &str), BTreeSet<&str>> = BTreeMap::new();
+    for own in &summary.left_out {
+        let (host, port) = own.port.split_once('/').unwrap_or_default();
+        hosts_of.entry((own.reason, port)).or_default().insert(host);
+    }
+    let excluded = Some(&summary.settings.options.exclude).filter(|hosts| !hosts.is_empty());
+    let mut lines = Vec::from_iter(excluded.map(|hosts| format!("{hosts}: --exclude names them")));
+    for ((reason, port), names) in hosts_of {
+        lines.push(format!("{port} of {}: {reason}", hosts::fold(names)));
+    }
+    if !summary.untested_links.is_empty() {
+        let count = words::count(summary.untested_links.len(), "cable");
+        lines.push(format!(
+            "{count} between switches: no route of this run uses them"
+        ));
+    }
+    lines
+}
+
+fn waived(summary: &Summary<'_>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (number, finding) in (1..).zip(summary.findings) {
+        if let Some(reason) = &finding.waived {
+            lines.push(format!(
+                "finding {number}, {}. Reason: {reason}",
+                finding.summary
+            ));
+        }
+    }
+    lines
+}
+
+/// A title, and its lines, for each thing that the record states. The policy's own text follows it.
+pub fn statements(run: &Run, summary: &Summary<'_>) -> Vec<(&'static str, Vec<String>)> {
+    let coverage = format!(
+        "{}: {} of {} on {}",
+        summary.coverage,
+        words::count(run.cells.len(), "cell"),
+        words::count(run.hosts.len(), "host"),
+        words::count(summary.rails, "rail")
+    );
+    let fabric = if run.is_measured() {
+        "real verbs"
+    } else {
+        run.fabric()
+    };
+    let policy = match summary.settings.policy {
+        Some(_) => "the built-in rules, and those below",
+        None => "the built-in rules only",
+    };
+    let cap = (summary.cap_gbps).map(|gbps| format!("each cell, at {}", words::rate(gbps)));
+    let mut all = vec![
+        ("Started", vec![summary.started.clone()]),
+        (
+            "Merged",
+            Vec::from_iter(run.merge.as_ref().map(|merge| words::timestamp(merge.date))),
+        ),
+        ("Release", vec![format!("rdmatrix {}", run.version)]),
+        ("Fabric", vec![fabric.to_owned()]),
+        ("Coverage", vec![coverage]),
+    ];
+    if !run.is_imported() {
+        all.extend([
+            ("Options", option_lines(&summary.settings.options)),
+            ("Class", classes(summary)),
+            ("Left out", or_none(left_out(summary))),
+            ("Capped", or_none(Vec::from_iter(cap))),
+        ]);
+    }
+    all.extend([
+        ("Waived", or_none(waived(summary))),
+        (
+            "Journal SHA-256",
+            Vec::from_iter(summary.journal_sha256.map(str::to_owned)),
+        ),
+        ("Policy", vec![policy.to_owned()]),
+    ]);
+    all.retain(|(_, lines)| !lines.is_empty());
+    all
+}

@@ -1,0 +1,184 @@
+//! A run and its retests as one run.
+
+use crate::harness::{run_in, settings};
+use crate::{judged, scenario, told};
+use rdmatrix_coordinator::{Recorder, journal, merge::merge};
+use rdmatrix_core::{hosts::HostList, policy::Policy};
+use rdmatrix_diagnose::{Status, Verdict, assess, follow_up};
+use rdmatrix_proto::Settings;
+use std::path::PathBuf;
+use tempfile::TempDir;
+
+/// A run, and then a retest of the one before for each further scenario.
+struct Rounds {
+    desk: TempDir,
+    folders: Vec<PathBuf>,
+}
+
+impl Rounds {
+    fn new(first: Settings, later: &[String]) -> Self {
+        let desk = tempfile::tempdir().unwrap();
+        let folders: Vec<_> = (0..=later.len())
+            .map(|round| desk.path().join(round.to_string()))
+            .collect();
+        let mut recorder = run_in(Some(&folders[0]), first.clone());
+        for (scenario, folder) in later.iter().zip(&folders[1..]) {
+            let retest = follow_up::retest(&judged(recorder.run()), "earlier".to_owned());
+            assert!(retest.is_some(), "{scenario}");
+            let scenario = scenario.clone();
+            recorder = run_in(
+                Some(folder),
+                Settings {
+                    retest,
+                    scenario,
+                    ..first.clone()
+                },
+            );
+        }
+        Self { desk, folders }
+    }
+
+    /// Of the first `count`.
+    fn merged(&self, count: usize) -> Recorder {
+        let out = self.desk.path().join(format!("merged{count}"));
+        merge(&self.folders[..count], &HostList::default(), &out).unwrap()
+    }
+}
+
+const TOP: &str = "hosts = 'n[1-12]'\nrails = 2\nhosts_per_switch = 4\nclos = { spines = 2 }";
+
+#[test]
+fn a_merged_run_has_a_fault_until_it_is_repaired_and_no_trace_of_it_after() {
+    let kinds_of_run = [
+        Settings::default(),
+        Settings {
+            sample: 6,
+            ..Settings::default()
+        },
+        Settings {
+            flows: 4,
+            incast: 3,
+            soak_us: 2_000_000,
+            ..Settings::default()
+        },
+    ];
+    for fault in [
+        "kind = 'drop', hosts = 'n2', rail = 0, direction = 'out'",
+        "kind = 'drop-cm', hosts = 'n3', rail = 1",
+        "kind = 'rate', hosts = 'n4', rail = 0, direction = 'in', gbps = 30",
+        "kind = 'loss', hosts = 'n5', rail = 1, direction = 'out', share = 0.02",
+        "kind = 'switch-mtu', hosts = 'n6', rail = 0, bytes = 1500",
+        "kind = 'swap', hosts = 'n7'",
+        "kind = 'drop', cable = 'leaf1:spine2', rail = 0, direction = 'out'",
+        "kind = 'no-start', hosts = 'n8'",
+    ] {
+        for Settings {
+            sample,
+            flows,
+            incast,
+            soak_us,
+            ..
+        } in kinds_of_run.clone()
+        {
+            let (broken, context) = (
+                scenario(TOP, &[fault]),
+                format!("{fault}, sample {sample}, flows {flows}"),
+            );
+            let first = Settings {
+                sample,
+                flows,
+                incast,
+                soak_us,
+                ..settings(&broken)
+            };
+            let rounds = Rounds::new(first, &[broken, scenario(TOP, &[])]);
+            let stored = |round: usize| journal::read(&rounds.folders[round]).unwrap();
+            let (original, alone) = (stored(0), rounds.merged(1));
+            assert_eq!(
+                told(&judged(alone.run())),
+                told(&judged(&original)),
+                "{context}"
+            );
+
+            let unrepaired = rounds.merged(2);
+            let (before, still) = (judged(&original), judged(unrepaired.run()));
+            assert_eq!(
+                (still.verdict, still.repair_hosts()),
+                (before.verdict, before.repair_hosts()),
+                "{context}: {:?}",
+                told(&still)
+            );
+
+            let repaired = rounds.merged(3);
+            let after = judged(repaired.run());
+            assert_eq!(
+                (after.verdict, told(&after)),
+                (Verdict::Pass, vec![]),
+                "{context}"
+            );
+            assert!(repaired.run().cells.len() >= original.cells.len());
+        }
+    }
+}
+
+#[test]
+fn counters_that_rose_in_the_first_run_still_count_for_a_port_that_was_not_retested() {
+    let slight = "kind = 'loss', hosts = 'n2', rail = 0, direction = 'out', share = 0.0005";
+    let other = "kind = 'drop-cm', hosts = 'n5', peers = 'n6', rail = 1";
+    let rounds = Rounds::new(
+        settings(&scenario(TOP, &[slight, other])),
+        &[scenario(TOP, &[])],
+    );
+    let merged = rounds.merged(2);
+    assert_eq!(told(&judged(merged.run())), ["loss port out n2"]);
+    let policy = Policy::parse("counters.must_not_rise = ['packet_seq_err']").unwrap();
+    assert_eq!(assess(merged.run(), &policy, 0).repair_hosts(), ["n2"]);
+}
+
+#[test]
+fn readings_of_a_retest_do_not_stand_in_for_those_under_load() {
+    let top = "hosts = 'n[1-12]'\nhosts_per_switch = 6";
+    let cut = scenario(top, &["kind = 'drop', switch = 'leaf1'"]);
+    let topology = "SwitchName=a Nodes=n[1-6]\nSwitchName=b Nodes=n[7-12]".to_owned();
+    let rounds = Rounds::new(
+        Settings {
+            topology,
+            ..settings(&cut)
+        },
+        &[scenario(top, &[])],
+    );
+    let merged = rounds.merged(2);
+    assert_eq!(judged(merged.run()).verdict, Verdict::Pass);
+    let policy = Policy::parse("bandwidth.min_loaded_share_of_link = 0.5").unwrap();
+    assert_eq!(
+        assess(merged.run(), &policy, 0).verdict,
+        Verdict::Incomplete
+    );
+}
+
+#[test]
+fn cells_that_passed_before_their_port_was_repaired_have_to_be_measured_again() {
+    let (top, other) = (
+        "hosts = 'n[1-8]'",
+        "kind = 'drop-cm', hosts = 'n5', peers = 'n6'",
+    );
+    let small_mtu = format!("{top}\nhardware = [{{ hosts = 'n2', mtu = 1024 }}]");
+    let later = [scenario(top, &[other]), scenario(top, &[])];
+    let rounds = Rounds::new(settings(&scenario(&small_mtu, &[other])), &later);
+    assert_eq!(judged(rounds.merged(3).run()).verdict, Verdict::Pass);
+    let without_second = [0, 2].map(|round| rounds.folders[round].clone());
+    let gap = merge(
+        &without_second,
+        &HostList::default(),
+        &rounds.desk.path().join("gap"),
+    )
+    .unwrap();
+    let assessment = judged(gap.run());
+    assert_eq!(
+        (
+            assessment.verdict,
+            assessment.grades.count(Status::Untested)
+        ),
+        (Verdict::Incomplete, 14)
+    );
+}
