@@ -200,6 +200,11 @@ fn a_diff_compares_like_readings_only() {
         0,
         "rdmatrix run --simulate s.toml --duration 5ms --max-gbps 20 --out capped",
     );
+    desk.expect(
+        0,
+        "rdmatrix run --simulate s.toml --duration 5ms --probes reach --out fewer",
+    );
+    assert_eq!(count(&diff(3, "plain fewer"), "unlike_options"), 2);
     let capped = diff(3, "plain capped");
     assert_eq!(
         (count(&capped, "slower"), count(&capped, "unlike_options")),

@@ -111,6 +111,11 @@ impl Run {
         self.is_measured() && self.settings.rsh.is_empty() && !self.settings.slurm
     }
 
+    /// Whether `--resume` can take it up. Otherwise the rest is measured with `--retest`.
+    pub fn can_be_resumed(&self) -> bool {
+        self.merge.is_none() && !self.is_served()
+    }
+
     /// Whether another tool measured it.
     pub fn is_imported(&self) -> bool {
         self.settings.import.is_some()

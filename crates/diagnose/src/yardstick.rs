@@ -162,7 +162,13 @@ impl<'a> Yardstick<'a> {
             usual_us: None,
         };
         for probe in run.probes().filter(|probe| probe.is_bandwidth()) {
-            yardstick.measure(probe);
+            yardstick.measure(probe, |_| true);
+            // A retest's idle fabric is no measure for the first run's busy one, where that left any readings.
+            if run.merge.is_some() {
+                yardstick.measure(probe, |cell| {
+                    run.part_of(cell) == Some(0) || !run.is_from_partial_retest(cell)
+                });
+            }
         }
         if run.is_imported() {
             let latencies = run
@@ -208,11 +214,11 @@ impl<'a> Yardstick<'a> {
 
     /// With half the ports slow, three cells in four are, so no quantile of the cells would do.
     /// The typical reading is what the better ports get from their better peers.
-    fn measure(&mut self, probe: Probe) {
+    fn measure(&mut self, probe: Probe, counts: impl Fn(CellId) -> bool) {
         let mut classes: FxHashMap<Class, Readings> = FxHashMap::default();
         for host in self.run.host_ids() {
             let mut rows: FxHashMap<(Class, PortId), Vec<f32>> = FxHashMap::default();
-            for cell in self.run.cells.from(host) {
+            for cell in self.run.cells.from(host).filter(|cell| counts(*cell)) {
                 if let Some(Ok(gbps)) = self.run.result(probe, cell) {
                     let pair = self.run.cells.ports(cell);
                     rows.entry((self.class(probe, pair), pair.0))

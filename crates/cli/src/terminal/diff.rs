@@ -64,7 +64,7 @@ pub fn diff(diff: &Diff) -> String {
         cells("Bad, and not measured before", &diff.found_bad),
         cells("Slower", &diff.slower),
         cells(&format!("Slower only under load ({})", words::grouped(diff.slower_under_load.len())), &diff.slower_under_load),
-        section("The readings were not compared, since", &diff.unlike_options),
+        section("Readings were not compared, since", &diff.unlike_options),
         section("Inventory", &diff.inventory),
         trends(&diff.trends),
     ]

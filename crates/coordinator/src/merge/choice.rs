@@ -1,6 +1,6 @@
 //! Which run each cell is taken from, and so which of the other evidence still holds.
 
-use super::part::Part;
+use super::{changes, part::Part};
 use rdmatrix_core::cells::Cells;
 use rdmatrix_core::{CellId, PortId};
 use rdmatrix_diagnose::Status;
@@ -42,44 +42,30 @@ fn gives_way(earlier: Status, later: Status) -> bool {
     !(earlier.is_bad() && later == Status::Untested)
 }
 
+/// `None` for a cell that has no result which still holds.
 fn origins(parts: &[Part<'_>], cells: &Cells, ports: usize) -> Vec<Option<Origin>> {
     let mut origins: Vec<Option<Origin>> = vec![None; cells.len()];
-    // For each port: the latest part in which it had an error, and that part again once a later one has found it sound.
-    let (mut faulty_in, mut changed_after) = (vec![None; ports], vec![None; ports]);
+    let since = changes::of_ports(parts, ports);
     for (index, part) in parts.iter().enumerate() {
         for (own, (source, destination)) in part.cells() {
+            let status = part.statuses[own.index()];
+            let holds = |port: PortId| match status {
+                Status::Pass => index >= since[port.index()].passes,
+                _ => index >= since[port.index()].faults,
+            };
             let Some(cell) = cells.find(source, destination) else {
                 continue;
             };
-            let (slot, status) = (&mut origins[cell.index()], part.statuses[own.index()]);
+            let slot = &mut origins[cell.index()];
             if slot.is_none_or(|earlier| gives_way(earlier.status, status)) {
-                *slot = Some(Origin {
+                let origin = Origin {
                     part: index,
                     cell: own,
                     status,
-                });
+                };
+                *slot = (holds(source) && holds(destination)).then_some(origin);
             }
         }
-        for own in part
-            .run
-            .port_ids()
-            .filter(|own| part.run.facts(*own).is_some())
-        {
-            let Some(port) = part.port(own.0) else {
-                continue;
-            };
-            if part.has_error[own.index()] {
-                faulty_in[port.index()] = Some(index);
-            } else {
-                changed_after[port.index()] = faulty_in[port.index()];
-            }
-        }
-    }
-    // What passed before a port was repaired says nothing of it since. A retest measures it, but may have been left out.
-    for (cell, slot) in cells.ids().zip(&mut origins) {
-        let (source, destination) = cells.ports(cell);
-        let repaired_after = changed_after[source.index()].max(changed_after[destination.index()]);
-        slot.take_if(|origin| origin.status == Status::Pass && Some(origin.part) <= repaired_after);
     }
     origins
 }

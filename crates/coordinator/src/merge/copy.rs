@@ -185,7 +185,8 @@ fn moved(part: &Part<'_>, trial: &Trial, (source, destination): (PortId, PortId)
 fn follow_ups(choice: &Choice<'_>, index: usize) -> Vec<Entry> {
     let part = &choice.parts[index];
     let holds = |pair, is_coverage: bool| match choice.part_of(pair) {
-        Some(own) => own == index && (is_coverage || choice.is_open[index]),
+        Some(own) if is_coverage => own == index,
+        Some(own) => own <= index && choice.is_open[index],
         None => choice.is_open[index],
     };
     let mut entries = Vec::new();

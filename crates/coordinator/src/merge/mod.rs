@@ -3,6 +3,7 @@
 //! `accord` decides whether runs belong together, `choice` which evidence still holds, and `copy` writes that.
 
 mod accord;
+mod changes;
 mod choice;
 mod copy;
 mod part;
@@ -22,15 +23,21 @@ struct Source<'a> {
     run: Run,
 }
 
-/// The first run's hosts, with the policy and the files that the last was judged by.
-fn merged_settings(first: &Run, last: &Run, excluded: &HostList) -> Settings {
-    let mut settings = Settings {
-        hosts: first.settings.hosts.clone(),
-        reference_hosts: first.settings.reference_hosts.clone(),
-        excluded_hosts: first.settings.excluded_hosts.clone(),
-        retest: None,
-        ..last.settings.clone()
-    };
+/// The first run's hosts, with the latest policy and the latest files of the fabric that any run was given.
+fn merged_settings(sources: &[Source<'_>], excluded: &HostList) -> Settings {
+    let mut settings = sources[0].run.settings.clone();
+    for later in sources[1..].iter().map(|source| &source.run.settings) {
+        if !later.policy.is_empty() {
+            settings.policy.clone_from(&later.policy);
+        }
+        if !later.topology.is_empty() {
+            settings.topology.clone_from(&later.topology);
+            settings.routes.clone_from(&later.routes);
+        }
+        if !later.cabling.is_empty() {
+            settings.cabling.clone_from(&later.cabling);
+        }
+    }
     settings::exclude(&mut settings, excluded);
     settings
 }
@@ -44,7 +51,7 @@ pub fn merge(folders: &[PathBuf], excluded: &HostList, out: &Path) -> Result<Rec
     }
     let sources = accord::in_order(sources)?;
     let (first, last) = (&sources[0].run, &sources[sources.len() - 1].run);
-    let settings = merged_settings(first, last, excluded);
+    let settings = merged_settings(&sources, excluded);
     if settings.hosts.is_empty() || settings.hosts.len() + settings.reference_hosts.len() < 2 {
         return Err(InputError::new("--exclude leaves fewer than two hosts").into());
     }

@@ -13,14 +13,23 @@ const LEAST_MEMLOCK: u64 = 64 << 10;
 const ENOUGH_MEMLOCK: u64 = 1 << 30;
 const RAISE_MEMLOCK: &str = "Set memlock to unlimited in /etc/security/limits.d, and LimitMEMLOCK=infinity for sshd, slurmd or the container runtime.";
 
-fn step_to_start(run: &Run) -> &'static str {
-    if run.is_served() {
-        "Check that `rdmatrix agent --server` runs on the host under this name, and read its log. Then run again with --retest."
-    } else if run.settings.slurm {
-        "Check that `srun` can start a task on the host. Then finish the run with --resume."
+fn then_go_on(run: &Run, step: &str) -> String {
+    if run.can_be_resumed() {
+        format!("{step} Then finish the run with --resume.")
     } else {
-        "Check that the remote shell reaches the host without a prompt. Then finish the run with --resume."
+        format!("{step} Then run again with --retest.")
     }
+}
+
+fn step_to_start(run: &Run) -> String {
+    let step = if run.is_served() {
+        "Check that `rdmatrix agent --server` runs on the host under this name, and read its log."
+    } else if run.settings.slurm {
+        "Check that `srun` can start a task on the host."
+    } else {
+        "Check that the remote shell reaches the host without a prompt."
+    };
+    then_go_on(run, step)
 }
 
 fn lost(run: &Run, id: HostId) -> Option<Finding> {
@@ -94,12 +103,7 @@ fn no_verbs(run: &Run, id: HostId) -> Option<Finding> {
         Severity::Warning,
         problem.to_owned(),
     );
-    let again = if run.is_served() {
-        "run again with --retest"
-    } else {
-        "finish the run with --resume"
-    };
-    let step = format!("Check with `rdmatrix inventory` on the host. Then {again}.");
+    let step = then_go_on(run, "Check with `rdmatrix inventory` on the host.");
     Some(finding.because(seen).then(step))
 }
 

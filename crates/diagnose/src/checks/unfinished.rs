@@ -19,7 +19,7 @@ fn unmeasured(
         let mut finding =
             Finding::of_hosts(run, hosts, cause, Severity::Warning, predicate.to_owned());
         finding.unmeasured = true;
-        finding.then(if run.finished {
+        finding.then(if run.finished || !run.can_be_resumed() {
             "Run again with --retest."
         } else {
             "Finish the run with --resume."
@@ -58,6 +58,11 @@ fn soak(run: &Run) -> Option<Finding> {
         .host_ids()
         .filter(|host| away.contains(host) || is_alone(host))
         .collect();
+    // A merge also counts the hosts of a soak that was cut short as away.
+    if run.merge.is_some() && away.iter().all(|host| run.host(*host).losses.is_empty()) {
+        let predicate = "missed part of the soak in one of the merged runs";
+        return unmeasured(run, missed, Cause::Configuration, predicate);
+    }
     unmeasured(
         run,
         missed,

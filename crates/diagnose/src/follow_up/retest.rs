@@ -102,17 +102,15 @@ fn both_ways(pairs: impl IntoIterator<Item = Pair>) -> Vec<Pair> {
 pub fn retest(assessment: &Assessment<'_>, origin: String) -> Option<Retest> {
     let Assessment { run, grades, .. } = assessment;
     let (known, doubted) = (run.plan.clone().unwrap_or_default(), doubted(assessment));
-    // A run that is itself a retest has only some of a port's cells.
-    let whole = run
-        .settings
-        .retest
-        .as_ref()
-        .and_then(|_| plan::with_ports(run, known.ports.clone(), u64::MAX).ok());
-    let whole = whole.map(|plan| Cells::new(&plan, run.hosts.len()));
-    let whole = whole.as_ref().unwrap_or(&run.cells);
-    let of_doubted = whole
-        .ids()
-        .map(|cell| whole.ports(cell))
+    // A run that is itself a retest has only some of a port's cells. A merge may have excluded all its peers.
+    let is_partial = run.settings.retest.is_some() || run.merge.is_some();
+    let whole = is_partial.then(|| plan::with_ports(run, known.ports.clone(), u64::MAX).ok());
+    let whole = whole
+        .flatten()
+        .map(|plan| Cells::new(&plan, run.hosts.len()));
+    let own = Some(&run.cells).filter(|_| run.merge.is_some() || whole.is_none());
+    let of_doubted = (whole.iter().chain(own))
+        .flat_map(|cells| cells.ids().map(|cell| cells.ports(cell)))
         .filter(|(a, b)| doubted[a.index()] || doubted[b.index()]);
     let not_passed = run
         .cells

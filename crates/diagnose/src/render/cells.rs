@@ -90,6 +90,9 @@ pub(crate) fn probe_error(
                     format!("not measured: the agent on {} did not start", host.name)
                 }
                 Some(host) => format!("not measured: the agent on {} was lost", host.name),
+                None if run.merge.is_some() => {
+                    "not measured since it was due, or since one of its ports changed".to_owned()
+                }
                 None if !run.finished => "not measured: the run was interrupted".to_owned(),
                 None => "not measured".to_owned(),
             }

@@ -44,7 +44,7 @@ pub struct Diff {
     /// How many of the new findings fail a run.
     pub new_errors: usize,
     pub inventory: Vec<String>,
-    /// The options that keep the runs' readings from being compared.
+    /// The options that keep some or all of the runs' readings from being compared.
     pub unlike_options: Vec<String>,
     /// For more than two runs. All else is of the last two.
     pub trends: Vec<Trend>,
@@ -172,6 +172,13 @@ pub fn compare(before: &Assessment<'_>, after: &Assessment<'_>) -> Diff {
     if diff.unlike_options.is_empty() {
         readings::compare(&twins, &mut diff);
     }
+    let dropped = before
+        .run
+        .probes()
+        .filter(|probe| after.run.probes().all(|own| own != *probe));
+    let dropped =
+        dropped.map(|probe| format!("--probes has {} only in the first run", probe.name()));
+    diff.unlike_options.extend(dropped);
     compare_findings(&twins, &mut diff);
     diff
 }

@@ -67,8 +67,9 @@ struct Page<'a> {
 }
 
 fn end_words(end: &End) -> String {
-    let parts = [&end.node, &end.port, &end.address].into_iter().flatten();
-    parts.map(String::as_str).collect::<Vec<_>>().join(" ")
+    let port = end.port.as_ref().map(|port| format!("port {port}"));
+    let parts = [end.node.clone(), port, end.address.clone()];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 fn repairs<'a>(run: &Run, findings: &'a [Finding]) -> Vec<Repair<'a>> {

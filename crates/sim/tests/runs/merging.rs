@@ -3,8 +3,8 @@
 use crate::harness::{run_in, settings};
 use crate::{judged, scenario, told};
 use rdmatrix_coordinator::{Recorder, journal, merge::merge};
-use rdmatrix_core::{hosts::HostList, policy::Policy};
-use rdmatrix_diagnose::{Status, Verdict, assess, follow_up};
+use rdmatrix_core::{PortId, hosts::HostList, policy::Policy};
+use rdmatrix_diagnose::{Standing, Status, Verdict, assess, follow_up};
 use rdmatrix_proto::Settings;
 use std::path::PathBuf;
 use tempfile::TempDir;
@@ -36,6 +36,12 @@ impl Rounds {
             );
         }
         Self { desk, folders }
+    }
+
+    fn without(&self, hosts: &str) -> Recorder {
+        let mut excluded = HostList::default();
+        excluded.add_expression(hosts).unwrap();
+        merge(&self.folders, &excluded, &self.desk.path().join("without")).unwrap()
     }
 
     /// Of the first `count`.
@@ -180,5 +186,83 @@ fn cells_that_passed_before_their_port_was_repaired_have_to_be_measured_again() 
             assessment.grades.count(Status::Untested)
         ),
         (Verdict::Incomplete, 14)
+    );
+}
+
+const SIX: &str = "hosts = 'n[1-6]'";
+const SLOW_N3: &str = "kind = 'rate', hosts = 'n3', gbps = 20";
+
+#[test]
+fn a_port_that_has_died_since_the_first_run_is_blamed_and_its_old_passes_are_void() {
+    let dead = scenario(SIX, &["kind = 'drop', hosts = 'n5'"]);
+    let rounds = Rounds::new(settings(&scenario(SIX, &[SLOW_N3])), &[dead]);
+    let merged = rounds.merged(2);
+    assert_eq!(judged(merged.run()).hosts(Standing::Bad), ["n5"]);
+    let without_its_peer = rounds.without("n3");
+    let assessment = judged(without_its_peer.run());
+    assert_ne!(assessment.verdict, Verdict::Pass);
+    assert_eq!(assessment.hosts(Standing::Good), ["n1", "n2", "n4", "n6"]);
+}
+
+#[test]
+fn a_repaired_port_is_not_blamed_for_the_peer_that_missed_the_retest() {
+    let absent = scenario(SIX, &["kind = 'no-start', hosts = 'n5'"]);
+    let rounds = Rounds::new(settings(&scenario(SIX, &[SLOW_N3])), &[absent]);
+    let merged = rounds.merged(2);
+    let assessment = judged(merged.run());
+    assert_eq!(
+        (assessment.verdict, told(&assessment)),
+        (
+            Verdict::Incomplete,
+            vec!["agent-lost host both n5".to_owned()]
+        )
+    );
+}
+
+#[test]
+fn readings_from_before_a_change_of_the_link_do_not_pass_it() {
+    let (top, path) = (
+        format!("{SIX}\nrails = 2"),
+        "kind = 'drop', hosts = 'n3', peers = 'n4', rail = 0",
+    );
+    let halved = format!("{top}\nhardware = [{{ rail = 1, rate_gbps = 100 }}]");
+    let rounds = Rounds::new(settings(&scenario(&top, &[path])), &[halved]);
+    let merged = rounds.merged(2);
+    let assessment = judged(merged.run());
+    assert_eq!(
+        (
+            assessment.verdict,
+            assessment.grades.count(Status::Untested)
+        ),
+        (Verdict::Incomplete, 30)
+    );
+}
+
+#[test]
+fn the_idle_fabric_of_a_retest_makes_no_other_port_look_slow() {
+    let top = format!("{SIX}\nhosts_per_switch = 3\nuplink_gbps = 200");
+    let rounds = Rounds::new(settings(&scenario(&top, &[SLOW_N3])), &[top]);
+    let merged = rounds.merged(2);
+    assert_eq!(told(&judged(merged.run())), [""; 0]);
+}
+
+#[test]
+fn a_host_whose_sampled_peers_are_all_excluded_gets_others() {
+    let first = Settings {
+        sample: 2,
+        ..settings(&scenario(SIX, &["kind = 'no-start', hosts = 'n3'"]))
+    };
+    let rounds = Rounds::new(first, &[SIX.to_owned()]);
+    let merged = rounds.without("n[2,6]");
+    let assessment = judged(merged.run());
+    assert_eq!(assessment.hosts(Standing::Untested), ["n4"]);
+    let plan = follow_up::retest(&assessment, String::new())
+        .unwrap()
+        .plan
+        .unwrap();
+    assert!(
+        plan.sources
+            .iter()
+            .any(|port| merged.run().host_of(PortId(*port)).name == "n4")
     );
 }

@@ -1,0 +1,87 @@
+//! When each port last changed. What was measured before that says nothing of it now.
+
+use super::part::Part;
+use rdmatrix_core::PortId;
+use rdmatrix_diagnose::Status;
+use rdmatrix_proto::PortFacts;
+
+/// A port's results count from these parts on.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Since {
+    pub passes: usize,
+    /// A fault stands for longer: until the port has been seen to work.
+    pub faults: usize,
+}
+
+/// Whether it is the same card, set up in the same way.
+fn is_same(a: &PortFacts, b: &PortFacts) -> bool {
+    (
+        a.nominal_gbps(),
+        a.mtu,
+        a.pcie,
+        &a.firmware,
+        &a.board,
+        a.hardware_address(),
+    ) == (
+        b.nominal_gbps(),
+        b.mtu,
+        b.pcie,
+        &b.firmware,
+        &b.board,
+        b.hardware_address(),
+    )
+}
+
+/// For each of the part's ports, whether it passed a cell in each direction.
+fn working(part: &Part<'_>) -> Vec<[bool; 2]> {
+    let mut ways = vec![[false; 2]; part.run.ports.len()];
+    for cell in part
+        .run
+        .cells
+        .ids()
+        .filter(|cell| part.statuses[cell.index()] == Status::Pass)
+    {
+        for (way, port) in <[PortId; 2]>::from(part.run.cells.ports(cell))
+            .into_iter()
+            .enumerate()
+        {
+            ways[port.index()][way] = true;
+        }
+    }
+    ways
+}
+
+/// A port has changed if its facts differ from the last part's, or if an error of it has come or gone.
+pub(super) fn of_ports(parts: &[Part<'_>], ports: usize) -> Vec<Since> {
+    let mut since = vec![Since::default(); ports];
+    let mut last_seen: Vec<Option<&PortFacts>> = vec![None; ports];
+    let mut last_error: Vec<Option<usize>> = vec![None; ports];
+    for (index, part) in parts.iter().enumerate() {
+        let working = working(part);
+        for own in part
+            .run
+            .port_ids()
+            .filter(|own| part.run.host_of(*own).facts.is_some())
+        {
+            let Some(port) = part.port(own.0).map(PortId::index) else {
+                continue;
+            };
+            if let Some(facts) = part.run.facts(own)
+                && last_seen[port]
+                    .replace(facts)
+                    .is_some_and(|earlier| !is_same(earlier, facts))
+            {
+                since[port].passes = index;
+            }
+            if part.has_error[own.index()] {
+                (since[port].passes, last_error[port]) = (index, Some(index));
+            } else if let Some(error) = last_error[port] {
+                since[port].passes = since[port].passes.max(error + 1);
+                if working[own.index()] == [true; 2] {
+                    since[port].faults = error + 1;
+                }
+            }
+        }
+    }
+    since
+}
