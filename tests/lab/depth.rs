@@ -48,7 +48,7 @@ fn pair_says_that_a_long_link_needs_depth_and_its_commands_run() {
     let pair = LAB.case("pair", 0);
     pair.assert_says("Depth 1 falls short");
     pair.assert_says("more concurrency to fill the link");
-    for number in 1..=pair.output.matches("\n  # ").count().max(2) {
+    for number in 1..=pair.output.matches("# First the server").count().max(2) {
         let printed = LAB.case(&format!("printed-{number}"), 0);
         assert!(printed.output.contains("ping data") || printed.perftest(3) > 0.0);
     }

@@ -14,7 +14,8 @@ use std::time::Duration;
 const SOCKET: &str = "/run/lldpd.socket";
 /// Debian keeps it off a user's path.
 const PROGRAMS: [&str; 2] = ["lldpctl", "/usr/sbin/lldpctl"];
-const PATIENCE: Duration = Duration::from_secs(3);
+/// A busy host can take seconds to start a program. This is half the coordinator's wait for the facts.
+const PATIENCE: Duration = Duration::from_secs(15);
 
 pub struct Lldp {
     asking: Mutex<Option<JoinHandle<Vec<LldpNeighbour>>>>,
@@ -92,16 +93,18 @@ fn run_lldpctl() -> io::Result<Vec<LldpNeighbour>> {
     if child.kill().is_ok() || answer.is_ok() {
         child.wait()?;
     }
-    Ok(parse(&answer.map_err(io::Error::other)??)?)
+    Ok(parse(&answer.map_err(|_| io::ErrorKind::TimedOut)??)?)
 }
 
 impl Lldp {
     pub fn ask() -> Self {
         let ask = || {
             run_lldpctl().unwrap_or_else(|error| {
-                tracing::warn!(
-                    "lldpd runs, but lldpctl gave no neighbours: {error}. It may need the group adm"
-                );
+                let hint = match error.kind() {
+                    io::ErrorKind::TimedOut => "",
+                    _ => ". It may need the group adm",
+                };
+                tracing::warn!("lldpd runs, but lldpctl gave no neighbours: {error}{hint}");
                 Vec::new()
             })
         };
