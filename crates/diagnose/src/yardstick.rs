@@ -162,13 +162,7 @@ impl<'a> Yardstick<'a> {
             usual_us: None,
         };
         for probe in run.probes().filter(|probe| probe.is_bandwidth()) {
-            yardstick.measure(probe, |_| true);
-            // A retest's idle fabric is no measure for the first run's busy one, where that left any readings.
-            if run.merge.is_some() {
-                yardstick.measure(probe, |cell| {
-                    run.part_of(cell) == Some(0) || !run.is_from_partial_retest(cell)
-                });
-            }
+            yardstick.measure(probe);
         }
         if run.is_imported() {
             let latencies = run
@@ -177,12 +171,9 @@ impl<'a> Yardstick<'a> {
                 .filter_map(|cell| run.result(Probe::Latency, cell)?.ok());
             yardstick.usual_us = percentile(&mut latencies.collect::<Vec<_>>(), 50);
         }
-        for baseline in run
-            .settings
-            .retest
-            .iter()
-            .flat_map(|retest| &retest.baselines)
-        {
+        // A retest and a merge keep the measure that the cells were judged by, so that no pass turns into a low reading.
+        let of_retest = run.settings.retest.iter().flat_map(|own| &own.baselines);
+        for baseline in of_retest.chain(run.merge.iter().flat_map(|own| &own.baselines)) {
             let class = Class {
                 probe: baseline.probe(),
                 rail: baseline.rail,
@@ -214,11 +205,11 @@ impl<'a> Yardstick<'a> {
 
     /// With half the ports slow, three cells in four are, so no quantile of the cells would do.
     /// The typical reading is what the better ports get from their better peers.
-    fn measure(&mut self, probe: Probe, counts: impl Fn(CellId) -> bool) {
+    fn measure(&mut self, probe: Probe) {
         let mut classes: FxHashMap<Class, Readings> = FxHashMap::default();
         for host in self.run.host_ids() {
             let mut rows: FxHashMap<(Class, PortId), Vec<f32>> = FxHashMap::default();
-            for cell in self.run.cells.from(host).filter(|cell| counts(*cell)) {
+            for cell in self.run.cells.from(host) {
                 if let Some(Ok(gbps)) = self.run.result(probe, cell) {
                     let pair = self.run.cells.ports(cell);
                     rows.entry((self.class(probe, pair), pair.0))

@@ -67,6 +67,7 @@ pub fn merge(folders: &[PathBuf], excluded: &HostList, out: &Path) -> Result<Rec
             parts: choice.parts.iter().flat_map(Part::records).collect(),
             date: now_ms() / 1000,
             counters: copy::earlier_counters(&choice),
+            baselines: choice.parts[choice.parts.len() - 1].baselines.clone(),
         }),
     };
     let mut recorder = Recorder::with_header(Some(out), header)?;

@@ -6,7 +6,7 @@ use rdmatrix_core::policy::Policy;
 use rdmatrix_core::time::Moment;
 use rdmatrix_core::{CellId, HostId, InputError, PortId, Run};
 use rdmatrix_diagnose::{Assessment, Scope, Severity, Status, assess};
-use rdmatrix_proto::{MergedPart, Plan, Settings};
+use rdmatrix_proto::{Baseline, MergedPart, Plan, Settings};
 
 /// Of a part's findings, in the record.
 const MOST_FINDINGS: usize = 100;
@@ -20,6 +20,7 @@ pub(super) struct Part<'a> {
     pub statuses: Vec<Status>,
     /// For each of its ports, whether it or its host has an error by that policy.
     pub has_error: Vec<bool>,
+    pub baselines: Vec<Baseline>,
     record: MergedPart,
 }
 
@@ -97,6 +98,7 @@ impl<'a> Part<'a> {
                 .map(|cell| assessment.grades.of(cell))
                 .collect(),
             has_error: ports_with_errors(&assessment),
+            baselines: assessment.yardstick.baselines(),
             record,
         })
     }

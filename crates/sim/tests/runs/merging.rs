@@ -244,6 +244,9 @@ fn the_idle_fabric_of_a_retest_makes_no_other_port_look_slow() {
     let rounds = Rounds::new(settings(&scenario(&top, &[SLOW_N3])), &[top]);
     let merged = rounds.merged(2);
     assert_eq!(told(&judged(merged.run())), [""; 0]);
+    let first = journal::read(&rounds.folders[0]).unwrap();
+    let [before, after] = [&first, merged.run()].map(|run| judged(run).yardstick.baselines());
+    assert_eq!(after, before);
 }
 
 #[test]
