@@ -67,11 +67,12 @@ pub trait Fabric: Datagrams + Send + 'static {
 
     fn facts(&self) -> impl Future<Output = HostFacts> + Send;
 
-    /// Each connection has a spec of its own, which differs in the nonce.
+    /// Each connection has a nonce of its own, which takes the place of the spec's.
     fn open(
         &self,
+        spec: &Spec,
         side: Side,
-        connections: Vec<(Spec, Route)>,
+        connections: Vec<(u64, Route)>,
     ) -> impl Future<Output = Vec<Outcome<(Self::Connection, Endpoint)>>> + Send;
 
     fn connect(
@@ -100,4 +101,14 @@ pub trait Fabric: Datagrams + Send + 'static {
         &self,
         connections: Vec<&mut Self::Connection>,
     ) -> impl Future<Output = Vec<Arrival>> + Send;
+
+    /// At the source of a connection that carries turns: says that a job's flow has ended.
+    fn hand_on(
+        &self,
+        link: &mut Self::Connection,
+        job: u64,
+    ) -> impl Future<Output = Outcome<()>> + Send;
+
+    /// At its destination: the next such job.
+    fn next_turn(&self, link: &mut Self::Connection) -> impl Future<Output = Outcome<u64>> + Send;
 }

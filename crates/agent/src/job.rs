@@ -1,15 +1,15 @@
 //! The steps of a job at one end, and the sequence of transfers that makes each probe.
 
 use crate::{Fabric, Transfer};
-use prost::Message;
 use rdmatrix_proto::{
-    ConnectionSet, Endpoint, Endpoints, Failure, Hops, Open, Probe, Reading, Reply, Side, Spec,
+    ConnectionSet, Endpoint, Failure, Hops, Open, Probe, Reading, Reply, Route, Side,
 };
 
 /// A connection that has failed is `None`, and takes no part in later steps.
 pub struct JobEnd<C> {
     probe: Probe,
     side: Side,
+    carries_turns: bool,
     connections: Vec<Option<C>>,
 }
 
@@ -31,31 +31,39 @@ fn sequence(probe: Probe) -> &'static [Transfer] {
 impl<C> JobEnd<C> {
     pub async fn open<F: Fabric<Connection = C>>(fabric: &F, order: Open) -> (Self, Reply) {
         let (side, spec) = (order.side(), order.spec.unwrap_or_default());
-        let (size, skip) = (order.routes.len(), ConnectionSet(order.skip));
+        let (routes, skip) = (Route::unpack(&order.routes), ConnectionSet(order.skip));
+        let size = routes.len();
         let mut wanted = Vec::with_capacity(size);
-        for (index, route) in order.routes.into_iter().enumerate() {
+        for (index, route) in routes.enumerate() {
             if !skip.has(index) {
-                let nonce = spec.nonce.wrapping_add(index as u64);
-                wanted.push((Spec { nonce, ..spec }, route));
+                wanted.push((spec.nonce.wrapping_add(index as u64), route));
             }
         }
 
+        let mut outcomes = fabric.open(&spec, side, wanted).await.into_iter();
         let (mut connections, mut reply) = (Vec::with_capacity(size), Reply::of_size(size));
-        let mut each = vec![Endpoint::default(); size];
-        connections.resize_with(size, || None);
-        let indices = (0..size).filter(|index| !skip.has(*index));
-        for (index, outcome) in indices.zip(fabric.open(side, wanted).await) {
-            match outcome {
-                Ok((connection, endpoint)) => {
-                    (connections[index], each[index]) = (Some(connection), endpoint)
+        reply.endpoints.reserve_exact(size * Endpoint::BYTES);
+        for index in 0..size {
+            let outcome = if skip.has(index) {
+                None
+            } else {
+                outcomes.next()
+            };
+            let (connection, endpoint) = match outcome {
+                Some(Ok((connection, endpoint))) => (Some(connection), endpoint),
+                Some(Err(failure)) => {
+                    reply.add_failure(index, failure.at(side));
+                    (None, Endpoint::default())
                 }
-                Err(failure) => reply.add_failure(index, failure.at(side)),
-            }
+                None => (None, Endpoint::default()),
+            };
+            connections.push(connection);
+            endpoint.pack(&mut reply.endpoints);
         }
-        reply.endpoints = Endpoints { each }.encode_to_vec();
         let mut job = Self {
             probe: spec.probe(),
             side,
+            carries_turns: spec.carries_turns,
             connections,
         };
         if side == Side::Source {
@@ -70,6 +78,15 @@ impl<C> JobEnd<C> {
 
     pub fn is_timed(&self) -> bool {
         self.probe.description().is_timed
+    }
+
+    /// If the job carries turns, takes its one connection.
+    pub fn take_link(&mut self) -> Option<(Side, C)> {
+        let link = self
+            .connections
+            .first_mut()?
+            .take_if(|_| self.carries_turns)?;
+        Some((self.side, link))
     }
 
     /// Frees the connections that have failed at the other end.
@@ -108,11 +125,10 @@ impl<C> JobEnd<C> {
         peers: Vec<u8>,
         reply: &mut Reply,
     ) {
-        // What cannot be read connects to nothing, and so fails.
-        let mut peers = Endpoints::decode(peers.as_slice()).unwrap_or_default().each;
-        peers.resize(self.size(), Endpoint::default());
-        let mut pairs = Vec::with_capacity(self.size());
-        for (connection, peer) in self.connections.iter_mut().zip(peers) {
+        let (mut peers, mut pairs) = (peers.as_slice(), Vec::with_capacity(self.size()));
+        for connection in &mut self.connections {
+            // What cannot be read connects to nothing, and so fails.
+            let peer = Endpoint::unpack(&mut peers).unwrap_or_default();
             pairs.extend(connection.as_mut().map(|connection| (connection, peer)));
         }
         let outcomes = fabric.connect(pairs).await;

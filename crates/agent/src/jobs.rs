@@ -2,17 +2,20 @@
 
 use crate::Fabric;
 use crate::job::JobEnd;
+use crate::turns::Turns;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use rdmatrix_proto::order::Step;
 use rdmatrix_proto::{
     Connect, ConnectionSet, Failure, FromAgent, HostFacts, Open, Order, Proceed, Reason, Reply,
-    Stage, limits,
+    Route, Side, Stage, limits,
 };
 use rustc_hash::FxHashMap;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
+use tokio::sync::mpsc;
+use tokio::time::Instant;
 
 enum Done<L> {
     /// The job waits for its next step.
@@ -20,6 +23,11 @@ enum Done<L> {
     Last(Reply),
     /// The next timed flow waits for this one's report.
     TimedFlow(Reply),
+    /// With the time at which it began.
+    QueuedFlow(Reply, Instant),
+    /// The neighbour has said over this link that a job's flow has ended.
+    Turn(L, u64),
+    BrokenLink(Failure),
     Facts(Box<HostFacts>),
 }
 
@@ -48,6 +56,15 @@ pub struct Jobs<'a, F: Fabric> {
     replies: Vec<Reply>,
     facts: Option<Box<HostFacts>>,
     has_urgent_reply: bool,
+    turns: Turns,
+    /// The jobs that carry turns. They run for as long as they are open.
+    links: Vec<u64>,
+    /// Takes the queued flows that end here, for the neighbour.
+    handing_on: Option<mpsc::UnboundedSender<u64>>,
+    /// The places in `replies` of those of queued flows, each with the time at which it began.
+    flows: Vec<(usize, Instant)>,
+    /// The coordinator has to hear at once that a queued flow has ended, unless this is set.
+    is_relayed: bool,
 }
 
 impl<'a, F: Fabric> Jobs<'a, F> {
@@ -60,6 +77,11 @@ impl<'a, F: Fabric> Jobs<'a, F> {
             replies: Vec::new(),
             facts: None,
             has_urgent_reply: false,
+            turns: Turns::new(Instant::now()),
+            links: Vec::new(),
+            handing_on: None,
+            flows: Vec::new(),
+            is_relayed: false,
         }
     }
 
@@ -104,7 +126,7 @@ impl<'a, F: Fabric> Jobs<'a, F> {
     }
 
     fn open(&mut self, id: u64, order: Open) {
-        let connections = order.routes.len();
+        let connections = order.routes.len() / Route::BYTES;
         let has_room = connections <= limits::CONNECTIONS_PER_JOB
             && self.open_connections + connections <= limits::OPEN_CONNECTIONS;
         if !has_room || !order.spec.is_some_and(|spec| spec.is_within_limits()) {
@@ -128,18 +150,85 @@ impl<'a, F: Fabric> Jobs<'a, F> {
         }
     }
 
-    pub fn obey(&mut self, Order { job: id, step }: Order) {
-        let step = match step {
-            Some(Step::Open(order)) => return self.open(id, order),
-            Some(step) => step,
-            None => return self.refuse(id, 0),
+    fn await_turn(&mut self, id: u64, mut link: F::Connection) {
+        let fabric = self.fabric;
+        let work = async move {
+            match fabric.next_turn(&mut link).await {
+                Ok(job) => Done::Turn(link, job),
+                Err(failure) => Done::BrokenLink(failure),
+            }
         };
+        self.run(Some(id), 1, Box::pin(work));
+    }
+
+    fn hand_turns_on(&mut self, id: u64, mut link: F::Connection) {
+        let (fabric, (sender, mut ended)) = (self.fabric, mpsc::unbounded_channel());
+        self.handing_on = Some(sender);
+        let work = async move {
+            while let Some(job) = ended.recv().await {
+                if let Err(failure) = fabric.hand_on(&mut link, job).await {
+                    return Done::BrokenLink(failure);
+                }
+            }
+            Done::BrokenLink(Failure::new(Stage::Unknown, Reason::Cancelled))
+        };
+        self.run(Some(id), 1, Box::pin(work));
+    }
+
+    /// Begins the next queued flow, if its turn has come.
+    fn take_turn(&mut self) {
+        while let Some(id) = self.turns.begin_next(Instant::now) {
+            let Some(job) = self.idle.remove(&id) else {
+                self.turns.forget(id);
+                continue;
+            };
+            let (connections, began) = (job.size(), Instant::now());
+            self.open_connections -= connections;
+            let work = job
+                .start(self.fabric)
+                .map(move |reply| Done::QueuedFlow(reply, began));
+            self.run(Some(id), connections, Box::pin(work));
+        }
+    }
+
+    /// Takes the orders of one message.
+    pub fn obey(&mut self, orders: Vec<Order>, is_relayed: bool) {
+        self.is_relayed = is_relayed;
+        self.turns.hear_coordinator(Instant::now());
+        for order in orders {
+            self.take_order(order);
+        }
+        self.take_turn();
+    }
+
+    fn take_order(&mut self, Order { job: id, step }: Order) {
+        match step {
+            Some(Step::Open(order)) => self.open(id, order),
+            Some(Step::Queue(order)) => match self.idle.get_mut(&id) {
+                Some(job) => {
+                    job.skip(ConnectionSet(order.skip));
+                    self.turns.queue(id, &order);
+                }
+                None => self.refuse(id, 0),
+            },
+            Some(Step::Release(_)) => self.turns.release(id),
+            Some(Step::Close(_)) => {
+                self.turns.forget(id);
+                self.links.retain(|link| *link != id);
+                match self.idle.remove(&id) {
+                    Some(job) => self.open_connections -= job.size(),
+                    None => self.abort(id),
+                }
+            }
+            Some(step) => self.proceed(id, step),
+            None => self.refuse(id, 0),
+        }
+    }
+
+    fn proceed(&mut self, id: u64, step: Step) {
         let Some(mut job) = self.idle.remove(&id) else {
             self.abort(id);
-            if !matches!(step, Step::Close(_)) {
-                self.refuse(id, 0);
-            }
-            return;
+            return self.refuse(id, 0);
         };
         let (fabric, connections) = (self.fabric, job.size());
         self.open_connections -= connections;
@@ -152,6 +241,13 @@ impl<'a, F: Fabric> Jobs<'a, F> {
             }),
             Step::Start(Proceed { skip }) => {
                 job.skip(ConnectionSet(skip));
+                if let Some((side, link)) = job.take_link() {
+                    self.links.push(id);
+                    return match side {
+                        Side::Source => self.hand_turns_on(id, link),
+                        Side::Destination => self.await_turn(id, link),
+                    };
+                }
                 let done = if job.is_timed() {
                     Done::TimedFlow
                 } else {
@@ -163,7 +259,7 @@ impl<'a, F: Fabric> Jobs<'a, F> {
                 job.skip(ConnectionSet(skip));
                 Box::pin(job.inspect(fabric).map(Done::Last))
             }
-            Step::Open(_) | Step::Close(_) => return,
+            Step::Open(_) | Step::Close(_) | Step::Queue(_) | Step::Release(_) => return,
         };
         self.run(Some(id), connections, work);
     }
@@ -185,6 +281,26 @@ impl<'a, F: Fabric> Jobs<'a, F> {
                 self.has_urgent_reply = true;
                 reply
             }
+            Done::QueuedFlow(reply, began) => {
+                self.turns.note_end(id);
+                if let Some(handing_on) = &self.handing_on {
+                    // If the link is gone, the coordinator gives the turns.
+                    let _ = handing_on.send(id);
+                }
+                self.flows.push((self.replies.len(), began));
+                reply
+            }
+            Done::Turn(link, job) => {
+                self.turns.note_end(job);
+                return self.await_turn(id, link);
+            }
+            Done::BrokenLink(failure) => {
+                self.links.retain(|link| *link != id);
+                self.has_urgent_reply = true;
+                let mut reply = Reply::of_size(1);
+                reply.add_failure(0, failure);
+                reply
+            }
         };
         reply.job = id;
         self.replies.push(reply);
@@ -194,6 +310,7 @@ impl<'a, F: Fabric> Jobs<'a, F> {
     pub async fn finish_next(&mut self) -> Option<()> {
         let (id, connections, done) = self.running.next().await?;
         self.finish(id, connections, done);
+        self.take_turn();
         Some(())
     }
 
@@ -207,12 +324,19 @@ impl<'a, F: Fabric> Jobs<'a, F> {
 
     /// Whether there is something to say that cannot wait, or that nothing is left to wait for.
     pub fn must_speak(&self) -> bool {
-        let is_all = !self.replies.is_empty() && self.running.is_empty();
-        self.facts.is_some() || self.has_urgent_reply || self.is_full() || is_all
+        let is_idle = self.running.len() <= self.links.len() && !self.turns.has_waiting();
+        self.facts.is_some()
+            || self.has_urgent_reply
+            || (!self.flows.is_empty() && !self.is_relayed)
+            || self.is_full()
+            || (self.has_replies() && is_idle)
     }
 
     pub fn take_message(&mut self) -> FromAgent {
         self.has_urgent_reply = false;
+        for (place, began) in self.flows.drain(..) {
+            self.replies[place].began_ago_ms = began.elapsed().as_millis() as u32;
+        }
         FromAgent {
             replies: std::mem::take(&mut self.replies),
             facts: self.facts.take(),

@@ -7,11 +7,14 @@ mod job;
 mod jobs;
 pub mod local;
 pub mod log;
+mod neighbours;
 pub mod rping;
 mod session;
 pub mod transport;
+mod turns;
 mod verbs;
 
 pub use fabric::{Arrival, Datagrams, Fabric, Outcome, Transfer};
+pub use neighbours::Neighbours;
 pub use session::{Ended, serve};
 pub use verbs::VerbsFabric;

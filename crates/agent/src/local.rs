@@ -19,12 +19,16 @@ pub async fn perform<F: Fabric>(
         nonce: fastrand::u64(..),
         ..spec
     };
-    let order = |side: Side, route, peers| Open {
-        spec: Some(spec),
-        side: side.into(),
-        routes: vec![route],
-        peers,
-        skip: 0,
+    let order = |side: Side, route: Route, peers| {
+        let mut routes = Vec::new();
+        route.pack(&mut routes);
+        Open {
+            spec: Some(spec),
+            side: side.into(),
+            routes,
+            peers,
+            skip: 0,
+        }
     };
     let (mut destination, opened) =
         JobEnd::open(fabric, order(Side::Destination, to, Vec::new())).await;

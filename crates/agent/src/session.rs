@@ -36,9 +36,7 @@ fn obey<F: Fabric>(jobs: &mut Jobs<'_, F>, counts: &mut Counts<'_, F>, message: 
     if message.want_facts {
         jobs.read_facts();
     }
-    for order in message.orders {
-        jobs.obey(order);
-    }
+    jobs.obey(message.orders, message.is_relayed);
 }
 
 /// Serves one coordinator until it ends the stream. All that was opened is freed on return.

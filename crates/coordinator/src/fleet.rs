@@ -48,11 +48,14 @@ struct Agent {
     counts: Vec<CountOrder>,
     wants_ping: bool,
     wants_facts: bool,
+    /// Its neighbours in the ring give and take all its turns.
+    is_relayed: bool,
     /// Those before it, which were full.
     backlog: VecDeque<ToAgent>,
     /// The times below are on the fleet's clock.
     flush_at: Option<Duration>,
     heard: Duration,
+    spoken_to: Duration,
     pinged: Duration,
     awaits_pong: bool,
     facts_asked: Option<Duration>,
@@ -67,6 +70,7 @@ impl Agent {
             ping: std::mem::take(&mut self.wants_ping),
             want_facts: std::mem::take(&mut self.wants_facts),
             linger_us: linger.as_micros() as u32,
+            is_relayed: self.is_relayed,
         }
     }
 }
@@ -79,6 +83,8 @@ pub struct Fleet {
     urgent: Vec<HostId>,
     /// How long agents may keep replies back, as the next messages will tell them.
     pub reply_linger: Duration,
+    /// While it is set, each agent gets a message at least this often.
+    pub heartbeat: Option<Duration>,
     /// Time during which the coordinator was running. If it is suspended or busy, no agent is blamed for the gap.
     pub now: Duration,
 }
@@ -125,6 +131,7 @@ impl Fleet {
             events,
             urgent: Vec::new(),
             reply_linger: Duration::ZERO,
+            heartbeat: None,
             now: Duration::ZERO,
         };
         HostId::all(fleet.names.len()).for_each(|host| fleet.launch(host, Duration::ZERO));
@@ -275,6 +282,18 @@ impl Fleet {
         self.flush_within(host, linger);
     }
 
+    /// An agent that is no longer relayed is told at once, since a flow may be waiting for a reply that it holds back.
+    pub fn set_relayed(&mut self, host: HostId, is_relayed: bool) {
+        let was_relayed = std::mem::replace(&mut self.agents[host.index()].is_relayed, is_relayed);
+        if was_relayed && !is_relayed {
+            self.flush_within(host, Duration::ZERO);
+        }
+    }
+
+    pub fn is_relayed(&self, host: HostId) -> bool {
+        self.agents[host.index()].is_relayed
+    }
+
     pub fn order_count(&mut self, host: HostId, order: CountOrder) {
         if self.is_ready(host) {
             self.agents[host.index()].counts.push(order);
@@ -290,6 +309,7 @@ impl Fleet {
                 agent.flush_at = None;
                 agent.take_message(self.reply_linger)
             });
+            agent.spoken_to = self.now;
             if let Some(to) = &agent.to {
                 // If the stream is gone, its relay says why.
                 let _ = to.try_send(Ok(message));
@@ -320,6 +340,12 @@ impl Fleet {
                     agent.wants_ping,
                     agent.flush_at,
                 ) = (true, now, true, Some(now));
+            }
+            if self
+                .heartbeat
+                .is_some_and(|most| now - agent.spoken_to >= most)
+            {
+                agent.flush_at = Some(now);
             }
             if now - agent.heard > SILENCE {
                 overdue.push((

@@ -4,14 +4,19 @@
 //! a batch sends once it is connected and both its hosts have finished the batches before it.
 
 mod batches;
+mod ring;
 
 pub use batches::{Batch, Batches, round};
+pub use ring::{Link, Ring};
 
 use rdmatrix_run::HostId;
 use std::collections::VecDeque;
 
 /// An index into the batches.
 pub type BatchId = u32;
+
+/// A batch's place in the order of the rounds.
+type Place = (u32, BatchId);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pacing {
@@ -63,16 +68,49 @@ enum State {
     Draining,
 }
 
+/// A host's open batches in one direction.
+#[derive(Default)]
+struct Lane {
+    open: Vec<BatchId>,
+    /// In rounds, those that have yet to end their sending, in order.
+    line: VecDeque<Place>,
+    flowing: usize,
+}
+
+impl Lane {
+    fn lets_start(&self, place: Place) -> bool {
+        self.flowing == 0 && self.line.front().is_none_or(|first| *first >= place)
+    }
+
+    fn join_line(&mut self, place: Place) {
+        let earlier = self.line.iter().rposition(|other| *other < place);
+        self.line
+            .insert(earlier.map_or(0, |index| index + 1), place);
+    }
+
+    fn leave_line(&mut self, place: Place) {
+        if let Some(index) = self.line.iter().position(|other| *other == place) {
+            self.line.remove(index);
+        }
+    }
+
+    fn close(&mut self, id: BatchId) {
+        if let Some(index) = self.open.iter().position(|other| *other == id) {
+            self.open.remove(index);
+        }
+    }
+}
+
 struct Seat {
     presence: Presence,
     window: usize,
     queue: VecDeque<BatchId>,
     /// Batches of other hosts that found this one full.
     parked: VecDeque<BatchId>,
-    outbound: Vec<BatchId>,
-    inbound: Vec<BatchId>,
-    /// The latest round in which it has received.
-    round: u32,
+    outbound: Lane,
+    inbound: Lane,
+    /// The latest batch that it has received.
+    latest: Place,
     dirty: bool,
     starved: bool,
 }
@@ -101,9 +139,9 @@ impl<'a> Schedule<'a> {
             window: rules.window,
             queue: VecDeque::new(),
             parked: VecDeque::new(),
-            outbound: Vec::new(),
-            inbound: Vec::new(),
-            round: 0,
+            outbound: Lane::default(),
+            inbound: Lane::default(),
+            latest: (0, 0),
             dirty: true,
             starved: false,
         };
@@ -111,10 +149,17 @@ impl<'a> Schedule<'a> {
         (0..)
             .zip(batches)
             .for_each(|(id, batch)| seats[batch.source.index()].queue.push_back(id));
+        let order = |id: &BatchId| {
+            let batch = &batches[*id as usize];
+            if rules.pacing != Pacing::Free {
+                return batch.round;
+            }
+            // Two hosts then meet in both directions at about the same time, and need each other's address once.
+            let apart = batch.source.0.abs_diff(batch.destination.0);
+            apart.min(hosts as u32 - apart)
+        };
         for seat in &mut seats {
-            seat.queue
-                .make_contiguous()
-                .sort_by_key(|id| batches[*id as usize].round);
+            seat.queue.make_contiguous().sort_by_key(order);
         }
         let (states, dirty) = (
             vec![State::Closed; batches.len()],
@@ -179,6 +224,10 @@ impl<'a> Schedule<'a> {
         }
     }
 
+    fn place(&self, id: BatchId) -> Place {
+        (self.batches[id as usize].round, id)
+    }
+
     fn set_state(&mut self, id: BatchId, state: State) {
         let before = std::mem::replace(&mut self.states[id as usize], state);
         let change = |count: &mut usize, of: State| {
@@ -189,7 +238,21 @@ impl<'a> Schedule<'a> {
         if before == State::Flowing || state == State::Closed {
             self.retries = self.starved.len();
         }
-        let batch = &self.batches[id as usize];
+        let (batch, place) = (&self.batches[id as usize], self.place(id));
+        let is_in_line = |state| {
+            self.rules.pacing == Pacing::Rounds
+                && matches!(state, State::Connecting | State::Ready | State::Flowing)
+        };
+        let update = |lane: &mut Lane| {
+            change(&mut lane.flowing, State::Flowing);
+            match (is_in_line(before), is_in_line(state)) {
+                (false, true) => lane.join_line(place),
+                (true, false) => lane.leave_line(place),
+                _ => {}
+            }
+        };
+        update(&mut self.seats[batch.source.index()].outbound);
+        update(&mut self.seats[batch.destination.index()].inbound);
         self.touch(batch.source);
         self.touch(batch.destination);
         if self.rules.pacing == Pacing::Together && self.connecting == 0 {
@@ -208,7 +271,7 @@ impl<'a> Schedule<'a> {
     fn open_from(&mut self, host: HostId) {
         let seat = host.index();
         // A batch that was parked here has its turn once there is room.
-        while self.seats[seat].inbound.len() < 2 * self.seats[seat].window
+        while self.seats[seat].inbound.open.len() < 2 * self.seats[seat].window
             && let Some(id) = self.seats[seat].parked.pop_front()
         {
             let source = self.batches[id as usize].source;
@@ -220,7 +283,8 @@ impl<'a> Schedule<'a> {
 
     fn fill_window(&mut self, host: HostId) {
         let seat = host.index();
-        while self.is_usable(host) && self.seats[seat].outbound.len() < self.seats[seat].window {
+        while self.is_usable(host) && self.seats[seat].outbound.open.len() < self.seats[seat].window
+        {
             if self.open >= self.rules.max_open && !self.seats[seat].queue.is_empty() {
                 return self.starve(host);
             }
@@ -230,15 +294,15 @@ impl<'a> Schedule<'a> {
             let batch = &self.batches[id as usize];
             let usable = self.is_usable(batch.destination);
             let far = &mut self.seats[batch.destination.index()];
-            if !usable || (self.rules.pacing == Pacing::Rounds && batch.round < far.round) {
+            if !usable || (self.rules.pacing == Pacing::Rounds && (batch.round, id) < far.latest) {
                 continue;
             }
-            if far.inbound.len() >= 2 * far.window {
+            if far.inbound.open.len() >= 2 * far.window {
                 far.parked.push_back(id);
                 continue;
             }
-            far.inbound.push(id);
-            self.seats[seat].outbound.push(id);
+            far.inbound.open.push(id);
+            self.seats[seat].outbound.open.push(id);
             self.open += 1;
             self.set_state(id, State::Connecting);
             self.actions.push_back(Action::Open(id));
@@ -251,24 +315,34 @@ impl<'a> Schedule<'a> {
             &self.seats[batch.source.index()],
             &self.seats[batch.destination.index()],
         );
-        let opposed = near
-            .inbound
-            .iter()
-            .chain(&far.outbound)
-            .filter(|_| self.rules.half_duplex);
-        let mut rivals = near.outbound.iter().chain(&far.inbound).chain(opposed);
-        let blocks = |other: &BatchId| match self.states[*other as usize] {
-            State::Flowing => true,
-            State::Connecting | State::Ready => {
-                self.rules.pacing == Pacing::Rounds
-                    && self.batches[*other as usize].round < batch.round
-            }
-            State::Closed | State::Draining => false,
-        };
+        let place = self.place(id);
+        let are_clear = |one: &Lane, other: &Lane| one.lets_start(place) && other.lets_start(place);
         match self.rules.pacing {
             Pacing::Free => true,
             Pacing::Together => self.connecting == 0,
-            Pacing::Exclusive | Pacing::Rounds => !rivals.any(blocks),
+            Pacing::Exclusive | Pacing::Rounds => {
+                are_clear(&near.outbound, &far.inbound)
+                    && (!self.rules.half_duplex || are_clear(&near.inbound, &far.outbound))
+            }
+        }
+    }
+
+    fn next_to_start(&self, host: HostId) -> Option<BatchId> {
+        let seat = &self.seats[host.index()];
+        let can_start =
+            |id: &BatchId| self.states[*id as usize] == State::Ready && self.may_start(*id);
+        let lanes = [&seat.outbound, &seat.inbound].into_iter();
+        match self.rules.pacing {
+            Pacing::Rounds => lanes
+                .filter_map(|lane| Some(lane.line.front()?.1))
+                .find(can_start),
+            Pacing::Exclusive => {
+                let idle = lanes.filter(|lane| lane.flowing == 0);
+                idle.flat_map(|lane| &lane.open).copied().find(can_start)
+            }
+            Pacing::Free | Pacing::Together => {
+                lanes.flat_map(|lane| &lane.open).copied().find(can_start)
+            }
         }
     }
 
@@ -280,14 +354,7 @@ impl<'a> Schedule<'a> {
         if self.starts_at_once() {
             return;
         }
-        loop {
-            let seat = &self.seats[host.index()];
-            let mut own = seat.outbound.iter().chain(&seat.inbound).copied();
-            let Some(id) =
-                own.find(|id| self.states[*id as usize] == State::Ready && self.may_start(*id))
-            else {
-                return;
-            };
+        while let Some(id) = self.next_to_start(host) {
             if self.flowing >= self.rules.max_flows {
                 return self.starve(host);
             }
@@ -295,10 +362,14 @@ impl<'a> Schedule<'a> {
         }
     }
 
+    fn note_reception(&mut self, id: BatchId) {
+        let place = self.place(id);
+        let far = &mut self.seats[self.batches[id as usize].destination.index()];
+        far.latest = far.latest.max(place);
+    }
+
     fn start(&mut self, id: BatchId) {
-        let batch = &self.batches[id as usize];
-        let far = &mut self.seats[batch.destination.index()];
-        far.round = far.round.max(batch.round);
+        self.note_reception(id);
         self.set_state(id, State::Flowing);
         self.actions.push_back(Action::Start(id));
     }
@@ -312,20 +383,27 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    /// The batch has stopped sending.
+    /// The batch has stopped sending. In a ring it may have done so without a start, and then so have those before
+    /// it at its destination. They get their starts now, since their reports are due.
     pub fn sent(&mut self, id: BatchId) {
+        let (destination, place) = (self.batches[id as usize].destination, self.place(id));
+        while let Some(&earlier @ (_, other)) = self.seats[destination.index()].inbound.line.front()
+            && earlier < place
+        {
+            if self.states[other as usize] == State::Ready {
+                self.actions.push_back(Action::Start(other));
+            }
+            self.set_state(other, State::Draining);
+        }
+        self.note_reception(id);
         self.set_state(id, State::Draining);
     }
 
     /// The batch has been freed, at whatever step.
     pub fn closed(&mut self, id: BatchId) {
         let batch = &self.batches[id as usize];
-        self.seats[batch.source.index()]
-            .outbound
-            .retain(|other| *other != id);
-        self.seats[batch.destination.index()]
-            .inbound
-            .retain(|other| *other != id);
+        self.seats[batch.source.index()].outbound.close(id);
+        self.seats[batch.destination.index()].inbound.close(id);
         self.open -= 1;
         self.set_state(id, State::Closed);
     }
@@ -353,7 +431,7 @@ impl<'a> Schedule<'a> {
         self.touch(host);
         if !self.is_usable(host) {
             let seat = &self.seats[host.index()];
-            for id in [seat.outbound.as_slice(), &seat.inbound].concat() {
+            for id in [seat.outbound.open.as_slice(), &seat.inbound.open].concat() {
                 if presence == Presence::Absent
                     || matches!(self.states[id as usize], State::Connecting | State::Ready)
                 {

@@ -6,6 +6,7 @@ mod count;
 mod failure;
 mod gpu;
 mod ids;
+mod packed;
 mod port;
 mod probe;
 mod reply;
@@ -18,6 +19,7 @@ mod generated {
 
 pub use generated::*;
 pub use ids::{CellId, HostId, PortId, RailId};
+pub use packed::Endpoint;
 pub use port::{CounterKind, pcie_gbps};
 pub use probe::{Description, PerProbe, SetUpBy, Stream, StreamOperation, limits};
 pub use reply::ConnectionSet;

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 /// What an agent accepts.
 pub mod limits {
-    /// The most that an encoded `Endpoint` takes.
-    pub const ENDPOINT_BYTES: usize = 64 + 4 * QUEUE_PAIRS as usize;
+    /// The most that a packed `Endpoint` takes.
+    pub const ENDPOINT_BYTES: usize = crate::Endpoint::BYTES + 4 * QUEUE_PAIRS as usize;
     /// The orders or replies in one message. The largest take 30 KiB each, and gRPC's limit is 4 MiB.
     pub const STEPS_PER_MESSAGE: usize = 128;
     use std::time::Duration;
@@ -33,6 +33,13 @@ pub mod limits {
     pub const GPU_CALL: Duration = Duration::from_secs(20);
     /// mlx5 has the processor copy a message of up to 64 bytes into its buffer, which it cannot do in a GPU.
     pub const LEAST_GPU_MESSAGE_BYTES: u32 = 65;
+    /// A full neighbour table frees only entries that are five seconds old, and refuses new ones meanwhile.
+    pub const NEIGHBOUR_LIFE: Duration = Duration::from_secs(6);
+
+    /// How many new neighbours an agent admits within that time, given the size of its table.
+    pub fn neighbour_room(table: u32) -> usize {
+        (table as usize * 3 / 4).max(1)
+    }
 }
 
 impl Probe {

@@ -15,7 +15,7 @@ use crate::specs::{Flavour, Tuning};
 use crate::time::{Clock, Moment};
 use crate::{CellId, HostId, PortId, RailId};
 use rdmatrix_proto::{
-    Count, DirectCable, EarlierCounters, Failure, Fill, HostFacts, Loss, PerProbe, Phase,
+    Count, Crowding, DirectCable, EarlierCounters, Failure, Fill, HostFacts, Loss, PerProbe, Phase,
     PortFacts, Probe, Reason, Route, Settings, Side, SoakEvent, Spec, Stage, SwitchCounters, Trace,
     Trial,
 };
@@ -99,6 +99,7 @@ pub struct Run {
     pub counts: Vec<Count>,
     /// The rounds of flows that filled cables, in order.
     pub fills: Vec<Fill>,
+    pub crowdings: Vec<Crowding>,
     /// Each reading of the switches' counters, in order.
     pub switch_counters: Vec<SwitchCounters>,
     pub soak: Vec<SoakEvent>,

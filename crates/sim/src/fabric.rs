@@ -7,7 +7,7 @@ use crate::mailboxes::Mailbox;
 use crate::scenario::{Direction, Fault, Kind, Place};
 use crate::world::World;
 use parking_lot::Mutex;
-use rdmatrix_agent::{Arrival, Fabric, Outcome, Transfer};
+use rdmatrix_agent::{Arrival, Fabric, Neighbours, Outcome, Transfer};
 use rdmatrix_proto::{
     Address, Endpoint, Failure, GpuRegistration, HostFacts, Probe, Reading, Reason, Route, Side,
     Spec, Stage,
@@ -24,6 +24,8 @@ const ENOMEM: i32 = 12;
 const EFAULT: i32 = 14;
 const EOPNOTSUPP: i32 = 95;
 const GPU_OUT_OF_MEMORY: i32 = 2;
+/// What rdma_cm takes for a connection at its source, beside the queue pair.
+const CM_CONNECTION: Duration = Duration::from_millis(1);
 const ROUND_TRIP_US: f64 = 4.0;
 /// The most that one queue pair moves on a card.
 const QUEUE_PAIR_GBPS: f64 = 300.0;
@@ -33,6 +35,7 @@ pub struct SimFabric {
     pub host: usize,
     pub random: Mutex<fastrand::Rng>,
     pub firmware: Firmware,
+    pub neighbours: Neighbours,
     /// Takes the index of a fault that a probe has set off.
     pub mishaps: mpsc::Sender<usize>,
 }
@@ -445,6 +448,7 @@ impl Fabric for SimFabric {
     async fn facts(&self) -> HostFacts {
         let host = &self.world.hosts[self.host];
         let mut facts = host.facts.clone();
+        self.neighbours.set_limit(facts.neighbour_limit);
         for (seen, port) in facts
             .ports
             .iter_mut()
@@ -467,12 +471,13 @@ impl Fabric for SimFabric {
 
     async fn open(
         &self,
+        spec: &Spec,
         side: Side,
-        connections: Vec<(Spec, Route)>,
+        connections: Vec<(u64, Route)>,
     ) -> Vec<Outcome<(Connection, Endpoint)>> {
-        let Some((spec, _)) = connections.first() else {
-            return Vec::new();
-        };
+        self.neighbours
+            .admit(connections.iter().map(|(_, route)| route))
+            .await;
         let faults = &self.world.hosts[self.host].faults;
         let crashes = |index: &&usize| self.world.faults[**index].fault.kind == Kind::GpuCrash;
         if let Some(index) = faults.iter().filter(|_| spec.is_in_gpu(side)).find(crashes) {
@@ -485,8 +490,8 @@ impl Fabric for SimFabric {
             side,
         });
         let mut opened = Vec::with_capacity(connections.len());
-        for (spec, route) in &connections {
-            opened.push(self.open_link(&terms, spec.nonce, route));
+        for (nonce, route) in &connections {
+            opened.push(self.open_link(&terms, *nonce, route));
         }
         opened
     }
@@ -495,8 +500,11 @@ impl Fabric for SimFabric {
     async fn connect(&self, connections: Vec<(&mut Connection, Endpoint)>) -> Vec<Outcome<()>> {
         let ready = connections.first().and_then(|(first, _)| {
             let cards = connections.iter().map(|(connection, _)| connection.own.1);
-            let time = self.world.queue_pair_time * first.spec().queue_pairs;
-            self.firmware.queue(cards, time)
+            let (spec, mut time) = (first.spec(), self.world.queue_pair_time);
+            if first.terms.side == Side::Source && (spec.by_cm || spec.probe() == Probe::Rping) {
+                time += CM_CONNECTION;
+            }
+            self.firmware.queue(cards, time * spec.queue_pairs)
         });
         let mut outcomes = Vec::with_capacity(connections.len());
         for (connection, peer) in connections {
@@ -604,5 +612,18 @@ impl Fabric for SimFabric {
             }
         };
         connections.iter().map(arrival).collect()
+    }
+
+    async fn hand_on(&self, link: &mut Connection, job: u64) -> Outcome<()> {
+        if let Err(failure) = self.send(link, Transfer::SmallWrites) {
+            tokio::time::sleep(self.world.failure_time).await;
+            return Err(failure);
+        }
+        self.world.hosts[link.peer.0].turns.give(job);
+        Ok(())
+    }
+
+    async fn next_turn(&self, _: &mut Connection) -> Outcome<u64> {
+        Ok(self.world.hosts[self.host].turns.take().await)
     }
 }

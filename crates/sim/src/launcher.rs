@@ -40,6 +40,7 @@ pub fn first_host(world: World) -> impl rdmatrix_agent::Fabric {
         host: 0,
         random,
         firmware: Default::default(),
+        neighbours: Default::default(),
         mishaps: mpsc::channel(1).0,
     }
 }
@@ -70,6 +71,7 @@ async fn live(world: Arc<World>, host: usize, mut pipe: DuplexStream) {
         host,
         random,
         firmware: Default::default(),
+        neighbours: Default::default(),
         mishaps,
     };
     let mut relay = std::future::pending().boxed();

@@ -1,5 +1,9 @@
 //! What has reached the buffers of a host's open links.
 
+use parking_lot::Mutex;
+use std::collections::VecDeque;
+use tokio::sync::Notify;
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Mailbox {
     pub small: bool,
@@ -32,5 +36,28 @@ impl Mailboxes {
     pub fn get(&mut self, place: u32, nonce: u64) -> Option<&mut Mailbox> {
         let (own, mailbox) = self.places.get_mut(place as usize)?.as_mut()?;
         (*own == nonce).then_some(mailbox)
+    }
+}
+
+/// The turns that a host's neighbour has handed on.
+#[derive(Default)]
+pub(crate) struct TurnBox {
+    jobs: Mutex<VecDeque<u64>>,
+    arrival: Notify,
+}
+
+impl TurnBox {
+    pub fn give(&self, job: u64) {
+        self.jobs.lock().push_back(job);
+        self.arrival.notify_one();
+    }
+
+    pub async fn take(&self) -> u64 {
+        loop {
+            if let Some(job) = self.jobs.lock().pop_front() {
+                return job;
+            }
+            self.arrival.notified().await;
+        }
     }
 }

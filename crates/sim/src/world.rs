@@ -4,7 +4,7 @@ use crate::cables::{CableDirection, Cables};
 use crate::datagrams::Inbox;
 use crate::effect::Effect;
 use crate::facts;
-use crate::mailboxes::Mailboxes;
+use crate::mailboxes::{Mailboxes, TurnBox};
 use crate::scenario::Place;
 use crate::scenario::{Direction, Fault, Kind, Scenario};
 use parking_lot::Mutex;
@@ -56,6 +56,7 @@ pub(crate) struct Host {
     /// The faults that have this host on their near side.
     pub faults: Vec<usize>,
     pub mailboxes: Mutex<Mailboxes>,
+    pub turns: TurnBox,
     /// Until when the host cannot be logged in to.
     pub away_until: Mutex<Option<Instant>>,
 }
@@ -420,6 +421,7 @@ impl World {
                 switch: of_host[index],
                 faults: own,
                 mailboxes: Mutex::default(),
+                turns: TurnBox::default(),
                 away_until: Mutex::default(),
             }
         };

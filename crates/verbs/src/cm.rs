@@ -2,11 +2,14 @@
 
 use crate::library::{cm, done, made};
 use crate::{Cancel, CompletionQueue, Context, QueuePair, QueueShape, Wait};
-use rdmatrix_proto::{Failure, Reason, Stage, limits};
+use rdmatrix_proto::{Failure, Reason, Stage};
 use rdmatrix_sys as sys;
 use rustix::io::ioctl_fionbio;
 use socket2::{SockAddr, SockAddrStorage};
 use std::{io, net::SocketAddr, os::fd::BorrowedFd, ptr, ptr::NonNull, sync::Arc, time::Duration};
+
+/// The kernel's `net.rdma_ucm.max_backlog` by default. A request beyond it is refused.
+const BACKLOG: i32 = 1024;
 
 struct Channel {
     api: &'static sys::Cm,
@@ -362,11 +365,7 @@ impl Listener {
         }
         id.bind(address)?;
         // SAFETY: the id is live.
-        let listening = unsafe {
-            id.channel
-                .api
-                .rdma_listen(id.raw.as_ptr(), limits::QUEUE_PAIRS as i32)
-        };
+        let listening = unsafe { id.channel.api.rdma_listen(id.raw.as_ptr(), BACKLOG) };
         done(
             listening,
             Stage::Listen,

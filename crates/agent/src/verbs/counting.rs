@@ -155,9 +155,7 @@ impl VerbsFabric {
             a.route.map(|route| route.remote) == b.route.map(|route| route.remote)
         };
         let of_peers = order.flows.chunk_by(same_peer).map(|flows| async move {
-            self.neighbours
-                .admit(&flows[0].route.unwrap_or_default())
-                .await;
+            self.neighbours.admit(flows[0].route.iter()).await;
             let (port, mut own, level) = (Arc::clone(port), flows.to_vec(), order.service_level);
             let made = blocking(move || {
                 let pool = port.pool()?;

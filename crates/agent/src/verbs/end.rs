@@ -1,5 +1,6 @@
 //! One end of one link, through the steps of its job.
 
+use super::ping_server::{ExpectedPing, PING_BYTES};
 use super::sending::{Sender, microseconds};
 use super::{
     datagram, gpus::ChosenGpu, log_failure, pool::Pool, port::Port, queues::Queues, trace,
@@ -14,7 +15,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{net::UdpSocket, sync::Arc};
 
-const PING_BYTES: usize = 64;
 /// A listener is ended by its job's last step, or by the end of the stream, long before this.
 const LISTENING: Duration = Duration::from_secs(3600);
 
@@ -30,8 +30,7 @@ enum Role {
     Caller(Option<Queues>),
     Callee(Queues, Listener),
     PingClient,
-    /// With the text that it was sent.
-    PingServer(Option<Vec<u8>>, Listener),
+    PingServer(ExpectedPing),
 }
 
 /// What is the same in every role.
@@ -112,17 +111,17 @@ impl Terms {
                 Endpoint::default(),
             ));
         }
-        let listener = Listener::bind(datagram::local(route), spec.traffic_class as u8)?;
-        let (pool, number) = (port.pool_for(listener.id())?, listener.port().into());
+        let (address, class) = (datagram::local(route), spec.traffic_class as u8);
         if is_ping {
-            return Ok((
-                Role::PingServer(None, listener),
-                Endpoint {
-                    number,
-                    ..Endpoint::default()
-                },
-            ));
+            let expected = ExpectedPing::new(port, address, class, self.ping_text())?;
+            let endpoint = Endpoint {
+                number: expected.number().into(),
+                ..Endpoint::default()
+            };
+            return Ok((Role::PingServer(expected), endpoint));
         }
+        let listener = Listener::bind(address, class)?;
+        let (pool, number) = (port.pool_for(listener.id())?, listener.port().into());
         let queues = self.queues(&pool)?;
         let endpoint = Endpoint {
             number,
@@ -312,11 +311,15 @@ impl End {
     /// Whether this end has work to do while its peer sends.
     pub fn listens(&self) -> bool {
         match self.role {
-            Role::Callee(..) | Role::PingServer(..) => true,
+            Role::Callee(..) => !self.terms.spec.carries_turns,
             Role::Direct(_) => {
                 self.terms.side == Side::Destination && self.terms.spec.probe() == Probe::SendBw
             }
-            Role::Datagrams(_) | Role::Tracing(_) | Role::Caller(_) | Role::PingClient => false,
+            Role::Datagrams(_)
+            | Role::Tracing(_)
+            | Role::Caller(_)
+            | Role::PingClient
+            | Role::PingServer(_) => false,
         }
     }
 
@@ -331,30 +334,19 @@ impl End {
 
     fn serve(&mut self, cancel: &Cancel) -> Outcome<()> {
         let Terms { port, spec, .. } = &self.terms;
-        let next_request = |listener: &Listener| {
-            let id = listener.request(cancel.within(LISTENING, Stage::CmConnect))?;
-            Ok::<_, Failure>((Arc::clone(&port.pool_for(&id)?.domain), id))
-        };
         let queues = match &mut self.role {
             Role::Direct(queues) => queues,
             Role::Callee(queues, listener) => {
-                for _ in 0..spec.queue_pairs {
-                    let (_, id) = next_request(listener)?;
+                while queues.pairs.len() < spec.queue_pairs as usize {
+                    let id = listener.request(cancel.within(LISTENING, Stage::CmConnect))?;
+                    port.pool_for(&id)?;
                     queues
                         .add_of_cm(id)?
                         .answer(cancel.within(port.connect_patience(), Stage::CmConnect))?;
                 }
                 queues
             }
-            Role::PingServer(heard, listener) => {
-                let (domain, id) = next_request(listener)?;
-                let mut talk = Talk::answer(id, Some(domain), PING_BYTES, cancel)?;
-                while talk.echo(|text| *heard = Some(text.to_vec()))? {}
-                return Ok(());
-            }
-            Role::Datagrams(_) | Role::Tracing(_) | Role::Caller(_) | Role::PingClient => {
-                return Ok(());
-            }
+            _ => return Ok(()),
         };
         if spec.probe() == Probe::SendBw {
             queues.absorb_sends(cancel)
@@ -379,18 +371,32 @@ impl End {
         }
     }
 
+    pub fn hand_on(&mut self, job: u64, cancel: &Cancel) -> Outcome<()> {
+        match &mut self.role {
+            Role::Direct(queues) | Role::Caller(Some(queues)) => queues.send_turn(job, cancel),
+            Role::Caller(unconnected) => unconnected
+                .insert(self.terms.dial(cancel)?)
+                .send_turn(job, cancel),
+            _ => Err(not_its_part()),
+        }
+    }
+
+    pub fn next_turn(&mut self, cancel: &Cancel) -> Outcome<u64> {
+        self.serve(cancel)?;
+        match &self.role {
+            Role::Direct(queues) | Role::Callee(queues, _) => {
+                queues.receive_turn(cancel.within(LISTENING, Stage::Stream))
+            }
+            _ => Err(not_its_part()),
+        }
+    }
+
     pub fn inspect(&mut self) -> Outcome<Arrival> {
         let whole = match (self.trouble, &self.role) {
             (Some(trouble), _) => Err(trouble),
             (None, Role::Direct(queues) | Role::Callee(queues, _)) => return queues.inspect(),
             (None, Role::Datagrams(socket)) => datagram::receive(socket, self.terms.spec.nonce),
-            (None, Role::PingServer(Some(text), _)) if *text == self.terms.ping_text() => Ok(()),
-            (None, Role::PingServer(Some(_), _)) => {
-                Err(Failure::new(Stage::Verify, Reason::WrongData))
-            }
-            (None, Role::PingServer(None, _)) => {
-                Err(Failure::new(Stage::Verify, Reason::NothingArrived))
-            }
+            (None, Role::PingServer(expected)) => expected.inspect(),
             (None, Role::Tracing(_)) => Ok(()),
             (None, Role::Caller(_) | Role::PingClient) => Err(not_its_part()),
         };

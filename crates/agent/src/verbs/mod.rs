@@ -4,8 +4,8 @@ mod counting;
 mod datagram;
 mod end;
 mod gpus;
-mod neighbours;
 mod payload;
+mod ping_server;
 mod pool;
 mod port;
 mod queues;
@@ -13,11 +13,10 @@ mod sending;
 mod survey;
 mod trace;
 
-use crate::{Arrival, Fabric, Outcome, Transfer, facts};
+use crate::{Arrival, Fabric, Neighbours, Outcome, Transfer, facts};
 use end::End;
 use futures_util::future::join_all;
 use gpus::Gpus;
-use neighbours::Neighbours;
 use parking_lot::Mutex;
 use port::Port;
 use rdmatrix_proto::{
@@ -181,38 +180,46 @@ impl Fabric for VerbsFabric {
 
     async fn open(
         &self,
+        spec: &Spec,
         side: Side,
-        connections: Vec<(Spec, Route)>,
+        connections: Vec<(u64, Route)>,
     ) -> Vec<Outcome<(Connection, Endpoint)>> {
-        join_all(connections.into_iter().map(|(spec, mut route)| async move {
-            let port = self.port(route.port)?;
-            let gpu = spec
-                .is_in_gpu(side)
-                .then(|| self.gpus.choose(&route, spec.spares_busy_gpus))
-                .transpose()?;
-            self.neighbours.admit(&route).await;
-            blocking(move || {
-                port.move_near();
-                port.follow_gid(&mut route);
-                let cancel = Arc::new(Cancel::new()?);
-                let span = link_span(&port, &spec, side, &route);
-                let (end, endpoint) = span.in_scope(|| {
-                    End::open(port, spec, side, route, gpu).inspect_err(log_failure)
-                })?;
-                Ok((
-                    Connection {
-                        listens: end.listens(),
-                        connect_patience: end.port().connect_patience(),
-                        dialling: end.dialling(),
-                        end: Some(Arc::new(Mutex::new(end))),
-                        cancel,
-                        span,
-                    },
-                    endpoint,
-                ))
-            })
-            .await
-        }))
+        self.neighbours
+            .admit(connections.iter().map(|(_, route)| route))
+            .await;
+        join_all(
+            connections
+                .into_iter()
+                .map(|(nonce, mut route)| async move {
+                    let spec = Spec { nonce, ..*spec };
+                    let port = self.port(route.port)?;
+                    let gpu = spec
+                        .is_in_gpu(side)
+                        .then(|| self.gpus.choose(&route, spec.spares_busy_gpus))
+                        .transpose()?;
+                    blocking(move || {
+                        port.move_near();
+                        port.follow_gid(&mut route);
+                        let cancel = Arc::new(Cancel::new()?);
+                        let span = link_span(&port, &spec, side, &route);
+                        let (end, endpoint) = span.in_scope(|| {
+                            End::open(port, spec, side, route, gpu).inspect_err(log_failure)
+                        })?;
+                        Ok((
+                            Connection {
+                                listens: end.listens(),
+                                connect_patience: end.port().connect_patience(),
+                                dialling: end.dialling(),
+                                end: Some(Arc::new(Mutex::new(end))),
+                                cancel,
+                                span,
+                            },
+                            endpoint,
+                        ))
+                    })
+                    .await
+                }),
+        )
         .await
     }
 
@@ -268,5 +275,16 @@ impl Fabric for VerbsFabric {
             .into_iter()
             .map(|arrival| arrival.unwrap_or_else(unseen))
             .collect()
+    }
+
+    async fn hand_on(&self, link: &mut Connection, job: u64) -> Outcome<()> {
+        link.run(move |end, cancel| end.hand_on(job, cancel)).await
+    }
+
+    async fn next_turn(&self, link: &mut Connection) -> Outcome<u64> {
+        // The source closes the link when the rounds are over, which is nothing for the log.
+        let ended = |_| Failure::new(Stage::Stream, Reason::Cancelled);
+        link.run(move |end, cancel| end.next_turn(cancel).map_err(ended))
+            .await
     }
 }

@@ -11,6 +11,15 @@ pub const PROOF: Range<usize> = 64..128;
 /// How many sends the destination has made room for since it opened, which the source reads.
 pub const CREDIT: Range<usize> = 128..136;
 
+/// How many turns may be on their way over a link.
+pub const TURNS: u32 = 64;
+
+/// Takes one of them.
+pub fn turn(slot: u64) -> Range<usize> {
+    let start = 256 + 8 * slot as usize;
+    start..start + 8
+}
+
 /// Takes large messages. It starts on a page, as perftest's do.
 pub fn body(size: u32) -> Range<usize> {
     4096..4096 + size as usize

@@ -1,6 +1,6 @@
 //! What is opened once for a port, and shared by its links.
 
-use super::pool::Pool;
+use super::{ping_server::PingServer, pool::Pool};
 use crate::{Outcome, facts, rping::PATIENCE};
 use parking_lot::Mutex;
 use rdmatrix_proto::{
@@ -10,7 +10,7 @@ use rdmatrix_verbs::{CmId, CompletionQueue, Context, PortAttributes, QueuePair, 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::net::IpAddr;
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 /// The processors that the agent was given. Read on first use, before any thread has moved.
@@ -34,6 +34,7 @@ pub struct Port {
     pub answers_to_traces: Mutex<[Option<Instant>; limits::HOPS]>,
     /// What the first router has answered to a trace from this address. Asking again would use up its allowance.
     pub first_router: Mutex<Option<(IpAddr, Address)>>,
+    pub ping_servers: Mutex<Vec<Weak<PingServer>>>,
 }
 
 /// The allowed processors in a list such as `0-15,32-47`, or all the allowed if it has none of them.
@@ -79,6 +80,7 @@ impl Port {
             places_out_of_order: OnceLock::new(),
             answers_to_traces: Mutex::default(),
             first_router: Mutex::default(),
+            ping_servers: Mutex::default(),
         })
     }
 

@@ -5,7 +5,8 @@ use super::{gpus::ChosenGpu, pool::Lease, pool::Pool, port::Port};
 use crate::{Arrival, Outcome};
 use rdmatrix_proto::{Endpoint, Failure, Probe, Reason, Route, Side, Spec, Stage};
 use rdmatrix_verbs::{
-    Cancel, CmId, CompletionQueue, Local, Memory, PeerAttributes, QueuePair, QueueShape,
+    Cancel, CmId, CompletionQueue, Local, Memory, Operation, PeerAttributes, QueuePair, QueueShape,
+    Wait,
 };
 use std::{ops::Range, sync::Arc, time::Duration};
 
@@ -77,6 +78,10 @@ impl Queues {
                 sends: spec.depth,
                 receives: 1,
             },
+            (Side::Destination, _) if spec.carries_turns => QueueShape {
+                sends: 1,
+                receives: payload::TURNS,
+            },
             (Side::Destination, Probe::SendBw) => QueueShape {
                 sends: 1,
                 receives: (4 * spec.depth).max(512).min(limits.depth),
@@ -122,6 +127,15 @@ impl Queues {
         if self.side == Side::Destination && self.spec.probe().is_bandwidth() {
             for _ in 0..self.shape.receives {
                 pair.post_receive(self.inbox(), lane as u64, Stage::CreateQueue)?;
+            }
+        }
+        if self.side == Side::Destination && self.spec.carries_turns {
+            for slot in 0..payload::TURNS.into() {
+                pair.post_receive(
+                    self.buffer.local(payload::turn(slot)),
+                    slot,
+                    Stage::CreateQueue,
+                )?;
             }
         }
         self.pairs.push(pair);
@@ -209,6 +223,22 @@ impl Queues {
             credit += 1;
             self.buffer.write(CREDIT.start, &credit.to_be_bytes())?;
         }
+    }
+
+    pub fn send_turn(&mut self, job: u64, cancel: &Cancel) -> Outcome<()> {
+        let (part, pair) = (payload::turn(0), &self.pairs[0]);
+        self.buffer.write(part.start, &job.to_be_bytes())?;
+        pair.post(Operation::Send, self.buffer.local(part), Stage::Stream)?;
+        pair.next(cancel.within(self.spec.patience(), Stage::Stream))
+            .map(drop)
+    }
+
+    pub fn receive_turn(&self, wait: Wait<'_>) -> Outcome<u64> {
+        let pair = &self.pairs[0];
+        let slot = pair.next(wait)?.id;
+        let bytes = self.buffer.read(payload::turn(slot))?;
+        pair.post_receive(self.buffer.local(payload::turn(slot)), slot, Stage::Stream)?;
+        Ok(u64::from_be_bytes(bytes.try_into().unwrap_or_default()))
     }
 
     pub fn inspect(&self) -> Outcome<Arrival> {

@@ -2,11 +2,12 @@
 
 use super::job::{self, Job, Next, Step};
 use super::pacing::{self, Pace};
+use super::relay::Relay;
 use super::{Engine, Happening};
 use crate::{Error, Recorder};
-use rdmatrix_plan::schedule::{Action, BatchId, Batches, Pacing, Presence, Rules, Schedule};
+use rdmatrix_plan::schedule::{Action, BatchId, Batches, Pacing, Presence, Ring, Rules, Schedule};
 use rdmatrix_proto::order::Step as Order;
-use rdmatrix_proto::{Address, FromAgent, Probe, Proceed, Reading, Reply, Side, Spec};
+use rdmatrix_proto::{Address, FromAgent, Probe, Proceed, Reading, Reply, Side, Spec, limits};
 use rdmatrix_run::matrix::Fault;
 use rdmatrix_run::path::RouteOptions;
 use rdmatrix_run::time::{Moment, Timing};
@@ -50,6 +51,10 @@ struct Execution<'a, 'e, W: Work> {
     widest: Vec<usize>,
     /// For each host, how many of its jobs had a failure.
     failures: Vec<usize>,
+    /// The hosts whose neighbour tables may be too small for all their peers.
+    is_paced: Vec<bool>,
+    /// Set in rounds whose hosts give each other their turns.
+    relay: Option<Relay>,
 }
 
 impl<W: Work> Execution<'_, '_, W> {
@@ -58,12 +63,21 @@ impl<W: Work> Execution<'_, '_, W> {
         [batch.source, batch.destination]
     }
 
+    fn linger(&self, busy_hosts: usize) -> Duration {
+        pacing::linger(self.pace.rules.pacing, busy_hosts).min(self.pace.longest_linger)
+    }
+
     fn send(&mut self, id: BatchId, host: HostId, step: Order) {
         let Rules { pacing, window, .. } = self.pace.rules;
-        let busy_hosts = (self.jobs.len() / window).min(self.late.len());
-        let mut linger = pacing::linger(pacing, busy_hosts);
+        let mut linger = self.linger((self.jobs.len() / window).min(self.late.len()));
         self.engine.fleet.reply_linger = linger;
-        if matches!(step, Order::Start(_)) && pacing != Pacing::Free {
+        let is_urgent = match step {
+            Order::Start(_) => pacing != Pacing::Free,
+            Order::Release(_) => !self.engine.fleet.is_relayed(host),
+            Order::Close(_) => self.relay.is_some(),
+            _ => false,
+        };
+        if is_urgent {
             linger = Duration::ZERO;
         }
         let job = self.engine.epoch << 32 | u64::from(id);
@@ -83,19 +97,19 @@ impl<W: Work> Execution<'_, '_, W> {
         }
     }
 
-    fn open(&mut self, id: BatchId) -> Result<(), Error> {
-        let (run, items) = (
-            self.engine.run(),
-            self.batches.items_of(&self.batches.batches[id as usize]),
-        );
+    fn new_job(&self, hosts: [HostId; 2], spec: Spec, items: &[W::Item]) -> (Job, Option<Order>) {
+        let run = self.engine.run();
         let spec = Spec {
             nonce: fastrand::u64(..),
-            ..self.work.spec(run, &items[0])
+            ..spec
         };
-        let by_ip = spec.goes_by_ip();
+        let (by_ip, is_paced) = (
+            spec.goes_by_ip(),
+            hosts.map(|host| self.is_paced[host.index()]),
+        );
         let paths = items.iter().map(|item| {
             let (source, destination, route_options) = self.work.path(run, item);
-            let routes = run.route(
+            let mut routes = run.route(
                 source,
                 destination,
                 &RouteOptions {
@@ -103,11 +117,70 @@ impl<W: Work> Execution<'_, '_, W> {
                     ..route_options
                 },
             )?;
+            for (route, is_paced) in routes.iter_mut().zip(is_paced) {
+                route.on_link &= is_paced;
+            }
             run.check_processor(&spec, source)?;
             run.add_gpus(&spec, [source, destination], routes)
         });
-        let hosts @ [_, destination] = self.hosts(id);
-        match Job::open(spec, hosts, paths, self.engine.fleet.now, self.moment) {
+        Job::open(spec, hosts, paths, self.engine.fleet.now, self.moment)
+    }
+
+    fn items(&self, id: BatchId) -> &[W::Item] {
+        self.batches.items_of(&self.batches.batches[id as usize])
+    }
+
+    /// A link takes the path of a cell, which has passed `reach` if the run has that.
+    fn open_links(&mut self) {
+        let lease = self.pace.lease(self.linger(self.late.len()));
+        let ring = Ring::new(self.late.len(), &self.batches.batches);
+        let mut relay = Relay::new(ring, self.late.len(), self.engine.epoch, lease);
+        for taker in HostId::all(self.late.len()) {
+            let Some(link) = relay.ring().link_to(taker) else {
+                continue;
+            };
+            let has_room = |host: &HostId| {
+                self.engine.can_run(*host, self.probe)
+                    && self.widest[host.index()] > self.pace.rules.window
+            };
+            if !self.hosts(link.like).iter().all(has_room) {
+                continue;
+            }
+            let (run, items) = (self.engine.run(), self.items(link.like));
+            // Spread over the rails, so that one rail's trouble takes only some of the links.
+            let item = &items[taker.index() % items.len()];
+            let (source, destination, _) = self.work.path(run, item);
+            let spec = Spec {
+                carries_turns: true,
+                ..run.spec(Probe::Reach, source, destination)
+            };
+            if let (job, Some(first)) =
+                self.new_job(self.hosts(link.like), spec, std::slice::from_ref(item))
+            {
+                relay.open(&mut self.engine.fleet, job, first);
+            }
+        }
+        self.engine.fleet.heartbeat = Some(lease / 2);
+        self.relay = Some(relay);
+    }
+
+    fn bypass(&mut self, host: HostId) {
+        if let Some(relay) = &mut self.relay {
+            relay.bypass(&mut self.engine.fleet, host);
+        }
+    }
+
+    fn queue(&mut self, id: BatchId) {
+        if let (Some(relay), Some(job)) = (&self.relay, self.jobs.get_mut(&id)) {
+            let order = job.queue(relay.job_before(id), relay.lease, self.moment);
+            let source = job.host(Side::Source);
+            self.send(id, source, order);
+        }
+    }
+
+    fn open(&mut self, id: BatchId) -> Result<(), Error> {
+        let (hosts @ [_, destination], items) = (self.hosts(id), self.items(id));
+        match self.new_job(hosts, self.work.spec(self.engine.run(), &items[0]), items) {
             (job, None) => self.finish(id, &job)?,
             (job, Some(order)) => {
                 self.jobs.insert(id, job);
@@ -120,6 +193,9 @@ impl<W: Work> Execution<'_, '_, W> {
     fn finish(&mut self, id: BatchId, job: &Job) -> Result<(), Error> {
         self.schedule.closed(id);
         let hosts = job.hosts;
+        if job.step != Step::Inspect {
+            self.bypass(job.host(Side::Source));
+        }
         if job.has_failure() {
             // A host that stood still fails its peers' probes. Those are left for the next pass.
             if self.pace.redoes_stalled
@@ -166,6 +242,10 @@ impl<W: Work> Execution<'_, '_, W> {
     }
 
     fn take_reply(&mut self, from: HostId, reply: Reply) -> Result<(), Error> {
+        if let Some(relay) = self.relay.as_mut().filter(|relay| relay.is_of_link(&reply)) {
+            relay.take_reply(&mut self.engine.fleet, from, reply);
+            return Ok(());
+        }
         let id = reply.job as BatchId;
         // A cancelled job's reply may have crossed its cancellation.
         let Some(job) = self
@@ -175,10 +255,9 @@ impl<W: Work> Execution<'_, '_, W> {
         else {
             return Ok(());
         };
-        let awaited = job.awaited().map(|side| job.host(side));
-        let was_sending = job.step == Step::Start;
-        let next = if awaited == Some(from) {
-            job.advance(reply, self.engine.fleet.now)
+        let was_sending = matches!(job.step, Step::Start | Step::Queued);
+        let next = if job.takes_reply_from(from) {
+            job.advance(reply, self.engine.fleet.now, self.moment)
         } else {
             Err("a reply that it did not owe")
         };
@@ -190,7 +269,10 @@ impl<W: Work> Execution<'_, '_, W> {
                 }
                 self.send(id, host, order);
             }
-            Ok(Next::Connected) => self.schedule.connected(id),
+            Ok(Next::Connected) => {
+                self.queue(id);
+                self.schedule.connected(id);
+            }
             Ok(end @ (Next::Abandoned | Next::Finished)) => {
                 if matches!(end, Next::Abandoned) {
                     self.close_ends(id);
@@ -229,6 +311,9 @@ impl<W: Work> Execution<'_, '_, W> {
             (true, true) => Presence::Late,
             (true, false) => Presence::Present,
         };
+        if presence != Presence::Present {
+            self.bypass(host);
+        }
         self.schedule.set_presence(host, presence);
     }
 
@@ -238,8 +323,12 @@ impl<W: Work> Execution<'_, '_, W> {
             vec![false; self.late.len()],
             Vec::new(),
         );
-        // Both the order and the reply may linger.
-        let lateness = self.pace.lateness + 2 * pacing::linger(self.pace.rules.pacing, late.len());
+        // Both the order and the reply may linger. A host's turns go to others only when it has stopped taking them.
+        let lease = self
+            .relay
+            .as_ref()
+            .map_or(Duration::ZERO, |relay| relay.lease);
+        let lateness = self.pace.lateness + 2 * self.linger(late.len()) + lease;
         for job in self.jobs.values() {
             let waited = now - job.since;
             if waited <= lateness.min(job::CONTROL_DEADLINE) {
@@ -253,6 +342,10 @@ impl<W: Work> Execution<'_, '_, W> {
                     host,
                     format!("a verbs call hung for over {} s", job.deadline().as_secs()),
                 ));
+            } else if job.may_wait_for_neighbours()
+                && waited <= lateness + 2 * limits::NEIGHBOUR_LIFE
+            {
+                continue;
             } else if waited > lateness {
                 late[host.index()] = true;
                 // A flow that goes on and on holds its destination too.
@@ -275,8 +368,9 @@ impl<W: Work> Execution<'_, '_, W> {
             match action {
                 Action::Open(id) => self.open(id)?,
                 Action::Start(id) => {
-                    if let Some(job) = self.jobs.get_mut(&id) {
-                        let order = job.start(self.engine.fleet.now, self.moment);
+                    if let Some(job) = self.jobs.get_mut(&id)
+                        && let Some(order) = job.start(self.engine.fleet.now, self.moment)
+                    {
                         let source = job.host(Side::Source);
                         self.send(id, source, order);
                     }
@@ -313,6 +407,9 @@ impl<W: Work> Execution<'_, '_, W> {
                 self.act()?;
             }
         }
+        if let Some(relay) = &mut self.relay {
+            relay.close_all(&mut self.engine.fleet);
+        }
         self.engine.fleet.flush_urgent();
         Ok(())
     }
@@ -324,7 +421,7 @@ impl Engine<'_> {
         &mut self,
         work: &mut W,
         batches: &Batches<W::Item>,
-        pace: Pace,
+        mut pace: Pace,
     ) -> Result<(), Error> {
         let Some(first) = batches.batches.first() else {
             return Ok(());
@@ -338,12 +435,19 @@ impl Engine<'_> {
             queue_pairs,
             ..spec
         };
-        let widest = self
+        let widest: Vec<_> = self
             .run()
             .hosts
             .iter()
             .map(|host| pacing::widest_window(host, &largest))
             .collect();
+        let is_paced = self
+            .run()
+            .hosts
+            .iter()
+            .map(|host| pacing::may_lack_neighbours(self.run(), host))
+            .collect();
+        let has_ring = pace.fit_ring(&widest);
         (self.epoch, self.probe) = (self.epoch + 1, Some(spec.probe()));
         let (schedule, jobs) = (
             Schedule::new(hosts, &batches.batches, pace.rules),
@@ -361,7 +465,12 @@ impl Engine<'_> {
             late: vec![false; hosts],
             widest,
             failures: vec![0; hosts],
+            is_paced,
+            relay: None,
         };
+        if has_ring {
+            execution.open_links();
+        }
         for host in HostId::all(hosts) {
             if pace.rules.pacing != Pacing::Together {
                 execution
@@ -371,7 +480,7 @@ impl Engine<'_> {
             execution.update_presence(host);
         }
         execution.drive().await?;
-        (self.probe, self.fleet.reply_linger) = (None, Duration::ZERO);
+        (self.probe, self.fleet.reply_linger, self.fleet.heartbeat) = (None, Duration::ZERO, None);
         self.recorder.flush()
     }
 }

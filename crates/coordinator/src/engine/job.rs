@@ -2,8 +2,8 @@
 
 use rdmatrix_proto::order::Step as Order;
 use rdmatrix_proto::{
-    Connect, ConnectionSet, Failure, Hops, Open, Probe, Proceed, Reading, Reply, Route, Side, Spec,
-    Stage, limits,
+    Connect, ConnectionSet, Failure, Hops, Open, Probe, Proceed, Queue, Reading, Reply, Route,
+    Side, Spec, Stage, limits,
 };
 use rdmatrix_run::HostId;
 use rdmatrix_run::matrix::Fault;
@@ -20,6 +20,8 @@ pub enum Step {
     Connect,
     /// Waiting for its turn.
     Connected,
+    /// The same at its source, which may send when a neighbour gives it the turn.
+    Queued,
     Start,
     Inspect,
 }
@@ -51,9 +53,12 @@ pub struct Job {
     /// When it was opened, and later when it began to send, on the run's clock.
     began: Moment,
     size: usize,
+    was_queued: bool,
+    /// Its opening may have to wait for room in a neighbour table.
+    is_paced: bool,
 
     failed: Vec<FailedConnection>,
-    source_routes: Vec<Route>,
+    source_routes: Vec<u8>,
     readings: Vec<Reading>,
     /// For each connection of a trace, its routers. Empty for other probes.
     pub hops: Vec<Hops>,
@@ -69,7 +74,7 @@ impl Job {
         began: Moment,
     ) -> (Self, Option<Order>) {
         let size = paths.len();
-        let mut routes = Vec::with_capacity(size);
+        let mut routes = Vec::with_capacity(size * Route::BYTES);
         let mut job = Self {
             spec,
             hosts,
@@ -78,9 +83,11 @@ impl Job {
             since: now,
             began,
             size,
+            was_queued: false,
+            is_paced: false,
 
             failed: Vec::new(),
-            source_routes: Vec::with_capacity(size),
+            source_routes: Vec::with_capacity(size * Route::BYTES),
             readings: Vec::new(),
             hops: Vec::new(),
         };
@@ -89,8 +96,9 @@ impl Job {
                 job.fail(index, Fault::from(failure));
                 Default::default()
             });
-            job.source_routes.push(from);
-            routes.push(to);
+            job.is_paced |= from.on_link || to.on_link;
+            from.pack(&mut job.source_routes);
+            to.pack(&mut routes);
         }
         let order = Open {
             spec: Some(spec),
@@ -160,7 +168,7 @@ impl Job {
         match self.step {
             Step::OpenDestination | Step::Connect | Step::Inspect => Some(Side::Destination),
             Step::OpenSource | Step::Start => Some(Side::Source),
-            Step::Connected => None,
+            Step::Connected | Step::Queued => None,
         }
     }
 
@@ -177,11 +185,40 @@ impl Job {
         }
     }
 
-    pub fn start(&mut self, now: Duration, began: Moment) -> Order {
-        (self.step, self.since, self.began) = (Step::Start, now, began);
-        Order::Start(Proceed {
+    pub fn may_wait_for_neighbours(&self) -> bool {
+        self.is_paced && matches!(self.step, Step::OpenDestination | Step::OpenSource)
+    }
+
+    pub fn queue(&mut self, after: Option<u64>, lease: Duration, began: Moment) -> Order {
+        (self.step, self.was_queued, self.began) = (Step::Queued, true, began);
+        Order::Queue(Queue {
             skip: self.failed_set(|_| true).0,
+            after,
+            lease_ms: lease.as_millis() as u32,
         })
+    }
+
+    /// `None` if it is not waiting for that.
+    pub fn start(&mut self, now: Duration, began: Moment) -> Option<Order> {
+        let order = match self.step {
+            Step::Queued => Order::Release(Proceed::default()),
+            Step::Connected => {
+                self.began = began;
+                Order::Start(Proceed {
+                    skip: self.failed_set(|_| true).0,
+                })
+            }
+            _ => return None,
+        };
+        (self.step, self.since) = (Step::Start, now);
+        Some(order)
+    }
+
+    pub fn takes_reply_from(&self, host: HostId) -> bool {
+        let side = self
+            .awaited()
+            .or((self.step == Step::Queued).then_some(Side::Source));
+        side.is_some_and(|side| self.host(side) == host)
     }
 
     fn note_failures(&mut self, reply: &Reply) {
@@ -237,9 +274,18 @@ impl Job {
 
     /// A failure at the source is believed only once the destination has answered after it.
     /// So a job whose destination has died never gives a result.
-    pub fn advance(&mut self, reply: Reply, now: Duration) -> Result<Next, &'static str> {
+    pub fn advance(
+        &mut self,
+        reply: Reply,
+        now: Duration,
+        moment: Moment,
+    ) -> Result<Next, &'static str> {
         if reply.size as usize != self.size {
             return Err("a reply with the wrong number of connections");
+        }
+        if self.was_queued && matches!(self.step, Step::Queued | Step::Start) {
+            let began = Moment(moment.0.saturating_sub(reply.began_ago_ms));
+            (self.step, self.began) = (Step::Start, began.max(self.began));
         }
         self.note_failures(&reply);
         self.check(&reply)?;
@@ -282,7 +328,7 @@ impl Job {
                     Next::Send(Side::Destination, Order::Inspect(Proceed { skip })),
                 )
             }
-            Step::Inspect | Step::Connected => return Ok(Next::Finished),
+            Step::Inspect | Step::Connected | Step::Queued => return Ok(Next::Finished),
         };
         self.step = step;
         Ok(next)

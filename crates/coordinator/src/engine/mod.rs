@@ -7,6 +7,7 @@ mod execution;
 mod job;
 pub(crate) mod logging;
 mod pacing;
+mod relay;
 mod soak_events;
 mod tasks;
 

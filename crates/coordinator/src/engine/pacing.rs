@@ -14,6 +14,8 @@ const LONGEST_LINGER: Duration = Duration::from_millis(400);
 const MOST_OPEN_JOBS: usize = 1 << 17;
 /// Failures widen the windows. Where very many cells fail, that stops at this many open jobs for each host.
 const MOST_OPEN_JOBS_PER_HOST: usize = 64;
+/// From its opening to its end, a job in a ring waits for this many orders and replies, each of which may linger.
+const LINGERS_OF_A_JOB: u32 = 10;
 /// A guess at what a subnet manager answers within a quarter of a second.
 const PATH_QUERIES: usize = 2048;
 
@@ -40,6 +42,34 @@ pub struct Pace {
     pub redoes_stalled: bool,
     /// When to begin no more jobs, on the fleet's clock.
     pub until: Option<Duration>,
+    /// How long a flow should take.
+    pub flow_time: Duration,
+    pub longest_linger: Duration,
+}
+
+impl Pace {
+    /// Says whether the hosts can give each other their turns, which no limit on the whole fleet must bind. If so,
+    /// orders linger no longer than leaves the narrowest window connected ahead.
+    pub fn fit_ring(&mut self, widest: &[usize]) -> bool {
+        let Rules {
+            pacing,
+            half_duplex,
+            window,
+            max_flows,
+            ..
+        } = self.rules;
+        if pacing != Pacing::Rounds || half_duplex || max_flows < widest.len() {
+            return false;
+        }
+        let narrowest = widest.iter().copied().fold(window, usize::min);
+        self.longest_linger = self.flow_time * narrowest as u32 / LINGERS_OF_A_JOB;
+        true
+    }
+
+    /// How long an agent in a ring may take turns without hearing from the coordinator.
+    pub fn lease(&self, linger: Duration) -> Duration {
+        (self.lateness - 2 * self.flow_time) + 2 * linger
+    }
 }
 
 /// Each rdma_cm connection on InfiniBand asks the subnet manager for a path, and fails if that takes seconds.
@@ -71,6 +101,12 @@ pub fn rules(run: &Run, concurrency: Concurrency, spec: &Spec) -> Pace {
         Some(share) if is_large => share.clamp(2, large),
         _ => small,
     };
+    // A byte count takes as long as the connection needs, so there a second stands in for the duration.
+    let flow_time = if spec.bytes > 0 {
+        Duration::from_secs(1)
+    } else {
+        spec.posting_time()
+    };
     let base = Rules {
         pacing: Pacing::Exclusive,
         half_duplex: run.settings.half_duplex,
@@ -87,17 +123,21 @@ pub fn rules(run: &Run, concurrency: Concurrency, spec: &Spec) -> Pace {
             };
             Rules {
                 pacing: Pacing::Free,
-                window: window(8, 16),
+                window: window(8, 32),
                 max_flows: most_asking(run, spec),
                 max_open,
                 ..base
             }
         }
-        Concurrency::Rounds => Rules {
-            pacing: Pacing::Rounds,
-            window: window(3, 12),
-            ..base
-        },
+        Concurrency::Rounds => {
+            let lingering = LINGERS_OF_A_JOB * linger(Pacing::Rounds, run.hosts.len());
+            let flows_meanwhile = lingering.div_duration_f64(flow_time).ceil() as usize;
+            Rules {
+                pacing: Pacing::Rounds,
+                window: window(3, flows_meanwhile.clamp(12, 32)),
+                ..base
+            }
+        }
         Concurrency::AtMost(flows) => Rules {
             max_flows: flows.min(max_flows),
             window: window(3, 8),
@@ -115,18 +155,13 @@ pub fn rules(run: &Run, concurrency: Concurrency, spec: &Spec) -> Pace {
             ..base
         },
     };
-    // A byte count takes as long as the connection needs, so there a second stands in for the duration.
-    let expected = if spec.bytes > 0 {
-        Duration::from_secs(1)
-    } else {
-        spec.posting_time()
-    };
-    let lateness = 2 * expected + Duration::from_millis(if is_shared { 3000 } else { 300 });
     Pace {
         rules,
-        lateness,
+        lateness: 2 * flow_time + Duration::from_millis(if is_shared { 3000 } else { 300 }),
         redoes_stalled: false,
         until: None,
+        flow_time,
+        longest_linger: LONGEST_LINGER,
     }
 }
 
@@ -135,7 +170,7 @@ pub fn rules(run: &Run, concurrency: Concurrency, spec: &Spec) -> Pace {
 pub fn linger(pacing: Pacing, busy_hosts: usize) -> Duration {
     let us_per_host = match pacing {
         _ if busy_hosts <= LARGE_FLEET => 0,
-        // Each round has a message each way for its flow, and the rest rides on those.
+        // The links set the pace, so the coordinator can afford to stay mostly idle.
         Pacing::Rounds => 120,
         // About what the coordinator spends on a message.
         Pacing::Free | Pacing::Exclusive => 20,
@@ -160,7 +195,7 @@ pub fn widest_window(host: &Host, spec: &Spec) -> usize {
         .and_then(|facts| facts.memlock_bytes)
         .unwrap_or(u64::MAX);
     let by_memory = limit / (3 * ports as u64 * specs::locked_bytes(spec, host.facts.as_ref()));
-    // An agent admits three quarters of a neighbour table in 6 s. More jobs than this would wait there past their deadline.
+    // More jobs than this would wait for the neighbour table past their deadline.
     let is_ethernet = |facts: &&HostFacts| {
         facts
             .ports
@@ -172,8 +207,20 @@ pub fn widest_window(host: &Host, spec: &Spec) -> usize {
         .as_ref()
         .filter(is_ethernet)
         .and_then(|facts| facts.neighbour_limit)
-        .map_or(u64::MAX, u64::from);
-    (by_memory.min(table / 4 * 3 / ports as u64).min(512) as usize)
+        .map_or(usize::MAX, limits::neighbour_room);
+    (by_memory.min(512) as usize)
+        .min(table / ports)
         .min(limits::OPEN_CONNECTIONS / (4 * ports))
         .max(1)
+}
+
+/// Whether the host's neighbour table would be too small, if all its peers were on its own links.
+pub fn may_lack_neighbours(run: &Run, host: &Host) -> bool {
+    let peers = if run.settings.cross_rail {
+        run.ports.len()
+    } else {
+        run.hosts.len()
+    };
+    let table = host.facts.as_ref().and_then(|facts| facts.neighbour_limit);
+    table.is_some_and(|table| limits::neighbour_room(table) < peers * host.ports.len())
 }

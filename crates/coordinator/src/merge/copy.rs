@@ -5,8 +5,8 @@ use super::{counts, fills, gpus, part::Part, switch_counters};
 use crate::{Error, Recorder};
 use rdmatrix_proto::record::Entry;
 use rdmatrix_proto::{
-    Change, EarlierCounters, Inventory, Loss, Pass, Probe, Question, Reading, SoakEvent, Trace,
-    Trial,
+    Change, Crowding, EarlierCounters, Inventory, Loss, Pass, Probe, Question, Reading, SoakEvent,
+    Trace, Trial,
 };
 use rdmatrix_run::matrix::Measured;
 use rdmatrix_run::time::{Moment, Timing};
@@ -272,6 +272,20 @@ fn soak(choice: &Choice<'_>, index: usize) -> Vec<SoakEvent> {
     events
 }
 
+/// Their times keep them to the part's own cells.
+fn crowdings(part: &Part<'_>) -> impl Iterator<Item = Crowding> {
+    part.run.crowdings.iter().map(|own| Crowding {
+        ports: own
+            .ports
+            .iter()
+            .filter_map(|port| Some(part.port(*port)?.0))
+            .collect(),
+        from_ms: part.moment(own.from_ms).0,
+        until_ms: part.moment(own.until_ms).0,
+        ..own.clone()
+    })
+}
+
 /// All that follows the plan.
 pub(super) fn measurements(choice: &Choice<'_>, recorder: &mut Recorder) -> Result<(), Error> {
     for probe in recorder.run().probes().collect::<Vec<_>>() {
@@ -289,6 +303,7 @@ pub(super) fn measurements(choice: &Choice<'_>, recorder: &mut Recorder) -> Resu
     );
     for (index, part) in choice.parts.iter().enumerate() {
         entries.extend(follow_ups(choice, index));
+        entries.extend(crowdings(part).map(Entry::Crowding));
         for trial in gpus::trials(part, index, &choice.gpu_origins) {
             let pair = part.pair(trial.source, trial.destination);
             entries.extend(pair.map(|pair| Entry::Trial(moved(part, trial, pair))));

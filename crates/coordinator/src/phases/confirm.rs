@@ -6,6 +6,7 @@ use crate::engine::{Concurrency, Engine};
 use rdmatrix_diagnose::Assessment;
 use rdmatrix_diagnose::follow_up::{self, Retakes};
 use rdmatrix_policy::Policy;
+use rdmatrix_proto::record::Entry;
 use rdmatrix_proto::{Pass, Probe};
 use rdmatrix_run::CellId;
 use std::sync::Arc;
@@ -14,6 +15,14 @@ use std::sync::Arc;
 const ROUNDS: usize = 24;
 /// Each time that the low cells are measured again together, there are this many times fewer flows.
 const THINNING: usize = 3;
+
+/// How far the measuring again has to go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Depth {
+    /// Until a sample shows that the load had a part. Filling the cables may spare the rest.
+    Sample,
+    Whole,
+}
 
 impl Engine<'_> {
     async fn retake(&mut self, probe: Probe, cells: &[CellId], flows: usize) -> Result<(), Error> {
@@ -42,7 +51,48 @@ impl Engine<'_> {
         Ok(())
     }
 
-    async fn confirm_probe(&mut self, policy: &Arc<Policy>, probe: Probe) -> Result<(), Error> {
+    async fn retake_sample(
+        &mut self,
+        policy: &Arc<Policy>,
+        probe: Probe,
+        sample: Vec<CellId>,
+    ) -> Result<(), Error> {
+        let [first, others] = follow_up::in_portions(&sample);
+        self.retake(probe, &first, 1).await?;
+        let has_recovered =
+            move |run: &_, policy: &_| follow_up::has_recovered(run, policy, probe, &sample);
+        if !others.is_empty() && !self.consult(policy, has_recovered).await? {
+            self.retake(probe, &others, 1).await?;
+        }
+        Ok(())
+    }
+
+    /// Says whether any rail was crowded.
+    async fn note_crowdings(&mut self, policy: &Arc<Policy>, probe: Probe) -> Result<bool, Error> {
+        if self.run().fills.is_empty() {
+            return Ok(false);
+        }
+        let now = self.recorder.now();
+        let crowdings = self
+            .assessed(policy, move |assessment| {
+                follow_up::crowdings(assessment, probe, now)
+            })
+            .await?;
+        let are_any = !crowdings.is_empty();
+        for crowding in crowdings {
+            self.recorder.record(Entry::Crowding(crowding))?;
+        }
+        Ok(are_any)
+    }
+
+    /// Says whether it got to the end.
+    async fn confirm_probe(
+        &mut self,
+        policy: &Arc<Policy>,
+        probe: Probe,
+        depth: Depth,
+        mut has_sampled: bool,
+    ) -> Result<bool, Error> {
         // Sending on one rail at a time is already a thinning, of slots and of shared uplinks.
         let mut flows = self.run().hosts.len()
             / if self.run().rail_count() > 1 {
@@ -50,7 +100,7 @@ impl Engine<'_> {
             } else {
                 THINNING
             };
-        let (mut has_sampled, mut has_fitted) = (false, false);
+        let mut has_fitted = false;
         for _ in 0..ROUNDS {
             let present = self.present(probe);
             match self
@@ -62,9 +112,10 @@ impl Engine<'_> {
                 Retakes::None => break,
                 Retakes::Alone(cells) => self.retake(probe, &cells, 1).await?,
                 Retakes::Many { sample, .. } if !has_sampled => {
-                    self.retake(probe, &sample, 1).await?;
+                    self.retake_sample(policy, probe, sample).await?;
                     has_sampled = true;
                 }
+                Retakes::Many { .. } if depth == Depth::Sample => return Ok(false),
                 // The sample did not bear the readings out, so the load had a part in them.
                 Retakes::Many { low, .. } if !has_fitted => {
                     let waves = self
@@ -82,7 +133,7 @@ impl Engine<'_> {
                 }
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Returns whether any cell was measured.
@@ -105,15 +156,38 @@ impl Engine<'_> {
         probes.filter(|probe| probe.is_bandwidth()).collect()
     }
 
-    pub(super) async fn confirm(&mut self, policy: &Arc<Policy>) -> Result<(), Error> {
-        let began = self.begin("confirm", 0);
+    /// Gives the probes that have low cells left.
+    pub(super) async fn confirm(
+        &mut self,
+        policy: &Arc<Policy>,
+        depth: Depth,
+    ) -> Result<Vec<Probe>, Error> {
+        let (began, mut unfinished) = (self.begin("confirm", 0), Vec::new());
         for probe in self.bandwidth_probes() {
-            self.confirm_probe(policy, probe).await?;
+            if !self.confirm_probe(policy, probe, depth, false).await? {
+                unfinished.push(probe);
+            }
         }
-        if self.total == 0 {
-            Ok(())
-        } else {
-            self.end(began)
+        if self.total > 0 {
+            self.end(began)?;
         }
+        Ok(unfinished)
+    }
+
+    /// Once the cables have been filled.
+    pub(super) async fn finish_confirming(
+        &mut self,
+        policy: &Arc<Policy>,
+        probes: Vec<Probe>,
+    ) -> Result<(), Error> {
+        for probe in probes {
+            let began = self.begin("confirm", 0);
+            // The cells that collisions do not explain need a sample of their own.
+            let has_sampled = !self.note_crowdings(policy, probe).await?;
+            self.confirm_probe(policy, probe, Depth::Whole, has_sampled)
+                .await?;
+            self.end(began)?;
+        }
+        Ok(())
     }
 }

@@ -19,6 +19,7 @@ pub(crate) use sweep::{SmallRails, is_timed};
 use crate::engine::{Engine, Progress, logging};
 use crate::launch::Launcher;
 use crate::{Error, Recorder};
+use confirm::Depth;
 use rdmatrix_policy::Policy;
 use rdmatrix_proto::record::Entry;
 use rdmatrix_proto::{Milestone, Phase};
@@ -90,7 +91,14 @@ impl Engine<'_> {
         self.open_switch_counters(&mut counters).await?;
         self.start_gpus().await?;
         self.sweep_all(memory).await?;
-        self.confirm(&policy).await?;
+        // A retest decides from its low cells what more to measure.
+        let is_retest = self.run().settings.retest.is_some();
+        let depth = if is_retest {
+            Depth::Whole
+        } else {
+            Depth::Sample
+        };
+        let unconfirmed = self.confirm(&policy, depth).await?;
         self.widen_retest(&policy, memory).await?;
         self.cover_paths().await?;
         self.incast().await?;
@@ -100,6 +108,7 @@ impl Engine<'_> {
         self.find_cables(&policy).await?;
         self.place_loss(&policy).await?;
         self.fill_cables(&policy).await?;
+        self.finish_confirming(&policy, unconfirmed).await?;
         self.close_switch_counters(&mut counters).await?;
         self.closing = true;
         let began = self.begin("follow-up", 0);

@@ -1,6 +1,6 @@
 //! What a retest measures beyond the cells that it was given.
 
-use super::is_timed;
+use super::{confirm::Depth, is_timed};
 use crate::Error;
 use crate::engine::{Concurrency, Engine};
 use rdmatrix_diagnose::follow_up;
@@ -42,6 +42,6 @@ impl Engine<'_> {
         };
         self.recorder.record(Entry::MoreCells(more))?;
         self.sweep_all(memory).await?;
-        self.confirm(policy).await
+        self.confirm(policy, Depth::Whole).await.map(drop)
     }
 }

@@ -1,6 +1,7 @@
 //! Chooses the measurements that would settle what is still open. Each choice is bounded, however much is broken.
 
 mod cables;
+mod crowding;
 mod fills;
 mod gpus;
 mod loss;
@@ -17,11 +18,12 @@ mod unlucky;
 mod waves;
 mod widening;
 
+pub use crowding::crowdings;
 pub use fills::rounds_of_fills;
 pub use gpus::gpu_trials;
 pub use loss::{AfterCounts, after_counts, flows_of_uncounted};
 pub use pacing::{Slice, Tracing};
-pub use retakes::{MOST_ALONE, Retakes, last_retakes, low_cells, next_retakes, sample_of_low};
+pub use retakes::{Retakes, has_recovered, in_portions, last_retakes, next_retakes};
 pub use retest::{retest, with_neighbours};
 pub use survey::{time_for_cables, to_find_cables};
 pub use traces::traces;

@@ -2,7 +2,7 @@
 
 use super::spread::spread;
 use crate::assessment::{Assessment, assess_graded};
-use crate::grade::{ENOUGH_OF_PORT, Grades, LEAST_SAMPLE, Status};
+use crate::grade::{ENOUGH_OF_PORT, Grades, LEAST_SAMPLE, ONE_IN, Status};
 use crate::hypothesis::Place;
 use crate::thresholds::Thresholds;
 use crate::trials::Trials;
@@ -12,7 +12,7 @@ use rdmatrix_run::matrix::Column;
 use rdmatrix_run::{CellId, PortId, Run, specs};
 
 /// No more cells than this are measured alone before the run is assessed again.
-pub const MOST_ALONE: usize = 64;
+const MOST_ALONE: usize = 64;
 /// Measuring alone may take this many times as long as the first pass did.
 const FIRST_PASSES: f64 = 3.0;
 /// A fault should have this many cells that were slow alone.
@@ -41,16 +41,28 @@ fn low_among(grades: &Grades, probe: Probe) -> impl Iterator<Item = CellId> {
     low.map(|(_, cell)| *cell)
 }
 
-/// The low readings of a probe that are neither confirmed nor believed.
-pub fn low_cells(assessment: &Assessment<'_>, probe: Probe) -> Vec<CellId> {
-    low_among(&assessment.grades, probe).collect()
+/// A sample's first few cells, and its others.
+pub fn in_portions(sample: &[CellId]) -> [Vec<CellId>; 2] {
+    let first = spread(sample, LEAST_SAMPLE);
+    let others = sample
+        .iter()
+        .filter(|cell| !first.contains(cell))
+        .copied()
+        .collect();
+    [first, others]
+}
+
+/// Whether so many cells of a sample have recovered that its others could not bear the low readings out.
+pub fn has_recovered(run: &Run, policy: &Policy, probe: Probe, sample: &[CellId]) -> bool {
+    let thresholds = Thresholds::new(run, policy);
+    let has_recovered = |cell: &&CellId| {
+        let retake = run.column(probe).and_then(|column| column.retake(**cell));
+        matches!(retake, Some((_, Ok(gbps))) if f64::from(gbps) >= thresholds.floor(probe, **cell).gbps)
+    };
+    ONE_IN * sample.iter().filter(has_recovered).count() > sample.len()
 }
 
 /// Enough of the low cells to tell whether the load had a part in their readings.
-pub fn sample_of_low(assessment: &Assessment<'_>, probe: Probe, low: &[CellId]) -> Vec<CellId> {
-    sample(assessment.run, probe, low)
-}
-
 fn sample(run: &Run, probe: Probe, low: &[CellId]) -> Vec<CellId> {
     let most = (budget(run, probe) / 2).min(MOST_ALONE);
     let is_in_all = |port| {

@@ -1,6 +1,6 @@
 //! The rules that give one probe of one cell its status.
 
-use super::{Status, sample::AloneSample};
+use super::{Status, crowds::Crowds, sample::AloneSample};
 use crate::thresholds::{BoundsCache, Thresholds};
 use crate::trials::Trials;
 use rdmatrix_policy::PortRules;
@@ -12,6 +12,13 @@ use rdmatrix_run::{CellId, Run};
 pub(super) struct Notable {
     pub low: Vec<CellId>,
     pub below_like: Vec<CellId>,
+    pub crowded: usize,
+}
+
+/// What is known of the part that other flows had in one probe's low readings.
+pub(super) struct Company<'a> {
+    pub crowds: Crowds<'a>,
+    pub sample: AloneSample,
 }
 
 pub(super) struct Grader<'a> {
@@ -31,7 +38,7 @@ impl Grader<'_> {
         probe: Probe,
         cell: CellId,
         loaded: f32,
-        sample: &AloneSample,
+        Company { crowds, sample }: &Company<'_>,
     ) -> Option<Status> {
         let column = self.run.column(probe)?;
         let (gbps, is_alone) = match column.retake(cell) {
@@ -41,6 +48,13 @@ impl Grader<'_> {
         };
         if f64::from(gbps) >= self.thresholds.floor(probe, cell).gbps {
             return Some(Status::Pass);
+        }
+        let is_crowded = column.retake(cell).is_none() && crowds.explain(column, cell, gbps);
+        if is_crowded {
+            let least = self
+                .thresholds
+                .floor_in_a_crowd(probe, self.run.cells.ports(cell));
+            return (f64::from(gbps) >= least).then_some(Status::Pass);
         }
         // A policy that came after the run can only judge the reading that there is.
         let was_due = f64::from(gbps)
@@ -72,7 +86,7 @@ impl Grader<'_> {
         }
     }
 
-    fn grade(&self, probe: Probe, cell: CellId, sample: &AloneSample) -> Option<Status> {
+    fn grade(&self, probe: Probe, cell: CellId, company: &Company<'_>) -> Option<Status> {
         let status = match self.run.result(probe, cell) {
             None => Status::Untested,
             Some(Err(fault)) if fault.failure.is_untested() => Status::Untested,
@@ -82,7 +96,7 @@ impl Grader<'_> {
                 Status::Flaky
             }
             Some(Err(_)) => Status::Fail,
-            Some(Ok(gbps)) if probe.is_bandwidth() => self.bandwidth(probe, cell, gbps, sample)?,
+            Some(Ok(gbps)) if probe.is_bandwidth() => self.bandwidth(probe, cell, gbps, company)?,
             Some(Ok(_))
                 if probe == self.thresholds.latency_probe()
                     && self.thresholds.excess_latency(cell).is_some() =>
@@ -102,7 +116,7 @@ impl Grader<'_> {
     /// `revisited` has those that were measured or tried again, in order.
     pub fn grade_stretch(
         &self,
-        (probe, sample): (Probe, &AloneSample),
+        (probe, company): (Probe, &Company<'_>),
         revisited: &[CellId],
         first: CellId,
         statuses: &mut [Option<Status>],
@@ -127,14 +141,18 @@ impl Grader<'_> {
                     if f64::from(gbps) < bounds.usual {
                         notable.below_like.push(cell);
                     }
-                    f64::from(gbps) >= bounds.floor
+                    let is_crowded = (bounds.in_a_crowd..bounds.floor).contains(&f64::from(gbps))
+                        && company.crowds.explain(column, cell, gbps)
+                        && !(is_revisited && column.retake(cell).is_some());
+                    notable.crowded += usize::from(is_crowded);
+                    is_crowded || f64::from(gbps) >= bounds.floor
                 }
                 (result, _) => matches!(result, Some(Ok(_))),
             };
             *status = if is_good && !is_revisited && !has_more_rules {
                 Some(Status::Pass)
             } else {
-                self.grade(probe, cell, sample)
+                self.grade(probe, cell, company)
             };
             if status.is_none() {
                 notable.low.push(cell);

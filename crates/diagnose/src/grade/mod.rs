@@ -1,6 +1,7 @@
 //! The status of each probe of each cell.
 
 mod cell_error;
+mod crowds;
 mod grader;
 mod sample;
 
@@ -8,13 +9,14 @@ use crate::issue::named;
 use crate::thresholds::Thresholds;
 use crate::trials::Trials;
 pub(crate) use cell_error::CellError;
-use grader::Grader;
+use crowds::Crowds;
+use grader::{Company, Grader};
 use rayon::prelude::*;
 use rdmatrix_policy::{Policy, PortRules};
 use rdmatrix_proto::{PerProbe, Probe};
 use rdmatrix_run::{CellId, Run};
 use sample::AloneSample;
-pub(crate) use sample::{ENOUGH_OF_PORT, LEAST_SAMPLE};
+pub(crate) use sample::{ENOUGH_OF_PORT, LEAST_SAMPLE, ONE_IN};
 
 /// The cells that one thread grades at a time.
 const STRETCH: usize = 1 << 16;
@@ -38,6 +40,8 @@ pub struct Grades {
     pub(crate) low: Vec<(Probe, CellId)>,
     /// Cells whose first reading stands out from like cells, whether or not they pass.
     pub(crate) below_like: Vec<CellId>,
+    /// How many low readings passed, since collisions explain them.
+    pub(crate) crowded: usize,
     not_passed: Vec<CellId>,
     /// In the order of `Status::ALL`.
     counts: [usize; Status::ALL.len()],
@@ -71,16 +75,19 @@ impl Grades {
             worst: Vec::new(),
             low: Vec::new(),
             below_like: Vec::new(),
+            crowded: 0,
             not_passed: Vec::new(),
             counts: Default::default(),
         };
         let revisited = revisited(run, trials);
         for probe in run.probes() {
-            let sample = AloneSample::new(run, thresholds, probe);
+            let crowds = Crowds::new(run, probe);
+            let sample = AloneSample::new(run, thresholds, &crowds, probe);
+            let company = Company { crowds, sample };
             let mut column = vec![None; run.cells.len()];
             let grade = |(index, statuses): (usize, &mut [_])| {
                 let first = CellId((index * STRETCH) as u32);
-                grader.grade_stretch((probe, &sample), &revisited, first, statuses)
+                grader.grade_stretch((probe, &company), &revisited, first, statuses)
             };
             let stretches: Vec<_> = column
                 .par_chunks_mut(STRETCH)
@@ -92,6 +99,7 @@ impl Grades {
                     .low
                     .extend(notable.low.iter().map(|cell| (probe, *cell)));
                 grades.below_like.extend(notable.below_like);
+                grades.crowded += notable.crowded;
             }
             *grades.probes.slot(probe) = Some(column);
         }

@@ -1,6 +1,7 @@
 //! Measuring every low cell alone would take hours on a large fabric. So a sample is, and if it stays
 //! low, the load had no part in the readings, and the others stand as they are.
 
+use super::crowds::Crowds;
 use crate::thresholds::Thresholds;
 use rdmatrix_proto::Probe;
 use rdmatrix_run::matrix::Column;
@@ -12,7 +13,7 @@ pub(crate) const LEAST_SAMPLE: usize = 8;
 /// One port's cells share their cause, so fewer do.
 const LEAST_OF_PORT: usize = 4;
 /// A reading near its floor falls on either side of it, so one cell in this many may recover.
-const ONE_IN: usize = 20;
+pub(crate) const ONE_IN: usize = 20;
 /// So this many settle whether one port's cells stay low, even if one of them recovers.
 pub(crate) const ENOUGH_OF_PORT: usize = ONE_IN + 1;
 
@@ -47,13 +48,18 @@ pub(super) struct AloneSample {
 }
 
 impl AloneSample {
-    pub fn new(run: &Run, thresholds: &Thresholds<'_>, probe: Probe) -> Self {
+    pub fn new(run: &Run, thresholds: &Thresholds<'_>, crowds: &Crowds<'_>, probe: Probe) -> Self {
         let mut all = Self::default();
         let Some(column) = run.column(probe) else {
             return all;
         };
         for (cell, result) in column.taken_alone() {
             let Ok(gbps) = result else { continue };
+            // Such a cell says nothing of those that collisions do not explain.
+            if matches!(column.first(cell), Some(Ok(first)) if crowds.explain(column, cell, first))
+            {
+                continue;
+            }
             let stayed_low = f64::from(gbps) < thresholds.floor(probe, cell).gbps;
             let (source, destination) = run.cells.ports(cell);
             let sample = if column.was_thinned(cell) {

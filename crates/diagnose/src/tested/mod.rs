@@ -140,6 +140,16 @@ fn of_cells(run: &Run, grades: &Grades) -> Vec<Gap> {
             "another tool measured the run",
         ));
     }
+    let least = run.crowdings.iter().map(|own| own.least_gbps);
+    if let Some(least) = least.reduce(f32::min).filter(|_| grades.crowded > 0) {
+        gaps.push(gap(
+            format!("the full rate of {} whose flows collided", words::count(grades.crowded, "cell")),
+            format!(
+                "their ports and cables each carried it, so only a fault of one pair that leaves it {} or more could hide there",
+                words::rate(least.into())
+            ),
+        ));
+    }
     if run.is_sampled() {
         gaps.push(gap(
             "most pairs of ports",

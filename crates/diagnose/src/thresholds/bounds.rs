@@ -10,6 +10,8 @@ const SLOTS: usize = 64;
 pub(crate) struct Bounds {
     /// The least that passes.
     pub floor: f64,
+    /// The least that passes where collisions explain it.
+    pub in_a_crowd: f64,
     /// The least that does not stand out from like cells.
     pub usual: f64,
 }
@@ -52,6 +54,7 @@ impl<'a> BoundsCache<'a> {
         let like = thresholds.like(probe, cell);
         let bounds = Bounds {
             floor: thresholds.floor(probe, cell).gbps,
+            in_a_crowd: thresholds.floor_in_a_crowd(probe, (source, destination)),
             usual: like.map_or(0.0, |(like, margin)| like * (1.0 - margin)),
         };
         *slot = Some((kinds, bounds));

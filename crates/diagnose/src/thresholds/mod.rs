@@ -236,6 +236,16 @@ impl<'a> Thresholds<'a> {
         )
     }
 
+    /// The floor that holds even where collisions explain a reading. A limit that the user has set is met only by a
+    /// reading, and a weak port has to be measured alone.
+    pub(crate) fn floor_in_a_crowd(&self, probe: Probe, pair: Pair) -> f64 {
+        if self.best.has_weak_end(probe, pair) {
+            return f64::INFINITY;
+        }
+        let floors = self.users_floors(&self.rules, probe, pair).into_iter();
+        floors.map(|(floor, _)| floor.gbps).fold(0.0, f64::max)
+    }
+
     fn baseline(&self, probe: Probe, pair: Pair) -> Option<&Baseline> {
         self.baselines.get(&self.class(probe, pair))
     }

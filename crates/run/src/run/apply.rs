@@ -220,6 +220,7 @@ impl Run {
             traces: Vec::new(),
             counts: Vec::new(),
             fills: Vec::new(),
+            crowdings: Vec::new(),
             switch_counters: Vec::new(),
             soak: Vec::new(),
             phases: Vec::new(),
@@ -294,6 +295,14 @@ impl Run {
                 self.clock.note(Some(fill.began_ms));
                 self.fills.push(fill);
             }
+            Entry::Crowding(crowding) => {
+                ensure(
+                    crowding.ports.iter().copied().all(is_port),
+                    "a crowd at an unknown port",
+                )?;
+                self.clock.note(Some(crowding.until_ms));
+                self.crowdings.push(crowding);
+            }
             Entry::Soak(mut event) => {
                 ensure(
                     is_port(event.port) && is_port(event.destination),
@@ -364,6 +373,7 @@ impl Run {
             self.traces,
             self.counts,
             self.fills,
+            self.crowdings,
             self.soak,
         ) = Default::default();
     }

@@ -183,7 +183,7 @@ async fn an_agent_refuses_a_job_beyond_its_limits() {
         let open = Open {
             spec: Some(spec),
             side: Side::Destination.into(),
-            routes: vec![Route::default(); links],
+            routes: vec![0; links * Route::BYTES],
             ..Open::default()
         };
         link.to

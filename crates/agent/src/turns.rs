@@ -1,0 +1,134 @@
+//! Which of a host's queued flows may send. The flow before it at its destination must have ended, and the host
+//! sends one at a time.
+
+use rdmatrix_proto::Queue;
+use std::collections::VecDeque;
+use std::time::Duration;
+use tokio::time::Instant;
+
+/// A neighbour is never further ahead than the jobs that it has open.
+const REMEMBERED: usize = 64;
+
+struct Waiting {
+    job: u64,
+    after: Option<u64>,
+    is_released: bool,
+}
+
+pub struct Turns {
+    waiting: Vec<Waiting>,
+    sending: Option<u64>,
+    /// The latest flows that are known to have ended, here or at the neighbour.
+    ended: VecDeque<u64>,
+    /// When the coordinator was last heard, and for how long that lets flows begin without it.
+    heard: Instant,
+    lease: Duration,
+}
+
+impl Turns {
+    pub fn new(now: Instant) -> Self {
+        Self {
+            waiting: Vec::new(),
+            sending: None,
+            ended: VecDeque::new(),
+            heard: now,
+            lease: Duration::ZERO,
+        }
+    }
+
+    pub fn hear_coordinator(&mut self, now: Instant) {
+        self.heard = now;
+    }
+
+    pub fn queue(&mut self, job: u64, order: &Queue) {
+        self.lease = Duration::from_millis(order.lease_ms.into());
+        self.waiting.push(Waiting {
+            job,
+            after: order.after,
+            is_released: false,
+        });
+    }
+
+    pub fn release(&mut self, job: u64) {
+        if let Some(waiting) = self.waiting.iter_mut().find(|own| own.job == job) {
+            waiting.is_released = true;
+        }
+    }
+
+    /// A flow that is given up hands on no turn, since the one before it may still be sending.
+    pub fn forget(&mut self, job: u64) {
+        self.waiting.retain(|own| own.job != job);
+        self.sending.take_if(|own| *own == job);
+    }
+
+    pub fn note_end(&mut self, job: u64) {
+        self.sending.take_if(|own| *own == job);
+        if self.ended.len() == REMEMBERED {
+            self.ended.pop_front();
+        }
+        self.ended.push_back(job);
+    }
+
+    pub fn has_waiting(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
+    /// The flow that begins now, if any may.
+    pub fn begin_next(&mut self, now: impl FnOnce() -> Instant) -> Option<u64> {
+        if self.sending.is_some() || self.waiting.is_empty() {
+            return None;
+        }
+        let has_lease = now() - self.heard <= self.lease;
+        let has_turn = |own: &Waiting| {
+            own.is_released || (has_lease && own.after.is_some_and(|job| self.ended.contains(&job)))
+        };
+        let next = self.waiting.iter().position(has_turn)?;
+        self.sending = Some(self.waiting.remove(next).job);
+        self.sending
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Jobs 1 and 2, which come after the neighbour's 11 and 12.
+    fn two_queued(now: Instant) -> Turns {
+        let mut turns = Turns::new(now);
+        for job in [1, 2] {
+            let order = Queue {
+                skip: 0,
+                after: Some(10 + job),
+                lease_ms: 500,
+            };
+            turns.queue(job, &order);
+        }
+        turns
+    }
+
+    #[test]
+    fn a_flow_waits_for_the_one_before_it_and_for_its_own_host() {
+        let now = Instant::now();
+        let mut turns = two_queued(now);
+        assert_eq!(turns.begin_next(|| now), None);
+        turns.note_end(11);
+        turns.note_end(12);
+        assert_eq!(turns.begin_next(|| now), Some(1));
+        assert_eq!(turns.begin_next(|| now), None);
+        turns.note_end(1);
+        assert_eq!(turns.begin_next(|| now), Some(2));
+    }
+
+    #[test]
+    fn without_word_from_the_coordinator_only_a_released_flow_begins() {
+        let now = Instant::now();
+        let (mut turns, later) = (two_queued(now), now + Duration::from_secs(1));
+        turns.note_end(11);
+        assert_eq!(turns.begin_next(|| later), None);
+        turns.release(2);
+        assert_eq!(turns.begin_next(|| later), Some(2));
+        turns.forget(2);
+        turns.hear_coordinator(later);
+        assert_eq!(turns.begin_next(|| later), Some(1));
+    }
+}

@@ -1,0 +1,191 @@
+//! Routes and endpoints in a fixed layout. A large run sends each many million times, and as messages they
+//! would take longer to encode than all the rest.
+
+use crate::{Address, Route};
+use prost::bytes::{Buf, BufMut};
+
+/// What the other end needs in order to connect.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Endpoint {
+    /// The first queue pair's number, or the port that rdma_cm or UDP listens on.
+    pub number: u32,
+    /// The numbers of further queue pairs.
+    pub more_numbers: Vec<u32>,
+    /// The first packet sequence number.
+    pub psn: u32,
+    /// The buffer's address and key.
+    pub address: u64,
+    pub rkey: u32,
+    /// How many reads this end can answer at once.
+    pub reads: u32,
+    /// Those of a second buffer, in GPU memory, that takes the messages. 0 if there is none.
+    pub gpu_address: u64,
+    pub gpu_rkey: u32,
+}
+
+impl Endpoint {
+    /// With one queue pair. Each further one takes four more.
+    pub const BYTES: usize = 37;
+
+    #[inline]
+    pub fn pack(&self, packed: &mut Vec<u8>) {
+        let mut bytes = [0; Self::BYTES];
+        let mut rest = &mut bytes[..];
+        for word in [self.number, self.psn, self.rkey, self.reads, self.gpu_rkey] {
+            rest.put_u32_le(word);
+        }
+        rest.put_u64_le(self.address);
+        rest.put_u64_le(self.gpu_address);
+        rest.put_u8(self.more_numbers.len() as u8);
+        packed.extend_from_slice(&bytes);
+        for number in &self.more_numbers {
+            packed.put_u32_le(*number);
+        }
+    }
+
+    /// Takes the first from `packed`. `None` if it is cut short.
+    #[inline]
+    pub fn unpack(packed: &mut &[u8]) -> Option<Self> {
+        let mut bytes = packed.split_off(..Self::BYTES)?;
+        let [number, psn, rkey, reads, gpu_rkey] = std::array::from_fn(|_| bytes.get_u32_le());
+        let (address, gpu_address) = (bytes.get_u64_le(), bytes.get_u64_le());
+        let mut more_numbers = Vec::new();
+        for _ in 0..bytes.get_u8() {
+            more_numbers.push(packed.try_get_u32_le().ok()?);
+        }
+        Some(Self {
+            number,
+            more_numbers,
+            psn,
+            address,
+            rkey,
+            reads,
+            gpu_address,
+            gpu_rkey,
+        })
+    }
+}
+
+const GLOBAL: u8 = 1;
+const ON_LINK: u8 = 2;
+const HAS_GPU: u8 = 4;
+
+impl Route {
+    pub const BYTES: usize = 65;
+
+    #[inline]
+    pub fn pack(&self, packed: &mut Vec<u8>) {
+        let mut bytes = [0; Self::BYTES];
+        let mut rest = &mut bytes[..];
+        for word in [
+            self.port,
+            self.gid_index,
+            self.pkey_index,
+            self.mtu,
+            self.remote_lid,
+            self.flow_label,
+            self.path_bits,
+            self.gpu.unwrap_or(0),
+        ] {
+            rest.put_u32_le(word);
+        }
+        for address in [self.local, self.remote] {
+            rest.put_u128_le(address.unwrap_or_default().bits());
+        }
+        let flag = |is_set: bool, flag: u8| if is_set { flag } else { 0 };
+        rest.put_u8(
+            flag(self.global, GLOBAL)
+                | flag(self.on_link, ON_LINK)
+                | flag(self.gpu.is_some(), HAS_GPU),
+        );
+        packed.extend_from_slice(&bytes);
+    }
+
+    #[inline]
+    pub fn unpack(packed: &[u8]) -> impl ExactSizeIterator<Item = Self> {
+        packed.chunks_exact(Self::BYTES).map(|mut bytes| {
+            let [
+                port,
+                gid_index,
+                pkey_index,
+                mtu,
+                remote_lid,
+                flow_label,
+                path_bits,
+                gpu,
+            ] = std::array::from_fn(|_| bytes.get_u32_le());
+            let [local, remote] = std::array::from_fn(|_| {
+                let (low, high) = (bytes.get_u64_le(), bytes.get_u64_le());
+                Some(Address { high, low })
+            });
+            let flags = bytes.get_u8();
+            Self {
+                port,
+                gid_index,
+                pkey_index,
+                mtu,
+                local,
+                remote,
+                remote_lid,
+                global: flags & GLOBAL != 0,
+                flow_label,
+                on_link: flags & ON_LINK != 0,
+                path_bits,
+                gpu: (flags & HAS_GPU != 0).then_some(gpu),
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn routes_come_back_as_they_were_packed() {
+        let route = Route {
+            port: 1,
+            gid_index: 2,
+            pkey_index: 3,
+            mtu: 4096,
+            local: Some(Address { high: 5, low: 6 }),
+            remote: Some(Address { high: 7, low: 8 }),
+            remote_lid: 9,
+            global: true,
+            flow_label: 10,
+            on_link: false,
+            path_bits: 11,
+            gpu: Some(12),
+        };
+        let other = Route {
+            global: false,
+            on_link: true,
+            gpu: None,
+            ..route
+        };
+        let mut packed = Vec::new();
+        route.pack(&mut packed);
+        other.pack(&mut packed);
+        assert_eq!(Route::unpack(&packed).collect::<Vec<_>>(), [route, other]);
+    }
+
+    #[test]
+    fn an_endpoint_comes_back_whole_or_not_at_all() {
+        let endpoint = Endpoint {
+            number: 1,
+            more_numbers: vec![2, 3],
+            psn: 4,
+            address: 5 << 40,
+            rkey: 6,
+            reads: 7,
+            gpu_address: 8 << 40,
+            gpu_rkey: 9,
+        };
+        let mut packed = Vec::new();
+        endpoint.pack(&mut packed);
+        for length in 0..packed.len() {
+            assert_eq!(Endpoint::unpack(&mut &packed[..length]), None);
+        }
+        assert_eq!(Endpoint::unpack(&mut &packed[..]), Some(endpoint));
+    }
+}
