@@ -34,9 +34,9 @@ impl<C> JobEnd<C> {
         let (routes, skip) = (Route::unpack(&order.routes), ConnectionSet(order.skip));
         let size = routes.len();
         let mut wanted = Vec::with_capacity(size);
-        for (index, route) in routes.enumerate() {
+        for (index, connection) in routes.enumerate() {
             if !skip.has(index) {
-                wanted.push((spec.nonce.wrapping_add(index as u64), route));
+                wanted.push(connection);
             }
         }
 

@@ -21,7 +21,7 @@ pub async fn perform<F: Fabric>(
     };
     let order = |side: Side, route: Route, peers| {
         let mut routes = Vec::new();
-        route.pack(&mut routes);
+        route.pack(spec.nonce, &mut routes);
         Open {
             spec: Some(spec),
             side: side.into(),

@@ -146,10 +146,12 @@ impl Recorder {
         }
     }
 
-    /// An assessment cannot be stopped. If the run is interrupted during one, this waits for its end.
+    /// If the run is interrupted during an assessment, this ends that.
     fn run_mut(&mut self) -> &mut Run {
         if let Some(ends) = self.loan_ends.take() {
-            let _ = ends.into_inner().recv();
+            self.run
+                .recall
+                .during(|| ends.into_inner().recv().unwrap_or_default());
         }
         Arc::get_mut(&mut self.run).expect("nothing else holds the run")
     }

@@ -463,6 +463,7 @@ impl<'a> Observations<'a> {
 
     /// Fills `history`, whose memory is used again from pair to pair.
     pub fn read(&self, pair: Pair, history: &mut History) {
+        self.run.recall.heed();
         (history.pair, history.cell) = (pair, self.run.cells.find(pair.0, pair.1));
         history.flows = Flows::Unknown;
         history.observations.clear();

@@ -408,11 +408,11 @@ impl<'a> Schedule<'a> {
         self.set_state(id, State::Closed);
     }
 
-    /// No more batches are opened. Those that are open go on.
-    pub fn wind_down(&mut self) {
+    /// No other batches are opened. Those that are open go on.
+    pub fn keep_only(&mut self, is_wanted: impl Fn(BatchId) -> bool) {
         for seat in &mut self.seats {
-            seat.queue.clear();
-            seat.parked.clear();
+            seat.queue.retain(|id| is_wanted(*id));
+            seat.parked.retain(|id| is_wanted(*id));
         }
     }
 

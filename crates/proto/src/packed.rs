@@ -71,12 +71,14 @@ const ON_LINK: u8 = 2;
 const HAS_GPU: u8 = 4;
 
 impl Route {
-    pub const BYTES: usize = 65;
+    /// With the nonce of its connection.
+    pub const BYTES: usize = 73;
 
     #[inline]
-    pub fn pack(&self, packed: &mut Vec<u8>) {
+    pub fn pack(&self, nonce: u64, packed: &mut Vec<u8>) {
         let mut bytes = [0; Self::BYTES];
         let mut rest = &mut bytes[..];
+        rest.put_u64_le(nonce);
         for word in [
             self.port,
             self.gid_index,
@@ -102,8 +104,9 @@ impl Route {
     }
 
     #[inline]
-    pub fn unpack(packed: &[u8]) -> impl ExactSizeIterator<Item = Self> {
+    pub fn unpack(packed: &[u8]) -> impl ExactSizeIterator<Item = (u64, Self)> {
         packed.chunks_exact(Self::BYTES).map(|mut bytes| {
+            let nonce = bytes.get_u64_le();
             let [
                 port,
                 gid_index,
@@ -119,7 +122,7 @@ impl Route {
                 Some(Address { high, low })
             });
             let flags = bytes.get_u8();
-            Self {
+            let route = Self {
                 port,
                 gid_index,
                 pkey_index,
@@ -132,7 +135,8 @@ impl Route {
                 on_link: flags & ON_LINK != 0,
                 path_bits,
                 gpu: (flags & HAS_GPU != 0).then_some(gpu),
-            }
+            };
+            (nonce, route)
         })
     }
 }
@@ -164,9 +168,12 @@ mod tests {
             ..route
         };
         let mut packed = Vec::new();
-        route.pack(&mut packed);
-        other.pack(&mut packed);
-        assert_eq!(Route::unpack(&packed).collect::<Vec<_>>(), [route, other]);
+        route.pack(13, &mut packed);
+        other.pack(14, &mut packed);
+        assert_eq!(
+            Route::unpack(&packed).collect::<Vec<_>>(),
+            [(13, route), (14, other)]
+        );
     }
 
     #[test]

@@ -5,7 +5,7 @@
  * @typedef {{byGid: boolean, slots: [number, number], mtu: number}} Route
  * @typedef {{status: number, probes: [string, string][], delivered: ?boolean, error: string, findings: number[], route: ?Route}} Kind
  * @typedef {{value: number, words: string}} Limit
- * @typedef {{title: string, ports: Port[], cells: number, troubled: number, kinds: Kind[], limits: (?Limit)[], packed: string}} PackedSheet
+ * @typedef {{title: string, ports: Port[], cells: number, stretches: number, troubled: number, kinds: Kind[], limits: (?Limit)[], packed: string}} PackedSheet
  * @typedef {{name: string, probe: string, isRate: boolean, fetches: boolean}} Metric
  * @typedef {{sheet: number, from: string, to: string, probe: ?string, finding: number}} Problem
  * @typedef {{summary: string, severity: string, cellsOn: Record<number, number>, ports: number[], start: ?Problem}} Finding
@@ -64,7 +64,8 @@ function fullName(port) {
 /** @param {string} packed Compressed, and then in base 64. */
 function inflate(packed) {
   const text = atob(packed);
-  const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+  const bytes = new Uint8Array(text.length);
+  for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
 }
 
@@ -87,6 +88,20 @@ function findingLinks(numbers) {
   return numbers.length ? make("span", {}, ...links.slice(1)) : null;
 }
 
+/**
+ * Gives each cell the value of its stretch.
+ * @template {Uint32Array | Float32Array} T
+ * @param {T} values
+ * @param {Uint32Array} lengths
+ * @param {T} cells
+ */
+function repeated(values, lengths, cells) {
+  for (let stretch = 0, cell = 0; stretch < lengths.length; stretch++) {
+    for (const end = cell + lengths[stretch], value = values[stretch]; cell < end; cell++) cells[cell] = value;
+  }
+  return cells;
+}
+
 /** One rail's cells, row by row. A cell is an index into the arrays. */
 class Sheet {
   /** @param {PackedSheet} packed @param {Uint8Array} bytes */
@@ -104,27 +119,37 @@ class Sheet {
     this.ports = packed.ports;
     this.limits = packed.limits;
     this.kinds = packed.kinds;
-    const lengths = words(packed.ports.length);
-    this.columns = words(packed.cells);
-    this.kindOf = words(packed.cells);
-    this.readings = DATA.metrics.map(() => new Float32Array(words(packed.cells).buffer));
-    this.statuses = new Uint8Array(packed.cells);
+    const inRows = words(packed.ports.length);
+    const [gaps, lengths, kinds] = [0, 1, 2].map(() => words(packed.stretches));
+    /** The readings of each stretch of like cells. */
+    this.ofStretches = DATA.metrics.map(() => new Float32Array(words(packed.stretches).buffer));
+    this.lengths = lengths;
+    const [columns, statuses] = [new Uint32Array(packed.cells), new Uint8Array(packed.cells)];
+    this.columns = columns;
+    this.statuses = statuses;
+    this.kindOf = repeated(kinds, lengths, new Uint32Array(packed.cells));
+    this.readings = this.ofStretches.map((values) => repeated(values, lengths, new Float32Array(packed.cells)));
     /** Where each row begins, and one entry more. */
-    this.starts = new Uint32Array(lengths.length + 1);
+    this.starts = new Uint32Array(inRows.length + 1);
     /** For each port, the sum of its cells' statuses. */
-    this.badness = new Uint32Array(lengths.length);
-    lengths.forEach((length, row) => {
-      const end = (this.starts[row + 1] = this.starts[row] + length);
-      for (let cell = this.starts[row], column = 0; cell < end; cell++) {
-        column = this.columns[cell] += column;
-        const status = (this.statuses[cell] = this.kinds[this.kindOf[cell]].status);
-        this.badness[row] += status;
-        this.badness[column] += status;
+    this.badness = new Uint32Array(inRows.length);
+    for (let row = 0, stretch = 0, cell = 0; row < inRows.length; row++) {
+      for (let column = 0, last = stretch + inRows[row]; stretch < last; stretch++) {
+        const status = this.kinds[kinds[stretch]].status;
+        column += gaps[stretch];
+        for (const end = cell + lengths[stretch]; cell < end; cell++, column++) {
+          columns[cell] = column;
+          if (status === 0) continue;
+          statuses[cell] = status;
+          this.badness[row] += status;
+          this.badness[column] += status;
+        }
       }
-    });
+      this.starts[row + 1] = cell;
+    }
   }
 
-  /** @param {PackedSheet} packed */
+/** @param {PackedSheet} packed */
   static async unpack(packed) {
     return new Sheet(packed, new Uint8Array(await inflate(packed.packed).arrayBuffer()));
   }
@@ -158,7 +183,7 @@ class Sheet {
   /** The least and the greatest reading. @param {number} metric @returns {[number, number]} */
   range(metric) {
     let [least, most] = [Infinity, -Infinity];
-    for (const value of this.readings[metric]) {
+    for (const value of this.ofStretches[metric]) {
       if (value < least) least = value;
       if (value > most) most = value;
     }

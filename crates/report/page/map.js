@@ -98,9 +98,15 @@ class HeatMap {
   eachVisible(visit) {
     const { sheet, size, side, painter, isLit, places } = this;
     const paper = tone("paper");
+    // Where many cells share a pixel, one of those that pass stands for them all.
+    const inPixel = Math.max(1, Math.floor(1 / (size * devicePixelRatio)));
     for (let place = Math.floor(this.top); place < Math.min(this.order.length, this.top + side / size); place++) {
       const [row, y] = [this.order[place], (place - this.top) * size];
-      for (let cell = sheet.starts[row]; cell < sheet.starts[row + 1]; cell++) {
+      const [start, end] = [sheet.starts[row], sheet.starts[row + 1]];
+      const every = 2 * (end - start) > places.length ? inPixel : 1;
+      for (let cell = start; cell < end; cell++) {
+        const isCovered = place % every > 0 || cell % every > 0;
+        if (isCovered && sheet.statuses[cell] === 0 && !(isLit && isLit(row, cell))) continue;
         const x = (places[sheet.columns[cell]] - this.left) * size;
         if (x <= -size || x >= side) continue;
         const colour = painter.colour(row, cell);

@@ -1,7 +1,7 @@
 // The spread of a sheet's readings, with the threshold drawn in.
 
 /** @param {Painter} painter */
-function showSpread({ sheet, metric: index, values }) {
+function showSpread({ sheet, metric: index }) {
   const [least, greatest] = DATA.metrics.length ? sheet.range(index) : [0, 0];
   const figure = element("spread", HTMLElement);
   if (!(greatest > 0)) return figure.replaceChildren();
@@ -9,7 +9,9 @@ function showSpread({ sheet, metric: index, values }) {
   const [bins, width, height] = [50, 320, 90];
   const end = 1.04 * Math.max(greatest, limit?.value ?? 0);
   const counts = new Uint32Array(bins);
-  for (const value of values) if (value >= 0) counts[Math.floor((bins * value) / end)]++;
+  sheet.ofStretches[index].forEach((value, stretch) => {
+    if (value >= 0) counts[Math.floor((bins * value) / end)] += sheet.lengths[stretch];
+  });
   const tallest = Math.log1p(Math.max(...counts));
   const shapes = [...counts].flatMap((count, bin) => {
     const [tall, middle] = [(height * Math.log1p(count)) / tallest, ((bin + 0.5) * end) / bins];

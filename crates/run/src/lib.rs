@@ -7,6 +7,7 @@ pub mod gpus;
 pub mod matrix;
 pub mod network;
 pub mod path;
+pub mod recall;
 pub mod routing;
 mod run;
 pub mod specs;

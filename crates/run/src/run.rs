@@ -11,6 +11,7 @@ use crate::cells::Cells;
 use crate::matrix::{Column, Measured};
 use crate::network::Choice;
 use crate::path::{self, FixedEnd, RouteOptions};
+use crate::recall::Recall;
 use crate::specs::{Flavour, Tuning};
 use crate::time::{Clock, Moment};
 use crate::{CellId, HostId, PortId, RailId};
@@ -108,6 +109,7 @@ pub struct Run {
     pub finished: bool,
     /// The rails on which a retest has gone on to measure all cells.
     pub widened_rails: BTreeSet<RailId>,
+    pub recall: Recall,
     columns: PerProbe<Column>,
     /// For each port, its end of the paths that the run's own options give: by GID or LID, and by IP address.
     fixed_ends: [Vec<Option<FixedEnd>>; 2],

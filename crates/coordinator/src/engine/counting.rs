@@ -68,7 +68,10 @@ impl Engine<'_> {
 
     /// Counts the flows on a quiet fabric, and records what came of it.
     pub async fn count(&mut self, flows: Vec<Flow>, purpose: Purpose) -> Result<(), Error> {
+        self.begin_timed(flows.len(), purpose.time(self.run()));
         self.begin_count(flows, purpose);
-        self.await_count().await
+        self.await_count().await?;
+        self.end_timed();
+        Ok(())
     }
 }

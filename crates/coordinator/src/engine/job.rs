@@ -26,6 +26,40 @@ pub enum Step {
     Inspect,
 }
 
+impl Step {
+    /// The end that takes it.
+    pub fn side(self) -> Option<Side> {
+        match self {
+            Self::OpenDestination | Self::Connect | Self::Inspect => Some(Side::Destination),
+            Self::OpenSource | Self::Start => Some(Side::Source),
+            Self::Connected | Self::Queued => None,
+        }
+    }
+}
+
+/// The agent's own waits end sooner, so a step that takes this long hangs in a call.
+pub fn deadline(spec: &Spec, step: Step) -> Duration {
+    let of_gpu = if spec.uses_gpu() {
+        limits::GPU_START + limits::GPU_CALL
+    } else {
+        Duration::ZERO
+    };
+    match step {
+        Step::Start => spec.transfer_time() + CONTROL_DEADLINE + of_gpu,
+        _ => CONTROL_DEADLINE + of_gpu,
+    }
+}
+
+pub fn words_of_hang(deadline: Duration) -> String {
+    format!("a verbs call hung for over {} s", deadline.as_secs())
+}
+
+/// Whether the reply to a Start tells of a connection that kept the others waiting for their next transfer.
+pub fn was_held_up(reply: &Reply) -> bool {
+    let mut failures = reply.failed.iter().filter_map(|own| own.failure);
+    failures.any(|failure| matches!(failure.stage(), Stage::SmallWrite | Stage::ReadBack))
+}
+
 pub enum Next {
     Send(Side, Order),
     Connected,
@@ -97,8 +131,9 @@ impl Job {
                 Default::default()
             });
             job.is_paced |= from.on_link || to.on_link;
-            from.pack(&mut job.source_routes);
-            to.pack(&mut routes);
+            let nonce = spec.nonce.wrapping_add(index as u64);
+            from.pack(nonce, &mut job.source_routes);
+            to.pack(nonce, &mut routes);
         }
         let order = Open {
             spec: Some(spec),
@@ -109,6 +144,10 @@ impl Job {
         };
         let order = (!job.has_all_failed()).then_some(Order::Open(order));
         (job, order)
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
     }
 
     fn has_all_failed(&self) -> bool {
@@ -156,33 +195,19 @@ impl Job {
             .any(|own| !own.fault.failure.is_untested())
     }
 
-    /// The connections make each of `reach`'s transfers together. After one has waited in vain, the others' last comes late.
-    pub fn has_waited_between_transfers(&self) -> bool {
-        let is_early =
-            |failure: Failure| matches!(failure.stage(), Stage::SmallWrite | Stage::ReadBack);
-        self.failed.iter().any(|own| is_early(own.fault.failure))
+    /// For a job that has sent. The connections of a source make each of `reach`'s transfers together, so after one
+    /// has waited in vain, the others' last comes late.
+    pub fn note_hold_up(&mut self, ended: Moment) {
+        self.began = ended;
     }
 
     /// The end that owes a reply.
     pub fn awaited(&self) -> Option<Side> {
-        match self.step {
-            Step::OpenDestination | Step::Connect | Step::Inspect => Some(Side::Destination),
-            Step::OpenSource | Step::Start => Some(Side::Source),
-            Step::Connected | Step::Queued => None,
-        }
+        self.step.side()
     }
 
-    /// The agent's own waits end sooner, so a step that takes this long hangs in a call.
     pub fn deadline(&self) -> Duration {
-        let of_gpu = if self.spec.uses_gpu() {
-            limits::GPU_START + limits::GPU_CALL
-        } else {
-            Duration::ZERO
-        };
-        match self.step {
-            Step::Start => self.spec.transfer_time() + CONTROL_DEADLINE + of_gpu,
-            _ => CONTROL_DEADLINE + of_gpu,
-        }
+        deadline(&self.spec, self.step)
     }
 
     pub fn may_wait_for_neighbours(&self) -> bool {
@@ -289,6 +314,9 @@ impl Job {
         }
         self.note_failures(&reply);
         self.check(&reply)?;
+        if self.step == Step::Start && was_held_up(&reply) {
+            self.note_hold_up(moment);
+        }
         self.since = now;
         let (skip, peers) = (self.failed_set(|_| true).0, reply.endpoints);
         let (step, next) = match self.step {

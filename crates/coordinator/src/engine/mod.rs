@@ -1,6 +1,8 @@
 //! The event loop under every phase: it keeps the agents, records their facts and losses, and runs jobs.
 
 mod assessing;
+mod block;
+mod blocks;
 mod count;
 mod counting;
 mod execution;
@@ -10,11 +12,12 @@ mod pacing;
 mod relay;
 mod soak_events;
 mod tasks;
+mod workload;
 
-pub use execution::Work;
 pub use pacing::{Concurrency, rules, widest_window};
 pub use soak_events::SoakEvents;
 pub use tasks::Task;
+pub use workload::Work;
 
 use crate::fleet::{Event, Fleet};
 use crate::launch::Launcher;
@@ -56,6 +59,14 @@ pub(crate) enum Happening {
     Beat,
 }
 
+/// Work that takes a set time. Its steps count as done as that passes.
+struct Timed {
+    began: Instant,
+    time: Duration,
+    done_before: usize,
+    steps: usize,
+}
+
 pub struct Engine<'a> {
     pub recorder: &'a mut Recorder,
     pub fleet: Fleet,
@@ -69,6 +80,7 @@ pub struct Engine<'a> {
     pub phase: &'static str,
     pub done: usize,
     pub total: usize,
+    timed: Option<Timed>,
     /// The probe that jobs are running.
     probe: Option<Probe>,
     /// For each host, the probes that it was lost in.
@@ -125,6 +137,7 @@ impl<'a> Engine<'a> {
             phase: "",
             done: 0,
             total: 0,
+            timed: None,
             probe: None,
             lost_in,
             epoch: 0,
@@ -147,6 +160,22 @@ impl<'a> Engine<'a> {
 
     pub fn run(&self) -> &Run {
         self.recorder.run()
+    }
+
+    pub fn begin_timed(&mut self, steps: usize, time: Duration) {
+        self.total += steps;
+        self.timed = Some(Timed {
+            began: Instant::now(),
+            time,
+            done_before: self.done,
+            steps,
+        });
+    }
+
+    pub fn end_timed(&mut self) {
+        if let Some(timed) = self.timed.take() {
+            self.done = timed.done_before + timed.steps;
+        }
     }
 
     pub fn can_run(&self, host: HostId, probe: Probe) -> bool {
@@ -303,9 +332,13 @@ impl<'a> Engine<'a> {
                 .host_ids()
                 .for_each(|host| self.fleet.ask_facts(host));
         }
+        let done = self.timed.as_ref().map_or(self.done, |timed| {
+            let share = timed.began.elapsed().div_duration_f64(timed.time).min(1.0);
+            timed.done_before + (share * timed.steps as f64) as usize
+        });
         (self.observer)(Progress::Step {
             phase: self.phase,
-            done: self.done,
+            done,
             total: self.total,
         });
         self.recorder.flush()

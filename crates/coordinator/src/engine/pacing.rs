@@ -1,6 +1,6 @@
 //! How much runs at once.
 
-use rdmatrix_plan::schedule::{Pacing, Rules};
+use rdmatrix_plan::schedule::{Pacing, Rules, Schedule};
 use rdmatrix_proto::{HostFacts, LinkLayer, Probe, Spec, limits};
 use rdmatrix_run::{Host, PortId, Run, specs};
 use std::time::Duration;
@@ -45,9 +45,18 @@ pub struct Pace {
     /// How long a flow should take.
     pub flow_time: Duration,
     pub longest_linger: Duration,
+    /// The jobs of several hosts may take their steps together.
+    pub allows_blocks: bool,
 }
 
 impl Pace {
+    /// Jobs in hand are seen to their end, since one of them may hang.
+    pub fn wind_down_if_due(&mut self, now: Duration, schedule: &mut Schedule<'_>) {
+        if self.until.take_if(|until| now >= *until).is_some() {
+            schedule.keep_only(|_| false);
+        }
+    }
+
     /// Says whether the hosts can give each other their turns, which no limit on the whole fleet must bind. If so,
     /// orders linger no longer than leaves the narrowest window connected ahead.
     pub fn fit_ring(&mut self, widest: &[usize]) -> bool {
@@ -162,6 +171,7 @@ pub fn rules(run: &Run, concurrency: Concurrency, spec: &Spec) -> Pace {
         until: None,
         flow_time,
         longest_linger: LONGEST_LINGER,
+        allows_blocks: is_large && !is_shared && concurrency == Concurrency::Any,
     }
 }
 

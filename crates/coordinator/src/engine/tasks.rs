@@ -110,6 +110,7 @@ impl Engine<'_> {
             } else {
                 1
             });
+            pace.allows_blocks = false;
             self.execute(&mut work, &batches, pace).await?;
         }
         Ok(work)

@@ -3,7 +3,6 @@
 use super::sweep::{Cells, batch};
 use crate::Error;
 use crate::engine::{Concurrency, Engine};
-use rdmatrix_diagnose::Assessment;
 use rdmatrix_diagnose::follow_up::{self, Retakes};
 use rdmatrix_policy::Policy;
 use rdmatrix_proto::record::Entry;
@@ -25,7 +24,12 @@ pub(super) enum Depth {
 }
 
 impl Engine<'_> {
-    async fn retake(&mut self, probe: Probe, cells: &[CellId], flows: usize) -> Result<(), Error> {
+    pub(super) async fn retake(
+        &mut self,
+        probe: Probe,
+        cells: &[CellId],
+        flows: usize,
+    ) -> Result<(), Error> {
         let (pass, concurrency) = if flows <= 1 {
             (Pass::Alone, Concurrency::Alone)
         } else {
@@ -136,22 +140,7 @@ impl Engine<'_> {
         Ok(true)
     }
 
-    /// Returns whether any cell was measured.
-    pub(super) async fn prove_slow_faults(&mut self, policy: &Arc<Policy>) -> Result<bool, Error> {
-        let mut has_measured = false;
-        for probe in self.bandwidth_probes() {
-            let present = self.present(probe);
-            let unproven = move |assessment: &Assessment<'_>| {
-                follow_up::last_retakes(assessment, probe, &present)
-            };
-            let cells = self.assessed(policy, unproven).await?;
-            self.retake(probe, &cells, 1).await?;
-            has_measured |= !cells.is_empty();
-        }
-        Ok(has_measured)
-    }
-
-    fn bandwidth_probes(&self) -> Vec<Probe> {
+    pub(super) fn bandwidth_probes(&self) -> Vec<Probe> {
         let probes = self.run().probes();
         probes.filter(|probe| probe.is_bandwidth()).collect()
     }

@@ -88,6 +88,7 @@ impl Engine<'_> {
         let (mut failing, mut notes, mut sweeps) =
             (FxHashMap::default(), SoakEvents::new(hosts), 0);
         self.soak_events = Some(SoakEvents::new(hosts));
+        self.begin_timed(length.as_secs() as usize, length);
         for host in self.run().host_ids() {
             if !self.run().probes().all(|probe| self.can_run(host, probe)) {
                 notes.note_away(self.recorder, host)?;
@@ -137,6 +138,7 @@ impl Engine<'_> {
             sweeps += 1;
             self.idle_until(|engine| engine.fleet.now >= next).await?;
         }
+        self.end_timed();
         self.read_facts().await?;
         let of_ports = self
             .soak_events

@@ -2,12 +2,12 @@
 
 use crate::Error;
 use crate::engine::{Concurrency, Engine, Task};
-use rdmatrix_diagnose::{Assessment, Status, follow_up};
+use rdmatrix_diagnose::{Assessment, follow_up};
 use rdmatrix_policy::Policy;
 use rdmatrix_proto::record::Entry;
 use rdmatrix_proto::{Probe, Question, Spec, Trial, Variation};
 use rdmatrix_run::path::GidClass;
-use rdmatrix_run::{PortId, Run, specs};
+use rdmatrix_run::{CellId, PortId, Run, specs};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -119,27 +119,37 @@ impl Engine<'_> {
     }
 
     pub(super) async fn follow_up(&mut self, policy: &Arc<Policy>) -> Result<(), Error> {
-        let has_slow_cells = self.ask_questions(policy).await?;
-        if has_slow_cells && self.prove_slow_faults(policy).await? {
+        let unproven = self.ask_questions(policy).await?;
+        for (probe, cells) in &unproven {
+            self.retake(*probe, cells, 1).await?;
+        }
+        if unproven.iter().any(|(_, cells)| !cells.is_empty()) {
             self.ask_questions(policy).await?;
         }
         Ok(())
     }
 
-    /// Returns whether any cell was slow when the last questions were chosen.
-    async fn ask_questions(&mut self, policy: &Arc<Policy>) -> Result<bool, Error> {
-        let mut has_slow_cells = false;
+    /// Gives the slow cells that still have to be measured alone, as the last assessment had them.
+    async fn ask_questions(
+        &mut self,
+        policy: &Arc<Policy>,
+    ) -> Result<Vec<(Probe, Vec<CellId>)>, Error> {
+        let mut unproven = Vec::new();
         for round in 0..ROUNDS {
-            let wanted = |assessment: &Assessment<'_>| {
-                let is_slow = assessment.grades.count(Status::Slow) > 0;
+            let probes = self.bandwidth_probes().into_iter();
+            let present: Vec<_> = probes.map(|probe| (probe, self.present(probe))).collect();
+            let wanted = move |assessment: &Assessment<'_>| {
+                let of_probe = |(probe, present): &(Probe, Vec<bool>)| {
+                    (*probe, follow_up::last_retakes(assessment, *probe, present))
+                };
                 (
                     follow_up::traces(assessment),
                     follow_up::trials(assessment),
-                    is_slow,
+                    present.iter().map(of_probe).collect(),
                 )
             };
-            let (traces, trials, is_slow) = self.assessed(policy, wanted).await?;
-            has_slow_cells = is_slow;
+            let (traces, trials);
+            (traces, trials, unproven) = self.assessed(policy, wanted).await?;
             if round < ROUNDS_OF_TRACES && !traces.is_empty() {
                 self.trace_flows(traces).await?;
                 continue;
@@ -170,7 +180,7 @@ impl Engine<'_> {
                 break;
             }
         }
-        Ok(has_slow_cells)
+        Ok(unproven)
     }
 
     /// The flows that have not been tried, and those that have only ever failed, up to three tries.

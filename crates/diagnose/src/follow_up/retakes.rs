@@ -109,6 +109,21 @@ impl<'a> Alone<'a> {
         (budget(self.run, self.probe).saturating_sub(taken)).min(MOST_ALONE)
     }
 
+    /// Whether each of the slow cells was slow alone, or has a port that was with many peers.
+    fn has_proved_ports_of(&self, slow: &[CellId]) -> bool {
+        let mut proofs = vec![[0; 2]; self.run.ports.len()];
+        for cell in slow.iter().filter(|cell| self.was_taken(**cell)) {
+            let (source, destination) = self.run.cells.ports(*cell);
+            proofs[source.index()][0] += 1;
+            proofs[destination.index()][1] += 1;
+        }
+        slow.iter().all(|cell| {
+            let (source, destination) = self.run.cells.ports(*cell);
+            self.was_taken(*cell)
+                || proofs[source.index()][0].max(proofs[destination.index()][1]) >= LEAST_SAMPLE
+        })
+    }
+
     fn of_low(&self, grades: &Grades) -> Option<Retakes> {
         let low: Vec<_> =
             (low_among(grades, self.probe).filter(|cell| self.is_open(*cell))).collect();
@@ -143,7 +158,8 @@ pub fn last_retakes(assessment: &Assessment<'_>, probe: Probe, present: &[bool])
         .collect()
 }
 
-/// As `retakes`, and faster: it looks for faults only once no low cell is left, and only if some cell is slow.
+/// As `retakes`, and faster: it looks for faults only once no low cell is left, and only if some
+/// slow cell may lack proof.
 pub fn next_retakes(run: &Run, policy: &Policy, probe: Probe, present: &[bool]) -> Retakes {
     let (thresholds, trials) = (Thresholds::new(run, policy), Trials::new(run));
     let grades = Grades::new(run, &thresholds, &trials);
@@ -151,7 +167,13 @@ pub fn next_retakes(run: &Run, policy: &Policy, probe: Probe, present: &[bool]) 
         return retakes;
     }
     let is_slow = |cell: &CellId| grades.of_probe(probe, *cell) == Some(Status::Slow);
-    if !grades.not_passed().iter().any(is_slow) {
+    let slow: Vec<_> = grades
+        .not_passed()
+        .iter()
+        .copied()
+        .filter(is_slow)
+        .collect();
+    if Alone::new(run, probe, present).is_none_or(|alone| alone.has_proved_ports_of(&slow)) {
         return Retakes::None;
     }
     let assessment = assess_graded(run, policy, 0, (thresholds, trials, grades));

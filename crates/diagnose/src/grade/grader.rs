@@ -122,6 +122,7 @@ impl Grader<'_> {
         statuses: &mut [Option<Status>],
     ) -> Notable {
         let (run, mut notable) = (self.run, Notable::default());
+        run.recall.heed();
         let Some(column) = run.column(probe) else {
             return notable;
         };

@@ -114,6 +114,7 @@ impl<'a> Routes<'a> {
 
     /// `None` unless the whole way is known.
     pub fn links(&self, pair: Pair, label: u32) -> Option<Vec<SwitchLink>> {
+        self.run.recall.heed();
         if let Some(links) = self.traced.way(pair, label) {
             return Some(links.iter().copied().map(SwitchLink::Traced).collect());
         }

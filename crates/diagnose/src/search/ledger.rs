@@ -6,8 +6,9 @@ use crate::issue::Direction;
 use crate::observe::{History, Observation, Observations};
 use crate::routes::SwitchLink;
 use crate::trials::Pair;
+use rayon::prelude::*;
 use rdmatrix_run::{PortId, RailId, Run};
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 /// How many of the pairs with nothing to explain are read. A switch has very many.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,6 +22,9 @@ pub(super) enum GoodPairs {
 
 /// A prime, so that the sample does not follow the size of a switch.
 const ONE_GOOD_PAIR_IN: usize = 37;
+
+/// The pairs that one thread reads at a time.
+const STRETCH: usize = 256;
 
 fn cells_on_rails(run: &Run) -> Vec<usize> {
     let mut counts = vec![0; run.rail_count()];
@@ -48,7 +52,7 @@ pub(crate) struct Ledger<'a> {
     index: BadPairs<'a>,
     troubled_peers: Peers,
     /// `None` where most pairs were checked.
-    checked_peers: OnceCell<Option<Peers>>,
+    checked_peers: OnceLock<Option<Peers>>,
     cells_on_rail: Vec<usize>,
     /// How many troubled pairs each traced one stands for.
     sample_weight: f64,
@@ -76,7 +80,7 @@ impl<'a> Ledger<'a> {
             hops,
             index: BadPairs::new(all, &bad_pairs),
             troubled_peers: Peers::in_pairs(run, bad_pairs.iter().copied()),
-            checked_peers: OnceCell::new(),
+            checked_peers: OnceLock::new(),
             bad_pairs,
             sample_weight,
             lossy,
@@ -138,6 +142,32 @@ impl<'a> Ledger<'a> {
         }
     }
 
+    fn each_due_pair(
+        &self,
+        hypothesis: &Hypothesis,
+        good: GoodPairs,
+        mut visit: impl FnMut(Pair, Crossing),
+    ) {
+        let mut count = 0;
+        let peers = |port: PortId| match good {
+            GoodPairs::None | GoodPairs::NorExplained => self.troubled_peers.of(port),
+            GoodPairs::All | GoodPairs::Sample => self.checked_peers(port),
+        };
+        let look = |pair, crossing| {
+            count += 1;
+            let is_due = match good {
+                GoodPairs::All => true,
+                GoodPairs::Sample => count % ONE_GOOD_PAIR_IN == 0 || self.index.has(pair),
+                GoodPairs::None => self.index.has(pair),
+                GoodPairs::NorExplained => self.index.may_be_open(pair),
+            };
+            if is_due {
+                visit(pair, crossing);
+            }
+        };
+        (hypothesis.place).each_pair_among(self.hops, hypothesis.direction, peers, look);
+    }
+
     /// Calls `visit` with each pair that meets the hypothesis's place, and has been checked.
     pub(super) fn each_history(
         &self,
@@ -145,32 +175,40 @@ impl<'a> Ledger<'a> {
         good: GoodPairs,
         mut visit: impl FnMut(&History, Crossing),
     ) {
-        let (mut history, mut count) = (History::new(), 0);
-        let peers = |port: PortId| match good {
-            GoodPairs::None | GoodPairs::NorExplained => self.troubled_peers.of(port),
-            GoodPairs::All | GoodPairs::Sample => self.checked_peers(port),
-        };
-        hypothesis.place.each_pair_among(
-            self.hops,
-            hypothesis.direction,
-            peers,
-            |pair, crossing| {
-                count += 1;
-                let is_due = match good {
-                    GoodPairs::All => true,
-                    GoodPairs::Sample => count % ONE_GOOD_PAIR_IN == 0 || self.index.has(pair),
-                    GoodPairs::None => self.index.has(pair),
-                    GoodPairs::NorExplained => self.index.may_be_open(pair),
-                };
-                if !is_due {
-                    return;
-                }
-                self.all.read(pair, &mut history);
+        let mut history = History::new();
+        self.each_due_pair(hypothesis, good, |pair, crossing| {
+            self.all.read(pair, &mut history);
+            if !history.observations.is_empty() {
+                visit(&history, crossing);
+            }
+        });
+    }
+
+    /// The same on all processors. Each stretch of pairs adds to a value of its own, and those come in order.
+    pub(super) fn gather<T: Default + Send>(
+        &self,
+        hypothesis: &Hypothesis,
+        good: GoodPairs,
+        add: impl Fn(&mut T, &History, Crossing) + Sync,
+    ) -> Vec<T> {
+        let mut pairs = Vec::new();
+        self.each_due_pair(hypothesis, good, |pair, crossing| {
+            pairs.push((pair, crossing))
+        });
+        let of_stretch = |stretch: &[(Pair, Crossing)]| {
+            let (mut value, mut history) = (T::default(), History::new());
+            for (pair, crossing) in stretch {
+                self.all.read(*pair, &mut history);
                 if !history.observations.is_empty() {
-                    visit(&history, crossing);
+                    add(&mut value, &history, *crossing);
                 }
-            },
-        );
+            }
+            value
+        };
+        if pairs.len() < 4 * STRETCH {
+            return vec![of_stretch(&pairs)];
+        }
+        pairs.par_chunks(STRETCH).map(of_stretch).collect()
     }
 
     /// Whether anything that is unexplained speaks for the hypothesis.
@@ -204,28 +242,40 @@ impl<'a> Ledger<'a> {
             }
         };
         self.each_history(hypothesis, GoodPairs::None, &mut of_history);
-        // Whether rails reach each other says nothing of a port. But a bad port spoils its cells to other rails too.
-        let run = self.all.run;
-        if let (Place::Port(port), true) = (&hypothesis.place, run.has_cells_between_rails()) {
-            let others = run
-                .port_ids()
-                .filter(|other| run.port(*other).rail != run.port(*port).rail)
-                .collect();
-            let beyond = Hypothesis {
-                place: Place::Between(vec![*port], others),
-                ..hypothesis.clone()
-            };
+        if let Some(beyond) = self.to_other_rails(hypothesis) {
             self.each_history(&beyond, GoodPairs::None, &mut of_history);
         }
     }
 
+    /// Whether rails reach each other says nothing of a port. But a bad port spoils its cells to other rails too.
+    fn to_other_rails(&self, hypothesis: &Hypothesis) -> Option<Hypothesis> {
+        let run = self.all.run;
+        let (Place::Port(port), true) = (&hypothesis.place, run.has_cells_between_rails()) else {
+            return None;
+        };
+        let others = run
+            .port_ids()
+            .filter(|other| run.port(*other).rail != run.port(*port).rail);
+        Some(Hypothesis {
+            place: Place::Between(vec![*port], others.collect()),
+            ..hypothesis.clone()
+        })
+    }
+
     /// The numbers of the observations that it explains, each with its pair.
     fn numbers(&self, hypothesis: &Hypothesis) -> Vec<(usize, Pair)> {
-        let mut numbers = Vec::new();
-        self.each_explained(hypothesis, |history, _, seen| {
-            numbers.push((seen.number, history.pair))
-        });
-        numbers
+        let add = |numbers: &mut Vec<_>, history: &History, crossing| {
+            for seen in &history.observations {
+                if hypothesis.explains(self.all, crossing, history, seen) {
+                    numbers.push((seen.number, history.pair));
+                }
+            }
+        };
+        let mut stretches = self.gather(hypothesis, GoodPairs::None, add);
+        if let Some(beyond) = self.to_other_rails(hypothesis) {
+            stretches.extend(self.gather(&beyond, GoodPairs::None, add));
+        }
+        stretches.concat()
     }
 
     pub(super) fn take(&mut self, hypothesis: &Hypothesis) {
@@ -243,26 +293,34 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// The pairs in which a hypothesis that has been taken is all that explains something. With `narrower`,
-    /// it counts only what that direction of it would not explain.
-    pub(super) fn relying_on(&self, hypothesis: &Hypothesis, narrower: Option<Direction>) -> usize {
-        let mut kept = Vec::new();
-        if let Some(direction) = narrower {
-            kept = self.numbers(&Hypothesis {
+    /// The observations that only this hypothesis explains, which has been taken.
+    fn only_explained_by(&self, hypothesis: &Hypothesis) -> Vec<(usize, Pair)> {
+        let mut numbers = self.numbers(hypothesis);
+        numbers.retain(|(number, _)| self.explanations[*number] == 1);
+        numbers
+    }
+
+    /// The pairs in which a hypothesis that has been taken is all that explains something.
+    pub(super) fn relying_on(&self, hypothesis: &Hypothesis) -> usize {
+        self.only_explained_by(hypothesis)
+            .chunk_by(|a, b| a.1 == b.1)
+            .count()
+    }
+
+    /// For each of the directions, whether it would explain all that relies on the hypothesis.
+    pub(super) fn would_do(
+        &self,
+        hypothesis: &Hypothesis,
+        directions: [Direction; 2],
+    ) -> [bool; 2] {
+        let needed = self.only_explained_by(hypothesis);
+        directions.map(|direction| {
+            let mut kept = self.numbers(&Hypothesis {
                 direction,
                 ..hypothesis.clone()
             });
             kept.sort_unstable();
-        }
-        let mut pairs = Vec::new();
-        self.each_explained(hypothesis, |history, _, seen| {
-            if self.explanations[seen.number] == 1
-                && kept.binary_search(&(seen.number, history.pair)).is_err()
-            {
-                pairs.push(history.pair);
-            }
-        });
-        pairs.dedup();
-        pairs.len()
+            needed.iter().all(|own| kept.binary_search(own).is_ok())
+        })
     }
 }

@@ -10,10 +10,10 @@ use crate::issue::Direction;
 fn drop_needless(ledger: &mut Ledger<'_>, group: Vec<Hypothesis>) -> Vec<Hypothesis> {
     let (needless, mut needed): (Vec<_>, Vec<_>) = group
         .into_iter()
-        .partition(|hypothesis| ledger.relying_on(hypothesis, None) == 0);
+        .partition(|hypothesis| ledger.relying_on(hypothesis) == 0);
     let mut reopened = 0;
     for hypothesis in &needless {
-        reopened += ledger.relying_on(hypothesis, None);
+        reopened += ledger.relying_on(hypothesis);
         ledger.give_back(hypothesis);
     }
     if reopened > needless.len() {
@@ -32,10 +32,9 @@ pub(super) fn narrow(ledger: &mut Ledger<'_>, hypothesis: &mut Hypothesis) {
     if hypothesis.direction != Direction::Both || !has_ways {
         return;
     }
-    let would_do = |way| ledger.relying_on(hypothesis, Some(way)) == 0;
-    let direction = match (would_do(Direction::Out), would_do(Direction::In)) {
-        (true, false) => Direction::Out,
-        (false, true) => Direction::In,
+    let direction = match ledger.would_do(hypothesis, [Direction::Out, Direction::In]) {
+        [true, false] => Direction::Out,
+        [false, true] => Direction::In,
         _ => return,
     };
     ledger.give_back(hypothesis);

@@ -76,51 +76,68 @@ impl Timeline {
     }
 
     pub fn among(ledger: &Ledger<'_>, hypothesis: &Hypothesis, good: GoodPairs) -> Self {
-        let (run, mut timeline) = (ledger.all.run, Self::default());
-        ledger.each_history(hypothesis, good, |history, crossing| {
-            // A port that the topology leaves out may be on any switch, so its passes contradict none.
-            let is_unplaced = |port| run.port(port).leaf.is_none();
-            let is_mute = matches!(hypothesis.place, Place::Switch(..))
-                && (is_unplaced(history.pair.0) || is_unplaced(history.pair.1));
-            let (mut failed, mut last_pass) = (None::<(Moment, Moment)>, None);
-            let (mut doubts, mut passed_earlier, mut reach_supports) = (false, false, false);
-            for seen in &history.observations {
-                match hypothesis.fit(ledger.all, crossing, history, seen) {
-                    Fit::Supports if ledger.is_open(seen) => {
-                        let (first, last) = failed.unwrap_or((seen.began, seen.began));
-                        failed = Some((first.min(seen.began), last.max(seen.began)));
-                        reach_supports |= seen.probe == Probe::Reach;
+        let run = ledger.all.run;
+        let stretches = ledger.gather(
+            hypothesis,
+            good,
+            |timeline: &mut Self, history, crossing| {
+                // A port that the topology leaves out may be on any switch, so its passes contradict none.
+                let is_unplaced = |port| run.port(port).leaf.is_none();
+                let is_mute = matches!(hypothesis.place, Place::Switch(..))
+                    && (is_unplaced(history.pair.0) || is_unplaced(history.pair.1));
+                let (mut failed, mut last_pass) = (None::<(Moment, Moment)>, None);
+                let (mut doubts, mut passed_earlier, mut reach_supports) = (false, false, false);
+                for seen in &history.observations {
+                    match hypothesis.fit(ledger.all, crossing, history, seen) {
+                        Fit::Supports if ledger.is_open(seen) => {
+                            let (first, last) = failed.unwrap_or((seen.began, seen.began));
+                            failed = Some((first.min(seen.began), last.max(seen.began)));
+                            reach_supports |= seen.probe == Probe::Reach;
+                        }
+                        Fit::Contradicts if !is_mute => {
+                            timeline.passes.insert(seen.began);
+                            last_pass = last_pass.max(Some(seen.began));
+                            passed_earlier |= seen.setting == Setting::EarlierRun;
+                        }
+                        Fit::Doubts => doubts = true,
+                        _ => {}
                     }
-                    Fit::Contradicts if !is_mute => {
-                        timeline.passes.insert(seen.began);
-                        last_pass = last_pass.max(Some(seen.began));
-                        passed_earlier |= seen.setting == Setting::EarlierRun;
-                    }
-                    Fit::Doubts => doubts = true,
-                    _ => {}
                 }
-            }
-            if last_pass.is_some() {
-                timeline.contradicting += 1;
-                timeline.objectors.push(history.pair);
-            } else if doubts && failed.is_none() {
-                timeline.doubting += 1;
-                timeline.objectors.push(history.pair);
-            }
-            timeline.has_earlier_passes |= passed_earlier;
-            timeline
-                .witnesses
-                .extend(failed.map(|(first, last)| Witness {
-                    pair: history.pair,
-                    first,
-                    last,
-                    has_recovered: last_pass > Some(last),
-                    is_new: passed_earlier,
-                    has_bad_flows: history.flows == Flows::SomeAlwaysFail,
-                    had_to_fail: !reach_supports && history.is_cut_off(),
-                }));
-        });
-        timeline
+                if last_pass.is_some() {
+                    timeline.contradicting += 1;
+                    timeline.objectors.push(history.pair);
+                } else if doubts && failed.is_none() {
+                    timeline.doubting += 1;
+                    timeline.objectors.push(history.pair);
+                }
+                timeline.has_earlier_passes |= passed_earlier;
+                timeline
+                    .witnesses
+                    .extend(failed.map(|(first, last)| Witness {
+                        pair: history.pair,
+                        first,
+                        last,
+                        has_recovered: last_pass > Some(last),
+                        is_new: passed_earlier,
+                        has_bad_flows: history.flows == Flows::SomeAlwaysFail,
+                        had_to_fail: !reach_supports && history.is_cut_off(),
+                    }));
+            },
+        );
+        stretches
+            .into_iter()
+            .reduce(Self::followed_by)
+            .unwrap_or_default()
+    }
+
+    fn followed_by(mut self, later: Self) -> Self {
+        self.witnesses.extend(later.witnesses);
+        self.contradicting += later.contradicting;
+        self.doubting += later.doubting;
+        self.objectors.extend(later.objectors);
+        self.passes.extend(later.passes);
+        self.has_earlier_passes |= later.has_earlier_passes;
+        self
     }
 
     /// From the last pass before a moment to the first one that is not before it.

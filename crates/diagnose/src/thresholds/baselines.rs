@@ -37,6 +37,7 @@ fn rows(
     rail: Option<RailId>,
 ) -> Vec<Row> {
     let run = thresholds.run;
+    run.recall.heed();
     let mut classes: Vec<(Class, Vec<f32>)> = Vec::new();
     // The kind of the last peer, and the place of its class unless that is left out.
     let mut last = None;

@@ -85,6 +85,23 @@ impl<T> Batches<T> {
         self.items.push(item);
     }
 
+    /// Adds a batch that has no round.
+    pub fn push_whole(
+        &mut self,
+        items: impl Iterator<Item = T>,
+        source: HostId,
+        destination: HostId,
+    ) {
+        let first = self.items.len() as u32;
+        self.items.extend(items);
+        self.batches.push(Batch {
+            source,
+            destination,
+            round: 0,
+            items: first..self.items.len() as u32,
+        });
+    }
+
     pub fn items_of(&self, batch: &Batch) -> &[T] {
         &self.items[batch.items.start as usize..batch.items.end as usize]
     }

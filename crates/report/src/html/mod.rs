@@ -64,6 +64,7 @@ struct Page<'a> {
     statements: Vec<(&'static str, Vec<String>)>,
     picture: Option<picture::Picture>,
     is_rounded: bool,
+    longest_stretch: usize,
     /// JSON without a `<`, so that it cannot end its element.
     data: String,
 }
@@ -151,6 +152,7 @@ pub fn write(
         statements: statements(run, summary),
         picture: picture::of(assessment, findings),
         is_rounded: sheets::is_rounded(run),
+        longest_stretch: sheets::longest_stretch(run),
         data: data(assessment, figures, findings)?,
     };
     page.write_into(&mut output)

@@ -1,6 +1,6 @@
 //! The heat map's data: a sheet for each rail, which the page unpacks only when it is shown.
 //!
-//! A sheet lists its cells row by row, in columns of 32-bit words. Each column is stored as its four
+//! A sheet lists stretches of cells row by row, in columns of 32-bit words. Each column is stored as its four
 //! byte planes, where like values give long runs, and then all is compressed. page/data.js reads it.
 
 use super::problems::FindingsOfCells;
@@ -17,6 +17,14 @@ use std::io::{self, Write};
 
 pub fn is_rounded(run: &Run) -> bool {
     run.hosts.len() > 256
+}
+
+/// A page with a reading for each of more cells than 1,024 hosts have on 8 rails would be too large to mail.
+const MOST_READINGS: usize = 1 << 23;
+
+/// How many passing cells of a row may share their readings, which are then the worst of theirs.
+pub fn longest_stretch(run: &Run) -> usize {
+    run.cells.len().div_ceil(MOST_READINGS).max(1)
 }
 
 /// Keeps five bits of the fraction, which is within 1.6%.
@@ -177,6 +185,75 @@ fn pack(columns: &[Vec<u32>]) -> io::Result<String> {
     Ok(STANDARD.encode(packed.finish()?))
 }
 
+/// Cells that follow each other in a row, and are of one kind.
+struct Stretches {
+    /// How many each row has.
+    in_rows: Vec<u32>,
+    /// The columns between each one's first cell and the end of the one before it.
+    gaps: Vec<u32>,
+    lengths: Vec<u32>,
+    kinds: Vec<u32>,
+    /// For each metric, as bits.
+    readings: Vec<Vec<u32>>,
+    /// The column after the last cell of the row in hand.
+    end: u32,
+}
+
+impl Stretches {
+    fn new(metrics: usize) -> Self {
+        Self {
+            in_rows: Vec::new(),
+            gaps: Vec::new(),
+            lengths: Vec::new(),
+            kinds: Vec::new(),
+            readings: vec![Vec::new(); metrics],
+            end: 0,
+        }
+    }
+
+    fn begin_row(&mut self) {
+        self.in_rows.push(0);
+        self.end = 0;
+    }
+
+    /// The cell may join the last stretch, unless that has `longest` cells.
+    fn add(&mut self, column: u32, kind: u32, longest: usize, readings: &[(Metric, f32)]) {
+        let (gap, row) = (column - self.end, self.in_rows.len() - 1);
+        self.end = column + 1;
+        let follows = gap == 0 && self.in_rows[row] > 0 && self.kinds.last() == Some(&kind);
+        let Some(length) = self
+            .lengths
+            .last_mut()
+            .filter(|length| follows && (**length as usize) < longest)
+        else {
+            self.in_rows[row] += 1;
+            self.gaps.push(gap);
+            self.lengths.push(1);
+            self.kinds.push(kind);
+            for (all, (_, value)) in self.readings.iter_mut().zip(readings) {
+                all.push(value.to_bits());
+            }
+            return;
+        };
+        *length += 1;
+        for (all, (metric, value)) in self.readings.iter_mut().zip(readings) {
+            let worse = if metric.probe.is_bandwidth() {
+                f32::min
+            } else {
+                f32::max
+            };
+            let last = all.len() - 1;
+            all[last] = worse(f32::from_bits(all[last]), *value).to_bits();
+        }
+    }
+
+    fn columns(self) -> Vec<Vec<u32>> {
+        let mut columns = vec![self.in_rows, self.gaps, self.lengths, self.kinds];
+        columns.extend(self.readings);
+        columns
+    }
+}
+
 /// `rail` is `None` for the sheet of all ports.
 fn sheet(
     assessment: &Assessment<'_>,
@@ -192,19 +269,19 @@ fn sheet(
     (0u32..)
         .zip(&ports)
         .for_each(|(at, port)| place[port.index()] = Some(at));
-    // The cells in each row, the step from each cell's column to the next, the kinds, and the readings.
-    let mut columns = vec![Vec::new(); 3 + metrics.len()];
-    let (mut kinds, mut floors, mut troubled) = (Kinds::default(), vec![None; metrics.len()], 0);
+    let (mut stretches, mut readings) = (Stretches::new(metrics.len()), Vec::new());
+    let (mut kinds, mut floors) = (Kinds::default(), vec![None; metrics.len()]);
+    let (mut cells, mut troubled) = (0, 0);
     for source in &ports {
-        let (before, mut previous) = (columns[1].len(), 0);
+        let before = cells;
+        stretches.begin_row();
         for (cell, destination) in run.cells.from_port(*source) {
             let Some(column) = place[destination.index()] else {
                 continue;
             };
-            columns[1].push(column - std::mem::replace(&mut previous, column));
-            columns[2].push(kinds.number(Kind::of(assessment, cell, findings)));
             let passes = assessment.grades.of(cell) == Status::Pass;
             troubled += usize::from(!passes);
+            readings.clear();
             for (at, metric @ Metric { probe, .. }) in metrics.iter().enumerate() {
                 let value = metric.reading(assessment, cell).map(|value| {
                     if passes && is_rounded(run) {
@@ -213,11 +290,11 @@ fn sheet(
                         value
                     }
                 });
-                columns[3 + at].push(value.unwrap_or(f32::NAN).to_bits());
+                readings.push((*metric, value.unwrap_or(f32::NAN)));
                 // The floor of a row's first cell stands for the row. The highest of those is drawn.
                 if probe.is_bandwidth()
                     && value.is_some()
-                    && (columns[1].len() == before + 1 || floors[at].is_none())
+                    && (cells == before || floors[at].is_none())
                 {
                     let floor = assessment.thresholds.floor(*probe, cell);
                     floors[at] = floors[at]
@@ -225,9 +302,20 @@ fn sheet(
                         .or(Some(floor));
                 }
             }
+            let has_own_readings = !passes && readings.iter().any(|(_, value)| !value.is_nan());
+            let longest = if has_own_readings {
+                1
+            } else {
+                longest_stretch(run)
+            };
+            stretches.add(
+                column,
+                kinds.number(Kind::of(assessment, cell, findings)),
+                longest,
+                &readings,
+            );
+            cells += 1;
         }
-        let count = columns[1].len() - before;
-        columns[0].push(count as u32);
     }
     let mut kinds: Vec<_> = kinds.numbers.into_iter().collect();
     kinds.sort_by_key(|(_, number)| *number);
@@ -248,11 +336,12 @@ fn sheet(
     Ok(json!({
         "title": rail.map_or("All ports".to_owned(), |rail| format!("Rail {}", rail.0)),
         "ports": ports.iter().map(|port| port_json(run, *port)).collect::<Vec<_>>(),
-        "cells": columns[1].len(),
+        "cells": cells,
+        "stretches": stretches.lengths.len(),
         "troubled": troubled,
         "kinds": kinds.iter().map(|(kind, _)| kind.json()).collect::<Vec<_>>(),
         "limits": metrics.iter().zip(&floors).map(limit).collect::<Vec<_>>(),
-        "packed": pack(&columns)?,
+        "packed": pack(&stretches.columns())?,
     }))
 }
 
@@ -274,11 +363,43 @@ pub fn all(assessment: &Assessment<'_>, findings: &FindingsOfCells) -> io::Resul
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stretch_has_the_worst_readings_of_like_cells_in_a_row() {
+        let [rate, latency] = [Probe::WriteBw, Probe::Reach].map(|probe| Metric {
+            probe,
+            is_loaded: false,
+        });
+        let mut stretches = Stretches::new(2);
+        stretches.begin_row();
+        for (column, kind, gbps, us) in [
+            (0, 0, 390.0, 5.0),
+            (1, 0, 380.0, 4.0),
+            (2, 0, 1.0, 1.0),
+            (4, 0, 2.0, 2.0),
+            (5, 1, 3.0, 3.0),
+        ] {
+            stretches.add(column, kind, 2, &[(rate, gbps), (latency, us)]);
+        }
+        stretches.begin_row();
+        stretches.add(0, 1, 2, &[(rate, 4.0), (latency, 4.0)]);
+        let columns = stretches.columns();
+        assert_eq!(
+            columns[..3],
+            [vec![4, 1], vec![0, 0, 1, 0, 0], vec![2, 1, 1, 1, 1]]
+        );
+        assert_eq!(
+            [columns[4][0], columns[5][0]].map(f32::from_bits),
+            [380.0, 5.0]
+        );
+    }
+
     #[test]
     fn rounding_stays_within_two_percent() {
         let errors = (1..100_000)
             .map(|step| step as f32 / 97.0)
-            .map(|value| (super::rounded(value) / value - 1.0).abs());
+            .map(|value| (rounded(value) / value - 1.0).abs());
         assert!(errors.fold(0.0, f32::max) < 0.016);
     }
 }

@@ -225,6 +225,7 @@ impl Run {
             soak: Vec::new(),
             phases: Vec::new(),
             finished: false,
+            recall: Default::default(),
             columns: Default::default(),
             fixed_ends: Default::default(),
             clock: Default::default(),
