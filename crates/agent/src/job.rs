@@ -91,8 +91,8 @@ impl<C> JobEnd<C> {
 
     /// Frees the connections that have failed at the other end.
     pub fn skip(&mut self, skipped: ConnectionSet) {
-        for (index, connection) in self.connections.iter_mut().enumerate() {
-            connection.take_if(|_| skipped.has(index));
+        for index in (0..self.size()).filter(|index| skipped.has(*index)) {
+            self.connections[index] = None;
         }
     }
 

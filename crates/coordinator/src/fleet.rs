@@ -2,6 +2,7 @@
 
 use crate::launch::{AgentStream, Launcher, Outbound};
 
+use rdmatrix_proto::order::Step;
 use rdmatrix_proto::{CountOrder, FromAgent, Order, ToAgent, limits};
 use rdmatrix_run::HostId;
 use std::collections::VecDeque;
@@ -22,6 +23,9 @@ const RELAUNCHES: [Duration; 3] = [
     Duration::from_secs(15),
     Duration::from_secs(120),
 ];
+
+/// A stream's buffers stay as large as its largest message, so one with this many bytes of routes and peers is full.
+const FULL_MESSAGE_BYTES: usize = 4 << 10;
 
 pub enum News {
     Attached(Outbound),
@@ -45,6 +49,7 @@ struct Agent {
     ready: bool,
     /// The next message.
     orders: Vec<Order>,
+    order_bytes: usize,
     counts: Vec<CountOrder>,
     wants_ping: bool,
     wants_facts: bool,
@@ -64,6 +69,7 @@ struct Agent {
 
 impl Agent {
     fn take_message(&mut self, linger: Duration) -> ToAgent {
+        self.order_bytes = 0;
         ToAgent {
             orders: std::mem::take(&mut self.orders),
             counts: std::mem::take(&mut self.counts),
@@ -274,10 +280,17 @@ impl Fleet {
         if !agent.ready {
             return;
         }
-        if agent.orders.len() >= limits::STEPS_PER_MESSAGE {
+        if agent.orders.len() >= limits::STEPS_PER_MESSAGE
+            || agent.order_bytes >= FULL_MESSAGE_BYTES
+        {
             let message = agent.take_message(self.reply_linger);
             agent.backlog.push_back(message);
         }
+        agent.order_bytes += match &order.step {
+            Some(Step::Open(open)) => open.routes.len() + open.peers.len(),
+            Some(Step::Connect(connect)) => connect.peers.len(),
+            _ => 0,
+        };
         agent.orders.push(order);
         self.flush_within(host, linger);
     }

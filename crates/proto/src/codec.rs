@@ -7,7 +7,7 @@ use tonic_prost::{ProstCodec, ProstDecoder, ProstEncoder};
 
 const BUFFER_BYTES: usize = 512;
 /// Waiting messages are joined up to this size.
-const JOINED_BYTES: usize = 32 << 10;
+const JOINED_BYTES: usize = 8 << 10;
 
 #[derive(Default)]
 pub struct SmallBuffers<Out, In>(PhantomData<(Out, In)>);

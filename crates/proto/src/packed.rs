@@ -1,7 +1,7 @@
 //! Routes and endpoints in a fixed layout. A large run sends each many million times, and as messages they
 //! would take longer to encode than all the rest.
 
-use crate::{Address, Route};
+use crate::{Address, Route, limits};
 use prost::bytes::{Buf, BufMut};
 
 /// What the other end needs in order to connect.
@@ -23,21 +23,29 @@ pub struct Endpoint {
     pub gpu_rkey: u32,
 }
 
+/// Marks, in the count of further queue pairs, an endpoint that has a buffer in a GPU.
+const IN_GPU: u8 = 0x80;
+
 impl Endpoint {
-    /// With one queue pair. Each further one takes four more.
-    pub const BYTES: usize = 37;
+    /// With one queue pair, in host memory.
+    pub const BYTES: usize = 25;
+    pub const MOST_BYTES: usize = Self::BYTES + 12 + 4 * limits::QUEUE_PAIRS as usize;
 
     #[inline]
     pub fn pack(&self, packed: &mut Vec<u8>) {
         let mut bytes = [0; Self::BYTES];
         let mut rest = &mut bytes[..];
-        for word in [self.number, self.psn, self.rkey, self.reads, self.gpu_rkey] {
+        for word in [self.number, self.psn, self.rkey, self.reads] {
             rest.put_u32_le(word);
         }
         rest.put_u64_le(self.address);
-        rest.put_u64_le(self.gpu_address);
-        rest.put_u8(self.more_numbers.len() as u8);
+        let is_in_gpu = self.gpu_address != 0;
+        rest.put_u8(self.more_numbers.len() as u8 | flag(is_in_gpu, IN_GPU));
         packed.extend_from_slice(&bytes);
+        if is_in_gpu {
+            packed.put_u64_le(self.gpu_address);
+            packed.put_u32_le(self.gpu_rkey);
+        }
         for number in &self.more_numbers {
             packed.put_u32_le(*number);
         }
@@ -47,23 +55,29 @@ impl Endpoint {
     #[inline]
     pub fn unpack(packed: &mut &[u8]) -> Option<Self> {
         let mut bytes = packed.split_off(..Self::BYTES)?;
-        let [number, psn, rkey, reads, gpu_rkey] = std::array::from_fn(|_| bytes.get_u32_le());
-        let (address, gpu_address) = (bytes.get_u64_le(), bytes.get_u64_le());
-        let mut more_numbers = Vec::new();
-        for _ in 0..bytes.get_u8() {
-            more_numbers.push(packed.try_get_u32_le().ok()?);
-        }
-        Some(Self {
+        let [number, psn, rkey, reads] = std::array::from_fn(|_| bytes.get_u32_le());
+        let (address, more) = (bytes.get_u64_le(), bytes.get_u8());
+        let mut endpoint = Self {
             number,
-            more_numbers,
             psn,
             address,
             rkey,
             reads,
-            gpu_address,
-            gpu_rkey,
-        })
+            ..Self::default()
+        };
+        if more & IN_GPU != 0 {
+            endpoint.gpu_address = packed.try_get_u64_le().ok()?;
+            endpoint.gpu_rkey = packed.try_get_u32_le().ok()?;
+        }
+        for _ in 0..more & !IN_GPU {
+            endpoint.more_numbers.push(packed.try_get_u32_le().ok()?);
+        }
+        Some(endpoint)
     }
+}
+
+fn flag(is_set: bool, flag: u8) -> u8 {
+    if is_set { flag } else { 0 }
 }
 
 const GLOBAL: u8 = 1;
@@ -72,29 +86,29 @@ const HAS_GPU: u8 = 4;
 
 impl Route {
     /// With the nonce of its connection.
-    pub const BYTES: usize = 73;
+    pub const BYTES: usize = 61;
 
     #[inline]
     pub fn pack(&self, nonce: u64, packed: &mut Vec<u8>) {
         let mut bytes = [0; Self::BYTES];
         let mut rest = &mut bytes[..];
         rest.put_u64_le(nonce);
-        for word in [
+        rest.put_u32_le(self.remote_lid);
+        rest.put_u32_le(self.flow_label);
+        // The kernel keeps none of these in more than 16 bits.
+        for short in [
             self.port,
             self.gid_index,
             self.pkey_index,
             self.mtu,
-            self.remote_lid,
-            self.flow_label,
             self.path_bits,
             self.gpu.unwrap_or(0),
         ] {
-            rest.put_u32_le(word);
+            rest.put_u16_le(short as u16);
         }
         for address in [self.local, self.remote] {
             rest.put_u128_le(address.unwrap_or_default().bits());
         }
-        let flag = |is_set: bool, flag: u8| if is_set { flag } else { 0 };
         rest.put_u8(
             flag(self.global, GLOBAL)
                 | flag(self.on_link, ON_LINK)
@@ -107,16 +121,9 @@ impl Route {
     pub fn unpack(packed: &[u8]) -> impl ExactSizeIterator<Item = (u64, Self)> {
         packed.chunks_exact(Self::BYTES).map(|mut bytes| {
             let nonce = bytes.get_u64_le();
-            let [
-                port,
-                gid_index,
-                pkey_index,
-                mtu,
-                remote_lid,
-                flow_label,
-                path_bits,
-                gpu,
-            ] = std::array::from_fn(|_| bytes.get_u32_le());
+            let (remote_lid, flow_label) = (bytes.get_u32_le(), bytes.get_u32_le());
+            let [port, gid_index, pkey_index, mtu, path_bits, gpu] =
+                std::array::from_fn(|_| bytes.get_u16_le().into());
             let [local, remote] = std::array::from_fn(|_| {
                 let (low, high) = (bytes.get_u64_le(), bytes.get_u64_le());
                 Some(Address { high, low })

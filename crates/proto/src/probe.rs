@@ -5,8 +5,6 @@ use std::time::Duration;
 
 /// What an agent accepts.
 pub mod limits {
-    /// The most that a packed `Endpoint` takes.
-    pub const ENDPOINT_BYTES: usize = crate::Endpoint::BYTES + 4 * QUEUE_PAIRS as usize;
     /// The orders or replies in one message. The largest take 30 KiB each, and gRPC's limit is 4 MiB.
     pub const STEPS_PER_MESSAGE: usize = 128;
     use std::time::Duration;

@@ -13,7 +13,8 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
-const PIPE_BYTES: usize = 1 << 20;
+/// A real pipe's buffer is the kernel's, so a large one would only add to the run's memory.
+const PIPE_BYTES: usize = 16 << 10;
 const FOR_EVER: Duration = Duration::from_secs(100 * 86_400);
 
 pub struct Simulator {

@@ -20,8 +20,9 @@ pub(crate) use gpu::Gpus;
 pub(crate) use lldp::Lldp;
 pub(crate) use port::{gid_at, gids};
 
+use nix::sys::socket::SockaddrStorage;
 use rdmatrix_proto::{HostFacts, IpAddress, VERSION};
-use std::{fs, path::Path, str::FromStr};
+use std::{fs, net::IpAddr, path::Path, str::FromStr};
 
 fn text(path: impl AsRef<Path>) -> Option<String> {
     Some(fs::read_to_string(path).ok()?.trim().to_owned()).filter(|text| !text.is_empty())
@@ -121,16 +122,32 @@ pub fn from_sysfs(root: &Path) -> HostFacts {
     })
 }
 
+fn ip_of(address: SockaddrStorage) -> Option<IpAddr> {
+    let v4 = address.as_sockaddr_in().map(|own| own.ip().into());
+    v4.or(address.as_sockaddr_in6().map(|own| own.ip().into()))
+}
+
 /// This host's facts, but for those that only an open device gives.
 pub(crate) fn of_this_host() -> HostFacts {
     let mut addresses = Vec::new();
-    for own in if_addrs::get_if_addrs().unwrap_or_default() {
-        let address = match &own.addr {
-            if_addrs::IfAddr::V4(v4) => IpAddress::new(v4.ip.into(), v4.prefixlen),
-            if_addrs::IfAddr::V6(v6) => IpAddress::new(v6.ip.into(), v6.prefixlen),
+    for own in nix::ifaddrs::getifaddrs().into_iter().flatten() {
+        let (Some(address), Some(mask)) =
+            (own.address.and_then(ip_of), own.netmask.and_then(ip_of))
+        else {
+            continue;
         };
+        let prefix = match mask {
+            IpAddr::V4(mask) => mask.to_bits().count_ones(),
+            IpAddr::V6(mask) => mask.to_bits().count_ones(),
+        };
+        let address = IpAddress::new(address, prefix as u8);
         // An alias such as eth0:1 is an address of eth0.
-        let interface = own.name.split(':').next().unwrap_or_default().to_owned();
+        let interface = own
+            .interface_name
+            .split(':')
+            .next()
+            .unwrap_or_default()
+            .to_owned();
         addresses.push(InterfaceAddress { interface, address });
     }
     let sources = Sources {

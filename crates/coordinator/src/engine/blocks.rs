@@ -9,7 +9,7 @@ use super::job::{self, Step};
 use super::pacing::{self, Pace};
 use super::workload::{Work, Workload};
 use crate::Error;
-use rdmatrix_plan::schedule::{Action, BatchId, Batches, Rules, Schedule};
+use rdmatrix_plan::schedule::{Action, BatchId, Batches, Pacing, Rules, Schedule};
 use rdmatrix_proto::{Reply, Side, Spec, limits};
 use rdmatrix_run::HostId;
 use rustc_hash::FxHashMap;
@@ -116,11 +116,11 @@ impl Blocks {
         for (group, widest) in HostId::all(widest.len()).zip(&widest) {
             schedule.set_window(group, rules.window.min(*widest));
         }
-        load.engine.fleet.reply_linger = pacing::linger(rules.pacing, load.widest.len());
         let mut running = Running {
             load,
             blocks: self,
             schedule,
+            window: rules.window,
             open: FxHashMap::default(),
             failures: vec![0; widest.len()],
             widest,
@@ -133,6 +133,8 @@ struct Running<'r, 'a, 'e, W: Work> {
     load: &'r mut Workload<'a, 'e, W>,
     blocks: &'r Blocks,
     schedule: Schedule<'r>,
+    /// That of a group without failures.
+    window: usize,
     open: FxHashMap<BatchId, Block>,
     /// For each group, the window that its hosts allow, and how many of its blocks had a failure.
     widest: Vec<usize>,
@@ -142,13 +144,13 @@ struct Running<'r, 'a, 'e, W: Work> {
 impl<W: Work> Running<'_, '_, '_, W> {
     /// A host may be at both ends of a block, so its job's id tells the side too.
     fn begin(&mut self, id: BatchId, step: Step) -> Result<(), Error> {
+        let busy_hosts = self.open.len() / self.window * self.blocks.group_size;
+        let linger = pacing::linger(Pacing::Free, busy_hosts.min(self.load.widest.len()));
         let Some(block) = self.open.get_mut(&id) else {
             return Ok(());
         };
-        let (now, linger) = (
-            self.load.engine.fleet.now,
-            self.load.engine.fleet.reply_linger,
-        );
+        self.load.engine.fleet.reply_linger = linger;
+        let now = self.load.engine.fleet.now;
         for (host, side, order) in block.begin(step, now, self.load.moment) {
             self.load.order(host, 2 * id + side as u32, order, linger);
         }

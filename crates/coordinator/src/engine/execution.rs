@@ -18,6 +18,8 @@ struct Execution<'a, 'e, W: Work> {
     load: Workload<'a, 'e, W>,
     schedule: Schedule<'a>,
     pace: Pace,
+    /// On the fleet's clock.
+    began: Duration,
     jobs: FxHashMap<BatchId, Job>,
     late: Vec<bool>,
     /// For each host, how many of its jobs had a failure.
@@ -31,6 +33,7 @@ impl<'a, 'e, W: Work> Execution<'a, 'e, W> {
         let hosts = load.widest.len();
         let mut execution = Self {
             schedule: Schedule::new(hosts, &load.batches.batches, pace.rules),
+            began: load.engine.fleet.now,
             load,
             pace,
             jobs: FxHashMap::default(),
@@ -55,6 +58,8 @@ impl<'a, 'e, W: Work> Execution<'a, 'e, W> {
     fn send(&mut self, id: BatchId, host: HostId, step: Order) {
         let Rules { pacing, window, .. } = self.pace.rules;
         let mut linger = self.linger((self.jobs.len() / window).min(self.late.len()));
+        // The first jobs have no others to run while they wait.
+        linger = linger.min((self.load.engine.fleet.now - self.began) / 4);
         self.load.engine.fleet.reply_linger = linger;
         let is_urgent = match step {
             Order::Start(_) => pacing != Pacing::Free,

@@ -2,8 +2,8 @@
 
 use rdmatrix_proto::order::Step as Order;
 use rdmatrix_proto::{
-    Connect, ConnectionSet, Failure, Hops, Open, Probe, Proceed, Queue, Reading, Reply, Route,
-    Side, Spec, Stage, limits,
+    Connect, ConnectionSet, Endpoint, Failure, Hops, Open, Probe, Proceed, Queue, Reading, Reply,
+    Route, Side, Spec, Stage, limits,
 };
 use rdmatrix_run::HostId;
 use rdmatrix_run::matrix::Fault;
@@ -283,7 +283,7 @@ impl Job {
                 Err("a reply without an endpoint")
             }
             Step::Start if !alive.all(is_sound) => Err("a reply without a sound reading"),
-            _ if reply.endpoints.len() > self.size * limits::ENDPOINT_BYTES => {
+            _ if reply.endpoints.len() > self.size * Endpoint::MOST_BYTES => {
                 Err("an endpoint that is too long")
             }
             _ if reply

@@ -14,7 +14,7 @@ mod soak_events;
 mod tasks;
 mod workload;
 
-pub use pacing::{Concurrency, rules, widest_window};
+pub use pacing::{Concurrency, may_lack_neighbours, rules, widest_window};
 pub use soak_events::SoakEvents;
 pub use tasks::Task;
 pub use workload::Work;

@@ -181,7 +181,7 @@ pub fn linger(pacing: Pacing, busy_hosts: usize) -> Duration {
     let us_per_host = match pacing {
         _ if busy_hosts <= LARGE_FLEET => 0,
         // The links set the pace, so the coordinator can afford to stay mostly idle.
-        Pacing::Rounds => 120,
+        Pacing::Rounds => 200,
         // About what the coordinator spends on a message.
         Pacing::Free | Pacing::Exclusive => 20,
         Pacing::Together => 0,

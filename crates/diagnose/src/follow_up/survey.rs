@@ -438,7 +438,7 @@ pub fn time_for_cables(run: &Run) -> Duration {
     let routes = Routes::new(run, &Trials::new(run));
     let seconds = match (routes.has_routed_ports(), routes.routing.is_some()) {
         _ if !run.settings.reference_hosts.is_empty() => 0,
-        (true, _) => 8,
+        (true, _) => 5,
         (false, true) => 3,
         (false, false) => 0,
     };

@@ -5,11 +5,14 @@
 use rdmatrix_proto::{Crowding, Probe};
 use rdmatrix_run::matrix::Column;
 use rdmatrix_run::{CellId, Run};
+use rustc_hash::FxHashMap;
 
 /// One probe's crowdings, each with whether it has each port.
 pub(super) struct Crowds<'a> {
     run: &'a Run,
     each: Vec<(&'a Crowding, Vec<bool>)>,
+    /// For each port, a number for its switch if that is known. Flows within one switch meet no others.
+    switches: Vec<Option<usize>>,
 }
 
 impl<'a> Crowds<'a> {
@@ -22,7 +25,19 @@ impl<'a> Crowds<'a> {
             }
             each.push((crowding, has_port));
         }
-        Self { run, each }
+        let (mut numbers, mut switches) = (FxHashMap::default(), Vec::new());
+        for port in run.port_ids().filter(|_| !each.is_empty()) {
+            let next = numbers.len();
+            switches.push(
+                run.switch_of(port)
+                    .map(|name| *numbers.entry(name).or_insert(next)),
+            );
+        }
+        Self {
+            run,
+            each,
+            switches,
+        }
     }
 
     /// Whether collisions explain the cell's first reading, if that is low.
@@ -35,7 +50,10 @@ impl<'a> Crowds<'a> {
                 && gbps >= crowding.least_gbps
                 && (crowding.from_ms..=crowding.until_ms).contains(&column.began(cell).0)
         };
-        let leaves = [source, destination].map(|port| self.run.port(port).leaf);
-        self.each.iter().any(covers) && (leaves[0].is_none() || leaves[0] != leaves[1])
+        let share_switch = || {
+            let [from, to] = [source, destination].map(|port| self.switches[port.index()]);
+            from.is_some() && from == to
+        };
+        self.each.iter().any(covers) && !share_switch()
     }
 }

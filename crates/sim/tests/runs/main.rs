@@ -4,7 +4,9 @@ mod agents;
 mod blame;
 mod cabled;
 mod cables;
+mod crowds;
 mod diagnosis;
+mod forecast;
 mod fuzz;
 mod gallery;
 mod gating;
@@ -29,6 +31,7 @@ mod random;
 mod readings;
 mod regimes;
 mod repair;
+mod ring;
 mod second_look;
 mod sequences;
 mod splits;
@@ -71,6 +74,11 @@ fn told(assessment: &Assessment<'_>) -> Vec<String> {
         .collect();
     lines.sort();
     lines
+}
+
+fn seconds(run: &Run, phase: &str) -> f64 {
+    let found = run.phases.iter().find(|own| own.name == phase);
+    found.map_or(0.0, |own| own.seconds)
 }
 
 /// A scenario from its first lines and its faults, each written as an inline table's content.

@@ -13,13 +13,13 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 
 /// A run, and then a retest of the one before for each further scenario.
-struct Rounds {
+pub struct Rounds {
     desk: TempDir,
     folders: Vec<PathBuf>,
 }
 
 impl Rounds {
-    fn new(first: Settings, later: &[String]) -> Self {
+    pub fn new(first: Settings, later: &[String]) -> Self {
         let desk = tempfile::tempdir().unwrap();
         let folders: Vec<_> = (0..=later.len())
             .map(|round| desk.path().join(round.to_string()))
@@ -48,7 +48,7 @@ impl Rounds {
     }
 
     /// Of the first `count`.
-    fn merged(&self, count: usize) -> Recorder {
+    pub fn merged(&self, count: usize) -> Recorder {
         let out = self.desk.path().join(format!("merged{count}"));
         merge(&self.folders[..count], &HostList::default(), &out).unwrap()
     }

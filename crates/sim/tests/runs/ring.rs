@@ -1,0 +1,85 @@
+//! Hosts give each other their turns in the rounds.
+
+use crate::harness::{HOURS, drive, run, settings, simulator};
+use crate::{scenario, seconds};
+use futures_util::{FutureExt, future::BoxFuture};
+use rdmatrix_coordinator::Recorder;
+use rdmatrix_coordinator::launch::{AgentStream, Launcher};
+use rdmatrix_proto::Probe;
+use rdmatrix_run::Run;
+use std::{sync::Arc, time::Duration};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until};
+
+/// Each order takes 40 ms to reach its agent.
+struct Distant(Arc<dyn Launcher>);
+
+impl Launcher for Distant {
+    fn launch(&self, host: &str) -> BoxFuture<'static, Result<AgentStream, String>> {
+        let launching = self.0.launch(host);
+        async move {
+            let mut stream = launching.await?;
+            let ((to, mut orders), (wire, mut arrivals)) =
+                (mpsc::channel(16), mpsc::unbounded_channel());
+            let agent = std::mem::replace(&mut stream.to, to);
+            tokio::spawn(async move {
+                while let Some(message) = orders.recv().await {
+                    let _ = wire.send((Instant::now() + Duration::from_millis(40), message));
+                }
+            });
+            tokio::spawn(async move {
+                while let Some((due, message)) = arrivals.recv().await {
+                    sleep_until(due).await;
+                    let _ = agent.send(message).await;
+                }
+            });
+            Ok(stream)
+        }
+        .boxed()
+    }
+}
+
+/// Two flows that meet at a simulated port get half of it each.
+fn count_halved(run: &Run) -> usize {
+    let first = |cell| run.column(Probe::WriteBw).unwrap().first(cell)?.ok();
+    let readings: Vec<f32> = run.cells.ids().filter_map(first).collect();
+    let best = readings.iter().copied().fold(0.0, f32::max);
+    assert!(readings.len() > run.cells.len() / 2);
+    readings.iter().filter(|gbps| **gbps < 0.6 * best).count()
+}
+
+#[test]
+fn a_distant_coordinator_adds_nothing_to_a_round() {
+    let mut recorder = Recorder::create(None, settings("hosts = 'n[01-41]'\nrails = 2")).unwrap();
+    drive(&mut recorder, HOURS, |settings| {
+        Arc::new(Distant(simulator(settings)))
+    });
+    let taken = seconds(recorder.run(), "write-bw");
+    assert!((4.0..4.6).contains(&taken), "40 rounds took {taken} s");
+    assert_eq!(count_halved(recorder.run()), 0);
+}
+
+#[test]
+fn no_two_flows_meet_at_a_port_whatever_becomes_of_hosts_and_paths() {
+    for seed in 0..24 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let hosts = if seed % 6 == 0 { 70 } else { 20 };
+        let mut fault = |kind: &str| {
+            let (host, at, lasts) = (
+                random.u32(1..=hosts),
+                random.u32(..hosts * 100),
+                random.u32(200..4000),
+            );
+            format!("kind = '{kind}', hosts = 'n{host:02}', at = '{at}ms', lasts = '{lasts}ms'")
+        };
+        let mut faults = ["freeze", "freeze", "crash", "drop"]
+            .map(&mut fault)
+            .to_vec();
+        faults.push("kind = 'drop', hosts = 'n03', peers = 'n09', direction = 'out'".to_owned());
+        let top =
+            format!("hosts = 'n[01-{hosts}]'\nqueue_pair_time = '1ms'\nfailure_time = '300ms'");
+        let faults: Vec<_> = faults.iter().map(String::as_str).collect();
+        let recorder = run(settings(&scenario(&top, &faults)));
+        assert_eq!(count_halved(recorder.run()), 0, "{faults:?}");
+    }
+}
