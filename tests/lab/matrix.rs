@@ -14,6 +14,16 @@ fn eight_healthy_hosts_pass_every_time() {
 }
 
 #[test]
+fn hosts_give_each_other_their_turns() {
+    let log = support::text(LAB.file("healthy1/run.log"));
+    let (before, _) = log
+        .split_once(" flows got their turn from a neighbour")
+        .expect(&log);
+    let flows: u32 = before.rsplit(' ').next().unwrap().parse().unwrap();
+    assert!(flows > 0, "{log}");
+}
+
+#[test]
 #[ignore = "too long for CI: run by scripts/test --full"]
 fn thirty_two_hosts_pass() {
     LARGE.case("large", 0).assert_all_pass(992);

@@ -177,16 +177,22 @@ impl<'a, F: Fabric> Jobs<'a, F> {
 
     /// Begins the next queued flow, if its turn has come.
     fn take_turn(&mut self) {
-        while let Some(id) = self.turns.begin_next(Instant::now) {
+        while let Some((id, was_relayed)) = self.turns.begin_next(Instant::now) {
             let Some(job) = self.idle.remove(&id) else {
                 self.turns.forget(id);
                 continue;
             };
             let (connections, began) = (job.size(), Instant::now());
             self.open_connections -= connections;
-            let work = job
-                .start(self.fabric)
-                .map(move |reply| Done::QueuedFlow(reply, began));
+            let work = job.start(self.fabric).map(move |reply| {
+                Done::QueuedFlow(
+                    Reply {
+                        was_relayed,
+                        ..reply
+                    },
+                    began,
+                )
+            });
             self.run(Some(id), connections, Box::pin(work));
         }
     }

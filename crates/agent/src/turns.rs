@@ -10,12 +10,14 @@ use tokio::time::Instant;
 const REMEMBERED: usize = 64;
 
 struct Waiting {
+    round: u32,
     job: u64,
     after: Option<u64>,
     is_released: bool,
 }
 
 pub struct Turns {
+    /// In the order of the rounds.
     waiting: Vec<Waiting>,
     sending: Option<u64>,
     /// The latest flows that are known to have ended, here or at the neighbour.
@@ -42,11 +44,18 @@ impl Turns {
 
     pub fn queue(&mut self, job: u64, order: &Queue) {
         self.lease = Duration::from_millis(order.lease_ms.into());
-        self.waiting.push(Waiting {
-            job,
-            after: order.after,
-            is_released: false,
-        });
+        let place = self
+            .waiting
+            .partition_point(|own| (own.round, own.job) < (order.round, job));
+        self.waiting.insert(
+            place,
+            Waiting {
+                round: order.round,
+                job,
+                after: order.after,
+                is_released: false,
+            },
+        );
     }
 
     pub fn release(&mut self, job: u64) {
@@ -73,18 +82,18 @@ impl Turns {
         !self.waiting.is_empty()
     }
 
-    /// The flow that begins now, if any may.
-    pub fn begin_next(&mut self, now: impl FnOnce() -> Instant) -> Option<u64> {
-        if self.sending.is_some() || self.waiting.is_empty() {
-            return None;
-        }
-        let has_lease = now() - self.heard <= self.lease;
-        let has_turn = |own: &Waiting| {
-            own.is_released || (has_lease && own.after.is_some_and(|job| self.ended.contains(&job)))
+    /// The flow that begins now, if any may, and whether it does so without a release.
+    pub fn begin_next(&mut self, now: impl FnOnce() -> Instant) -> Option<(u64, bool)> {
+        let first = self.waiting.first().filter(|_| self.sending.is_none())?;
+        let has_turn = first.after.is_some_and(|job| self.ended.contains(&job));
+        let next = if has_turn && now() - self.heard <= self.lease {
+            0
+        } else {
+            self.waiting.iter().position(|own| own.is_released)?
         };
-        let next = self.waiting.iter().position(has_turn)?;
-        self.sending = Some(self.waiting.remove(next).job);
-        self.sending
+        let next = self.waiting.remove(next);
+        self.sending = Some(next.job);
+        Some((next.job, !next.is_released))
     }
 }
 
@@ -95,11 +104,12 @@ mod tests {
     /// Jobs 1 and 2, which come after the neighbour's 11 and 12.
     fn two_queued(now: Instant) -> Turns {
         let mut turns = Turns::new(now);
-        for job in [1, 2] {
+        for job in [2, 1] {
             let order = Queue {
                 skip: 0,
                 after: Some(10 + job),
                 lease_ms: 500,
+                round: job as u32,
             };
             turns.queue(job, &order);
         }
@@ -111,12 +121,13 @@ mod tests {
         let now = Instant::now();
         let mut turns = two_queued(now);
         assert_eq!(turns.begin_next(|| now), None);
-        turns.note_end(11);
         turns.note_end(12);
-        assert_eq!(turns.begin_next(|| now), Some(1));
+        assert_eq!(turns.begin_next(|| now), None);
+        turns.note_end(11);
+        assert_eq!(turns.begin_next(|| now), Some((1, true)));
         assert_eq!(turns.begin_next(|| now), None);
         turns.note_end(1);
-        assert_eq!(turns.begin_next(|| now), Some(2));
+        assert_eq!(turns.begin_next(|| now), Some((2, true)));
     }
 
     #[test]
@@ -126,9 +137,9 @@ mod tests {
         turns.note_end(11);
         assert_eq!(turns.begin_next(|| later), None);
         turns.release(2);
-        assert_eq!(turns.begin_next(|| later), Some(2));
+        assert_eq!(turns.begin_next(|| later), Some((2, false)));
         turns.forget(2);
         turns.hear_coordinator(later);
-        assert_eq!(turns.begin_next(|| later), Some(1));
+        assert_eq!(turns.begin_next(|| later), Some((1, true)));
     }
 }

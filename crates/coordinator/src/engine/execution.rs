@@ -121,7 +121,8 @@ impl<'a, 'e, W: Work> Execution<'a, 'e, W> {
 
     fn queue(&mut self, id: BatchId) {
         if let (Some(relay), Some(job)) = (&self.relay, self.jobs.get_mut(&id)) {
-            let order = job.queue(relay.job_before(id), relay.lease, self.load.moment);
+            let round = self.load.batches.batches[id as usize].round;
+            let order = job.queue(round, relay.job_before(id), relay.lease, self.load.moment);
             let source = job.host(Side::Source);
             self.send(id, source, order);
         }
@@ -161,9 +162,12 @@ impl<'a, 'e, W: Work> Execution<'a, 'e, W> {
     }
 
     fn take_reply(&mut self, from: HostId, reply: Reply) -> Result<(), Error> {
-        if let Some(relay) = self.relay.as_mut().filter(|relay| relay.is_of_link(&reply)) {
-            relay.take_reply(&mut self.load.engine.fleet, from, reply);
-            return Ok(());
+        if let Some(relay) = &mut self.relay {
+            if relay.is_of_link(&reply) {
+                relay.take_reply(&mut self.load.engine.fleet, from, reply);
+                return Ok(());
+            }
+            relay.relayed_flows += usize::from(reply.was_relayed);
         }
         let id = reply.job as BatchId;
         // A cancelled job's reply may have crossed its cancellation.

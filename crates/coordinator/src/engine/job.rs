@@ -214,11 +214,18 @@ impl Job {
         self.is_paced && matches!(self.step, Step::OpenDestination | Step::OpenSource)
     }
 
-    pub fn queue(&mut self, after: Option<u64>, lease: Duration, began: Moment) -> Order {
+    pub fn queue(
+        &mut self,
+        round: u32,
+        after: Option<u64>,
+        lease: Duration,
+        began: Moment,
+    ) -> Order {
         (self.step, self.was_queued, self.began) = (Step::Queued, true, began);
         Order::Queue(Queue {
             skip: self.failed_set(|_| true).0,
             after,
+            round,
             lease_ms: lease.as_millis() as u32,
         })
     }

@@ -29,6 +29,8 @@ pub struct Relay {
     epoch: u64,
     /// How long an agent takes turns without hearing from the coordinator.
     pub lease: Duration,
+    /// How many flows began without the coordinator.
+    pub relayed_flows: usize,
 }
 
 impl Relay {
@@ -38,6 +40,7 @@ impl Relay {
             links: (0..hosts).map(|_| LinkState::Down).collect(),
             epoch: epoch << 32,
             lease,
+            relayed_flows: 0,
         }
     }
 
@@ -138,6 +141,10 @@ impl Relay {
     }
 
     pub fn close_all(&mut self, fleet: &mut Fleet) {
+        tracing::info!(
+            "{} flows got their turn from a neighbour",
+            self.relayed_flows
+        );
         for taker in HostId::all(self.links.len()) {
             self.close(fleet, taker);
         }

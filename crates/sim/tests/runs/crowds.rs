@@ -72,7 +72,7 @@ fn collisions_hide_no_slow_port_or_cable_and_no_very_slow_path() {
 #[test]
 fn cables_that_are_all_too_slow_for_one_flow_are_no_crowd() {
     let recorder = run(settings(
-        &TOP.replace("cable_gbps = 400", "cable_gbps = 100"),
+        &TOP.replace("cable_gbps = 400", "cable_gbps = 25"),
     ));
     assert!(recorder.run().crowdings.is_empty());
     assert_eq!(judged(recorder.run()).verdict, Verdict::Fail);
