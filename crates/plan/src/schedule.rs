@@ -416,6 +416,11 @@ impl<'a> Schedule<'a> {
         }
     }
 
+    /// Whether the batch holds its two hosts. One that a later flow has followed does not, even without its report.
+    pub fn is_flowing(&self, id: BatchId) -> bool {
+        self.states[id as usize] == State::Flowing
+    }
+
     pub fn window(&self, host: HostId) -> usize {
         self.seats[host.index()].window
     }

@@ -21,3 +21,22 @@ impl Recall {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reader_unwinds_only_while_it_is_recalled() {
+        let recall = Recall::default();
+        std::thread::scope(|scope| {
+            let reader = scope.spawn(|| {
+                loop {
+                    recall.heed();
+                }
+            });
+            recall.during(|| assert!(reader.join().is_err()));
+        });
+        recall.heed();
+    }
+}

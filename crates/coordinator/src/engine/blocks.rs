@@ -209,8 +209,8 @@ impl<W: Work> Running<'_, '_, '_, W> {
             .filter(|_| has_waited)
         {
             self.failures[group.index()] += 1;
-            let wider =
-                self.schedule.window(group) + pacing::widening(self.failures[group.index()]);
+            let wider = self.schedule.window(group)
+                + pacing::widening(self.failures[group.index()]) / self.blocks.group_size;
             self.schedule
                 .set_window(group, wider.min(self.widest[group.index()]));
         }

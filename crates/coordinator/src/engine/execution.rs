@@ -249,7 +249,7 @@ impl<'a, 'e, W: Work> Execution<'a, 'e, W> {
             .as_ref()
             .map_or(Duration::ZERO, |relay| relay.lease);
         let lateness = self.pace.lateness + 2 * self.linger(late.len()) + lease;
-        for job in self.jobs.values() {
+        for (id, job) in &self.jobs {
             let waited = now - job.since;
             if waited <= lateness.min(job::CONTROL_DEADLINE) {
                 continue;
@@ -266,7 +266,7 @@ impl<'a, 'e, W: Work> Execution<'a, 'e, W> {
             } else if waited > lateness {
                 late[host.index()] = true;
                 // A flow that goes on and on holds its destination too.
-                late[job.host(Side::Destination).index()] |= job.step == Step::Start;
+                late[job.host(Side::Destination).index()] |= self.schedule.is_flowing(*id);
             }
         }
         for host in HostId::all(late.len()) {

@@ -132,7 +132,7 @@ pub fn rules(run: &Run, concurrency: Concurrency, spec: &Spec) -> Pace {
             };
             Rules {
                 pacing: Pacing::Free,
-                window: window(8, 32),
+                window: window(8, 24),
                 max_flows: most_asking(run, spec),
                 max_open,
                 ..base

@@ -274,12 +274,15 @@ fn soak(choice: &Choice<'_>, index: usize) -> Vec<SoakEvent> {
 
 /// Their times keep them to the part's own cells.
 fn crowdings(part: &Part<'_>) -> impl Iterator<Item = Crowding> {
-    part.run.crowdings.iter().map(|own| Crowding {
-        ports: own
-            .ports
+    let moved = |ports: &[u32]| {
+        ports
             .iter()
             .filter_map(|port| Some(part.port(*port)?.0))
-            .collect(),
+            .collect()
+    };
+    part.run.crowdings.iter().map(move |own| Crowding {
+        sources: moved(&own.sources),
+        destinations: moved(&own.destinations),
         from_ms: part.moment(own.from_ms).0,
         until_ms: part.moment(own.until_ms).0,
         ..own.clone()

@@ -36,13 +36,27 @@ impl Engine<'_> {
             (Pass::Thinned, Concurrency::AtMost(flows))
         };
         self.total += cells.len();
+        if !cells.is_empty() {
+            tracing::info!(
+                "{}: {} cells again, {} at a time",
+                self.phase,
+                cells.len(),
+                flows.max(1)
+            );
+        }
         let batches = batch(self.run(), cells.iter().copied(), false);
         self.measure_cells(Cells { probe, pass }, &batches, concurrency, true)
             .await
     }
 
     async fn retake_in_waves(&mut self, probe: Probe, waves: &[Vec<CellId>]) -> Result<(), Error> {
-        self.total += waves.iter().map(Vec::len).sum::<usize>();
+        let count: usize = waves.iter().map(Vec::len).sum();
+        self.total += count;
+        tracing::info!(
+            "{}: {count} cells again, in {} waves",
+            self.phase,
+            waves.len()
+        );
         for cells in waves {
             let batches = batch(self.run(), cells.iter().copied(), true);
             let work = Cells {

@@ -28,8 +28,8 @@ fn are_cables_examined(assessment: &Assessment<'_>, rail: RailId, gbps: f64) -> 
         })
 }
 
-/// For each port, whether a cell from it and a cell to it have reached their floors.
-fn have_full_rate(assessment: &Assessment<'_>, probe: Probe) -> Vec<bool> {
+/// For each port, whether a cell from it has reached its floor, and whether one to it has.
+fn have_full_rate(assessment: &Assessment<'_>, probe: Probe) -> Vec<[bool; 2]> {
     let run = assessment.run;
     let mut ways = vec![[false; 2]; run.ports.len()];
     let Some(column) = run.column(probe) else {
@@ -47,7 +47,7 @@ fn have_full_rate(assessment: &Assessment<'_>, probe: Probe) -> Vec<bool> {
             (ways[source.index()][0], ways[destination.index()][1]) = (true, true);
         }
     }
-    ways.into_iter().map(|both| both == [true; 2]).collect()
+    ways
 }
 
 /// For a probe whose low cells have been seen to recover alone.
@@ -66,8 +66,8 @@ pub fn crowdings(assessment: &Assessment<'_>, probe: Probe, now: Moment) -> Vec<
     {
         let (source, destination) = run.cells.ports(*cell);
         if let (Some(rail), Some(Ok(gbps))) = (run.rail_of(*cell), run.result(probe, *cell))
-            && has_full_rate[source.index()]
-            && has_full_rate[destination.index()]
+            && has_full_rate[source.index()][0]
+            && has_full_rate[destination.index()][1]
             && !assessment.thresholds.is_software(*cell)
         {
             low[rail.index()].0.push(gbps);
@@ -82,12 +82,16 @@ pub fn crowdings(assessment: &Assessment<'_>, probe: Probe, now: Moment) -> Vec<
         };
         let floor = assessment.thresholds.floor(probe, example).gbps;
         if readings.len() >= LEAST_LOW_CELLS && are_cables_examined(assessment, rail, floor) {
-            let ports = run
-                .ports_on(rail)
-                .filter(|port| has_full_rate[port.index()]);
+            let ports = |end: usize| {
+                let ports = run
+                    .ports_on(rail)
+                    .filter(|port| has_full_rate[port.index()][end]);
+                ports.map(|port| port.0).collect()
+            };
             crowdings.push(Crowding {
                 probe: probe.into(),
-                ports: ports.map(|port| port.0).collect(),
+                sources: ports(0),
+                destinations: ports(1),
                 least_gbps: LEAST_SHARE_OF_USUAL * usual,
                 from_ms: 0,
                 until_ms: now.0,

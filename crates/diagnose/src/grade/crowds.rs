@@ -7,10 +7,10 @@ use rdmatrix_run::matrix::Column;
 use rdmatrix_run::{CellId, Run};
 use rustc_hash::FxHashMap;
 
-/// One probe's crowdings, each with whether it has each port.
+/// One probe's crowdings, each with whether it has each port as a source and as a destination.
 pub(super) struct Crowds<'a> {
     run: &'a Run,
-    each: Vec<(&'a Crowding, Vec<bool>)>,
+    each: Vec<(&'a Crowding, Vec<[bool; 2]>)>,
     /// For each port, a number for its switch if that is known. Flows within one switch meet no others.
     switches: Vec<Option<usize>>,
 }
@@ -19,9 +19,14 @@ impl<'a> Crowds<'a> {
     pub fn new(run: &'a Run, probe: Probe) -> Self {
         let mut each = Vec::new();
         for crowding in run.crowdings.iter().filter(|own| own.probe() == probe) {
-            let mut has_port = vec![false; run.ports.len()];
-            for port in &crowding.ports {
-                has_port[*port as usize] = true;
+            let mut has_port = vec![[false; 2]; run.ports.len()];
+            for (end, ports) in [&crowding.sources, &crowding.destinations]
+                .into_iter()
+                .enumerate()
+            {
+                for port in ports {
+                    has_port[*port as usize][end] = true;
+                }
             }
             each.push((crowding, has_port));
         }
@@ -44,9 +49,9 @@ impl<'a> Crowds<'a> {
     #[inline]
     pub fn explain(&self, column: &Column, cell: CellId, gbps: f32) -> bool {
         let (source, destination) = self.run.cells.ports(cell);
-        let covers = |(crowding, has_port): &(&Crowding, Vec<bool>)| {
-            has_port[source.index()]
-                && has_port[destination.index()]
+        let covers = |(crowding, has_port): &(&Crowding, Vec<[bool; 2]>)| {
+            has_port[source.index()][0]
+                && has_port[destination.index()][1]
                 && gbps >= crowding.least_gbps
                 && (crowding.from_ms..=crowding.until_ms).contains(&column.began(cell).0)
         };

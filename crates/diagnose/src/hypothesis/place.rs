@@ -166,7 +166,19 @@ impl Place {
             Self::Link(link, Extent::Possible) => hops
                 .routes
                 .each_possible(*link, |(from, to)| both_orders(from, to, Crossing::FORWARD)),
-            Self::Island(near, far) | Self::Between(near, far) => across(near, far),
+            Self::Between(near, far) => across(near, far),
+            Self::Island(near, far) => {
+                let mut beyond = Vec::new();
+                for port in near {
+                    beyond.clear();
+                    beyond.extend(
+                        peers(*port)
+                            .iter()
+                            .filter(|peer| far.binary_search(peer).is_ok()),
+                    );
+                    across(&[*port], &beyond);
+                }
+            }
             Self::Islands(islands) => {
                 for (index, near) in islands.iter().enumerate() {
                     across(near, &islands[index + 1..].concat());

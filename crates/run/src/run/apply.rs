@@ -298,7 +298,12 @@ impl Run {
             }
             Entry::Crowding(crowding) => {
                 ensure(
-                    crowding.ports.iter().copied().all(is_port),
+                    crowding
+                        .sources
+                        .iter()
+                        .chain(&crowding.destinations)
+                        .copied()
+                        .all(is_port),
                     "a crowd at an unknown port",
                 )?;
                 self.clock.note(Some(crowding.until_ms));

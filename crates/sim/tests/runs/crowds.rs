@@ -66,6 +66,11 @@ fn collisions_hide_no_slow_port_or_cable_and_no_very_slow_path() {
             "{fault}: {found:?}"
         );
         assert_eq!(assessment.grades.count(Status::Untested), 0, "{fault}");
+        assert!(
+            seconds(recorder.run(), "confirm") < 15.0,
+            "{fault}: {:?}",
+            recorder.run().phases
+        );
     }
 }
 

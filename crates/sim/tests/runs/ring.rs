@@ -6,7 +6,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use rdmatrix_coordinator::Recorder;
 use rdmatrix_coordinator::launch::{AgentStream, Launcher};
 use rdmatrix_proto::Probe;
-use rdmatrix_run::Run;
+use rdmatrix_run::{CellId, HostId, Run};
 use std::{sync::Arc, time::Duration};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
@@ -82,4 +82,27 @@ fn no_two_flows_meet_at_a_port_whatever_becomes_of_hosts_and_paths() {
         let recorder = run(settings(&scenario(&top, &faults)));
         assert_eq!(count_halved(recorder.run()), 0, "{faults:?}");
     }
+}
+
+#[test]
+fn a_host_that_stands_still_holds_up_none_that_it_had_turns_at() {
+    let fleet = "hosts = 'n[001-150]'";
+    let recorder = run(settings(&scenario(
+        fleet,
+        &["kind = 'freeze', hosts = 'n050', at = '3s', lasts = '60s'"],
+    )));
+    let run = recorder.run();
+    let column = run.column(Probe::WriteBw).unwrap();
+    let is_of_others = |cell: &CellId| {
+        <[HostId; 2]>::from(run.cells.hosts(*cell))
+            .iter()
+            .all(|host| host.0 != 49)
+    };
+    let made_up = run
+        .cells
+        .ids()
+        .filter(is_of_others)
+        .filter(|cell| column.began(*cell).seconds() > 18.0);
+    // One flow of the host may still be going on, so that one destination is left alone.
+    assert!(made_up.count() <= 2 * 150);
 }
