@@ -144,7 +144,8 @@ impl Block {
                     append(&mut peers, &part.peers);
                     part.skip
                 }
-                Some(Order::Connect(part)) => {
+                // A source that has refused its order has sent no endpoints.
+                Some(Order::Connect(part)) if !part.peers.is_empty() => {
                     append(&mut peers, &part.peers);
                     part.skip
                 }
@@ -295,5 +296,58 @@ impl Block {
         self.pairs
             .iter()
             .any(|pair| pair.standing == Standing::Void || pair.job.has_failure())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rdmatrix_proto::{Failure, Reason, Route, Stage};
+
+    fn opened(numbers: &[u32]) -> Reply {
+        let mut reply = Reply::of_size(numbers.len());
+        for &number in numbers {
+            Endpoint {
+                number,
+                ..Endpoint::default()
+            }
+            .pack(&mut reply.endpoints);
+        }
+        reply
+    }
+
+    #[test]
+    fn a_source_that_refuses_shifts_no_other_sources_endpoint() {
+        let (spec, now, moment) = (Spec::default(), Duration::ZERO, Moment(0));
+        let jobs = [0, 1].into_iter().map(|source| {
+            let path = [Ok([Route::default(); 2])].into_iter();
+            let (job, first) = Job::open(spec, [HostId(source), HostId(2)], path, now, moment);
+            (source, job, first)
+        });
+        let (mut block, mut refusal) = (Block::new(spec, jobs), Reply::of_size(1));
+        refusal.add_failure(0, Failure::new(Stage::Path, Reason::BeyondLimits));
+        block.begin(Step::OpenDestination, now, moment);
+        block
+            .take_reply(
+                (HostId(2), Side::Destination),
+                &opened(&[7, 8]),
+                now,
+                moment,
+            )
+            .unwrap();
+        block.begin(Step::OpenSource, now, moment);
+        for (source, reply) in [(0, refusal), (1, opened(&[9]))] {
+            block
+                .take_reply((HostId(source), Side::Source), &reply, now, moment)
+                .unwrap();
+        }
+        let expected = Connect {
+            peers: opened(&[0, 9]).endpoints,
+            skip: 1,
+        };
+        assert_eq!(
+            block.begin(Step::Connect, now, moment),
+            [(HostId(2), Side::Destination, Order::Connect(expected))]
+        );
     }
 }

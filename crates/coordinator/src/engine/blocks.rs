@@ -11,7 +11,7 @@ use super::workload::{Work, Workload};
 use crate::Error;
 use rdmatrix_plan::schedule::{Action, BatchId, Batches, Pacing, Rules, Schedule};
 use rdmatrix_proto::{Reply, Side, Spec, limits};
-use rdmatrix_run::HostId;
+use rdmatrix_run::{Host, HostId};
 use rustc_hash::FxHashMap;
 
 /// More would save little, and one slow host would hold up more others.
@@ -21,6 +21,8 @@ pub struct Blocks {
     /// Each has the ids of its batches, and names groups in place of hosts.
     all: Batches<BatchId>,
     group_size: usize,
+    /// For each host, how many blocks its window holds.
+    room: Vec<usize>,
 }
 
 impl Blocks {
@@ -46,7 +48,16 @@ impl Blocks {
         }
 
         let group = |host: HostId| HostId(host.0 / group_size as u32);
-        let has_room = |host: &HostId| load.widest[host.index()] >= group_size;
+        // A window counts jobs with one connection at each port.
+        let room_of =
+            |(widest, host): (&usize, &Host)| widest * host.ports.len() / (group_size * most_items);
+        let room: Vec<_> = load
+            .widest
+            .iter()
+            .zip(&load.engine.run().hosts)
+            .map(room_of)
+            .collect();
+        let has_room = |host: &HostId| room[host.index()] > 0;
         let (mut all, mut single) = (Batches::new(hosts.div_ceil(group_size), false), Vec::new());
         let mut ids = 0..;
         for of_group in batches
@@ -78,7 +89,14 @@ impl Blocks {
                 );
             }
         }
-        Some((Self { all, group_size }, single))
+        Some((
+            Self {
+                all,
+                group_size,
+                room,
+            },
+            single,
+        ))
     }
 
     pub async fn run<W: Work>(
@@ -87,17 +105,11 @@ impl Blocks {
         pace: Pace,
     ) -> Result<(), Error> {
         let size = self.group_size;
-        let narrowest = |hosts: &[usize]| {
-            hosts
-                .iter()
-                .map(|widest| widest / size)
-                .filter(|blocks| *blocks > 0)
-                .min()
-        };
-        let widest: Vec<_> = load
-            .widest
+        let narrowest = |room: &[usize]| room.iter().copied().filter(|blocks| *blocks > 0).min();
+        let widest: Vec<_> = self
+            .room
             .chunks(size)
-            .map(|hosts| narrowest(hosts).unwrap_or(1))
+            .map(|room| narrowest(room).unwrap_or(1))
             .collect();
         let in_blocks = |jobs: usize| {
             if jobs == usize::MAX {

@@ -91,9 +91,29 @@ impl Engine<'_> {
             return Ok(false);
         }
         let now = self.recorder.now();
-        let crowdings = self
+        let crowds = self
             .assessed(policy, move |assessment| {
-                follow_up::crowdings(assessment, probe, now)
+                follow_up::crowds(assessment, probe, now)
+            })
+            .await?;
+        if crowds.is_empty() {
+            return Ok(false);
+        }
+        // A wave has one cell of each rail.
+        let wave = |place| {
+            crowds
+                .iter()
+                .filter_map(|crowd| crowd.sample.get(place).copied())
+                .collect::<Vec<_>>()
+        };
+        let waves: Vec<_> = (0..)
+            .map(wave)
+            .take_while(|cells| !cells.is_empty())
+            .collect();
+        self.retake_in_waves(probe, &waves).await?;
+        let crowdings = self
+            .consult(policy, |run, policy| {
+                follow_up::crowdings(run, policy, crowds)
             })
             .await?;
         let are_any = !crowdings.is_empty();

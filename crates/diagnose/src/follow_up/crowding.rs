@@ -1,16 +1,29 @@
 //! The rails on which collisions explain low readings.
 
+use super::retakes::count_recovered;
+use super::spread::spread;
 use crate::assessment::Assessment;
-use crate::grade::Status;
+use crate::grade::{LEAST_SAMPLE, Status};
+use crate::thresholds::Thresholds;
+use rdmatrix_policy::Policy;
 use rdmatrix_proto::{Crowding, Probe};
-use rdmatrix_run::statistics::percentile;
+use rdmatrix_run::statistics::percentile_of;
 use rdmatrix_run::time::Moment;
-use rdmatrix_run::{CellId, RailId, fills};
+use rdmatrix_run::{CellId, RailId, Run, fills};
 
 /// A hash gives about one flow in a thousand three times the usual company. A cable with one lane left does more.
 const LEAST_SHARE_OF_USUAL: f32 = 1.0 / 3.0;
 /// Fewer low cells on a rail are soon measured again, which proves more.
 const LEAST_LOW_CELLS: usize = 256;
+
+/// Of a rail's sample. The others may cross a cable that has its finding.
+const LEAST_RECOVERED: usize = 6;
+
+/// A rail's crowding, which holds only if the sample of its cells recovers.
+pub struct Crowd {
+    crowding: Crowding,
+    pub sample: Vec<CellId>,
+}
 
 /// Whether each cable that the rail's flows may take has carried this much, or has been found bad.
 fn are_cables_examined(assessment: &Assessment<'_>, rail: RailId, gbps: f64) -> bool {
@@ -50,14 +63,14 @@ fn have_full_rate(assessment: &Assessment<'_>, probe: Probe) -> Vec<[bool; 2]> {
     ways
 }
 
-/// For a probe whose low cells have been seen to recover alone.
-pub fn crowdings(assessment: &Assessment<'_>, probe: Probe, now: Moment) -> Vec<Crowding> {
+/// The rails on which collisions may explain the low readings.
+pub fn crowds(assessment: &Assessment<'_>, probe: Probe, now: Moment) -> Vec<Crowd> {
     let run = assessment.run;
     if run.fills.is_empty() {
         return Vec::new();
     }
     let has_full_rate = have_full_rate(assessment, probe);
-    let mut low: Vec<(Vec<f32>, Option<CellId>)> = vec![(Vec::new(), None); run.rail_count()];
+    let mut low: Vec<Vec<(CellId, f32)>> = vec![Vec::new(); run.rail_count()];
     for (_, cell) in assessment
         .grades
         .low
@@ -70,33 +83,59 @@ pub fn crowdings(assessment: &Assessment<'_>, probe: Probe, now: Moment) -> Vec<
             && has_full_rate[destination.index()][1]
             && !assessment.thresholds.is_software(*cell)
         {
-            low[rail.index()].0.push(gbps);
-            low[rail.index()].1 = Some(*cell);
+            low[rail.index()].push((*cell, gbps));
         }
     }
 
-    let mut crowdings = Vec::new();
-    for (rail, (mut readings, example)) in run.rails().zip(low) {
-        let (Some(usual), Some(example)) = (percentile(&mut readings, 50), example) else {
+    let mut crowds = Vec::new();
+    for (rail, mut low) in run
+        .rails()
+        .zip(low)
+        .filter(|(_, low)| low.len() >= LEAST_LOW_CELLS)
+    {
+        if !are_cables_examined(
+            assessment,
+            rail,
+            assessment.thresholds.floor(probe, low[0].0).gbps,
+        ) {
             continue;
+        }
+        let usual = percentile_of(low.iter().map(|(_, gbps)| *gbps), 50).unwrap_or_default();
+        let least_gbps = LEAST_SHARE_OF_USUAL * usual;
+        low.retain(|(_, gbps)| *gbps >= least_gbps);
+        let ports = |end: usize| {
+            let ports = run
+                .ports_on(rail)
+                .filter(|port| has_full_rate[port.index()][end]);
+            ports.map(|port| port.0).collect()
         };
-        let floor = assessment.thresholds.floor(probe, example).gbps;
-        if readings.len() >= LEAST_LOW_CELLS && are_cables_examined(assessment, rail, floor) {
-            let ports = |end: usize| {
-                let ports = run
-                    .ports_on(rail)
-                    .filter(|port| has_full_rate[port.index()][end]);
-                ports.map(|port| port.0).collect()
-            };
-            crowdings.push(Crowding {
+        crowds.push(Crowd {
+            crowding: Crowding {
                 probe: probe.into(),
                 sources: ports(0),
                 destinations: ports(1),
-                least_gbps: LEAST_SHARE_OF_USUAL * usual,
+                least_gbps,
                 from_ms: 0,
                 until_ms: now.0,
-            });
-        }
+            },
+            sample: spread(&low, LEAST_SAMPLE)
+                .into_iter()
+                .map(|(cell, _)| cell)
+                .collect(),
+        });
     }
-    crowdings
+    crowds
+}
+
+/// Those whose samples have recovered with less company.
+pub fn crowdings(run: &Run, policy: &Policy, crowds: Vec<Crowd>) -> Vec<Crowding> {
+    let thresholds = Thresholds::new(run, policy);
+    let holds = |crowd: &Crowd| {
+        count_recovered(run, &thresholds, crowd.crowding.probe(), &crowd.sample) >= LEAST_RECOVERED
+    };
+    crowds
+        .into_iter()
+        .filter(holds)
+        .map(|crowd| crowd.crowding)
+        .collect()
 }

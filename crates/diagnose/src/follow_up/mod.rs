@@ -18,7 +18,7 @@ mod unlucky;
 mod waves;
 mod widening;
 
-pub use crowding::crowdings;
+pub use crowding::{crowdings, crowds};
 pub use fills::rounds_of_fills;
 pub use gpus::gpu_trials;
 pub use loss::{AfterCounts, after_counts, flows_of_uncounted};

@@ -52,14 +52,22 @@ pub fn in_portions(sample: &[CellId]) -> [Vec<CellId>; 2] {
     [first, others]
 }
 
-/// Whether so many cells of a sample have recovered that its others could not bear the low readings out.
-pub fn has_recovered(run: &Run, policy: &Policy, probe: Probe, sample: &[CellId]) -> bool {
-    let thresholds = Thresholds::new(run, policy);
+pub(super) fn count_recovered(
+    run: &Run,
+    thresholds: &Thresholds<'_>,
+    probe: Probe,
+    cells: &[CellId],
+) -> usize {
     let has_recovered = |cell: &&CellId| {
         let retake = run.column(probe).and_then(|column| column.retake(**cell));
         matches!(retake, Some((_, Ok(gbps))) if f64::from(gbps) >= thresholds.floor(probe, **cell).gbps)
     };
-    ONE_IN * sample.iter().filter(has_recovered).count() > sample.len()
+    cells.iter().filter(has_recovered).count()
+}
+
+/// Whether so many cells of a sample have recovered that its others could not bear the low readings out.
+pub fn has_recovered(run: &Run, policy: &Policy, probe: Probe, sample: &[CellId]) -> bool {
+    ONE_IN * count_recovered(run, &Thresholds::new(run, policy), probe, sample) > sample.len()
 }
 
 /// Enough of the low cells to tell whether the load had a part in their readings.

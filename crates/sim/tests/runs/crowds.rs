@@ -23,7 +23,7 @@ fn a_healthy_fabric_passes_with_few_retakes_and_says_what_could_hide() {
         (Verdict::Pass, vec![])
     );
     assert!(
-        count_retaken(run) <= 16 && seconds(run, "confirm") < 2.0,
+        count_retaken(run) <= 24 && seconds(run, "confirm") < 2.0,
         "{:?}",
         run.phases
     );
@@ -105,4 +105,16 @@ fn crowded_cells_still_pass_after_a_repair_and_a_merge() {
     let merged = Rounds::new(settings(&broken), &[TOP.to_owned()]).merged(2);
     assert!(count_retaken(merged.run()) < 200);
     assert_eq!(judged(merged.run()).verdict, Verdict::Pass);
+}
+
+#[test]
+fn collisions_on_one_rail_excuse_nothing_on_another() {
+    let policed = "kind = 'rate', hosts = 'n[01-16]', peers = 'n[17-48]', rail = 1, gbps = 60";
+    let recorder = run(settings(&scenario(
+        &format!("rails = 2\n{TOP}"),
+        &[policed],
+    )));
+    let (run, assessment) = (recorder.run(), judged(recorder.run()));
+    assert_eq!(run.crowdings.len(), 1);
+    assert_eq!(assessment.grades.count(Status::Slow), 2 * 16 * 32);
 }
