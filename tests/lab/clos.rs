@@ -82,12 +82,13 @@ fn assert_named_each_time(name: &str, cause: &str) {
 }
 
 #[test]
-#[ignore = "scripts/test --full runs it. CI has a dead cable in proof.rs, and one with lldpd here"]
+#[ignore = "scripts/test --full runs it. CI has a dead cable in proof.rs"]
 fn a_cable_that_drops_is_named() {
     assert_named_each_time("drop", "partial-path");
 }
 
 #[test]
+#[ignore = "scripts/test --full runs it. CI has a slow cable in proof.rs"]
 fn a_slow_cable_is_named() {
     assert_named_each_time("slow", "slow");
 }
@@ -146,6 +147,7 @@ fn a_silent_spine_gives_one_finding_and_no_wrong_cable_or_host() {
 }
 
 #[test]
+#[ignore = "scripts/test --full runs it. CI has a healthy routed fabric in proof.rs"]
 fn a_healthy_routed_fabric_has_no_finding() {
     WIDE.case("healthy", 0).assert_all_pass(12 * 11);
     if is_full() {
@@ -156,6 +158,7 @@ fn a_healthy_routed_fabric_has_no_finding() {
 }
 
 #[test]
+#[ignore = "scripts/test --full runs it"]
 fn with_lldpd_findings_name_the_switch_and_its_port() {
     let case = WIDE.case("named", 1);
     case.assert_says("the cable from leaf1 (198.19.1.3) to 198.19.1.2");
