@@ -619,6 +619,8 @@ impl Fabric for SimFabric {
             tokio::time::sleep(self.world.failure_time).await;
             return Err(failure);
         }
+        // Flows that end at this instant end first. The next would otherwise seem to share a link with them throughout.
+        tokio::task::yield_now().await;
         self.world.hosts[link.peer.0].turns.give(job);
         Ok(())
     }
