@@ -7,7 +7,6 @@ use rdmatrix_diagnose::follow_up;
 use rdmatrix_plan::flows::{self, Purpose};
 use rdmatrix_proto::Probe;
 use rdmatrix_proto::limits::{NEIGHBOUR_LIFE, neighbour_room};
-use rdmatrix_run::path::RouteOptions;
 use rdmatrix_run::{CellId, Run, specs};
 use rdmatrix_text::{limits, words};
 use std::time::Duration;
@@ -63,18 +62,13 @@ fn wait_for_neighbours(run: &Run, times: usize) -> Duration {
     else {
         return Duration::ZERO;
     };
-    let is_on_link = |cell: &CellId| {
-        let (source, destination) = run.cells.ports(*cell);
-        let routes = run.route(source, destination, &RouteOptions::default());
-        routes.is_ok_and(|[route, _]| route.on_link)
-    };
     let table = run
         .host(host)
         .facts
         .as_ref()
         .and_then(|facts| facts.neighbour_limit);
     let (peers, room) = (
-        run.cells.from(host).filter(is_on_link).count(),
+        run.count_neighbours(host),
         table.map_or(usize::MAX, neighbour_room),
     );
     if peers <= room {

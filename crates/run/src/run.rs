@@ -548,6 +548,16 @@ impl Run {
         self.choose_route(source, destination, route_options)
     }
 
+    /// How many ports of other hosts share a subnet with a host's Ethernet ports.
+    pub fn count_neighbours(&self, host: HostId) -> usize {
+        let is_on_link = |cell: &CellId| {
+            let (source, destination) = self.cells.ports(*cell);
+            self.route(source, destination, &RouteOptions::default())
+                .is_ok_and(|[route, _]| route.on_link)
+        };
+        self.cells.from(host).filter(is_on_link).count()
+    }
+
     fn choose_route(
         &self,
         source: PortId,

@@ -3,7 +3,8 @@
 use super::ping_server::{ExpectedPing, PING_BYTES};
 use super::sending::{Sender, microseconds};
 use super::{
-    datagram, gpus::ChosenGpu, log_failure, pool::Pool, port::Port, queues::Queues, trace,
+    datagram, gpus::ChosenGpu, is_own_trouble, log_failure, pool::Pool, port::Port, queues::Queues,
+    trace,
 };
 use crate::rping::{self, PATIENCE, Talk};
 use crate::{Arrival, Outcome, Transfer};
@@ -324,10 +325,7 @@ impl End {
     }
 
     pub fn listen(&mut self, cancel: &Cancel) -> Outcome<()> {
-        // The source sees and reports a failure of the fabric. One of this host's own, only this end can tell.
-        let is_own =
-            |failure: &Failure| failure.is_untested() && failure.reason() != Reason::Cancelled;
-        self.trouble = self.serve(cancel).err().filter(is_own);
+        self.trouble = self.serve(cancel).err().filter(is_own_trouble);
         self.trouble.inspect(log_failure);
         Ok(())
     }

@@ -119,6 +119,11 @@ impl Drop for Connection {
     }
 }
 
+/// A source sees and reports a failure of the fabric. One of the destination's own, only that end can tell.
+fn is_own_trouble(failure: &Failure) -> bool {
+    failure.is_untested() && failure.reason() != Reason::Cancelled
+}
+
 fn log_failure(failure: &Failure) {
     if failure.reason() != Reason::Cancelled {
         tracing::warn!("{failure}");

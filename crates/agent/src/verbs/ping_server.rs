@@ -1,6 +1,6 @@
 //! One rping listener for a port, which serves all its peers. It ends with the last job that uses it.
 
-use super::{log_failure, port::Port};
+use super::{is_own_trouble, log_failure, port::Port};
 use crate::Outcome;
 use crate::rping::Talk;
 use parking_lot::Mutex;
@@ -68,10 +68,8 @@ impl Desk {
 
     fn answer(&self, id: CmId) {
         self.port.move_near();
-        // The source sees and reports a failure of the fabric. One of this host's own, only this end can tell.
-        let is_own =
-            |failure: &Failure| failure.is_untested() && failure.reason() != Reason::Cancelled;
-        if let Some(failure) = self.echo(id).err().filter(is_own) {
+
+        if let Some(failure) = self.echo(id).err().filter(is_own_trouble) {
             self.note_trouble(failure);
         }
     }

@@ -1,6 +1,6 @@
 //! The rails on which collisions explain low readings.
 
-use super::retakes::count_recovered;
+use super::retakes::{count_recovered, low_among};
 use super::spread::spread;
 use crate::assessment::Assessment;
 use crate::grade::{LEAST_SAMPLE, Status};
@@ -66,24 +66,16 @@ fn have_full_rate(assessment: &Assessment<'_>, probe: Probe) -> Vec<[bool; 2]> {
 /// The rails on which collisions may explain the low readings.
 pub fn crowds(assessment: &Assessment<'_>, probe: Probe, now: Moment) -> Vec<Crowd> {
     let run = assessment.run;
-    if run.fills.is_empty() {
-        return Vec::new();
-    }
     let has_full_rate = have_full_rate(assessment, probe);
     let mut low: Vec<Vec<(CellId, f32)>> = vec![Vec::new(); run.rail_count()];
-    for (_, cell) in assessment
-        .grades
-        .low
-        .iter()
-        .filter(|(own, _)| *own == probe)
-    {
-        let (source, destination) = run.cells.ports(*cell);
-        if let (Some(rail), Some(Ok(gbps))) = (run.rail_of(*cell), run.result(probe, *cell))
+    for cell in low_among(&assessment.grades, probe) {
+        let (source, destination) = run.cells.ports(cell);
+        if let (Some(rail), Some(Ok(gbps))) = (run.rail_of(cell), run.result(probe, cell))
             && has_full_rate[source.index()][0]
             && has_full_rate[destination.index()][1]
-            && !assessment.thresholds.is_software(*cell)
+            && !assessment.thresholds.is_software(cell)
         {
-            low[rail.index()].push((*cell, gbps));
+            low[rail.index()].push((cell, gbps));
         }
     }
 

@@ -36,7 +36,7 @@ fn budget(run: &Run, probe: Probe) -> usize {
     (cells.round() as usize).max(2 * LEAST_SAMPLE)
 }
 
-fn low_among(grades: &Grades, probe: Probe) -> impl Iterator<Item = CellId> {
+pub(super) fn low_among(grades: &Grades, probe: Probe) -> impl Iterator<Item = CellId> {
     let low = grades.low.iter().filter(move |(own, _)| *own == probe);
     low.map(|(_, cell)| *cell)
 }

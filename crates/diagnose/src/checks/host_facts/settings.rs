@@ -2,7 +2,7 @@
 
 use crate::issue::{Cause, Detail, Issue, Problem, Severity, Suspect, Text, Topic};
 use rdmatrix_proto::HostFacts;
-use rdmatrix_run::{CellId, HostId, Run, path};
+use rdmatrix_run::{HostId, Run};
 use rdmatrix_text::words;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -228,16 +228,6 @@ fn may_cost_speed(run: &Run) -> Vec<Issue> {
     groups.into_iter().map(issue).collect()
 }
 
-/// How many ports of other hosts share a subnet with a host's Ethernet ports.
-fn neighbours(run: &Run, host: HostId) -> usize {
-    let is_on_link = |cell: &CellId| {
-        let (source, destination) = run.cells.ports(*cell);
-        run.route(source, destination, &path::RouteOptions::default())
-            .is_ok_and(|[route, _]| route.on_link)
-    };
-    run.cells.from(host).filter(is_on_link).count()
-}
-
 #[derive(PartialEq, PartialOrd)]
 struct SmallNeighbourTable {
     peers: usize,
@@ -261,7 +251,7 @@ fn neighbour_limits(run: &Run) -> Option<Issue> {
     // Hosts are alike in this, and counting takes a route for each cell, so one host stands for all.
     let (first, limit) = *crowded.first()?;
     let (peers, suspect) = (
-        neighbours(run, first),
+        run.count_neighbours(first),
         Suspect::hosts(crowded.iter().map(|(id, _)| *id)),
     );
     let issue = Issue::warning(
