@@ -118,6 +118,7 @@ fn port(host: usize, rail: usize, network: usize, layers: &[&Hardware]) -> Optio
         lmc: is_infiniband.then_some(0),
         firmware: Some(last!(firmware).unwrap_or_else(|| "1.0".to_owned())),
         board: Some(last!(board).unwrap_or_else(|| "SIM-1".to_owned())),
+        software: last!(software).unwrap_or(false),
         virtual_function: last!(virtual_function).unwrap_or(false),
         traffic_class: last!(traffic_class).map(u32::from),
         driver: Some(
@@ -178,6 +179,7 @@ pub fn host(
         version: VERSION.to_owned(),
         ports,
         model: Some(last!(model).unwrap_or_else(|| "Simulated".to_owned())),
+        boot_id: (last!(software) == Some(true)).then(|| "shared".to_owned()),
         hypervisor: last!(hypervisor),
         gpu: Some(gpus(
             last!(gpus).unwrap_or(0),

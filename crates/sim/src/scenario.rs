@@ -118,6 +118,8 @@ pub struct Hardware {
     /// Ports of a host that have the same one share a PCIe link.
     pub slot: Option<u8>,
     pub driver: Option<String>,
+    /// The port is software, in one kernel with all other such ports.
+    pub software: Option<bool>,
     /// How many the agent may use. Each port that sends needs one.
     pub cpus: Option<f64>,
     pub pkey: Option<u32>,

@@ -396,7 +396,7 @@ impl World {
                 })
                 .collect();
             for (seen, rail) in facts.ports.iter().zip(&rails) {
-                ports[*rail].gbps = seen.ceiling_gbps().unwrap_or_default();
+                ports[*rail].gbps = seen.ceiling_gbps().or(seen.rate_gbps).unwrap_or_default();
             }
             let slot = |hop: &PcieHop| {
                 (

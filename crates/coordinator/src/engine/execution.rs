@@ -243,12 +243,8 @@ impl<'a, 'e, W: Work> Execution<'a, 'e, W> {
             vec![false; self.late.len()],
             Vec::new(),
         );
-        // Both the order and the reply may linger. A host's turns go to others only when it has stopped taking them.
-        let lease = self
-            .relay
-            .as_ref()
-            .map_or(Duration::ZERO, |relay| relay.lease);
-        let lateness = self.pace.lateness + 2 * self.linger(late.len()) + lease;
+        let lease = self.relay.as_ref().map(|relay| relay.lease);
+        let lateness = self.pace.lateness(self.linger(late.len()), lease);
         for (id, job) in &self.jobs {
             let waited = now - job.since;
             if waited <= lateness.min(job::CONTROL_DEADLINE) {

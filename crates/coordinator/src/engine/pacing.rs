@@ -36,8 +36,8 @@ pub enum Concurrency {
 #[derive(Clone, Copy)]
 pub struct Pace {
     pub rules: Rules,
-    /// A host that owes a reply for this long, once its order has gone, holds up the rounds.
-    pub lateness: Duration,
+    /// How long a busy host may take to answer, beyond its flows.
+    slack: Duration,
     /// Failures during a host's stall are dropped, so that a later pass tries them again.
     pub redoes_stalled: bool,
     /// When to begin no more jobs, on the fleet's clock.
@@ -77,7 +77,13 @@ impl Pace {
 
     /// How long an agent in a ring may take turns without hearing from the coordinator.
     pub fn lease(&self, linger: Duration) -> Duration {
-        (self.lateness - 2 * self.flow_time) + 2 * linger
+        self.slack + 2 * linger
+    }
+
+    /// A host that owes a reply for this long holds up the rounds. Both the order and the reply may linger. In a ring,
+    /// a host that has fallen silent has by then ended the last flow that its lease let it begin.
+    pub fn lateness(&self, linger: Duration, lease: Option<Duration>) -> Duration {
+        2 * self.flow_time + 2 * linger + lease.unwrap_or(self.slack)
     }
 }
 
@@ -166,7 +172,7 @@ pub fn rules(run: &Run, concurrency: Concurrency, spec: &Spec) -> Pace {
     };
     Pace {
         rules,
-        lateness: 2 * flow_time + Duration::from_millis(if is_shared { 3000 } else { 300 }),
+        slack: Duration::from_millis(if is_shared { 3000 } else { 300 }),
         redoes_stalled: false,
         until: None,
         flow_time,

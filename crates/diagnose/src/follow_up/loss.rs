@@ -6,7 +6,7 @@ use super::survey::TRACES_PER_LINK;
 use crate::assessment::Assessment;
 use crate::causes::Questions;
 use crate::hypothesis::{Effect, Hops, Hypothesis, Place};
-use crate::loss::{self, History, Losses, RailLoss, Spotted};
+use crate::loss::{self, Figures, History, Losses, RailLoss, Spotted};
 use crate::routes::{Meeting, Routes, SwitchLink};
 use crate::search::Fault;
 use crate::trials::{Pair, Trials};
@@ -14,6 +14,7 @@ use rdmatrix_plan::flows::{self, Purpose};
 use rdmatrix_proto::{Question, Variation};
 use rdmatrix_run::Run;
 use rdmatrix_run::counts::Flow;
+use rdmatrix_run::statistics::most_common;
 use std::collections::BTreeSet;
 
 /// A flow speaks for or against a place once it would have lost this many there.
@@ -140,6 +141,26 @@ impl Rail<'_> {
         spread(&flows, TELLING_FLOWS)
     }
 
+    /// Flows are counted again for having lost, so those of a port or a leaf may all cross one cable. These are the
+    /// ones that are known to avoid it, unless they have told already.
+    fn around_lossiest_link(&self, fault: &Spotted) -> Vec<Flow> {
+        let way = |own: &History| self.routes.links(own.pair(), own.label);
+        let mut flows = self.histories(&fault.flows);
+        let lossy = flows.iter().filter(|own| own.quiet.lost > 0);
+        let Some((link, _)) = most_common(lossy.filter_map(|own| way(own)).flatten()) else {
+            return Vec::new();
+        };
+        flows.retain(|own| way(own).is_some_and(|links| !links.contains(&link)));
+        let counted: Figures = flows.iter().map(|own| own.quiet).sum();
+        if counted.expected(fault.figures.share()) >= TELLING * TELLING_FLOWS as f64 / 2.0 {
+            return Vec::new();
+        }
+        spread(
+            &Vec::from_iter(flows.iter().map(|own| own.flow)),
+            TELLING_FLOWS,
+        )
+    }
+
     fn to_settle(&self, fault: &Spotted, is_doubtful: bool) -> Vec<Flow> {
         let (share, own) = (fault.figures.share(), self.histories(&fault.flows));
         let lacking = |all: &[&History]| {
@@ -161,6 +182,9 @@ impl Rail<'_> {
             < TELLING_FLOWS
         {
             flows.extend(lacking(&own));
+        }
+        if fault.is_whole && !is_doubtful && !matches!(fault.place, Place::Link(..)) {
+            flows.extend(self.around_lossiest_link(fault));
         }
         let mut links = BTreeSet::new();
         for place in [&fault.place].into_iter().chain(&fault.ties) {

@@ -73,6 +73,15 @@ pub(super) fn lose_alike(flows: impl Iterator<Item = Figures> + Clone, backgroun
         .all(|lossy| for_mixture(lossy) < MOST_FOR_MIXTURE)
 }
 
+/// Whether the first lose so much less than the second that one share does not fit both.
+pub(super) fn is_spared(spared: Figures, lossy: Figures) -> bool {
+    let share = [spared, lossy].into_iter().sum::<Figures>().share();
+    let gain = |own: Figures| {
+        own.log_likelihood(own.share().max(f64::MIN_POSITIVE)) - own.log_likelihood(share)
+    };
+    spared.share() < lossy.share() && gain(spared) + gain(lossy) >= MOST_FOR_MIXTURE
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

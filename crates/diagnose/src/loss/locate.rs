@@ -3,7 +3,7 @@
 //! It takes, again and again, the place whose flows are least likely at the rate of all others, provided that they lose
 //! alike. What is left at the end is the background. A place is a fault if it stands far above that.
 
-use super::figures::{Figures, lose_alike};
+use super::figures::{Figures, is_spared, lose_alike};
 use super::places::{Places, Spot};
 use super::unplaced;
 use crate::hypothesis::{Hop, Place};
@@ -261,6 +261,35 @@ fn is_warranted(places: &Places<'_>, pool: &Pool<'_>, candidate: &Candidate) -> 
     }
 }
 
+/// Whether the flows of a wider place lose only where they cross one cable. Each flow may have too few datagrams to
+/// show that by itself.
+fn is_parted_by_cable(places: &Places<'_>, pool: &Pool<'_>, candidate: &Candidate) -> bool {
+    if matches!(candidate.spot, Spot::Link(_)) {
+        return false;
+    }
+    let mut all = Figures::default();
+    let mut on_links: FxHashMap<SwitchLink, Figures> = FxHashMap::default();
+    for own in pool
+        .of(&candidate.members)
+        .map(|index| &pool.samples[index])
+    {
+        let Some(links) = places.hops.routes.links(own.pair, own.label) else {
+            continue;
+        };
+        all += own.figures;
+        for link in links {
+            *on_links.entry(link).or_default() += own.figures;
+        }
+    }
+    on_links.into_values().any(|on_link| {
+        let others = Figures {
+            sent: all.sent - on_link.sent,
+            lost: all.lost - on_link.lost,
+        };
+        others.share() < SHARE_OF_CLEAN * on_link.share() && is_spared(others, on_link)
+    })
+}
+
 /// The best place, and those that are tied with it.
 fn best<'c>(
     places: &Places<'_>,
@@ -286,7 +315,9 @@ fn best<'c>(
         let flows = pool
             .of(&candidate.members)
             .map(|index| pool.samples[index].figures);
-        lose_alike(flows, *rate) && is_warranted(places, pool, candidate)
+        lose_alike(flows, *rate)
+            && is_warranted(places, pool, candidate)
+            && !is_parted_by_cable(places, pool, candidate)
     });
     let Some((surprise, _, first)) = fitting.next() else {
         return Vec::new();
@@ -330,23 +361,22 @@ fn set_aside(places: &Places<'_>, pool: &mut Pool<'_>, candidates: &[Candidate])
             possible: Vec::new(),
         });
     }
-    for own in &mut found {
-        if let Place::Link(link, _) = own.place {
-            let may_pass = |sample: &Sample| {
-                places
-                    .hops
-                    .routes
-                    .meeting(link, sample.pair, sample.label..sample.label + 1)
-                    == Meeting::Maybe
-            };
-            own.possible = pool
-                .all()
-                .filter(|index| may_pass(&pool.samples[*index]))
-                .collect();
-            pool.set(&own.possible, false);
-        }
-    }
     found
+}
+
+/// A flow that has not been traced, and may cross one of the cables, is no evidence of anything else.
+fn set_aside_possible(places: &Places<'_>, pool: &mut Pool<'_>, faults: &mut [Spotted]) {
+    for own in faults {
+        let Place::Link(link, _) = own.place else {
+            continue;
+        };
+        let may_pass = |index: &usize| {
+            let Sample { pair, label, .. } = pool.samples[*index];
+            places.hops.routes.meeting(link, pair, label..label + 1) == Meeting::Maybe
+        };
+        own.possible.extend(pool.all().filter(may_pass));
+        pool.set(&own.possible, false);
+    }
 }
 
 pub(super) fn locate(places: &Places<'_>, samples: &[Sample]) -> Located {
@@ -355,6 +385,7 @@ pub(super) fn locate(places: &Places<'_>, samples: &[Sample]) -> Located {
     // All that was set aside has lowered the rate of the rest. So what stays is judged again, once the others are back.
     let mut doubtful = Vec::new();
     let rate = loop {
+        set_aside_possible(places, &mut pool, &mut faults);
         let outliers = pool.trim();
         let (rate, known) = (pool.rate(), doubtful.len());
         pool.set(&outliers, true);

@@ -429,3 +429,26 @@ fn a_cables_outage_is_the_cables() {
     assert_outages(&assessment, "leaf3", &[[9.0, 13.0]]);
     assert!(assessment.repair_hosts().is_empty());
 }
+
+/// Software ports have few datagrams, so their counts leave much to chance. These seeds are among the least lucky of 600:
+/// the flows that are counted again nearly all cross the cable, or those that lost are not traced.
+#[test]
+fn few_datagrams_still_name_a_lossy_cable_and_nothing_else() {
+    for seed in [51, 165, 283, 398, 456] {
+        let (leaf, spine) = (seed % 4 + 1, seed / 4 % 2 + 1);
+        let top = format!(
+            "{EIGHT}\nseed = {seed}\nhosts_per_switch = 2\nclos = {{ spines = 2 }}\nhardware = [{{ software = true }}]"
+        );
+        let fault = format!(
+            "kind = 'loss', share = 0.01, cable = 'leaf{leaf}:spine{spine}', direction = 'out'"
+        );
+        let recorder = run(brief(&scenario(&top, &[&fault])));
+        let assessment = judged(recorder.run());
+        let [finding] = &assessment.findings[..] else {
+            panic!("{seed}: {:#?}", assessment.findings);
+        };
+        let [near, far] = [2 * spine + 1, 2 * spine].map(|last| format!("100.64.{leaf}.{last}"));
+        let links = Vec::from_iter(finding.links.iter().map(ToString::to_string));
+        assert_eq!(links, [format!("{near} to {far}")], "{seed}");
+    }
+}
