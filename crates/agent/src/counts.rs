@@ -1,17 +1,32 @@
 //! The steps of a count of datagrams that an agent has in hand. Each port takes part in one count at a time.
 
-use crate::Datagrams;
+use crate::{Asks, Datagrams};
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use rdmatrix_proto::count_order::Step;
 use rdmatrix_proto::count_reply::Result as Answer;
 use rdmatrix_proto::{
-    Collect, CountOrder, CountReply, Failure, Listen, Listening, Reason, SendFlows, Sent, Stage,
-    Tallies, limits,
+    Collect, CountOrder, CountReply, Failure, Interim, Listen, Listening, Reason, SendFlows, Sent,
+    Stage, Tallies, limits,
 };
 use rustc_hash::FxHashMap;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
+
+/// Tells the coordinator that a standing count is worth reading.
+#[derive(Clone)]
+pub struct Alarm {
+    count: u32,
+    port: u32,
+    raised: mpsc::UnboundedSender<(u32, u32)>,
+}
+
+impl Alarm {
+    pub fn raise(&self) {
+        // Nobody listens once the stream has ended.
+        let _ = self.raised.send((self.count, self.port));
+    }
+}
 
 struct PortState<F: Datagrams> {
     count: u32,
@@ -19,13 +34,16 @@ struct PortState<F: Datagrams> {
     /// Absent while it is sending.
     outbox: Option<F::Outbox>,
     /// The sending ends when this is dropped.
-    sending: Option<oneshot::Sender<()>>,
+    sending: Option<mpsc::UnboundedSender<oneshot::Sender<Sent>>>,
 }
 
 enum Done<F: Datagrams> {
     Listening(Result<(F::Inbox, u32), Failure>),
     Sent(F::Outbox, Sent),
     Collected(Tallies),
+    Progress(Sent),
+    Peeked(Interim),
+    Alarm,
 }
 
 pub struct Counts<'a, F: Datagrams> {
@@ -33,6 +51,8 @@ pub struct Counts<'a, F: Datagrams> {
     ports: FxHashMap<u32, PortState<F>>,
     /// Each step gives its count and its port too.
     running: FuturesUnordered<BoxFuture<'a, (u32, u32, Done<F>)>>,
+    alarms: mpsc::UnboundedReceiver<(u32, u32)>,
+    raised: mpsc::UnboundedSender<(u32, u32)>,
     pub replies: Vec<CountReply>,
 }
 
@@ -40,11 +60,11 @@ fn beyond_limits() -> Failure {
     Failure::new(Stage::Path, Reason::BeyondLimits)
 }
 
-async fn listen<F: Datagrams>(fabric: &F, port: u32, order: Listen) -> Done<F> {
+async fn listen<F: Datagrams>(fabric: &F, order: Listen, alarm: Alarm) -> Done<F> {
     if order.flows as usize > limits::FLOWS_PER_PORT {
         return Done::Listening(Err(beyond_limits()));
     }
-    Done::Listening(fabric.listen(port, order).await)
+    Done::Listening(fabric.listen(alarm.port, order, alarm).await)
 }
 
 async fn send<F: Datagrams>(
@@ -52,12 +72,10 @@ async fn send<F: Datagrams>(
     port: u32,
     mut outbox: F::Outbox,
     order: SendFlows,
-    stop: oneshot::Receiver<()>,
+    asks: Asks,
 ) -> Done<F> {
     let sent = if order.is_within_limits() {
-        fabric
-            .send_flows(port, &mut outbox, order, stop.map(drop))
-            .await
+        fabric.send_flows(port, &mut outbox, order, asks).await
     } else {
         Err(beyond_limits())
     };
@@ -82,7 +100,10 @@ async fn collect<F: Datagrams>(
 
 impl<'a, F: Datagrams> Counts<'a, F> {
     pub fn new(fabric: &'a F) -> Self {
+        let (raised, alarms) = mpsc::unbounded_channel();
         Self {
+            alarms,
+            raised,
             fabric,
             ports: FxHashMap::default(),
             running: FuturesUnordered::new(),
@@ -101,29 +122,56 @@ impl<'a, F: Datagrams> Counts<'a, F> {
             (state.inbox, state.sending) = (None, None);
         }
         let work = match step {
-            Some(Step::Listen(order)) => listen(self.fabric, port, order).boxed(),
+            Some(Step::Listen(order)) => {
+                let raised = self.raised.clone();
+                listen(
+                    self.fabric,
+                    order,
+                    Alarm {
+                        count,
+                        port,
+                        raised,
+                    },
+                )
+                .boxed()
+            }
             Some(Step::Send(order)) => {
-                let (sending, stop) = oneshot::channel();
+                let (sending, asks) = mpsc::unbounded_channel();
                 state.sending = Some(sending);
                 send(
                     self.fabric,
                     port,
                     state.outbox.take().unwrap_or_default(),
                     order,
-                    stop,
+                    asks,
                 )
                 .boxed()
             }
             Some(Step::Collect(order)) => collect(self.fabric, state.inbox.take(), order).boxed(),
+            Some(Step::Progress(_)) => {
+                let (ask, answer) = oneshot::channel();
+                let _ = state.sending.as_ref().map(|sending| sending.send(ask));
+                answer
+                    .map(|sent| Done::Progress(sent.unwrap_or_default()))
+                    .boxed()
+            }
+            Some(Step::Peek(Collect { sent })) => match &state.inbox {
+                Some(inbox) => self.fabric.peek(inbox, sent).map(Done::Peeked).boxed(),
+                None => std::future::ready(Done::Peeked(Interim::default())).boxed(),
+            },
             Some(Step::Stop(_)) | None => return state.sending = None,
         };
         self.running
             .push(work.map(move |done| (count, port, done)).boxed());
     }
 
-    /// Waits for a step to end. `None` if none is under way.
+    /// Waits for a step to end, or for an alarm.
     pub async fn finish_next(&mut self) -> Option<()> {
-        let (count, port, done) = self.running.next().await?;
+        let (count, port, done) = tokio::select! {
+            biased;
+            Some(next) = self.running.next() => next,
+            Some((count, port)) = self.alarms.recv() => (count, port, Done::Alarm),
+        };
         let state = self.ports.get_mut(&port)?;
         let answer = match done {
             Done::Listening(outcome) => {
@@ -141,6 +189,9 @@ impl<'a, F: Datagrams> Counts<'a, F> {
                 Answer::Sent(sent)
             }
             Done::Collected(tallies) => Answer::Tallies(tallies),
+            Done::Progress(sent) => Answer::Progress(sent),
+            Done::Peeked(interim) => Answer::Interim(interim),
+            Done::Alarm => Answer::Alarm(true),
         };
         self.replies.push(CountReply {
             count,

@@ -1,9 +1,15 @@
+use crate::Alarm;
+use futures_util::future::BoxFuture;
 use rdmatrix_proto::{
-    Address, Endpoint, Failure, HostFacts, Listen, Reading, Reason, Route, SendFlows, Sent, Side,
-    Spec, Stage, Tally,
+    Address, Endpoint, Failure, HostFacts, Interim, Listen, Reading, Reason, Route, SendFlows,
+    Sent, Side, Spec, Stage, Tally,
 };
+use tokio::sync::{mpsc, oneshot};
 
 pub type Outcome<T> = Result<T, Failure>;
+
+/// Each asks a sender what it has sent so far. When they end, so does the sending.
+pub type Asks = mpsc::UnboundedReceiver<oneshot::Sender<Sent>>;
 
 /// One piece of traffic from a connection's source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,11 +43,12 @@ pub trait Datagrams: Sync {
     /// What a port keeps from count to count, so that its flows keep their ways.
     type Outbox: Default + Send + 'static;
 
-    /// Gives the queue pair's number too.
+    /// Gives the queue pair's number too. Only a standing count raises the alarm.
     fn listen(
         &self,
         port: u32,
         order: Listen,
+        alarm: Alarm,
     ) -> impl Future<Output = Outcome<(Self::Inbox, u32)>> + Send;
 
     fn send_flows(
@@ -49,8 +56,11 @@ pub trait Datagrams: Sync {
         port: u32,
         outbox: &mut Self::Outbox,
         order: SendFlows,
-        stop: impl Future<Output = ()> + Send,
+        asks: Asks,
     ) -> impl Future<Output = Outcome<Sent>> + Send;
+
+    /// As `collect`, for what has come since the last call. The inbox goes on counting.
+    fn peek(&self, inbox: &Self::Inbox, sent: Vec<u32>) -> BoxFuture<'static, Interim>;
 
     /// `sent` has a figure for each of the inbox's flows.
     fn collect(

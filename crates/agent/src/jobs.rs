@@ -346,7 +346,6 @@ impl<'a, F: Fabric> Jobs<'a, F> {
         FromAgent {
             replies: std::mem::take(&mut self.replies),
             facts: self.facts.take(),
-            log: crate::log::take(),
             ..FromAgent::default()
         }
     }

@@ -14,7 +14,8 @@ pub mod transport;
 mod turns;
 mod verbs;
 
-pub use fabric::{Arrival, Datagrams, Fabric, Outcome, Transfer};
+pub use counts::Alarm;
+pub use fabric::{Arrival, Asks, Datagrams, Fabric, Outcome, Transfer};
 pub use neighbours::Neighbours;
 pub use session::{Ended, serve};
 pub use verbs::VerbsFabric;

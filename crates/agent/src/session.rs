@@ -40,11 +40,13 @@ fn obey<F: Fabric>(jobs: &mut Jobs<'_, F>, counts: &mut Counts<'_, F>, message: 
 }
 
 /// Serves one coordinator until it ends the stream. All that was opened is freed on return.
-pub async fn serve<F: Fabric>(fabric: &F, channel: Channel, host: &str) -> Result<(), Ended> {
+pub async fn serve<F: Fabric>(fabric: &F, channel: Channel, hello: Hello) -> Result<(), Ended> {
     // Unbounded, so that this loop never waits on the coordinator. Each message answers one of its own.
     let (up, outbound) = mpsc::unbounded_channel();
+    // The process has one log, and a run's folder has to get all of it.
+    let takes_log = !hello.is_for_watch;
     let _ = up.send(FromAgent {
-        hello: Some(Hello::of(host)),
+        hello: Some(hello),
         ..Default::default()
     });
     let mut client = CoordinatorClient::new(channel);
@@ -69,7 +71,10 @@ pub async fn serve<F: Fabric>(fabric: &F, channel: Channel, host: &str) -> Resul
         tokio::select! {
             biased;
             Some(()) = jobs.finish_next() => {}
-            Some(()) = counts.finish_next() => must_answer = true,
+            Some(()) = counts.finish_next() => {
+                while counts.finish_next().now_or_never().is_some() {}
+                must_answer = true;
+            }
             message = inbound.message() => {
                 let Some(message) = message.map_err(Ended::Broken)? else { return Ok(()) };
                 (silent_ticks, must_answer) = (0, message.ping);
@@ -91,6 +96,11 @@ pub async fn serve<F: Fabric>(fabric: &F, channel: Channel, host: &str) -> Resul
             // If the stream is gone, the next read says why.
             let _ = up.send(FromAgent {
                 counts: std::mem::take(&mut counts.replies),
+                log: if takes_log {
+                    crate::log::take()
+                } else {
+                    Vec::new()
+                },
                 ..jobs.take_message()
             });
         } else if has_replies && !is_lingering {

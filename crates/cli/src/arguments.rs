@@ -2,12 +2,27 @@
 
 use crate::commands::{
     agent, certs, check, diff, generate, import, inventory, merge, pair, plan, rping, run, serve,
-    stored, topology,
+    stored, topology, watch,
 };
 use clap::{Parser, Subcommand};
 
 const EXIT_STATUS: &str = "Exit status of run, check, import, merge and gate: 0 pass, 1 fail, 2 bad usage or input, 3 incomplete, \
     4 a failure of the tool itself.";
+
+const MORE_OPTIONS: &str = "--help has all the options. Exit status: 0 pass, 1 fail, 2 bad input, 3 incomplete, 4 the tool failed.";
+const EXIT_STATUS_OF_WATCH: &str = "Exit status with --for: 0 all hosts were good at the end and no error was open, 1 an error was open, \
+    3 some host is untested. Without --for it is 0. Always: 2 bad usage or input, 4 a failure of the tool itself.";
+
+/// The options that most runs need.
+const IN_SHORT_HELP: [&str; 14] = [
+    "out", "resume", "retest", "policy", "json", "quiet", "hosts", "hostfile", "exclude",
+    "devices", "topology", "rsh", "simulate", "verbose",
+];
+
+fn keep_help_short(option: clap::Arg) -> clap::Arg {
+    let is_rare = !IN_SHORT_HELP.contains(&option.get_id().as_str());
+    option.hide_short_help(is_rare)
+}
 
 /// Finds out which RDMA ports reach which, in which direction, how fast, and what to repair
 #[derive(Parser)]
@@ -23,8 +38,11 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Test every ordered pair of ports, and write the matrix and the findings
-    #[command(after_help = EXIT_STATUS)]
+    #[command(after_help = MORE_OPTIONS, after_long_help = EXIT_STATUS, mut_args = keep_help_short)]
     Run(Box<run::Options>),
+    /// Keep probing at a low rate beside production, and report incidents
+    #[command(after_help = EXIT_STATUS_OF_WATCH)]
+    Watch(Box<watch::Options>),
     /// Show a run's cells, rounds, time and memory, without traffic
     Plan(Box<plan::Options>),
     /// Judge this host alone, by its facts and by RDMA through each of its ports

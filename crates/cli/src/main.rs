@@ -25,6 +25,7 @@ const TOOL_FAILED: u8 = 4;
 fn dispatch(command: Command) -> Outcome {
     match command {
         Command::Run(options) => commands::run::run(*options),
+        Command::Watch(options) => commands::watch::watch(&options),
         Command::Plan(options) => commands::plan::plan(&options),
         Command::Check(options) => commands::check::check(&options),
         Command::Inventory(options) => commands::inventory::inventory(&options),

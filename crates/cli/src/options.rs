@@ -143,8 +143,8 @@ impl Launch {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Paths and traffic")]
-pub struct Traffic {
+#[command(next_help_heading = "Addresses and classes")]
+pub struct Paths {
     /// Use the addresses in this subnet or on this interface, such as 10.1.0.0/16 or 'eth*.100'
     #[arg(long, value_name = "NETWORKS", value_delimiter = ',', value_parser = network)]
     pub network: Vec<String>,
@@ -160,7 +160,22 @@ pub struct Traffic {
     /// The service level
     #[arg(long, visible_alias = "sl", value_name = "N", value_parser = number::<15>)]
     pub service_level: Option<u32>,
-    /// Use this flow label on every cell, instead of a different one for each pair
+}
+
+impl Paths {
+    pub fn apply(&self, settings: &mut Settings) {
+        (settings.gid_index, settings.pkey) = (self.gid_index, self.pkey);
+        settings.traffic_class = self.traffic_class.unwrap_or_default();
+        settings.traffic_class_named = self.traffic_class.is_some();
+        settings.networks.clone_from(&self.network);
+        settings.service_level = self.service_level.unwrap_or_default();
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Traffic")]
+pub struct Traffic {
+    /// Send every cell by this one flow label, to repeat a failure of one way through the fabric [default: one for each pair]
     #[arg(long, value_name = "N", value_parser = number::<0xf_ffff>)]
     pub flow_label: Option<u32>,
     /// Bytes in a message [default: 64K]
@@ -169,7 +184,7 @@ pub struct Traffic {
     /// The most messages in flight on a queue pair [default: 128]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::DEPTH)))]
     pub depth: Option<u32>,
-    /// Queue pairs for each bandwidth cell [default: 16 on a bond, 4 on RoCE cards and from 400 Gb/s, else 1]
+    /// Queue pairs for each bandwidth cell. Raise it if one cell does not fill its link [default: 16 on a bond, 4 on RoCE cards and from 400 Gb/s, else 1]
     #[arg(long, visible_alias = "queue-pairs", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::QUEUE_PAIRS)))]
     pub qps: Option<u32>,
     /// How long each bandwidth cell sends [default: 100ms]
@@ -177,6 +192,8 @@ pub struct Traffic {
     pub duration: Option<Duration>,
     #[command(flatten)]
     pub memory: Memory,
+    #[command(flatten)]
+    pub paths: Paths,
 }
 
 #[derive(Args)]
@@ -206,33 +223,23 @@ impl Memory {
 
 impl Traffic {
     pub fn settings(&self) -> Settings {
-        Settings {
+        let mut settings = Settings {
             probes: rdmatrix_plan::settings::default_probes(),
-            gid_index: self.gid_index,
-            pkey: self.pkey,
-            traffic_class: self.traffic_class.unwrap_or_default(),
-            traffic_class_named: self.traffic_class.is_some(),
-            networks: self.network.clone(),
-            service_level: self.service_level.unwrap_or_default(),
             flow_label: self.flow_label,
             size: self.size.unwrap_or_default(),
             depth: self.depth.unwrap_or_default(),
             queue_pairs: self.qps.unwrap_or_default(),
             duration_us: self.duration.unwrap_or_default().as_micros() as u64,
             ..self.memory.settings()
-        }
+        };
+        self.paths.apply(&mut settings);
+        settings
     }
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "What to test")]
-pub struct Scope {
-    /// Of reach, rping, write-bw, read-bw, send-bw, latency and loss [default: reach,rping,write-bw,loss]
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = probe)]
-    pub probes: Vec<Probe>,
-    /// Move this much in each bandwidth cell, instead of sending for a time
-    #[arg(long, value_name = "SIZE", value_parser = input::size, conflicts_with = "duration")]
-    pub bytes: Option<u64>,
+#[command(next_help_heading = "Ports and rails")]
+pub struct Ports {
     /// Test only these ports, such as 'mlx5_*,hfi1_0:1' or 'gpu07/mlx5_2'
     #[arg(long, value_name = "PATTERNS")]
     pub devices: Vec<String>,
@@ -245,53 +252,82 @@ pub struct Scope {
     /// The ports of one rail. Give it once for each rail [default: by kind of card, and place in the host]
     #[arg(long, value_name = "PATTERNS")]
     pub rail: Vec<String>,
-    /// Also test between rails
-    #[arg(long)]
-    pub cross_rail: bool,
-    /// Let no host send and receive at once. It takes twice the rounds
-    #[arg(long)]
-    pub half_duplex: bool,
-    /// The most host pairs that measure bandwidth at once
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    pub max_flows: Option<u32>,
-    /// Test each port both ways with K peers, instead of all
-    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..))]
-    pub sample: Option<u32>,
-    /// Hosts in production to admit the others against. Only the others count in the verdict
-    #[arg(long, value_name = "EXPR")]
-    pub reference: Vec<String>,
-    /// Cap each cell's traffic at this rate, and judge its reading against the cap
-    #[arg(long, value_name = "X", value_parser = rate)]
-    pub max_gbps: Option<f64>,
-    /// Path coverage: try each cell over N flows, to find one bad link among many
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=1024))]
-    pub flows: Option<u32>,
-    /// After the matrix, load each port from K senders at once
-    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(2..=256))]
-    pub incast: Option<u32>,
-    /// After the matrix, repeat the probes for this long, and note what comes and goes
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    pub soak: Option<Duration>,
-    /// A cell that reads less is slow
-    #[arg(long, value_name = "X", value_parser = rate)]
-    pub min_gbps: Option<f64>,
+}
+
+impl Ports {
+    pub fn apply(&self, settings: &mut Settings) {
+        settings.devices.clone_from(&self.devices);
+        settings.excluded_devices.clone_from(&self.exclude_devices);
+        settings.included_devices.clone_from(&self.include_devices);
+        settings.rails.clone_from(&self.rail);
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Switches and cables")]
+pub struct FabricFiles {
     /// The fabric's switches, in a file that `rdmatrix topology` reads, so that a finding can name one
     #[arg(long, value_name = "FILE")]
     pub topology: Option<PathBuf>,
     /// InfiniBand forwarding tables, so that a finding can name a cable: dump_fts's output, opensm-lfts.dump, or a folder of ibroute's
     #[arg(long, value_name = "PATH", requires = "topology")]
     pub routes: Option<PathBuf>,
-    /// Test only enough cells to cross every port and cable, and to tell them apart
-    #[arg(long, requires = "routes", conflicts_with_all = ["sample", "reference", "cross_rail"])]
-    pub cover: bool,
     /// The cabling plan to compare with: a CSV, UFM's NDT file, or topology.dot. Give it once for each file
     #[arg(long, value_name = "FILE")]
     pub cabling: Vec<PathBuf>,
 }
 
-impl Scope {
+#[derive(Args)]
+#[command(next_help_heading = "What to test")]
+pub struct Scope {
+    /// Of reach, rping, write-bw, read-bw, send-bw, latency and loss [default: reach,rping,write-bw,loss]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = probe)]
+    pub probes: Vec<Probe>,
+    /// Move this much in each bandwidth cell, instead of sending for a time
+    #[arg(long, value_name = "SIZE", value_parser = input::size, conflicts_with = "duration")]
+    pub bytes: Option<u64>,
+    /// Also test between rails
+    #[arg(long)]
+    pub cross_rail: bool,
+    /// Test each port both ways with K peers, instead of all. For a fleet that is too large for all pairs
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..))]
+    pub sample: Option<u32>,
+    /// Hosts in production to admit the others against. Only the others count in the verdict
+    #[arg(long, value_name = "EXPR")]
+    pub reference: Vec<String>,
+    /// A cell that reads less is slow
+    #[arg(long, value_name = "X", value_parser = rate)]
+    pub min_gbps: Option<f64>,
+    /// Test only enough cells to cross every port and cable. On InfiniBand with --routes, use it instead of --sample
+    #[arg(long, requires = "routes", conflicts_with_all = ["sample", "reference", "cross_rail"])]
+    pub cover: bool,
+    /// Connect each cell over N flow labels, to find a dead cable where neither traces nor --routes show the cables
+    #[arg(help_heading = "Testing harder", long, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=1024))]
+    pub flows: Option<u32>,
+    /// After the matrix, load each port from K senders at once
+    #[arg(help_heading = "Testing harder", long, value_name = "K", value_parser = clap::value_parser!(u32).range(2..=256))]
+    pub incast: Option<u32>,
+    /// After the matrix, repeat the probes for this long, and note what comes and goes
+    #[arg(help_heading = "Testing harder", long, value_name = "TIME", value_parser = duration)]
+    pub soak: Option<Duration>,
+    /// Let no host send and receive at once. It takes twice the rounds
+    #[arg(help_heading = "Sparing a fabric that is in use", long)]
+    pub half_duplex: bool,
+    /// The most host pairs that measure bandwidth at once. Lower it to put less load on the spines
+    #[arg(help_heading = "Sparing a fabric that is in use", long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_flows: Option<u32>,
+    /// Cap each cell's traffic at this rate, and judge its reading against the cap
+    #[arg(help_heading = "Sparing a fabric that is in use", long, value_name = "X", value_parser = rate)]
+    pub max_gbps: Option<f64>,
+    #[command(flatten)]
+    pub ports: Ports,
+    #[command(flatten)]
+    pub fabric: FabricFiles,
+}
+
+impl FabricFiles {
     /// Each file that is given takes the place of the one in the settings. Routes go with their topology.
-    pub fn read_fabric_files(&self, settings: &mut Settings) -> Result<(), InputError> {
+    pub fn read(&self, settings: &mut Settings) -> Result<(), InputError> {
         if let Some(path) = &self.topology {
             let (text, topology) = input::load(path, Topology::parse)?;
             let routes = self
@@ -406,10 +442,6 @@ impl Measurement {
                 scope.probes.iter().map(|probe| (*probe).into()).collect()
             },
             bytes: scope.bytes.unwrap_or_default(),
-            devices: scope.devices.clone(),
-            excluded_devices: scope.exclude_devices.clone(),
-            included_devices: scope.include_devices.clone(),
-            rails: scope.rail.clone(),
             cross_rail: scope.cross_rail,
             half_duplex: scope.half_duplex,
             max_flows: scope.max_flows.unwrap_or_default(),
@@ -421,7 +453,20 @@ impl Measurement {
             min_gbps: scope.min_gbps,
             ..base
         };
-        scope.read_fabric_files(&mut settings)?;
+        scope.ports.apply(&mut settings);
+        scope.fabric.read(&mut settings)?;
+        self.hosts.choose(&scope.reference, launch, settings)
+    }
+}
+
+impl Hosts {
+    /// Adds the hosts, those of --reference, and how their agents are started.
+    pub fn choose(
+        &self,
+        references: &[String],
+        launch: &Launch,
+        mut settings: Settings,
+    ) -> Result<Settings, InputError> {
         let mut implied = launch.apply(&mut settings)?;
         if launch.simulate.is_some() {
             rdmatrix_sim::World::of(&settings)?;
@@ -432,23 +477,25 @@ impl Measurement {
             None
         };
         implied.extend(allocated.iter().flatten().cloned());
-        if !self.hosts.are_given() && implied.is_empty() {
+        if !self.are_given() && implied.is_empty() {
             return Err(InputError::new("no hosts: give --hosts or --hostfile"));
         }
-        let reference = list("--reference", &scope.reference)?;
-        settings.hosts = self.hosts.listed(&implied)?;
-        let excluded = list("--exclude", &self.hosts.exclude)?;
-        if let Some(both) = settings.hosts.iter().find(|name| {
-            reference.contains(name) && !excluded.contains(name) && self.hosts.are_given()
-        }) {
+        let reference = list("--reference", references)?;
+        settings.hosts = self.listed(&implied)?;
+        let excluded = list("--exclude", &self.exclude)?;
+        if let Some(both) = settings
+            .hosts
+            .iter()
+            .find(|name| reference.contains(name) && !excluded.contains(name) && self.are_given())
+        {
             return Err(InputError::new(format!(
                 "{both} is both a host under test and a reference host"
             )));
         }
         settings.hosts.retain(|name| !reference.contains(name));
         settings.reference_hosts = reference.into_names();
-        exclude(&mut settings, &self.hosts.exclude)?;
-        if settings.reference_hosts.is_empty() && !scope.reference.is_empty() {
+        exclude(&mut settings, &self.exclude)?;
+        if settings.reference_hosts.is_empty() && !references.is_empty() {
             return Err(InputError::new("--reference names no host"));
         }
         read_environment(&mut settings);

@@ -12,9 +12,12 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 const PING: Duration = Duration::from_secs(2);
+/// A watch asks its agents anyway before it believes a fault. An agent waits 30 s for a word.
+const PING_IN_A_WATCH: Duration = Duration::from_secs(20);
 /// A ping that takes this long means that the agent, or its host, stood still.
 const STALL: Duration = Duration::from_secs(2);
-const SILENCE: Duration = Duration::from_secs(10);
+/// An agent is lost if a ping stays unanswered for this long.
+const SILENCE: Duration = Duration::from_secs(8);
 /// Reading sysfs blocks if a card's firmware hangs.
 const FACTS: Duration = Duration::from_secs(30);
 /// The pauses before each new try at a lost agent. The later ones give a host time to reboot.
@@ -23,6 +26,9 @@ const RELAUNCHES: [Duration; 3] = [
     Duration::from_secs(15),
     Duration::from_secs(120),
 ];
+
+/// A watch never gives up. Its pauses begin as the first of those, and double up to this.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// A stream's buffers stay as large as its largest message, so one with this many bytes of routes and peers is full.
 const FULL_MESSAGE_BYTES: usize = 4 << 10;
@@ -47,6 +53,10 @@ struct Agent {
     to: Option<Outbound>,
     /// It has given its facts, and so takes jobs.
     ready: bool,
+    /// When it did.
+    admitted: Duration,
+    /// How long its launch was put off.
+    pause: Duration,
     /// The next message.
     orders: Vec<Order>,
     order_bytes: usize,
@@ -91,6 +101,7 @@ pub struct Fleet {
     pub reply_linger: Duration,
     /// While it is set, each agent gets a message at least this often.
     pub heartbeat: Option<Duration>,
+    pub is_of_watch: bool,
     /// Time during which the coordinator was running. If it is suspended or busy, no agent is blamed for the gap.
     pub now: Duration,
 }
@@ -138,6 +149,7 @@ impl Fleet {
             urgent: Vec::new(),
             reply_linger: Duration::ZERO,
             heartbeat: None,
+            is_of_watch: false,
             now: Duration::ZERO,
         };
         HostId::all(fleet.names.len()).for_each(|host| fleet.launch(host, Duration::ZERO));
@@ -152,6 +164,7 @@ impl Fleet {
         );
         let agent = &mut self.agents[host.index()];
         let incarnation = agent.incarnation;
+        agent.pause = pause;
         agent.task = Some(tokio::spawn(async move {
             if !pause.is_zero() {
                 sleep(pause).await;
@@ -174,12 +187,17 @@ impl Fleet {
         }));
     }
 
-    /// Ends an agent. One that had worked is tried again, a few times.
+    /// Ends an agent. In a run, one that had worked is tried again, a few times.
     pub fn dismiss(&mut self, host: HostId) {
         let agent = &mut self.agents[host.index()];
-        let pause = RELAUNCHES
-            .get(agent.incarnation)
-            .filter(|_| agent.ready || agent.incarnation > 0);
+        let pause = if !self.is_of_watch {
+            let pause = RELAUNCHES.get(agent.incarnation).copied();
+            pause.filter(|_| agent.ready || agent.incarnation > 0)
+        } else if agent.ready && self.now - agent.admitted > LONGEST_PAUSE {
+            Some(RELAUNCHES[0])
+        } else {
+            Some((2 * agent.pause).clamp(RELAUNCHES[0], LONGEST_PAUSE))
+        };
         agent.task.take().inspect(|task| task.abort());
         *agent = Agent {
             incarnation: agent.incarnation + 1,
@@ -187,7 +205,7 @@ impl Fleet {
             ..Agent::default()
         };
         if let Some(pause) = pause {
-            self.launch(host, *pause);
+            self.launch(host, pause);
         }
     }
 
@@ -220,7 +238,8 @@ impl Fleet {
     }
 
     pub fn admit(&mut self, host: HostId) {
-        self.agents[host.index()].ready = true;
+        let agent = &mut self.agents[host.index()];
+        (agent.ready, agent.admitted) = (true, self.now);
     }
 
     pub fn is_ready(&self, host: HostId) -> bool {
@@ -340,13 +359,18 @@ impl Fleet {
     pub fn tick(&mut self, elapsed: Duration) -> Vec<(HostId, String)> {
         self.now += elapsed.min(Duration::from_millis(250));
         let (now, mut overdue) = (self.now, Vec::new());
+        let ping = if self.is_of_watch {
+            PING_IN_A_WATCH
+        } else {
+            PING
+        };
         for (host, agent) in HostId::all(self.agents.len())
             .zip(&mut self.agents)
             .filter(|(_, agent)| agent.to.is_some())
         {
             if agent.awaits_pong && now - agent.pinged > STALL {
                 agent.stalled = Some(now);
-            } else if !agent.awaits_pong && now - agent.heard >= PING {
+            } else if !agent.awaits_pong && now - agent.heard >= ping {
                 (
                     agent.awaits_pong,
                     agent.pinged,
@@ -360,10 +384,10 @@ impl Fleet {
             {
                 agent.flush_at = Some(now);
             }
-            if now - agent.heard > SILENCE {
+            if now - agent.heard > ping + SILENCE {
                 overdue.push((
                     host,
-                    format!("it did not answer for {} s", SILENCE.as_secs()),
+                    format!("it did not answer for {} s", (ping + SILENCE).as_secs()),
                 ));
             } else if agent.facts_asked.is_some_and(|asked| now - asked > FACTS) {
                 overdue.push((

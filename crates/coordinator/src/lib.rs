@@ -17,7 +17,7 @@ pub mod tls;
 
 pub use engine::Progress;
 pub use memory::memory;
-pub use phases::{RunContext, conduct, pair, survey};
+pub use phases::{RunContext, conduct, pair, survey, watch};
 pub use recorder::Recorder;
 
 use rdmatrix_text::InputError;

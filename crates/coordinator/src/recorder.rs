@@ -156,6 +156,26 @@ impl Recorder {
         Arc::get_mut(&mut self.run).expect("nothing else holds the run")
     }
 
+    /// For a watch, which has no journal and forgets.
+    pub(crate) fn window(&mut self) -> &mut Run {
+        assert!(
+            self.journal.is_none(),
+            "a stored run changes only by records"
+        );
+        self.run_mut()
+    }
+
+    /// Makes a watch's clock show this time now, or less.
+    pub(crate) fn set_clock_back(&mut self, shown: Duration) {
+        let zero = Moment(
+            self.now()
+                .0
+                .saturating_sub(self.epoch.0.0 + shown.as_millis() as u32),
+        );
+        self.epoch.1 += zero.since(Moment(0));
+        self.window().set_clock_back(zero);
+    }
+
     pub fn run(&self) -> &Run {
         &self.run
     }

@@ -2,7 +2,7 @@
 //!
 //! A module uses only those before it in this order, which a test checks:
 //! issue, trials, routes, networks, thresholds, grade, observe, hypothesis, loss, cables, search, checks, causes, suspects,
-//! merge, verdict, advice, words, cable_table, tested, assessment, follow_up, pair.
+//! merge, verdict, advice, words, cable_table, tested, assessment, follow_up, pair, watch.
 
 mod advice;
 mod assessment;
@@ -26,6 +26,7 @@ mod tested;
 mod thresholds;
 mod trials;
 mod verdict;
+pub mod watch;
 mod words;
 
 pub use assessment::{
@@ -49,4 +50,4 @@ pub use thresholds::{Floor, SHARE_OF_CEILING, Thresholds};
 pub use trials::Coverage;
 pub use verdict::watch::watched;
 pub use verdict::{HostStatus, Verdict};
-pub use words::Finding;
+pub use words::{Finding, TimeSpan};

@@ -40,6 +40,25 @@ impl Silence {
 }
 
 impl Tally {
+    /// A standing count raises an alarm for this many lost datagrams, but no sooner than this after it was last read.
+    pub const ALARMING_LOSS: u32 = 8;
+    pub const BETWEEN_ALARMS_OF_LOSS: Duration = Duration::from_secs(10);
+
+    /// Takes out a silence that has not ended, and its datagrams.
+    pub fn drop_open_silence(&mut self) {
+        if let Some(open) = self.silences.pop_if(|last| last.ended_ms.is_none()) {
+            self.counted -= open.missing;
+            self.lost -= open.missing;
+        }
+    }
+
+    /// Adds what a later reading of the same flow has.
+    pub fn append(&mut self, later: Self) {
+        self.counted = self.counted.saturating_add(later.counted);
+        self.lost = self.lost.saturating_add(later.lost);
+        self.silences.extend(later.silences);
+    }
+
     /// Whether its figures can be those of a flow of which so many datagrams were sent.
     pub fn is_sound(&self, sent: u32) -> bool {
         let missing = self.silences.iter().map(|own| u64::from(own.missing));

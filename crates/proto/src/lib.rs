@@ -38,6 +38,7 @@ impl Hello {
             version: VERSION.to_owned(),
             host: host.to_owned(),
             schema: crc32fast::hash(DESCRIPTORS),
+            is_for_watch: false,
         }
     }
 }

@@ -21,6 +21,7 @@ mod row;
 pub mod settings;
 pub mod summary;
 mod text;
+pub mod watch;
 
 use port_figures::PortFigures;
 use rdmatrix_diagnose::{Assessment, HostStatus};
@@ -52,6 +53,16 @@ fn write_file(
             error.kind(),
             format!("cannot write {}: {error}", path.display()),
         )
+    })
+}
+
+fn write_hosts(folder: &Path, name: &str, folded: &str) -> io::Result<()> {
+    write_file(folder, name, |output| {
+        if folded.is_empty() {
+            Ok(())
+        } else {
+            writeln!(output, "{folded}")
+        }
     })
 }
 
@@ -138,14 +149,7 @@ pub fn write_all(assessment: &Assessment<'_>, folder: &Path) -> io::Result<()> {
         ("bad-hosts.txt", assessment.hosts(HostStatus::Bad)),
         ("repair-hosts.txt", assessment.repair_hosts()),
     ] {
-        let folded = rdmatrix_hostlist::fold(names);
-        write_file(folder, name, |output| {
-            if folded.is_empty() {
-                Ok(())
-            } else {
-                writeln!(output, "{folded}")
-            }
-        })?;
+        write_hosts(folder, name, &rdmatrix_hostlist::fold(names))?;
     }
     write_file(folder, "findings.csv", |output| {
         punch_list::write(assessment, output)

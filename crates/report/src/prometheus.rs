@@ -7,30 +7,37 @@ use rdmatrix_run::{PortId, Run};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-struct Metrics<W> {
-    out: W,
-    fabric: &'static str,
+pub(crate) struct Metrics<W> {
+    pub out: W,
+    pub fabric: &'static str,
 }
 
-type Labels<'a> = Vec<(&'static str, &'a str)>;
+pub(crate) type Labels<'a> = Vec<(&'static str, &'a str)>;
 
 impl<W: Write> Metrics<W> {
-    fn gauge<'a>(
+    /// A counter if its name ends in `_total`, and otherwise a gauge.
+    pub fn family<'a>(
         &mut self,
         name: &str,
         help: &str,
         series: impl IntoIterator<Item = (Labels<'a>, f64)>,
     ) -> io::Result<()> {
+        let kind = if name.ends_with("_total") {
+            "counter"
+        } else {
+            "gauge"
+        };
         writeln!(
             self.out,
-            "# HELP rdmatrix_{name} {help}\n# TYPE rdmatrix_{name} gauge"
+            "# HELP rdmatrix_{name} {help}\n# TYPE rdmatrix_{name} {kind}"
         )?;
         for (labels, value) in series {
-            // Control characters are gone from all text, so only these two need an escape.
             let label = |(key, text): &(&str, &str)| {
                 format!(
                     ",{key}=\"{}\"",
-                    text.replace('\\', "\\\\").replace('"', "\\\"")
+                    text.replace('\\', "\\\\")
+                        .replace('"', "\\\"")
+                        .replace('\n', "\\n")
                 )
             };
             writeln!(
@@ -44,7 +51,11 @@ impl<W: Write> Metrics<W> {
     }
 }
 
-fn port_labels<'a>(run: &'a Run, port: PortId, more: &[(&'static str, &'a str)]) -> Labels<'a> {
+pub(crate) fn port_labels<'a>(
+    run: &'a Run,
+    port: PortId,
+    more: &[(&'static str, &'a str)],
+) -> Labels<'a> {
     let own = [
         ("host", run.host_of(port).name.as_str()),
         ("port", run.port(port).name.as_str()),
@@ -74,12 +85,12 @@ fn by_direction<'a>(
 
 fn of_ports(run: &Run, figures: &PortFigures, metrics: &mut Metrics<impl Write>) -> io::Result<()> {
     let of_probe = |all: &Bandwidth| by_direction(run, &all.own, &[("probe", all.probe.name())]);
-    metrics.gauge(
+    metrics.family(
         "port_bandwidth_bytes_per_second",
         "What a port moves with its better peers.",
         figures.bandwidths.iter().flat_map(of_probe),
     )?;
-    metrics.gauge(
+    metrics.family(
         "port_least_write_bytes_per_second",
         "The lowest write-bw reading of a port's cells, which may be a peer's fault.",
         by_direction(run, figures.of_writes().map_or(&[], |all| &all.least), &[]),
@@ -88,13 +99,13 @@ fn of_ports(run: &Run, figures: &PortFigures, metrics: &mut Metrics<impl Write>)
         let series = |port| Some((port_labels(run, port, &[]), value(port)?));
         run.port_ids().filter_map(series).collect()
     };
-    metrics.gauge(
+    metrics.family(
         "port_link_bytes_per_second",
         "A port's link rate, less line coding.",
         each_port(&|port| run.facts(port)?.link_gbps().map(bytes_per_second)),
     )?;
     let is_up = |port| run.facts(port).is_some_and(|facts| facts.is_active());
-    metrics.gauge(
+    metrics.family(
         "port_active",
         "1 if the port was active, and 0 if it was down or missing.",
         each_port(&|port| {
@@ -105,7 +116,7 @@ fn of_ports(run: &Run, figures: &PortFigures, metrics: &mut Metrics<impl Write>)
         }),
     )?;
     let round_trips = &figures.round_trip_us;
-    metrics.gauge(
+    metrics.family(
         "port_latency_seconds",
         "The median round trip of a port's cells.",
         each_port(&|port| Some((f64::from(round_trips[port.index()]?) * 1e3).round() / 1e9)),
@@ -114,7 +125,7 @@ fn of_ports(run: &Run, figures: &PortFigures, metrics: &mut Metrics<impl Write>)
         let series = move |(name, rise)| (port_labels(run, port, &[("name", name)]), rise as f64);
         run.counter_rises(port).into_iter().map(series)
     };
-    metrics.gauge(
+    metrics.family(
         "port_error_rise",
         "How far each of a port's error, retry and congestion counters rose in the run, if it did.",
         run.port_ids().flat_map(rises),
@@ -138,17 +149,17 @@ pub fn write(
             f64::from(*own == summary.verdict),
         )
     });
-    metrics.gauge(
+    metrics.family(
         "verdict",
         "1 for the run's verdict, and 0 for the others.",
         verdicts,
     )?;
-    metrics.gauge(
+    metrics.family(
         "run_start_timestamp_seconds",
         "When the run began.",
         [(Vec::new(), run.started as f64)],
     )?;
-    metrics.gauge(
+    metrics.family(
         "phase_duration_seconds",
         "How long each phase took.",
         summary
@@ -156,7 +167,7 @@ pub fn write(
             .iter()
             .map(|(name, time)| (vec![("phase", *name)], *time)),
     )?;
-    metrics.gauge(
+    metrics.family(
         "cells",
         "Cells, by status.",
         summary
@@ -171,7 +182,7 @@ pub fn write(
             .entry((finding.severity.name(), finding.cause.name()))
             .or_default() += 1.0
     });
-    metrics.gauge(
+    metrics.family(
         "findings",
         "Findings, by severity and cause.",
         findings.into_iter().map(|((severity, cause), count)| {
@@ -190,7 +201,7 @@ pub fn write(
                     )
                 })
             });
-    metrics.gauge(
+    metrics.family(
         "host_standing",
         "1 for the host's standing, and 0 for the others.",
         host_statuses,

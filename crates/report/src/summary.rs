@@ -114,47 +114,49 @@ pub struct Event {
     pub detail: String,
 }
 
-fn event(run: &Run, event: &SoakEvent) -> Event {
-    let port = run.full_name(PortId(event.port));
-    let cell = format!("{port} -> {}", run.full_name(PortId(event.destination)));
-    let (change, subject, detail) = match event.change() {
-        Change::CellFailed => (
-            "cell-failed",
-            cell,
-            event.failure.unwrap_or_default().to_string(),
-        ),
-        Change::CellRecovered => ("cell-recovered", cell, "passes again".to_owned()),
-        Change::PortDown => ("port-down", port, "went down".to_owned()),
-        Change::PortUp => ("port-up", port, "came up".to_owned()),
-        Change::CounterRose => (
-            "counter-rose",
-            port,
-            format!("{} +{}", event.counter, event.amount),
-        ),
-        Change::HostAway => (
-            "host-away",
-            run.host_of(PortId(event.port)).name.clone(),
-            "has no agent".to_owned(),
-        ),
-        Change::SoakEnded => (
-            "soak-ended",
-            "the soak".to_owned(),
-            format!(
-                "ended after {}",
-                words::count(event.amount as usize, "sweep")
+impl Event {
+    pub fn of(run: &Run, event: &SoakEvent) -> Self {
+        let port = run.full_name(PortId(event.port));
+        let cell = format!("{port} -> {}", run.full_name(PortId(event.destination)));
+        let (change, subject, detail) = match event.change() {
+            Change::CellFailed => (
+                "cell-failed",
+                cell,
+                event.failure.unwrap_or_default().to_string(),
             ),
-        ),
-    };
-    let seconds = event
-        .time_ms
-        .saturating_sub(run.started.saturating_mul(1000)) as f64
-        / 1e3;
-    Event {
-        time: words::timestamp(event.time_ms / 1000),
-        seconds,
-        change,
-        subject,
-        detail,
+            Change::CellRecovered => ("cell-recovered", cell, "passes again".to_owned()),
+            Change::PortDown => ("port-down", port, "went down".to_owned()),
+            Change::PortUp => ("port-up", port, "came up".to_owned()),
+            Change::CounterRose => (
+                "counter-rose",
+                port,
+                format!("{} +{}", event.counter, event.amount),
+            ),
+            Change::HostAway => (
+                "host-away",
+                run.host_of(PortId(event.port)).name.clone(),
+                "has no agent".to_owned(),
+            ),
+            Change::SoakEnded => (
+                "soak-ended",
+                "the soak".to_owned(),
+                format!(
+                    "ended after {}",
+                    words::count(event.amount as usize, "sweep")
+                ),
+            ),
+        };
+        let seconds = event
+            .time_ms
+            .saturating_sub(run.started.saturating_mul(1000)) as f64
+            / 1e3;
+        Self {
+            time: words::timestamp(event.time_ms / 1000),
+            seconds,
+            change,
+            subject,
+            detail,
+        }
     }
 }
 
@@ -245,7 +247,7 @@ impl<'a> Summary<'a> {
             incast: rdmatrix_diagnose::incasts(run),
             load: &assessment.loads,
             untested_links: assessment.untested_cables(),
-            timeline: run.soak.iter().map(|own| event(run, own)).collect(),
+            timeline: run.soak.iter().map(|own| Event::of(run, own)).collect(),
             phases: run
                 .phases
                 .iter()

@@ -6,6 +6,7 @@ mod gpus;
 mod loading;
 mod merged;
 mod resumed;
+mod window;
 
 use crate::cells::Cells;
 use crate::matrix::{Column, Measured};
@@ -110,6 +111,8 @@ pub struct Run {
     /// The rails on which a retest has gone on to measure all cells.
     pub widened_rails: BTreeSet<RailId>,
     pub recall: Recall,
+    /// Set for a watch, which keeps only its latest evidence: how long it had lasted when its clock showed zero.
+    slid: Option<Duration>,
     columns: PerProbe<Column>,
     /// For each port, its end of the paths that the run's own options give: by GID or LID, and by IP address.
     fixed_ends: [Vec<Option<FixedEnd>>; 2],
@@ -178,7 +181,10 @@ impl Run {
             return (part.dated).then(|| part.started.saturating_add(since.as_secs()));
         }
         let is_known = self.is_timed() && !self.clock.has_stood_still;
-        is_known.then(|| self.started.saturating_add(moment.seconds().round() as u64))
+        is_known.then(|| {
+            self.started
+                .saturating_add(self.seconds_since_start(moment).round() as u64)
+        })
     }
 
     pub fn is_sampled(&self) -> bool {

@@ -1,7 +1,7 @@
 //! The gRPC handlers for clients.
 
 use crate::store::{SUMMARY, Store};
-use crate::{Error, survey};
+use crate::{Error, lending, survey};
 use futures_util::stream::{self, BoxStream, StreamExt};
 use rdmatrix_coordinator::launch::registry::Registry;
 use rdmatrix_coordinator::memory;
@@ -12,12 +12,12 @@ use rdmatrix_proto::runs_server::{Runs, RunsServer};
 use rdmatrix_proto::{
     FetchFileRequest, FileChunk, ListAgentsRequest, ListAgentsResponse, ListRunsRequest,
     ListRunsResponse, RunReference, RunState, RunStatus, Settings, SubmitRunRequest, SurveyReply,
-    SurveyRequest,
+    SurveyRequest, ToAgent,
 };
 use std::sync::Arc;
 use tokio::{fs, io::AsyncReadExt, sync::watch};
 use tonic::service::interceptor::InterceptedService;
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response, Status, Streaming};
 
 const LARGEST_SUMMARY: usize = 3 << 20;
 const CHUNK: u64 = 1 << 20;
@@ -95,6 +95,17 @@ impl Runs for Api {
     type WatchRunStream = BoxStream<'static, Result<RunStatus, Status>>;
     type SurveyStream = BoxStream<'static, Result<SurveyReply, Status>>;
     type FetchFileStream = BoxStream<'static, Result<FileChunk, Status>>;
+
+    type BorrowAgentStream = lending::Replies;
+
+    async fn borrow_agent(
+        &self,
+        request: Request<Streaming<ToAgent>>,
+    ) -> Answer<Self::BorrowAgentStream> {
+        lending::lend(&self.registry, request)
+            .await
+            .map(Response::new)
+    }
 
     async fn list_agents(&self, _: Request<ListAgentsRequest>) -> Answer<ListAgentsResponse> {
         Ok(Response::new(ListAgentsResponse {

@@ -1,8 +1,10 @@
-//! The standing coordinator, and its client.
+//! What listens: the standing coordinator with its client, and the pages of a watch.
 
 mod api;
 pub mod client;
 mod error;
+pub mod http;
+pub mod lending;
 mod store;
 mod survey;
 

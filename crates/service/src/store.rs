@@ -261,6 +261,8 @@ impl Store {
         });
         let mut observer = |progress: Progress<'_>| match progress {
             Progress::Lost { host, message } => log(id, &format!("{host}: {message}")),
+            Progress::Trouble(words) => log(id, words),
+            Progress::Soak(..) => {}
             Progress::Step { phase, done, total } => {
                 let now = RunStatus {
                     phase: phase.to_owned(),

@@ -4,23 +4,29 @@
 use crate::effect::{Effect, Packets};
 use crate::fabric::SimFabric;
 use crate::scenario::{Kind, Place};
+use crate::standing::{Sending, Standing};
+use crate::world::World;
+use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
-use rdmatrix_agent::{Datagrams, Outcome};
-use rdmatrix_proto::{Failure, Flow, Listen, Reason, SendFlows, Sent, Silence, Stage, Tally};
+use rdmatrix_agent::{Alarm, Asks, Datagrams, Outcome};
+use rdmatrix_proto::{
+    Failure, Flow, Interim, Listen, Reason, SendFlows, Sent, Silence, Stage, Tally,
+};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-const SMALL_BYTES: u32 = 64;
+pub const SMALL_BYTES: u32 = 64;
 /// A queue pair's number is its port's place.
 const RAIL_BITS: u32 = 8;
 
 pub struct Inbox {
-    began: Duration,
+    pub(crate) began: Duration,
     qkey: u32,
     /// The share of the datagrams that its host has no receive for.
     starved: f64,
     tallies: Mutex<Vec<Tally>>,
+    pub(crate) standing: Option<Standing>,
 }
 
 /// How many of `trials` fail, if each does with this chance. It leaps from failure to failure.
@@ -40,16 +46,16 @@ fn failures(random: &mut fastrand::Rng, trials: u32, chance: f64) -> u32 {
 
 /// When the datagrams of a flow left.
 #[derive(Clone, Copy)]
-struct Schedule {
-    began: Duration,
-    interval: Duration,
-    sent: u32,
-    has_large: bool,
-    was_loaded: bool,
+pub struct Schedule {
+    pub began: Duration,
+    pub interval: Duration,
+    pub sent: u32,
+    pub has_large: bool,
+    pub was_loaded: bool,
 }
 
 impl Schedule {
-    fn time_of(self, sequence: u32) -> Duration {
+    pub fn time_of(self, sequence: u32) -> Duration {
         self.began + self.interval * sequence
     }
 
@@ -60,10 +66,30 @@ impl Schedule {
             .div_ceil(self.interval.as_nanos());
         first.min(self.sent.into()) as u32
     }
+
+    /// The first datagram of each stretch in which the faults stay the same, and what happens from then on.
+    pub fn stretches(
+        self,
+        world: &World,
+        effect_at: impl Fn(Duration) -> Effect,
+    ) -> Vec<(u32, Effect)> {
+        let changes = world.changes(self.began..self.time_of(self.sent));
+        let mut firsts = vec![0];
+        firsts.extend(
+            changes
+                .iter()
+                .map(|time| self.first_from(*time))
+                .filter(|first| *first < self.sent),
+        );
+        firsts.dedup();
+        firsts
+            .into_iter()
+            .map(|first| (first, effect_at(self.time_of(first))))
+            .collect()
+    }
 }
 
-/// `stretches` has the first datagram of each, and what happens from then on.
-fn tally(
+pub fn tally(
     random: &mut fastrand::Rng,
     inbox: &Inbox,
     schedule: Schedule,
@@ -134,39 +160,33 @@ impl SimFabric {
         ))
     }
 
+    /// The port that a flow goes to, and its inbox, if that is of the flow's count.
+    fn inbox_of(&self, qkey: u32, flow: &Flow) -> Option<(Place, Arc<Inbox>)> {
+        let to = (
+            (flow.queue_pair >> RAIL_BITS) as usize,
+            (flow.queue_pair % (1 << RAIL_BITS)) as usize,
+        );
+        let inbox = self.world.port(to).inbox.lock().upgrade()?;
+        (inbox.qkey == qkey).then_some((to, inbox))
+    }
+
     fn deliver_flow(
         &self,
         random: &mut fastrand::Rng,
         from: Place,
         (qkey, flow): (u32, &Flow),
         schedule: Schedule,
-        changes: &[Duration],
     ) {
-        let to = (
-            (flow.queue_pair >> RAIL_BITS) as usize,
-            (flow.queue_pair % (1 << RAIL_BITS)) as usize,
-        );
-        let inbox = self.world.port(to).inbox.lock().upgrade();
-        let Some(inbox) = inbox.filter(|inbox| inbox.qkey == qkey) else {
+        let Some((to, inbox)) = self
+            .inbox_of(qkey, flow)
+            .filter(|(_, inbox)| inbox.standing.is_none())
+        else {
             return;
         };
         let route = flow.route.unwrap_or_default();
-        let mut firsts = vec![0];
-        firsts.extend(
-            changes
-                .iter()
-                .map(|time| schedule.first_from(*time))
-                .filter(|first| *first < schedule.sent),
-        );
-        firsts.dedup();
-        let stretch = |first: u32| {
-            (
-                first,
-                self.world
-                    .effect_at(from, to, route.flow_label, schedule.time_of(first)),
-            )
-        };
-        let stretches: Vec<_> = firsts.into_iter().map(stretch).collect();
+        let stretches = schedule.stretches(&self.world, |time| {
+            self.world.effect_at(from, to, route.flow_label, time)
+        });
         let packets = Packets::new(&route, flow.traffic_class);
         if let Some(slot) = inbox.tallies.lock().get_mut(flow.slot as usize) {
             *slot = tally(random, &inbox, schedule, packets, &stretches);
@@ -178,13 +198,15 @@ impl Datagrams for SimFabric {
     type Inbox = Arc<Inbox>;
     type Outbox = ();
 
-    async fn listen(&self, port: u32, order: Listen) -> Outcome<(Arc<Inbox>, u32)> {
+    async fn listen(&self, port: u32, order: Listen, alarm: Alarm) -> Outcome<(Arc<Inbox>, u32)> {
         let place @ (host, rail) = self.place_of(port)?;
         let faults = self.world.faults_of(host).map(|planted| &planted.fault);
         let starving = faults
             .filter(|fault| fault.kind == Kind::Starved)
             .find_map(|fault| fault.share);
         let inbox = Arc::new(Inbox {
+            standing: (order.alarming_silence_ms > 0)
+                .then(|| Standing::new(&self.world, place, &order, alarm)),
             began: self.world.now(),
             qkey: order.qkey,
             starved: starving.unwrap_or(0.0),
@@ -199,41 +221,71 @@ impl Datagrams for SimFabric {
         port: u32,
         (): &mut (),
         order: SendFlows,
-        stop: impl Future<Output = ()> + Send,
+        mut asks: Asks,
     ) -> Outcome<Sent> {
         let (from, began) = (self.place_of(port)?, self.world.now());
         let streams = self.world.streams.load(Relaxed);
-        let _ = tokio::time::timeout(order.planned_time(), stop).await;
-        let (interval, lasted) = (
-            Duration::from_micros(order.interval_us.into()),
-            self.world.now() - began,
-        );
-        let was_loaded = self.world.streams.load(Relaxed) > streams;
+        let interval = Duration::from_micros(order.interval_us.into());
+        // Of the datagrams that have left by then.
+        let schedule = |turn: usize, until: Duration| {
+            let whole = Schedule {
+                began: began + interval * turn as u32 / order.flows.len() as u32,
+                interval,
+                sent: order.datagrams,
+                has_large: order.has_large,
+                was_loaded: self.world.streams.load(Relaxed) > streams,
+            };
+            Schedule {
+                sent: whole.first_from(until),
+                ..whole
+            }
+        };
+        let label = |flow: &Flow| flow.route.unwrap_or_default().flow_label;
+        let sent_so_far = || {
+            let now = self.world.now();
+            Sent {
+                datagrams: (0..order.flows.len())
+                    .map(|turn| schedule(turn, now).sent)
+                    .collect(),
+                flow_labels: order.flows.iter().map(label).collect(),
+                failure: None,
+            }
+        };
+        for (turn, flow) in order.flows.iter().enumerate().filter(|_| order.in_bursts) {
+            if let Some((_, inbox)) = self.inbox_of(order.qkey, flow)
+                && let Some(standing) = &inbox.standing
+            {
+                standing.expect(flow.slot, Sending::new(from, flow, schedule(turn, began)));
+            }
+        }
+        let answering = async {
+            while let Some(ask) = asks.recv().await {
+                let _ = ask.send(sent_so_far());
+            }
+        };
+        let _ = tokio::time::timeout(order.planned_time(), answering).await;
         // Its own generator, so that a count does not change the chances of the other probes.
         let seed = self.world.seed
             ^ self.world.port(from).sendings.fetch_add(1, Relaxed)
             ^ (from.0 as u64) << 40
             ^ (from.1 as u64) << 32;
-        let (mut random, changes, mut sent) = (
-            fastrand::Rng::with_seed(seed),
-            self.world.changes(),
-            Sent::default(),
-        );
-        for (turn, flow) in (0..).zip(&order.flows) {
-            let mut schedule = Schedule {
-                began: began + interval * turn / order.flows.len() as u32,
-                interval,
-                sent: order.datagrams,
-                has_large: order.has_large,
-                was_loaded,
+        let (mut random, sent) = (fastrand::Rng::with_seed(seed), sent_so_far());
+        for (turn, flow) in order.flows.iter().enumerate() {
+            let schedule = Schedule {
+                sent: sent.datagrams[turn],
+                ..schedule(turn, began)
             };
-            schedule.sent = schedule.first_from(began + lasted);
-            self.deliver_flow(&mut random, from, (order.qkey, flow), schedule, &changes);
-            sent.datagrams.push(schedule.sent);
-            sent.flow_labels
-                .push(flow.route.unwrap_or_default().flow_label);
+            self.deliver_flow(&mut random, from, (order.qkey, flow), schedule);
         }
         Ok(sent)
+    }
+
+    fn peek(&self, inbox: &Arc<Inbox>, sent: Vec<u32>) -> BoxFuture<'static, Interim> {
+        let interim = inbox
+            .standing
+            .as_ref()
+            .map(|standing| standing.peek(inbox, &sent));
+        std::future::ready(interim.unwrap_or_default()).boxed()
     }
 
     async fn collect(&self, inbox: Arc<Inbox>, sent: Vec<u32>) -> Outcome<Vec<Tally>> {

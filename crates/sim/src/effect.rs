@@ -91,7 +91,7 @@ impl Effect {
     pub fn add(&mut self, fault: &Fault) {
         match fault.kind {
             Kind::Drop => self.drop = true,
-            Kind::Cut => self.cut = true,
+            Kind::Cut | Kind::Down => self.cut = true,
             Kind::DropCm => self.drop_cm = true,
             Kind::DropIpv4 => self.drop_ipv4 = true,
             Kind::CutIpv4 => self.cut_ipv4 = true,

@@ -9,8 +9,8 @@ use crate::world::World;
 use parking_lot::Mutex;
 use rdmatrix_agent::{Arrival, Fabric, Neighbours, Outcome, Transfer};
 use rdmatrix_proto::{
-    Address, Endpoint, Failure, GpuRegistration, HostFacts, Probe, Reading, Reason, Route, Side,
-    Spec, Stage,
+    Address, Endpoint, Failure, GpuRegistration, HostFacts, PortState, Probe, Reading, Reason,
+    Route, Side, Spec, Stage,
 };
 use rdmatrix_run::specs;
 use std::sync::Arc;
@@ -449,11 +449,30 @@ impl Fabric for SimFabric {
         let host = &self.world.hosts[self.host];
         let mut facts = host.facts.clone();
         self.neighbours.set_limit(facts.neighbour_limit);
-        for (seen, port) in facts
-            .ports
-            .iter_mut()
-            .zip(host.rails.iter().map(|rail| &host.ports[*rail]))
-        {
+        let back_since = *host.away_until.lock();
+        let has_crashed = self
+            .world
+            .faults_of(self.host)
+            .any(|planted| planted.fault.kind == Kind::Crash);
+        if let Some(booted) = back_since.filter(|_| has_crashed) {
+            facts.uptime_s = Some(booted.elapsed().as_secs_f64());
+        }
+        for (seen, rail) in facts.ports.iter_mut().zip(&host.rails) {
+            let (port, (is_down, downs)) = (
+                &host.ports[*rail],
+                self.world.link_state((self.host, *rail)),
+            );
+            if is_down {
+                seen.set_state(PortState::Down);
+                seen.physical_state = Some("Polling".to_owned());
+            }
+            if self
+                .world
+                .faults_of(self.host)
+                .any(|planted| planted.fault.kind == Kind::Down)
+            {
+                seen.counters.insert("link_downed".to_owned(), downs);
+            }
             if port.has_registered_gpu.load(Relaxed) {
                 seen.set_gpu_registration(GpuRegistration::PeerMemory);
             }

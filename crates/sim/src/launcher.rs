@@ -88,7 +88,7 @@ async fn live(world: Arc<World>, host: usize, mut pipe: DuplexStream) {
         rdmatrix_agent::serve(
             &fabric,
             rdmatrix_agent::transport::over(pipe),
-            &world.names[host]
+            rdmatrix_proto::Hello::of(&world.names[host])
         )
         .fuse()
     );

@@ -10,6 +10,7 @@ mod firmware;
 mod launcher;
 mod mailboxes;
 mod scenario;
+mod standing;
 mod world;
 
 pub use launcher::{Simulator, first_host};

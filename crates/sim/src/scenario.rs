@@ -155,6 +155,7 @@ pub struct Hardware {
 pub enum Kind {
     Drop,
     Cut,
+    Down,
     DropCm,
     DropFlows,
     DropIpv4,
@@ -221,8 +222,8 @@ pub struct Fault {
 
 fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
     let time = humantime::parse_duration(&String::deserialize(input)?).map_err(D::Error::custom)?;
-    if time.as_secs() > 1_000_000 {
-        Err(D::Error::custom("the time is beyond the limit of 11 days"))
+    if time.as_secs() > 90 * 86_400 {
+        Err(D::Error::custom("the time is beyond the limit of 90 days"))
     } else {
         Ok(Some(time))
     }

@@ -82,6 +82,8 @@ pub struct World {
     follows_routes: bool,
     is_adaptive: bool,
     pub(crate) faults: Vec<Planted>,
+    /// When faults begin and end, in order.
+    changes: Vec<Duration>,
     pub(crate) seed: u64,
     pub(crate) noise: f64,
     pub(crate) shortfalls: Vec<f64>,
@@ -295,6 +297,13 @@ impl Reader<'_> {
             Kind::DropClass | Kind::OnlyClass if fault.class.is_none() => {
                 Some("this fault needs `class`")
             }
+            Kind::Down
+                if fault.hosts.is_none()
+                    || fault.peers.is_some()
+                    || fault.direction != Direction::Both =>
+            {
+                Some("a link goes down at `hosts`, for all peers and both ways")
+            }
             Kind::Swap if rails < 2 => Some("swapping cables needs two rails"),
             Kind::Crash | Kind::Freeze | Kind::Hang
                 if fault.probe.is_some() == fault.at.is_some() =>
@@ -455,7 +464,14 @@ impl World {
                 ));
             }
         }
+        let mut changes = Vec::new();
+        for Planted { fault, .. } in &faults {
+            changes.extend(fault.at);
+            changes.extend(fault.at.zip(fault.lasts).map(|(at, lasts)| at + lasts));
+        }
+        changes.sort_unstable();
         Ok(Self {
+            changes,
             shortfalls,
             hosts,
             cables,
@@ -574,21 +590,29 @@ impl World {
     }
 
     /// `None` stands for now.
-    fn is_in_force(&self, fault: &Fault, time: Option<Duration>) -> bool {
+    pub(crate) fn is_in_force(&self, fault: &Fault, time: Option<Duration>) -> bool {
         let Some(at) = fault.at else { return true };
         let time = time.unwrap_or_else(|| self.now());
         time >= at && fault.lasts.is_none_or(|lasts| time < at + lasts)
     }
 
-    /// When faults begin and end, in order.
-    pub(crate) fn changes(&self) -> Vec<Duration> {
-        let mut times = Vec::new();
-        for Planted { fault, .. } in &self.faults {
-            times.extend(fault.at);
-            times.extend(fault.at.zip(fault.lasts).map(|(at, lasts)| at + lasts));
+    /// The times in this span at which faults begin or end, in order.
+    pub(crate) fn changes(&self, span: Range<Duration>) -> &[Duration] {
+        let [first, end] =
+            [span.start, span.end].map(|time| self.changes.partition_point(|own| *own < time));
+        &self.changes[first..end.max(first)]
+    }
+
+    /// Whether a port's link is down, and how often it has gone down.
+    pub(crate) fn link_state(&self, (host, rail): Place) -> (bool, u64) {
+        let (mut is_down, mut times) = (false, 0);
+        for Planted { fault, .. } in self.faults_of(host) {
+            if fault.kind == Kind::Down && fault.rail.is_none_or(|own| own == rail) {
+                is_down |= self.is_in_force(fault, None);
+                times += u64::from(fault.at.is_some_and(|at| at <= self.now()));
+            }
         }
-        times.sort_unstable();
-        times
+        (is_down, times)
     }
 
     /// Whether nothing can ever happen to a packet between two ports.
@@ -623,11 +647,14 @@ impl World {
             ..Effect::NONE
         };
         for (near, far, other_way) in [(from, to, Direction::In), (to, from, Direction::Out)] {
-            for Planted { fault, .. } in self.faults_of(near.0).filter(|planted| planted.far[far.0])
+            for Planted {
+                fault, far: peers, ..
+            } in self.faults_of(near.0)
             {
-                if fault.direction != other_way
+                if self.is_in_force(fault, time)
+                    && peers[far.0]
+                    && fault.direction != other_way
                     && fault.rail.is_none_or(|rail| rail == near.1)
-                    && self.is_in_force(fault, time)
                 {
                     effect.add(fault);
                 }

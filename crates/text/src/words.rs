@@ -121,6 +121,16 @@ pub fn timestamp(seconds: u64) -> String {
     .to_string()
 }
 
+/// Such as 14:05:09, in UTC.
+pub fn time_of_day(seconds: u64) -> String {
+    format!(
+        "{:02}:{:02}:{:02}",
+        seconds / 3600 % 24,
+        seconds / 60 % 60,
+        seconds % 60
+    )
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

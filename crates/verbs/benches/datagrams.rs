@@ -65,6 +65,7 @@ fn main() -> ExitCode {
         datagrams: DATAGRAMS,
         interval: Duration::from_nanos(1),
         has_large: true,
+        in_bursts: false,
         longest: Duration::MAX,
     };
     let (mut device, mut counter) = (NullDevice::default(), Counter::new(FLOWS, 8192));

@@ -1,140 +1,40 @@
 //! A count of datagrams on real verbs. Each port has one thread that sends, and one that counts.
 
 use super::port::Port;
+use super::receiver::{Receiver, Request};
 use super::{VerbsFabric, blocking};
-use crate::{Datagrams, Outcome};
-use futures_util::future::join_all;
-use rdmatrix_proto::{Failure, Listen, Reason, SendFlows, Sent, Stage, Tally, limits};
-use rdmatrix_verbs::datagrams::{self, Counter, Destination, Inbox, Outbox, Pace};
-use std::fs;
+use crate::{Alarm, Asks, Datagrams, Outcome};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, join_all};
+use rdmatrix_proto::{Failure, Interim, Listen, Reason, SendFlows, Sent, Stage, Tally};
+use rdmatrix_verbs::datagrams::{self, Departures, Destination, Outbox, Pace};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
+use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-/// The receives last this long, if the counting thread does not get to run.
-const RECEIVES_FOR: Duration = Duration::from_millis(250);
-const FEWEST_RECEIVES: u32 = 256;
-/// These and their completions lock 640 KiB on mlx5, so eight ports fit in the usual limit of 8 MiB.
-const MOST_RECEIVES: u32 = 8192;
-/// Arrivals are dated to this.
-const LONGEST_SLEEP: Duration = Duration::from_millis(20);
-/// What has not arrived after so long a silence is lost. A software port's packets may wait for a processor.
-const QUIET_ON_CARDS: Duration = Duration::from_millis(100);
-const QUIET_IN_SOFTWARE: Duration = Duration::from_millis(600);
-
-/// The packets that this host has dropped for want of a receive, or in software for want of a processor.
-fn host_drops(port: &Port, is_rxe: bool) -> u64 {
-    let read = |path: &str| fs::read_to_string(path).unwrap_or_default();
-    if is_rxe {
-        let dropped = |line: &str| u64::from_str_radix(line.split(' ').nth(1)?, 16).ok();
-        return read("/proc/net/softnet_stat")
-            .lines()
-            .filter_map(dropped)
-            .sum();
-    }
-    let (device, number) = (&port.device, port.number);
-    let counter = read(&format!(
-        "/sys/class/infiniband/{device}/ports/{number}/hw_counters/out_of_buffer"
-    ));
-    counter.trim().parse().unwrap_or(0)
+/// An outbox that says what it has sent, each time that it has taken its completions.
+struct Answering<'a> {
+    outbox: &'a mut Outbox,
+    asks: mpsc::Receiver<oneshot::Sender<Sent>>,
 }
 
-struct Receiver {
-    port: Arc<Port>,
-    inbox: Inbox,
-    counter: Counter,
-    began: Instant,
-    sleep: Duration,
-    is_rxe: bool,
-    drops_before: u64,
-}
-
-impl Receiver {
-    fn open(port: Arc<Port>, order: &Listen, began: Instant) -> Outcome<Self> {
-        let domain = &Arc::clone(&port.pool()?.domain);
-        let wanted = (f64::from(order.per_second) * RECEIVES_FOR.as_secs_f64()) as u32;
-        let mut receives = wanted
-            .clamp(FEWEST_RECEIVES, MOST_RECEIVES)
-            .min(domain.limits.depth);
-        let inbox = loop {
-            match Inbox::new(
-                domain,
-                port.number,
-                order.pkey_index as u16,
-                order.qkey,
-                receives,
-            ) {
-                // The memlock limit may allow fewer.
-                Err(_) if receives > FEWEST_RECEIVES => {
-                    receives = FEWEST_RECEIVES.max(receives / 4)
-                }
-                outcome => break outcome?,
-            }
-        };
-        let receives_last = f64::from(receives) / f64::from(order.per_second.max(1));
-        Ok(Self {
-            inbox,
-            counter: Counter::new(order.flows as usize, receives),
-            began,
-            sleep: Duration::from_secs_f64(receives_last / 16.0).min(LONGEST_SLEEP),
-            is_rxe: domain.limits.is_rxe,
-            drops_before: host_drops(&port, domain.limits.is_rxe),
-            port,
-        })
+impl Departures for Answering<'_> {
+    fn post(&mut self, flow: usize, sequence: u32, is_large: bool) -> bool {
+        self.outbox.post(flow, sequence, is_large)
     }
 
-    fn now_ms(&self) -> u32 {
-        u32::try_from(self.began.elapsed().as_millis()).unwrap_or(u32::MAX)
-    }
-
-    /// Counts all that has arrived, and sleeps. Says whether there was anything.
-    fn count(&mut self) -> Outcome<bool> {
-        let (mut has_counted, mut now_ms) = (false, self.now_ms());
-        while self.counter.count(&mut self.inbox, now_ms)? > 0 {
-            (has_counted, now_ms) = (true, self.now_ms());
+    fn reap(&mut self) {
+        self.outbox.reap();
+        for ask in self.asks.try_iter() {
+            let _ = ask.send(self.outbox.sent().clone());
         }
-        std::thread::sleep(self.sleep);
-        Ok(has_counted)
-    }
-
-    fn run(mut self, totals: &mpsc::Receiver<Vec<u32>>) -> Outcome<Vec<Tally>> {
-        self.port.move_near();
-        let sent = loop {
-            match totals.try_recv() {
-                Ok(sent) => break sent,
-                Err(mpsc::TryRecvError::Empty) => self.count()?,
-                Err(mpsc::TryRecvError::Disconnected) => {
-                    return Err(Failure::new(Stage::Listen, Reason::Cancelled));
-                }
-            };
-        };
-        let patience = if self.is_rxe {
-            QUIET_IN_SOFTWARE
-        } else {
-            QUIET_ON_CARDS
-        };
-        // It adds up sleeps, so that a time in which the whole host stood still does not count.
-        let (mut quiet, began) = (Duration::ZERO, Instant::now());
-        while !self.counter.has_seen_the_end(&sent) && quiet < patience {
-            if began.elapsed() > limits::DRAINING {
-                self.counter.stop_early();
-                break;
-            }
-            quiet = if self.count()? {
-                Duration::ZERO
-            } else {
-                quiet + self.sleep
-            };
-        }
-        let drops = host_drops(&self.port, self.is_rxe).saturating_sub(self.drops_before);
-        let now_ms = self.now_ms();
-        Ok(self.counter.into_tallies(&sent, drops, now_ms))
     }
 }
 
 pub struct Listener {
-    totals: mpsc::Sender<Vec<u32>>,
+    requests: mpsc::Sender<Request>,
     thread: JoinHandle<Outcome<Vec<Tally>>>,
 }
 
@@ -184,16 +84,16 @@ impl Datagrams for VerbsFabric {
     type Inbox = Listener;
     type Outbox = Option<Outbox>;
 
-    async fn listen(&self, port: u32, order: Listen) -> Outcome<(Listener, u32)> {
+    async fn listen(&self, port: u32, order: Listen, alarm: Alarm) -> Outcome<(Listener, u32)> {
         let (port, began) = (self.port(port)?, Instant::now());
         let receiver = blocking(move || {
             port.move_near();
-            span(&port).in_scope(|| Receiver::open(port, &order, began))
+            span(&port).in_scope(|| Receiver::open(port, &order, alarm, began))
         })
         .await?;
-        let (number, (totals, told)) = (receiver.inbox.number(), mpsc::channel());
+        let (number, (requests, told)) = (receiver.inbox.number(), mpsc::channel());
         let thread = spawn_blocking(move || span(&receiver.port).in_scope(|| receiver.run(&told)));
-        Ok((Listener { totals, thread }, number))
+        Ok((Listener { requests, thread }, number))
     }
 
     async fn send_flows(
@@ -201,12 +101,12 @@ impl Datagrams for VerbsFabric {
         port: u32,
         kept: &mut Option<Outbox>,
         order: SendFlows,
-        stop: impl Future<Output = ()> + Send,
+        mut asks: Asks,
     ) -> Outcome<Sent> {
         let port = self.port(port)?;
         let destinations = self.destinations(&port, &order).await;
         let (stopper, old) = (Stop::default(), kept.take());
-        let is_stopped = Arc::clone(&stopper.0);
+        let (is_stopped, (to_thread, asked)) = (Arc::clone(&stopper.0), mpsc::channel());
         let mut sending = std::pin::pin!(blocking(move || {
             let _span = span(&port).entered();
             port.move_near();
@@ -223,18 +123,28 @@ impl Datagrams for VerbsFabric {
                 datagrams: order.datagrams,
                 interval: Duration::from_micros(order.interval_us.into()),
                 has_large: order.has_large,
+                in_bursts: order.in_bursts,
                 longest: order.longest_time(),
             };
             outbox.load(
                 order.qkey,
                 order.flows.into_iter().zip(destinations).collect(),
             )?;
-            datagrams::send(&mut outbox, pace, &is_stopped);
+            let mut answering = Answering {
+                outbox: &mut outbox,
+                asks: asked,
+            };
+            datagrams::send(&mut answering, pace, &is_stopped);
             Ok((outbox.finish(), outbox))
         }));
+        let hand_on_asks = async {
+            while let Some(ask) = asks.recv().await {
+                let _ = to_thread.send(ask);
+            }
+        };
         let (sent, outbox) = tokio::select! {
             outcome = &mut sending => outcome,
-            () = stop => {
+            () = hand_on_asks => {
                 drop(stopper);
                 sending.await
             }
@@ -243,13 +153,20 @@ impl Datagrams for VerbsFabric {
         Ok(sent)
     }
 
+    fn peek(&self, inbox: &Listener, sent: Vec<u32>) -> BoxFuture<'static, Interim> {
+        let (answer, interim) = oneshot::channel();
+        // A thread that has ended has counted nothing.
+        let _ = inbox.requests.send(Request::Peek(sent, answer));
+        interim.map(Result::unwrap_or_default).boxed()
+    }
+
     async fn collect(
         &self,
-        Listener { totals, thread }: Listener,
+        Listener { requests, thread }: Listener,
         sent: Vec<u32>,
     ) -> Outcome<Vec<Tally>> {
         // If the thread has ended, it says why.
-        let _ = totals.send(sent);
+        let _ = requests.send(Request::Collect(sent));
         thread
             .await
             .unwrap_or(Err(Failure::new(Stage::Unknown, Reason::Unknown)))

@@ -9,6 +9,7 @@ mod ping_server;
 mod pool;
 mod port;
 mod queues;
+mod receiver;
 mod sending;
 mod survey;
 mod trace;

@@ -3,9 +3,11 @@ use crate::error::Error;
 use crate::error::explained;
 use crate::{Outcome, signals, terminal};
 use clap::Args;
+use futures_util::future::try_join;
 use rdmatrix_agent::{VerbsFabric, serve, transport};
 use rdmatrix_coordinator::tls::Credentials;
 use rdmatrix_diagnose::Verdict;
+use rdmatrix_proto::Hello;
 use rdmatrix_text::InputError;
 use std::io::{self, IsTerminal};
 use std::net::{IpAddr, SocketAddr};
@@ -38,7 +40,7 @@ async fn of_remote_shell() -> Result<(), Error> {
         .into());
     }
     let channel = transport::over_stdio()?;
-    serve(&VerbsFabric::default(), channel, "")
+    serve(&VerbsFabric::default(), channel, Hello::of(""))
         .await
         .map_err(Error::Agent)
 }
@@ -56,7 +58,7 @@ async fn of_slurm(port: u16) -> Result<(), Error> {
     serve(
         &VerbsFabric::default(),
         channel,
-        &variable("SLURMD_NODENAME")?,
+        Hello::of(&variable("SLURMD_NODENAME")?),
     )
     .await
     .map_err(Error::Agent)
@@ -67,6 +69,7 @@ async fn standing(
     address: &str,
     file: &std::path::Path,
     name: Option<&String>,
+    is_for_watch: bool,
 ) -> Result<(), Error> {
     let (mut pause, mut last_trouble) = (Duration::ZERO, String::new());
     loop {
@@ -80,11 +83,17 @@ async fn standing(
         let ended = serve(
             &VerbsFabric::default(),
             credentials.channel(address)?,
-            &name,
+            Hello {
+                is_for_watch,
+                ..Hello::of(&name)
+            },
         )
         .await;
         let trouble = ended.as_ref().err().map(explained).unwrap_or_default();
-        if std::mem::replace(&mut last_trouble, trouble.clone()) != trouble && !trouble.is_empty() {
+        if std::mem::replace(&mut last_trouble, trouble.clone()) != trouble
+            && !trouble.is_empty()
+            && !is_for_watch
+        {
             terminal::log(&format!("{trouble}; trying again"));
         }
         let has_worked = ended.is_ok() || began.elapsed() > LONGEST_PAUSE;
@@ -108,7 +117,11 @@ pub fn agent(options: &Options) -> Outcome {
         options.slurm_port,
     ) {
         (Some((address, file)), _) => {
-            runtime.block_on(standing(address, file, options.name.as_ref()))
+            let stream =
+                |is_for_watch| standing(address, file, options.name.as_ref(), is_for_watch);
+            runtime
+                .block_on(try_join(stream(false), stream(true)))
+                .map(drop)
         }
         (None, Some(port)) => runtime.block_on(of_slurm(port)),
         (None, None) => runtime.block_on(of_remote_shell()),

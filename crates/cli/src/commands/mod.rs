@@ -16,6 +16,7 @@ pub mod run;
 pub mod serve;
 pub mod stored;
 pub mod topology;
+pub mod watch;
 
 use crate::error::Error;
 use crate::options::Launch;

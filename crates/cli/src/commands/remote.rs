@@ -1,4 +1,4 @@
-//! `run`, `inventory`, `plan` and `pair` as clients of `serve`.
+//! `run`, `watch`, `inventory`, `plan` and `pair` as clients of `serve`.
 
 use super::{conclude, credentials_of, runtime};
 use crate::error::Error;
@@ -6,13 +6,14 @@ use crate::terminal::{self, Output, ProgressBar};
 use crate::{Outcome, signals};
 use clap::Args;
 use rdmatrix_coordinator::tls::{Credentials, Role};
-use rdmatrix_coordinator::{Progress, journal, now_ms};
+use rdmatrix_coordinator::{Progress, journal, launch, now_ms};
 use rdmatrix_plan::plan;
 use rdmatrix_proto::Settings;
 use rdmatrix_proto::record::Entry;
 use rdmatrix_run::Run;
 use rdmatrix_run::study::Study;
 use rdmatrix_service::client::{self, Client};
+use rdmatrix_service::lending::Borrower;
 use rdmatrix_text::InputError;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -52,6 +53,14 @@ impl Server {
 }
 
 impl Service<'_> {
+    /// The agents that have joined, for a watch.
+    pub fn lender(&self, settings: &Settings) -> Result<Borrower, InputError> {
+        Ok(Borrower {
+            channel: self.credentials.channel(self.address)?,
+            patience: launch::patience(settings),
+        })
+    }
+
     /// Does the work, and names the service in whatever goes wrong.
     fn talk<T>(&self, work: impl Future<Output = Result<T, client::Error>>) -> Result<T, Error> {
         runtime()?.block_on(work).map_err(|error| self.blame(error))

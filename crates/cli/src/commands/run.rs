@@ -121,7 +121,7 @@ fn retest(folder: &Path, options: &Options) -> Result<Retest, Error> {
         // An earlier retest lacks the cells that would show that the rest pass.
         *plan = follow_up::with_neighbours(plan.clone());
     }
-    options.measurement.scope.read_fabric_files(&mut settings)?;
+    options.measurement.scope.fabric.read(&mut settings)?;
     settings.slurm &= options::is_allocated(&settings)?;
     options.launch.apply(&mut settings)?;
     options::read_environment(&mut settings);

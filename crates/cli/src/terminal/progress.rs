@@ -1,5 +1,6 @@
 use indicatif::{ProgressFinish, ProgressStyle};
 use rdmatrix_coordinator::Progress;
+use rdmatrix_report::summary::Event;
 use rdmatrix_text::words;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
@@ -9,6 +10,8 @@ const BETWEEN_LINES: Duration = Duration::from_secs(15);
 /// The pace of less time than this says little.
 const LEAST_TO_JUDGE: Duration = Duration::from_secs(1);
 
+const EVENTS_A_SECOND: usize = 4;
+
 /// On standard error. Where that is no terminal, there is a line for each phase instead, and more for a long one.
 pub struct ProgressBar {
     bar: indicatif::ProgressBar,
@@ -16,6 +19,8 @@ pub struct ProgressBar {
     began: Instant,
     last_line: Instant,
     is_silent: bool,
+    /// The second of the soak's latest event, and how many that has had.
+    events: (String, usize),
 }
 
 /// If the rest of a phase goes at the pace that it has had so far.
@@ -49,6 +54,7 @@ impl ProgressBar {
             began: Instant::now(),
             last_line: Instant::now(),
             is_silent,
+            events: Default::default(),
         }
     }
 
@@ -81,10 +87,30 @@ impl ProgressBar {
         self.bar.set_position(done as u64);
     }
 
+    /// One port that goes down fails the cells of all its peers, so only the first few lines of each second are shown.
+    fn show_event(&mut self, event: &Event) {
+        if self.events.0 != event.time {
+            self.events = (event.time.clone(), 0);
+        }
+        self.events.1 += 1;
+        let line = match self.events.1 {
+            ..=EVENTS_A_SECOND => format!("{} {}: {}", event.time, event.subject, event.detail),
+            count if count == EVENTS_A_SECOND + 1 => {
+                format!("{} and more, which the report lists", event.time)
+            }
+            _ => return,
+        };
+        let _ = self
+            .bar
+            .suspend(|| writeln!(io::stderr(), "{}", words::printable(&line)));
+    }
+
     pub fn show(&mut self, progress: &Progress<'_>) {
         match *progress {
             _ if self.is_silent => {}
             Progress::Step { phase, done, total } => self.show_step(phase, done, total),
+            Progress::Trouble(words) => self.bar.suspend(|| super::complain(words)),
+            Progress::Soak(run, event) => self.show_event(&Event::of(run, event)),
             Progress::Lost { host, message } => self
                 .bar
                 .suspend(|| super::complain(&format!("{host}: {message}"))),

@@ -1,7 +1,7 @@
 //! Assessing a large run takes seconds, so it has a thread of its own while this one keeps the agents alive.
 
 use super::Engine;
-use crate::Error;
+use crate::{Error, Recorder};
 use rdmatrix_diagnose::{Assessment, assess};
 use rdmatrix_policy::Policy;
 use rdmatrix_proto::FromAgent;
@@ -27,6 +27,16 @@ impl Engine<'_> {
         policy: &Arc<Policy>,
         read: impl FnOnce(&Run, &Policy) -> T + Send + 'static,
     ) -> Result<T, Error> {
+        self.consult_and(policy, read, |_| ()).await
+    }
+
+    /// The same, and `then` comes before anything that the agents have said meanwhile is recorded.
+    pub async fn consult_and<T: Send + 'static>(
+        &mut self,
+        policy: &Arc<Policy>,
+        read: impl FnOnce(&Run, &Policy) -> T + Send + 'static,
+        then: fn(&mut Recorder),
+    ) -> Result<T, Error> {
         let (loan, policy) = (self.recorder.lend(), Arc::clone(policy));
         let mut assessment = tokio::task::spawn_blocking(move || read(loan.run(), &policy));
         // Nothing can be recorded while the run is being read, so what the agents say has to wait.
@@ -51,6 +61,7 @@ impl Engine<'_> {
             }
         };
         let answer = outcome.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        then(self.recorder);
         for (host, message) in messages {
             self.take_news(host, Ok(message))?;
         }

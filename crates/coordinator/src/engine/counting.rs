@@ -8,7 +8,7 @@ use rdmatrix_proto::record::Entry;
 use rdmatrix_run::counts::Flow;
 
 impl Engine<'_> {
-    fn begin_count(&mut self, mut flows: Vec<Flow>, purpose: Purpose) {
+    pub fn begin_count(&mut self, mut flows: Vec<Flow>, purpose: Purpose) {
         let run = self.recorder.run();
         let is_present = |port| self.fleet.is_ready(run.port(port).host);
         flows.retain(|flow| is_present(flow.source) && is_present(flow.destination));
@@ -30,10 +30,13 @@ impl Engine<'_> {
         else {
             return Ok(());
         };
+        if count.purpose == Purpose::Watch {
+            return Ok(());
+        }
         // Each window is recorded by itself, and the next takes in the agents that have come since.
         let goes_on =
             count.purpose == Purpose::UnderLoad && !count.is_stopped() && count.has_sent();
-        for record in count.into_records(run, self.recorder.now()) {
+        for record in count.records(run, self.recorder.now()) {
             self.recorder.record(Entry::Count(record))?;
         }
         if goes_on {

@@ -3,7 +3,7 @@
 mod assessing;
 mod block;
 mod blocks;
-mod count;
+pub(crate) mod count;
 mod counting;
 mod execution;
 mod job;
@@ -24,13 +24,14 @@ use crate::launch::Launcher;
 use crate::{Error, Recorder};
 use rdmatrix_plan::plan;
 use rdmatrix_proto::record::Entry;
-use rdmatrix_proto::{FromAgent, HostFacts, Inventory, Loss, Probe};
+use rdmatrix_proto::{FromAgent, HostFacts, Inventory, Loss, Probe, SoakEvent};
 use rdmatrix_run::{HostId, Run};
 use std::{sync::Arc, time::Duration};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval, timeout};
 
 const TICK: Duration = Duration::from_millis(25);
+const TICK_IN_A_WATCH: Duration = Duration::from_millis(200);
 const LAST_FACTS: Duration = Duration::from_secs(1);
 /// With more, the first agents of a turn would wait idle for the last ones' orders.
 const EVENTS_PER_TURN: usize = 64;
@@ -48,6 +49,10 @@ pub enum Progress<'a> {
         host: &'a str,
         message: &'a str,
     },
+    /// An event of a soak, as it happens.
+    Soak(&'a Run, &'a SoakEvent),
+    /// Something has gone wrong that does not end the work.
+    Trouble(&'a str),
 }
 
 /// What the event loop hands to the jobs in hand.
@@ -76,7 +81,9 @@ pub struct Engine<'a> {
     ticks: Interval,
     ticked: Instant,
     beaten: Duration,
-    observer: &'a mut (dyn FnMut(Progress<'_>) + Send),
+    pub observer: &'a mut (dyn FnMut(Progress<'_>) + Send),
+    /// How many events of the soak the observer has had.
+    told_events: usize,
     pub phase: &'static str,
     pub done: usize,
     pub total: usize,
@@ -99,7 +106,7 @@ pub struct Engine<'a> {
     pub soak_events: Option<SoakEvents>,
     log_allowance: logging::Allowance,
     /// The count of datagrams that is under way, and the id of the latest.
-    count: Option<count::Count>,
+    pub count: Option<count::Count>,
     count_id: u32,
     /// When the switches may be asked for more traces.
     pub next_traces: Instant,
@@ -125,6 +132,7 @@ impl<'a> Engine<'a> {
         let mut ticks = interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         Self {
+            told_events: recorder.run().soak.len(),
             recorder,
             fleet,
             events,
@@ -151,6 +159,14 @@ impl<'a> Engine<'a> {
             next_traces: Instant::now(),
             count_id: crate::now_ms() as u32,
         }
+    }
+
+    /// From now on it sends no timed flows, so it can wake seldom. It keeps its agents for as long as it takes.
+    pub fn become_watch(&mut self) {
+        self.ticks = interval(TICK_IN_A_WATCH);
+        self.ticks
+            .set_missed_tick_behavior(MissedTickBehavior::Delay);
+        self.fleet.is_of_watch = true;
     }
 
     pub async fn stop(self) {
@@ -218,7 +234,7 @@ impl<'a> Engine<'a> {
             .as_ref()
             .is_some_and(|facts| !facts.gpus().is_empty());
         let in_gpu = self.tests_gpus && has_gpus && !at_start;
-        self.lost_in[host.index()].extend(probe);
+        self.lost_in[host.index()].extend(probe.filter(|_| !self.fleet.is_of_watch));
         let message: String = rdmatrix_text::words::printable(&message)
             .chars()
             .take(600)
@@ -268,7 +284,7 @@ impl<'a> Engine<'a> {
             self.recorder.record(Entry::Inventory(Inventory {
                 host: host.0,
                 facts: Some(facts),
-                closing: self.closing,
+                closing: self.closing || (self.fleet.is_of_watch && !is_new),
             }))?;
         }
         if is_new {
@@ -331,6 +347,14 @@ impl<'a> Engine<'a> {
             self.run()
                 .host_ids()
                 .for_each(|host| self.fleet.ask_facts(host));
+        }
+        let run = self.recorder.run();
+        for event in run
+            .soak
+            .iter()
+            .skip(std::mem::replace(&mut self.told_events, run.soak.len()))
+        {
+            (self.observer)(Progress::Soak(run, event));
         }
         let done = self.timed.as_ref().map_or(self.done, |timed| {
             let share = timed.began.elapsed().div_duration_f64(timed.time).min(1.0);

@@ -51,16 +51,15 @@ pub trait Launcher: Send + Sync {
 }
 
 /// Reads an agent's hello, and refuses an agent of another release.
-pub(crate) async fn greet(
-    mut from: Streaming<FromAgent>,
-) -> Result<(AgentStream, ReceiverStream<Result<ToAgent, Status>>), Status> {
+pub async fn read_hello(from: &mut Streaming<FromAgent>) -> Result<Hello, Status> {
     let first = tokio::time::timeout(START_TIMEOUT, from.message())
         .await
         .map_err(|_| Status::deadline_exceeded("no hello"))??;
     let hello = first
         .and_then(|message| message.hello)
         .ok_or_else(|| Status::invalid_argument("the first message has no hello"))?;
-    if hello != Hello::of(&hello.host) {
+    let own = Hello::of("");
+    if (&hello.version, hello.schema) != (&own.version, own.schema) {
         let version = rdmatrix_text::words::printable(&hello.version);
         let which = if version == VERSION {
             "another build of "
@@ -72,6 +71,13 @@ pub(crate) async fn greet(
              release on the host, and start its agent again"
         )));
     }
+    Ok(hello)
+}
+
+pub(crate) async fn greet(
+    mut from: Streaming<FromAgent>,
+) -> Result<(AgentStream, ReceiverStream<Result<ToAgent, Status>>), Status> {
+    let hello = read_hello(&mut from).await?;
     let (to, orders) = mpsc::channel(16);
     Ok((
         AgentStream {

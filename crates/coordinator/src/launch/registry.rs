@@ -1,5 +1,6 @@
 //! Agents that have dialled in, and wait for a run. A run takes an agent's whole stream, and ends it
-//! when it is done. So nothing that one run opened on a host is left for the next.
+//! when it is done. So nothing that one run opened on a host is left for the next. A standing agent has a
+//! second stream, which a watch takes in the same way.
 
 use super::{AgentStream, Launcher, greet};
 use crate::tls::{self, ANY_HOST, Role};
@@ -25,9 +26,19 @@ struct Entry {
     stream: mpsc::WeakSender<Result<ToAgent, Status>>,
 }
 
+/// Who one of an agent's streams is for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum User {
+    Run,
+    Watch,
+}
+
+/// By the host's name in lower case.
+type Entries = BTreeMap<(User, String), Entry>;
+
 #[derive(Clone, Default)]
 pub struct Registry {
-    agents: Arc<Mutex<BTreeMap<String, Entry>>>,
+    agents: Arc<Mutex<Entries>>,
     has_joined: Arc<Notify>,
 }
 
@@ -53,7 +64,7 @@ async fn keep(mut agent_stream: AgentStream, mut claims: oneshot::Receiver<Claim
 }
 
 impl Registry {
-    fn entries(&self) -> MutexGuard<'_, BTreeMap<String, Entry>> {
+    fn entries(&self) -> MutexGuard<'_, Entries> {
         self.agents.lock()
     }
 
@@ -66,8 +77,9 @@ impl Registry {
                 .is_some_and(|stream| !stream.is_closed())
         });
         entries
-            .values()
-            .map(|entry| AgentStatus {
+            .iter()
+            .filter(|((user, _), _)| *user == User::Run)
+            .map(|(_, entry)| AgentStatus {
                 busy: entry.claims.is_none(),
                 ..entry.status.clone()
             })
@@ -75,12 +87,12 @@ impl Registry {
     }
 
     /// Waits for the host's agent, without a deadline.
-    pub async fn claim(&self, host: &str) -> AgentStream {
+    pub async fn claim(&self, host: &str, user: User) -> AgentStream {
         loop {
             let next_to_join = self.has_joined.notified();
             let claims = self
                 .entries()
-                .get_mut(&host.to_ascii_lowercase())
+                .get_mut(&(user, host.to_ascii_lowercase()))
                 .and_then(|entry| entry.claims.take());
             let (claim, agent_stream) = oneshot::channel();
             claims
@@ -119,8 +131,13 @@ impl Coordinator for Registry {
             version: rdmatrix_text::words::printable(&agent_stream.hello.version),
             busy: false,
         };
+        let user = if agent_stream.hello.is_for_watch {
+            User::Watch
+        } else {
+            User::Run
+        };
         self.entries().insert(
-            host.to_ascii_lowercase(),
+            (user, host.to_ascii_lowercase()),
             Entry {
                 status,
                 claims: Some(claims),
@@ -143,12 +160,14 @@ impl Launcher for RegistryLauncher {
     fn launch(&self, host: &str) -> BoxFuture<'static, Result<AgentStream, String>> {
         let (registry, patience, host) = (self.registry.clone(), self.patience, host.to_owned());
         async move {
-            timeout(patience, registry.claim(&host)).await.map_err(|_| {
-                format!(
-                    "no agent of this name joined within {} s",
-                    patience.as_secs()
-                )
-            })
+            timeout(patience, registry.claim(&host, User::Run))
+                .await
+                .map_err(|_| {
+                    format!(
+                        "no agent of this name joined within {} s",
+                        patience.as_secs()
+                    )
+                })
         }
         .boxed()
     }

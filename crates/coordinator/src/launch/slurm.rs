@@ -1,7 +1,7 @@
 //! Agents as the tasks of one Slurm step. They dial back over TLS, with certificates that are made
 //! for this run, exist only in memory, and reach the tasks on their standard input.
 
-use super::registry::Registry;
+use super::registry::{Registry, User};
 use super::{AgentStream, Launcher, Process, slurm_job};
 use crate::Error;
 use crate::tls::{self, ANY_HOST, Authority, Credentials, Role};
@@ -76,7 +76,7 @@ impl Shared {
             .map_err(|error| format!("cannot run srun: {error}"))?;
         tokio::select! {
             biased;
-            agent_stream = self.registry.claim(&host) => Ok(agent_stream),
+            agent_stream = self.registry.claim(&host, User::Run) => Ok(agent_stream),
             () = step.ending() => Err(format!("srun ended: {}", step.last_words())),
             () = tokio::time::sleep(self.patience) => {
                 let (seconds, last_words) = (self.patience.as_secs(), step.last_words());

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 /// More than the survey's own bounds allow, for when agents do not answer.
-const SURVEY_STEPS: usize = 24;
+pub(super) const SURVEY_STEPS: usize = 24;
 /// A cable is called slow after three low readings, and its first may have had a slow cable beside it.
 const PASSES_AGAIN: usize = 5;
 
@@ -24,6 +24,31 @@ fn task(run: &Run, ((source, destination), label): LabelledFlow, probe: Probe) -
 }
 
 impl Engine<'_> {
+    pub(super) async fn trace_slice(
+        &mut self,
+        Slice { flows, pause }: Slice,
+    ) -> Result<Vec<Trace>, Error> {
+        tracing::info!("{}: tracing {} flows", self.phase, flows.len());
+        let due = self.next_traces;
+        self.idle_until(|_| Instant::now() >= due).await?;
+        self.next_traces = Instant::now() + pause;
+        let tasks: Vec<_> = flows
+            .iter()
+            .map(|flow| task(self.run(), *flow, Probe::Trace))
+            .collect();
+        let trace = |(((source, destination), flow_label), hops): (LabelledFlow, _)| Trace {
+            source: source.0,
+            destination: destination.0,
+            flow_label,
+            hops,
+        };
+        Ok(flows
+            .into_iter()
+            .zip(self.trace(&tasks).await?)
+            .map(trace)
+            .collect())
+    }
+
     /// A trace that fails is recorded too, so that it is not asked for again.
     pub(super) async fn trace_flows(&mut self, traces: Tracing) -> Result<(), Error> {
         self.total += traces
@@ -31,23 +56,9 @@ impl Engine<'_> {
             .iter()
             .map(|slice| slice.flows.len())
             .sum::<usize>();
-        for Slice { flows, pause } in traces.slices {
-            tracing::info!("{}: tracing {} flows", self.phase, flows.len());
-            let due = self.next_traces;
-            self.idle_until(|_| Instant::now() >= due).await?;
-            self.next_traces = Instant::now() + pause;
-            let tasks: Vec<_> = flows
-                .iter()
-                .map(|flow| task(self.run(), *flow, Probe::Trace))
-                .collect();
-            let found = self.trace(&tasks).await?;
-            for (((source, destination), flow_label), hops) in flows.into_iter().zip(found) {
-                self.recorder.record(Entry::Trace(Trace {
-                    source: source.0,
-                    destination: destination.0,
-                    flow_label,
-                    hops,
-                }))?;
+        for slice in traces.slices {
+            for trace in self.trace_slice(slice).await? {
+                self.recorder.record(Entry::Trace(trace))?;
             }
         }
         Ok(())

@@ -13,6 +13,7 @@ mod soak;
 mod sweep;
 mod switch_counters;
 mod trials;
+pub mod watch;
 
 pub(crate) use sweep::{SmallRails, is_timed};
 

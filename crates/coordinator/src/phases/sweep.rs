@@ -153,7 +153,7 @@ impl Engine<'_> {
     }
 
     /// Says whether there was anything to do.
-    async fn sweep(
+    pub(super) async fn sweep(
         &mut self,
         probe: Probe,
         is_first: bool,

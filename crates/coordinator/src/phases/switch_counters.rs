@@ -1,7 +1,7 @@
 //! Runs the user's command for the switches' counters, and records how they change. No message can give that command.
 
 use crate::Error;
-use crate::engine::Engine;
+use crate::engine::{Engine, Progress};
 use crate::launch::Process;
 use rdmatrix_proto::SwitchCounters;
 use rdmatrix_proto::record::Entry;
@@ -69,8 +69,12 @@ async fn read(command: String, deadline: Duration) -> Result<Reading, Unread> {
 
 /// Dropping it ends a command that is under way.
 pub(super) struct CounterReader {
-    /// `None` if there is none, or once it has hung.
+    /// `None` if there is none, or once it has been given up.
     command: Option<String>,
+    /// A watch tries again, whatever has gone wrong.
+    pub never_gives_up: bool,
+    /// That of the last reading.
+    problem: String,
     latest: Option<Reading>,
     began: Instant,
     under_way: JoinSet<Result<Reading, Unread>>,
@@ -80,13 +84,15 @@ impl CounterReader {
     pub fn new(command: Option<&str>) -> Self {
         Self {
             command: command.map(str::to_owned),
+            never_gives_up: false,
+            problem: String::new(),
             latest: None,
             began: Instant::now(),
             under_way: JoinSet::new(),
         }
     }
 
-    fn start(&mut self, ports: usize) {
+    pub fn start(&mut self, ports: usize) {
         if let Some(command) = &self.command {
             self.began = Instant::now();
             self.under_way.spawn(read(
@@ -116,12 +122,12 @@ impl CounterReader {
             }
             Err(Unread::Failed(problem)) => problem,
             Err(Unread::Hung(deadline)) => {
-                self.command = None;
+                self.command.take_if(|_| !self.never_gives_up);
                 format!("The command did not end within {}", words::time(deadline))
             }
         };
         // Without a reading from before the traffic, no later one can say what rose.
-        if self.latest.is_none() {
+        if self.latest.is_none() && !self.never_gives_up {
             self.command = None;
         }
         Some(SwitchCounters {
@@ -217,7 +223,16 @@ impl Engine<'_> {
         &mut self,
         reader: &mut CounterReader,
     ) -> Result<(), Error> {
-        self.record_counters(reader.ended())?;
+        let reading = reader.ended();
+        if let Some(SwitchCounters { problem, .. }) = &reading
+            && std::mem::replace(&mut reader.problem, problem.clone()) != *problem
+            && !problem.is_empty()
+        {
+            (self.observer)(Progress::Trouble(&format!(
+                "the switches' counters were not read. {problem}"
+            )));
+        }
+        self.record_counters(reading)?;
         if reader.under_way.is_empty() && reader.began.elapsed() >= INTERVAL {
             reader.start(self.run().ports.len());
         }

@@ -44,8 +44,9 @@ impl Evidence for Rises {
             each.join(", ")
         };
         format!(
-            "Counters of {} during the run: {list}.",
-            run.full_name(self.0)
+            "Counters of {} during {}: {list}.",
+            run.full_name(self.0),
+            run.period()
         )
     }
 }
@@ -68,10 +69,13 @@ impl Problem for Counted {
             .because(counters)
             .then("Clean or replace the cable, and read the discard counters of its switch port."),
             Self::Retraining if run.soak_time().is_zero() => {
-                "the link went down or trained again during the run"
+                format!(
+                    "the link went down or trained again during {}",
+                    run.period()
+                )
             }
-            Self::Retraining => "the link went down or trained again during the soak",
-            Self::Damage => "damaged packets arrived during the run",
+            Self::Retraining => "the link went down or trained again during the soak".to_owned(),
+            Self::Damage => format!("damaged packets arrived during {}", run.period()),
         };
         let in_soak = run
             .soak
@@ -217,7 +221,11 @@ pub(super) fn allowed_damage(run: &Run) -> u64 {
     const BY_CHANCE: u64 = 10;
     let first_sitting = run.sittings[0] / 1000;
     let last_sitting = run.sittings[run.sittings.len() - 1] / 1000;
-    let seconds = run.latest_moment().seconds() + last_sitting.saturating_sub(first_sitting) as f64;
+    let seconds = if run.is_watch() {
+        60.0
+    } else {
+        run.latest_moment().seconds() + last_sitting.saturating_sub(first_sitting) as f64
+    };
     BY_CHANCE + (AN_HOUR * seconds / 3600.0) as u64
 }
 

@@ -22,7 +22,7 @@ pub use crowding::{crowdings, crowds};
 pub use fills::rounds_of_fills;
 pub use gpus::gpu_trials;
 pub use loss::{AfterCounts, after_counts, flows_of_uncounted};
-pub use pacing::{Slice, Tracing};
+pub use pacing::{Slice, Tracing, at_the_switches_pace};
 pub use retakes::{Retakes, has_recovered, in_portions, last_retakes, next_retakes};
 pub use retest::{retest, with_neighbours};
 pub use survey::{time_for_cables, to_find_cables};

@@ -1,6 +1,7 @@
 //! Spreads traces over time. A switch answers them from its slow processor, which it guards with a rate limit.
 
 use crate::routes::Routes;
+use crate::trials::Trials;
 use rdmatrix_run::fills::LabelledFlow;
 use rdmatrix_run::{PortId, RailId, Run};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -63,6 +64,10 @@ fn spines(run: &Run, routes: &Routes<'_>) -> Vec<usize> {
         most[rail.index()] = most[rail.index()].max(spines.len());
     }
     most
+}
+
+pub fn at_the_switches_pace(run: &Run, flows: Vec<LabelledFlow>) -> Tracing {
+    paced(run, &Routes::new(run, &Trials::new(run)), flows)
 }
 
 pub(super) fn paced(run: &Run, routes: &Routes<'_>, flows: Vec<LabelledFlow>) -> Tracing {

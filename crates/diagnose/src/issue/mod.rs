@@ -99,6 +99,7 @@ pub struct Outage {
 #[derive(Clone)]
 pub(crate) struct Counted {
     pub share: f64,
+    pub lost: u64,
     /// The ports of its rail.
     pub rail: Vec<PortId>,
     /// It is the loss of the whole rail. A cell that it made fail once, by chance, counts against no host.
@@ -127,6 +128,8 @@ pub struct Issue {
     pub is_unmeasured: bool,
     pub(crate) problem: AnyProblem,
     pub(crate) counted: Option<Counted>,
+    /// The ends of each flow whose datagrams show it.
+    pub(crate) flows: Vec<(PortId, PortId)>,
     /// Tells apart the issues that one suspect can have with one cause. It is part of the key, so keep it as it is.
     pub(crate) name: String,
     pub(crate) topic: Option<Topic>,
@@ -164,6 +167,7 @@ impl Issue {
             ended: None,
             outages: Vec::new(),
             counted: None,
+            flows: Vec::new(),
             comes_and_goes: false,
             is_unmeasured: false,
             is_of_datagrams: false,

@@ -109,7 +109,8 @@ pub(super) fn find(
             .enumerate()
             .filter(|(_, own)| own.is_outage)
         {
-            let began = own.began.unwrap_or(history.watched[0].0);
+            // A watch has forgotten the other flows of a time before its window.
+            let began = own.began.unwrap_or_default().max(history.watched[0].0);
             seeds.extend(
                 own.ended
                     .map(|ended| (ended.since(began), began, flow, index)),

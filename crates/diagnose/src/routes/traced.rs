@@ -75,15 +75,19 @@ fn has_connected(
 fn unanswered(run: &Run, trials: &Trials<'_>, traces: &[&Trace]) -> Vec<LabelledFlow> {
     let broken: Vec<_> = traces.iter().filter(|trace| !is_whole(trace)).collect();
     let mut arrives: FxHashMap<_, _> = broken.iter().map(|trace| (flow_of(trace), false)).collect();
+    // The trace of a flow that has had an outage may have fallen into it.
+    let mut was_out = FxHashSet::default();
     for count in run
         .counts
         .iter()
         .filter(|count| !count.loaded && !broken.is_empty())
     {
         for row in counts::rows(count) {
-            arrives
-                .entry((row.flow.pair(), row.label))
-                .and_modify(|arrives| *arrives = row.tally.lost < row.tally.counted);
+            let flow = (row.flow.pair(), row.label);
+            if let Some(arrives) = arrives.get_mut(&flow) {
+                was_out.extend(row.tally.silences.first().map(|_| flow));
+                *arrives = row.tally.lost < row.tally.counted && !was_out.contains(&flow);
+            }
         }
     }
     let has_gap = |trace: &Trace| {

@@ -288,8 +288,14 @@ impl Seen {
 }
 
 /// How to tell which part of a place is at fault.
-pub(super) fn next_step(place: &Place) -> &'static str {
+pub(super) fn next_step(run: &Run, place: &Place) -> &'static str {
     match place {
+        Place::Port(_) | Place::Path(..) if run.is_watch() => {
+            "Swap the cable, the switch port or the card, one at a time, and see which the fault follows."
+        }
+        Place::Link(..) if run.is_watch() => {
+            "Replace this cable and its modules. If the fault stays, it is in one of the two switch ports."
+        }
         Place::Port(_) | Place::Path(..) | Place::Between(..) => {
             "Swap the card, the cable or the switch port, one at a time, run again with --retest, and see \
              which the fault follows."
@@ -346,7 +352,7 @@ impl Problem for TrafficFault {
             text.steps.clear();
         }
         if seen.may_be_hardware {
-            text.then(next_step(&seen.place))
+            text.then(next_step(run, &seen.place))
         } else {
             text
         }

@@ -33,7 +33,7 @@ struct Seen {
 struct CarriesLittle(Direction, Detail<Seen>);
 
 impl Problem for CarriesLittle {
-    fn describe(&self, _: &Run, _: &Suspect) -> Text {
+    fn describe(&self, run: &Run, _: &Suspect) -> Text {
         let seen = &self.1.0;
         let [own, similar] = words::distinct_rates(seen.gbps.into(), seen.similar_gbps.into());
         let way = if self.0 == Direction::Both {
@@ -56,7 +56,7 @@ impl Problem for CarriesLittle {
         ))
         .because("The ports of those flows, and the other cables on their ways, have carried more.")
         .then("Compare the speed and the width of the two switch ports with their neighbours'.")
-        .then(next_step(&seen.place))
+        .then(next_step(run, &seen.place))
     }
 }
 

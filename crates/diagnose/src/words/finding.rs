@@ -56,7 +56,7 @@ pub struct Finding {
 }
 
 /// In seconds since the run began.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize, serde::Deserialize, JsonSchema)]
 pub struct TimeSpan {
     /// Null if the fault was there from the start.
     pub began_s: Option<f64>,

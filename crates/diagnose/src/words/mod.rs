@@ -6,5 +6,6 @@ pub mod reasons;
 mod subject;
 mod text;
 
-pub use finding::Finding;
 pub(crate) use finding::findings;
+pub use finding::{Finding, TimeSpan};
+pub(crate) use subject::subject;

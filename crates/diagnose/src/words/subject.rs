@@ -49,7 +49,7 @@ fn some_cables(links: &[Link], most: usize) -> String {
     )
 }
 
-pub(super) fn subject(run: &Run, suspect: &Suspect, direction: Direction) -> String {
+pub(crate) fn subject(run: &Run, suspect: &Suspect, direction: Direction) -> String {
     let (ports, group) = (&suspect.ports[..], |ports: &[PortId]| {
         ports_words(run, ports)
     });
@@ -101,6 +101,8 @@ pub(super) fn subject(run: &Run, suspect: &Suspect, direction: Direction) -> Str
 
 fn time_words(run: &Run, issue: &Issue) -> String {
     match issue.outages.len() {
+        // An incident outlasts the window, and has times of its own.
+        _ if run.is_watch() => String::new(),
         count @ 2.. => format!(", {count} times{}", span_words(run, issue)),
         _ => span_words(run, issue),
     }

@@ -1,8 +1,10 @@
 //! The flows whose datagrams are counted. Each port has a bounded number, so a count takes the same time at any size.
 
 mod pace;
+mod watch;
 
 pub use pace::{Purpose, Sending, pace};
+pub use watch::of_watch;
 
 use rdmatrix_proto::{PortFacts, Probe};
 use rdmatrix_run::counts::Flow;

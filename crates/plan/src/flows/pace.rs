@@ -22,6 +22,11 @@ const BITS_PER_DATAGRAM: f64 = 8.0 * (4096.0 + 64.0) / 2.0;
 /// It dates an outage to a quarter of a second.
 const INTERVAL_UNDER_LOAD: Duration = Duration::from_millis(125);
 
+/// A watch runs beside production.
+const PER_SECOND_IN_A_WATCH: f64 = 200.0;
+const PER_SECOND_IN_A_WATCHED_KERNEL: f64 = 800.0;
+const SHORTEST_INTERVAL_IN_A_WATCH: Duration = Duration::from_millis(20);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     /// All flows, fast, on a quiet fabric.
@@ -30,13 +35,21 @@ pub enum Purpose {
     FollowUp,
     /// Small datagrams, slowly, while other probes run.
     UnderLoad,
+    /// Small datagrams, slowly, and read while they are sent.
+    Watch,
 }
 
 impl Purpose {
-    /// Under load, the count is stopped when the other probes end.
+    /// Such a count has only small datagrams, and goes on until it is stopped.
+    pub fn is_stopped_early(self) -> bool {
+        matches!(self, Self::UnderLoad | Self::Watch)
+    }
+
+    /// Under load, the count is stopped when the other probes end. A watch stops its own well before this.
     pub fn time(self, run: &Run) -> Duration {
         match self {
             Self::UnderLoad => (run.soak_time() / 16).max(Duration::from_secs(60)),
+            Self::Watch => Duration::from_secs(900),
             _ if run.shares_a_kernel() => Duration::from_secs(3),
             Self::Survey => Duration::from_secs(4),
             Self::FollowUp => Duration::from_millis(1500),
@@ -97,13 +110,22 @@ pub fn pace(run: &Run, mut flows: Vec<Flow>, purpose: Purpose) -> BTreeMap<PortI
         let rate = run
             .facts(port)
             .map_or(1.0, |facts| per_second(run, facts, load.best_reading));
-        f64::from(load.flows) / rate
+        let most = if purpose == Purpose::Watch {
+            PER_SECOND_IN_A_WATCH
+        } else {
+            f64::MAX
+        };
+        f64::from(load.flows) / rate.min(most)
     };
     let shortest = match (purpose, run.shares_a_kernel()) {
         (Purpose::UnderLoad, true) => INTERVAL_UNDER_LOAD
             .as_secs_f64()
             .max(flows.len() as f64 / PER_SECOND_IN_A_LOADED_KERNEL),
         (Purpose::UnderLoad, false) => INTERVAL_UNDER_LOAD.as_secs_f64(),
+        (Purpose::Watch, true) => SHORTEST_INTERVAL_IN_A_WATCH
+            .as_secs_f64()
+            .max(flows.len() as f64 / PER_SECOND_IN_A_WATCHED_KERNEL),
+        (Purpose::Watch, false) => SHORTEST_INTERVAL_IN_A_WATCH.as_secs_f64(),
         (_, true) => flows.len() as f64 / PER_SECOND_IN_A_KERNEL,
         (_, false) => 0.0,
     };

@@ -3,10 +3,10 @@
 mod fleet;
 mod hosts;
 mod overview;
-mod picture;
+pub(crate) mod picture;
 mod problems;
 mod sheets;
-mod timeline;
+pub(crate) mod timeline;
 
 use crate::port_figures::PortFigures;
 use crate::summary::{Event, Summary};
@@ -150,7 +150,7 @@ pub fn write(
         timeline: timeline::of(assessment),
         events: &summary.timeline[..summary.timeline.len().min(MOST_EVENTS)],
         statements: statements(run, summary),
-        picture: picture::of(assessment, findings),
+        picture: picture::of_run(assessment, findings),
         is_rounded: sheets::is_rounded(run),
         longest_stretch: sheets::longest_stretch(run),
         data: data(assessment, figures, findings)?,

@@ -1,6 +1,6 @@
-//! The picture of the fabric: a row of switches for each level, and the cables that findings name.
+//! The picture of the fabric: a row of switches for each level, each cable in the colour of its result, and those that findings name.
 
-use rdmatrix_diagnose::{Assessment, Finding, Scope, Severity};
+use rdmatrix_diagnose::{Assessment, Direction, Finding, Scope, Severity, Status, TracedCable};
 use rdmatrix_run::Run;
 use rdmatrix_topology::{Link, Topology};
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,6 +16,29 @@ const LONGEST_LABEL: usize = 22;
 /// Beyond this, the picture would be of no use, and would slow the page.
 const MOST_SWITCHES: usize = 1500;
 const MOST_PLAIN_CABLES: usize = 6000;
+/// The places along its line that a cable's number tries, until it has this much room.
+const PLACES_OF_NUMBER: [f64; 7] = [0.5, 0.32, 0.68, 0.18, 0.41, 0.59, 0.25];
+const ROOM_OF_NUMBER: f64 = 22.0;
+
+/// A finding or an incident.
+pub struct Marked<'a> {
+    pub number: usize,
+    /// `error`, `warning` or `waived`.
+    pub tone: &'static str,
+    pub scope: Scope,
+    pub direction: Direction,
+    pub switches: &'a [String],
+    pub links: &'a [Link],
+}
+
+pub struct Fabric<'a> {
+    pub run: &'a Run,
+    /// Each with the levels of its two switches.
+    pub traced: Vec<(&'a TracedCable, [usize; 2])>,
+    pub results: Vec<(&'a Link, Status)>,
+    /// The gravest first.
+    pub marked: Vec<Marked<'a>>,
+}
 
 pub struct Switch {
     pub name: String,
@@ -37,7 +60,10 @@ pub struct Mark {
     pub title: String,
     pub from: (usize, usize),
     pub to: (usize, usize),
+    /// Where its number stands.
     pub middle: (usize, usize),
+    /// The data of a path. Empty if both directions are at fault.
+    pub arrow: String,
 }
 
 pub struct Picture {
@@ -49,8 +75,8 @@ pub struct Picture {
     /// It shows hosts that are cabled to each other, in the place of switches.
     pub is_of_hosts: bool,
     pub switches: Vec<Switch>,
-    /// All cables, as the data of one path.
-    pub cables: String,
+    /// The cables with each result, as the data of one path. Those that have none have an empty name.
+    pub cables: BTreeMap<&'static str, String>,
     pub marks: Vec<Mark>,
 }
 
@@ -61,6 +87,8 @@ struct Graph {
     joined: BTreeSet<[String; 2]>,
     /// The switches at the ends of each traced cable.
     traced: BTreeMap<Link, [String; 2]>,
+    /// The switches that are known only by the address of one of their cables.
+    unnamed: BTreeSet<String>,
 }
 
 impl Graph {
@@ -88,8 +116,18 @@ impl Graph {
         }
     }
 
-    fn add_traces(&mut self, assessment: &Assessment<'_>) {
-        for (cable, levels) in assessment.traced_cables() {
+    fn add_traces(&mut self, traced: &[(&TracedCable, [usize; 2])]) {
+        let mut addresses: BTreeMap<&String, BTreeSet<&String>> = BTreeMap::new();
+        for &(cable, levels) in traced {
+            for (switch, end) in cable
+                .switches
+                .iter()
+                .zip([&cable.link.from, &cable.link.to])
+            {
+                if let Some(name) = switch.address.as_ref().filter(|_| switch.node.is_none()) {
+                    addresses.entry(name).or_default().extend(&end.address);
+                }
+            }
             let names = cable
                 .switches
                 .each_ref()
@@ -98,6 +136,8 @@ impl Graph {
             self.joined.insert(names.clone());
             self.traced.insert(cable.link.clone(), names);
         }
+        addresses.retain(|name, of_cables| of_cables.len() > 1 && of_cables.contains(name));
+        self.unnamed = addresses.into_keys().cloned().collect();
     }
 
     fn ends(&self, link: &Link) -> Option<[String; 2]> {
@@ -142,7 +182,11 @@ fn lay_out(graph: &Graph, is_traced: bool) -> Picture {
             let label_y = if is_leaf { y + 14 } else { y - 12 };
             switches.push(Switch {
                 name: name.to_string(),
-                label: label(name),
+                label: if graph.unnamed.contains(*name) {
+                    "unnamed".to_owned()
+                } else {
+                    label(name)
+                },
                 x,
                 y,
                 label_y,
@@ -160,7 +204,7 @@ fn lay_out(graph: &Graph, is_traced: bool) -> Picture {
         is_traced,
         is_of_hosts: false,
         switches,
-        cables: String::new(),
+        cables: BTreeMap::new(),
         marks: Vec::new(),
     }
 }
@@ -178,20 +222,114 @@ fn bend_into_ring(picture: &mut Picture) {
     (picture.height, picture.is_dense, picture.is_of_hosts) = (HEIGHT, false, true);
 }
 
+type Point = (usize, usize);
+
+fn along(from: Point, to: Point, share: f64) -> (f64, f64) {
+    let between = |from: usize, to: usize| from as f64 + share * (to as f64 - from as f64);
+    (between(from.0, to.0), between(from.1, to.1))
+}
+
+/// Near the line's far end.
+fn arrow(from: Point, to: Point) -> String {
+    let (dx, dy) = (to.0 as f64 - from.0 as f64, to.1 as f64 - from.1 as f64);
+    let length = dx.hypot(dy).max(1.0);
+    let ((x, y), (dx, dy)) = (
+        along(from, to, 1.0 - 10.0 / length),
+        (dx / length, dy / length),
+    );
+    let corner = |side: f64| (x - 15.0 * dx + side * dy, y - 15.0 * dy - side * dx);
+    let ((ax, ay), (bx, by)) = (corner(7.0), corner(-7.0));
+    format!("M{x:.0} {y:.0}L{ax:.0} {ay:.0}L{bx:.0} {by:.0}Z")
+}
+
+impl Picture {
+    fn point(&self, switch: usize) -> Point {
+        (self.switches[switch].x, self.switches[switch].y)
+    }
+
+    fn free_place(&self, from: Point, to: Point) -> Point {
+        let is_free = |(x, y): &(f64, f64)| {
+            self.marks.iter().all(|other| {
+                (other.middle.0 as f64 - x).hypot(other.middle.1 as f64 - y) >= ROOM_OF_NUMBER
+            })
+        };
+        let places = PLACES_OF_NUMBER.map(|share| along(from, to, share));
+        let (x, y) = places.into_iter().find(is_free).unwrap_or(places[0]);
+        (x as usize, y as usize)
+    }
+
+    /// Cables that join the same two switches share a line, which has the worst of their results.
+    fn draw_cables(
+        &mut self,
+        graph: &Graph,
+        places: &BTreeMap<String, usize>,
+        results: &[(&Link, Status)],
+    ) {
+        let mut worst: BTreeMap<[String; 2], Status> = BTreeMap::new();
+        for (link, status) in results {
+            if let Some(mut names) = graph.ends(link) {
+                names.sort();
+                let known = worst.entry(names).or_insert(*status);
+                *known = (*known).max(*status);
+            }
+        }
+        let sorted = |[a, b]: &[String; 2]| [a.min(b).clone(), a.max(b).clone()];
+        for names in graph.joined.iter().map(sorted).collect::<BTreeSet<_>>() {
+            let [from, to] = names.each_ref().map(|name| self.point(places[name]));
+            let path = self
+                .cables
+                .entry(worst.get(&names).map_or("", |status| status.name()))
+                .or_default();
+            let _ = write!(path, "M{} {}L{} {}", from.0, from.1, to.0, to.1);
+        }
+    }
+
+    fn mark(&mut self, graph: &Graph, places: &BTreeMap<String, usize>, marked: &Marked<'_>) {
+        let switches = marked
+            .switches
+            .iter()
+            .filter(|_| marked.scope == Scope::Switch);
+        for place in switches.filter_map(|name| places.get(name)) {
+            (
+                self.switches[*place].severity,
+                self.switches[*place].is_named,
+            ) = (marked.tone, true);
+        }
+        for link in marked.links.iter().filter(|_| marked.scope == Scope::Link) {
+            let Some([Some(&a), Some(&b)]) = graph
+                .ends(link)
+                .map(|names| names.map(|name| places.get(&name)))
+            else {
+                continue;
+            };
+            (self.switches[a].is_named, self.switches[b].is_named) = (true, true);
+            let (from, to) = (self.point(a), self.point(b));
+            self.marks.push(Mark {
+                finding: marked.number,
+                severity: marked.tone,
+                title: link.to_string(),
+                from,
+                to,
+                middle: self.free_place(from, to),
+                arrow: if marked.direction == Direction::Both {
+                    String::new()
+                } else {
+                    arrow(from, to)
+                },
+            });
+        }
+    }
+}
+
 /// `None` unless a topology or traces show switches that are joined, or hosts are cabled to each other.
-pub fn of(assessment: &Assessment<'_>, findings: &[Finding]) -> Option<Picture> {
-    let is_traced = assessment.traced_cables().next().is_some();
-    let mut graph = assessment
-        .run
-        .topology
-        .as_ref()
-        .filter(|_| !is_traced)
-        .map(Graph::of_topology)
-        .unwrap_or_default();
-    graph.add_traces(assessment);
+pub fn of(fabric: &Fabric<'_>) -> Option<Picture> {
+    let is_traced = !fabric.traced.is_empty();
+    let topology = fabric.run.topology.as_ref().filter(|_| !is_traced);
+    let mut graph = topology.map(Graph::of_topology).unwrap_or_default();
+    graph.add_traces(&fabric.traced);
     let is_of_hosts = graph.joined.is_empty();
     if is_of_hosts {
-        graph.add_direct_cables(assessment.run);
+        graph.add_direct_cables(fabric.run);
     }
     if graph.joined.is_empty() || graph.levels.len() > MOST_SWITCHES {
         return None;
@@ -200,69 +338,47 @@ pub fn of(assessment: &Assessment<'_>, findings: &[Finding]) -> Option<Picture> 
     if is_of_hosts {
         bend_into_ring(&mut picture);
     }
-    let places: BTreeMap<_, _> = picture
-        .switches
-        .iter()
-        .enumerate()
+    let numbered = picture.switches.iter().enumerate();
+    let places: BTreeMap<_, _> = numbered
         .map(|(index, switch)| (switch.name.clone(), index))
         .collect();
-    let points: Vec<_> = picture
-        .switches
-        .iter()
-        .map(|switch| (switch.x, switch.y))
-        .collect();
-    for [a, b] in graph
-        .joined
-        .iter()
-        .filter(|_| graph.joined.len() <= MOST_PLAIN_CABLES)
-    {
-        let (from, to) = (points[places[a]], points[places[b]]);
-        let _ = write!(picture.cables, "M{} {}L{} {}", from.0, from.1, to.0, to.1);
+    if graph.joined.len() <= MOST_PLAIN_CABLES {
+        picture.draw_cables(&graph, &places, &fabric.results);
     }
     // The gravest is drawn last, on top.
-    for (index, finding) in findings
-        .iter()
-        .enumerate()
-        .rev()
-        .filter(|(_, finding)| finding.severity != Severity::Note)
-    {
-        let severity = finding.severity.name();
-        for place in finding
-            .switches
-            .iter()
-            .filter(|_| finding.scope == Scope::Switch)
-            .filter_map(|name| places.get(name))
-        {
-            (
-                picture.switches[*place].severity,
-                picture.switches[*place].is_named,
-            ) = (severity, true);
-        }
-        for link in finding
-            .issue
-            .suspect
-            .links
-            .iter()
-            .filter(|_| finding.scope == Scope::Link)
-        {
-            let Some([Some(&a), Some(&b)]) = graph
-                .ends(link)
-                .map(|names| names.map(|name| places.get(&name)))
-            else {
-                continue;
-            };
-            (picture.switches[a].is_named, picture.switches[b].is_named) = (true, true);
-            let (from, to) = (points[a], points[b]);
-            let middle = ((from.0 + to.0) / 2, (from.1 + to.1) / 2);
-            picture.marks.push(Mark {
-                finding: index + 1,
-                severity,
-                title: link.to_string(),
-                from,
-                to,
-                middle,
-            });
-        }
+    for marked in fabric.marked.iter().rev() {
+        picture.mark(&graph, &places, marked);
     }
     Some(picture)
+}
+
+pub fn of_run(assessment: &Assessment<'_>, findings: &[Finding]) -> Option<Picture> {
+    let mut marked = Vec::new();
+    for (number, finding) in (1..)
+        .zip(findings)
+        .filter(|(_, own)| own.severity != Severity::Note)
+    {
+        marked.push(Marked {
+            number,
+            tone: if finding.waived.is_some() {
+                "waived"
+            } else {
+                finding.severity.name()
+            },
+            scope: finding.scope,
+            direction: finding.direction,
+            switches: &finding.switches,
+            links: &finding.issue.suspect.links,
+        });
+    }
+    of(&Fabric {
+        run: assessment.run,
+        traced: assessment.traced_cables().collect(),
+        results: assessment
+            .cables()
+            .iter()
+            .map(|row| (&row.link, row.status))
+            .collect(),
+        marked,
+    })
 }

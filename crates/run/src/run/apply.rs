@@ -226,6 +226,7 @@ impl Run {
             phases: Vec::new(),
             finished: false,
             recall: Default::default(),
+            slid: None,
             columns: Default::default(),
             fixed_ends: Default::default(),
             clock: Default::default(),
@@ -399,7 +400,10 @@ impl Run {
         )?;
         clean(&mut facts);
         let host = &mut self.hosts[id.index()];
-        if std::mem::take(&mut self.reopened[id.index()]) {
+        if self.slid.is_some() && !closing {
+            // A new agent may be on a host that has booted, which its counters have not survived.
+            host.opening = Some(facts.clone());
+        } else if std::mem::take(&mut self.reopened[id.index()]) && self.slid.is_none() {
             host.reopen(&facts);
         }
         (host.facts, host.closed) = (Some(facts), closing);

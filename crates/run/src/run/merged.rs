@@ -71,7 +71,7 @@ impl Run {
     /// A moment's seconds since the run began. The runs of a merge were made at different times.
     pub fn seconds_since_start(&self, moment: Moment) -> f64 {
         let Some((_, part)) = self.part_at(moment) else {
-            return moment.seconds();
+            return self.slid.unwrap_or_default().as_secs_f64() + moment.seconds();
         };
         part.started.saturating_sub(self.started) as f64
             + Moment(moment.0 - part.offset_ms).seconds()

@@ -38,6 +38,8 @@ mod splits;
 mod survival;
 mod timing;
 mod verdicts;
+mod watch;
+mod watching;
 
 use rdmatrix_diagnose::{Assessment, Severity, assess};
 use rdmatrix_policy::Policy;

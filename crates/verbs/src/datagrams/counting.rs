@@ -13,6 +13,8 @@ pub trait Arrivals {
 }
 
 struct FlowState {
+    /// The first sequence number that no tally has had yet.
+    first: u32,
     /// The sequence number that is due.
     next: u32,
     arrived: u32,
@@ -22,24 +24,28 @@ struct FlowState {
     last_ms: Option<u32>,
     /// `Counter::shortages` at its last arrival.
     shortages: u32,
+    /// Its present silence has raised an alarm.
+    has_alarmed: bool,
     /// It never grows beyond its first capacity.
     silences: Vec<Silence>,
 }
 
 impl FlowState {
+    fn is_silence(&self, missing: u32, now_ms: u32) -> bool {
+        let lasted_ms = now_ms.saturating_sub(self.last_ms.unwrap_or(0));
+        missing >= Silence::FEWEST_MISSING && u128::from(lasted_ms) >= Silence::SHORTEST.as_millis()
+    }
+
     /// `ended_ms` is `None` if nothing arrives after them.
     fn miss(&mut self, missing: u32, shortages: u32, now_ms: u32, ended_ms: Option<u32>) {
         if shortages != self.shortages {
             self.unsure += missing;
             return;
         }
-        let lasted_ms = now_ms.saturating_sub(self.last_ms.unwrap_or(0));
-        let is_long = missing >= Silence::FEWEST_MISSING
-            && u128::from(lasted_ms) >= Silence::SHORTEST.as_millis();
         // The last place is for a silence that does not end.
         let has_room =
             self.silences.len() + usize::from(ended_ms.is_some()) < self.silences.capacity();
-        if is_long && has_room {
+        if self.is_silence(missing, now_ms) && has_room {
             self.silences.push(Silence {
                 began_ms: self.last_ms,
                 ended_ms,
@@ -48,10 +54,12 @@ impl FlowState {
         }
     }
 
-    fn into_tally(self, sent: u32) -> Tally {
-        let counted = sent.saturating_sub(self.unsure);
-        let lost = counted.saturating_sub(self.arrived);
-        let mut silences = self.silences;
+    /// Of the datagrams before `end`. The next tally goes on from there.
+    fn take_tally(&mut self, end: u32) -> Tally {
+        let due = end.saturating_sub(std::mem::replace(&mut self.first, end));
+        let counted = due.saturating_sub(std::mem::take(&mut self.unsure));
+        let lost = counted.saturating_sub(std::mem::take(&mut self.arrived));
+        let mut silences: Vec<_> = self.silences.drain(..).collect();
         // Then datagrams overtook each other, and the silences were none.
         if silences.iter().map(|own| own.missing).sum::<u32>() > lost {
             silences.clear();
@@ -59,9 +67,27 @@ impl FlowState {
         Tally {
             counted,
             lost,
-            large_arrived: self.large_arrived,
+            large_arrived: std::mem::take(&mut self.large_arrived),
             silences,
         }
+    }
+
+    /// What has followed its last arrival may only be late, so it stays open for the next tally.
+    fn take_interim(&mut self, sent: u32, shortages: u32, now_ms: u32) -> Tally {
+        let (mut tally, overdue) = (self.take_tally(self.next), sent.saturating_sub(self.next));
+        if shortages == self.shortages && self.is_silence(overdue, now_ms) {
+            tally.append(Tally {
+                counted: overdue,
+                lost: overdue,
+                large_arrived: 0,
+                silences: vec![Silence {
+                    began_ms: self.last_ms,
+                    ended_ms: None,
+                    missing: overdue,
+                }],
+            });
+        }
+        tally
     }
 }
 
@@ -79,6 +105,8 @@ pub struct Counter {
 impl Counter {
     pub fn new(flows: usize, receives: u32) -> Self {
         let flow = |_| FlowState {
+            first: 0,
+            has_alarmed: false,
             next: 0,
             arrived: 0,
             large_arrived: 0,
@@ -111,6 +139,7 @@ impl Counter {
                 }
                 flow.next = flow.next.wrapping_add(skipped + 1);
                 (flow.last_ms, flow.shortages) = (Some(now_ms), self.shortages);
+                flow.has_alarmed = false;
             }
         }
     }
@@ -149,13 +178,53 @@ impl Counter {
                 flow.miss(sent - flow.next, self.shortages, now_ms, None);
             }
         }
+        self.take_tallies(sent, host_drops, FlowState::take_tally)
+    }
+
+    /// The same for what has come since the last call, while the count goes on.
+    pub fn take_interim(&mut self, sent: &[u32], host_drops: u64, now_ms: u32) -> Vec<Tally> {
+        let shortages = self.shortages;
+        self.take_tallies(sent, host_drops, |flow, sent| {
+            flow.take_interim(sent, shortages, now_ms)
+        })
+    }
+
+    fn take_tallies(
+        &mut self,
+        sent: &[u32],
+        host_drops: u64,
+        take: impl Fn(&mut FlowState, u32) -> Tally,
+    ) -> Vec<Tally> {
         let unsure: u64 = self.flows.iter().map(|flow| u64::from(flow.unsure)).sum();
-        let flows = self.flows.into_iter().zip(sent);
-        let mut tallies: Vec<_> = flows.map(|(flow, sent)| flow.into_tally(*sent)).collect();
+        let flows = self.flows.iter_mut().zip(sent);
+        let mut tallies: Vec<_> = flows.map(|(flow, sent)| take(flow, *sent)).collect();
         if host_drops > unsure && tallies.iter().any(|tally| tally.lost > 0) {
             tallies.fill(Tally::default());
         }
         tallies
+    }
+
+    /// Whether a flow has newly been silent for so long, or has come back from a silence since the last tally.
+    pub fn has_new_silence(&mut self, longest_ms: u32, now_ms: u32) -> bool {
+        let mut is_news = false;
+        for flow in &mut self.flows {
+            let is_silent = flow
+                .last_ms
+                .is_some_and(|last| now_ms.saturating_sub(last) > longest_ms);
+            is_news |= (is_silent && !flow.has_alarmed) || !flow.silences.is_empty();
+            flow.has_alarmed = is_silent;
+        }
+        is_news
+    }
+
+    /// How many datagrams the gaps have had since the last tally.
+    pub fn missing(&self) -> u32 {
+        let of_flow = |flow: &FlowState| {
+            flow.next
+                .wrapping_sub(flow.first)
+                .saturating_sub(flow.arrived)
+        };
+        self.flows.iter().map(of_flow).fold(0, u32::saturating_add)
     }
 }
 
@@ -238,6 +307,35 @@ mod tests {
                 (Some(4000), None, 9)
             ]
         );
+    }
+
+    fn interim(counter: &mut Counter, sent: u32, now_ms: u32) -> (u32, u32, Vec<Option<u32>>) {
+        let tally = counter.take_interim(&[sent], 0, now_ms).remove(0);
+        assert!(tally.is_sound(sent));
+        let ends = tally.silences.iter().map(|own| own.ended_ms).collect();
+        (tally.counted, tally.lost, ends)
+    }
+
+    #[test]
+    fn an_open_silence_is_given_again_until_it_ends() {
+        let mut counter = Counter::new(1, 100);
+        arrive(&mut counter, [0, 1, 3], 300);
+        assert_eq!(interim(&mut counter, 5, 400), (4, 1, vec![]));
+        assert!(!counter.has_new_silence(600, 800));
+        assert!(counter.has_new_silence(600, 1000) && !counter.has_new_silence(600, 1100));
+        assert_eq!(interim(&mut counter, 14, 1400), (10, 10, vec![None]));
+        arrive(&mut counter, 20..25, 2000);
+        assert!(counter.has_new_silence(600, 2000));
+        assert_eq!(interim(&mut counter, 25, 2100), (21, 16, vec![Some(2000)]));
+    }
+
+    #[test]
+    fn datagrams_that_were_only_held_up_are_not_lost() {
+        let mut counter = Counter::new(1, 100);
+        arrive(&mut counter, 0..4, 300);
+        assert_eq!(interim(&mut counter, 14, 1400), (14, 10, vec![None]));
+        arrive(&mut counter, 4..20, 2000);
+        assert_eq!(interim(&mut counter, 20, 2100), (16, 0, vec![]));
     }
 
     #[test]

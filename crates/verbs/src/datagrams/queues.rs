@@ -326,6 +326,11 @@ impl Outbox {
         Ok(())
     }
 
+    /// What the card has taken so far.
+    pub fn sent(&self) -> &Sent {
+        &self.sent
+    }
+
     /// Ends a count. A send that has not completed by then does not count as sent.
     pub fn finish(&mut self) -> Sent {
         let began = Instant::now();

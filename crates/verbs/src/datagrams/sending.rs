@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 /// A sender that has fallen further behind than this does not make up for it, since a burst could fill a queue.
 const LONGEST_BURST: Duration = Duration::from_millis(2);
 const FEWEST_IN_BURST: u64 = 4;
+const MOST_TOGETHER: u64 = 16;
 const SHORTEST_SLEEP: Duration = Duration::from_micros(100);
 /// It notices within this time that it is to stop.
 const LONGEST_SLEEP: Duration = Duration::from_millis(50);
@@ -27,13 +28,22 @@ pub struct Pace {
     pub datagrams: u32,
     pub interval: Duration,
     pub has_large: bool,
+    /// The flows of a turn leave together, a few at a time.
+    pub in_bursts: bool,
     pub longest: Duration,
 }
 
 /// Ends when all are posted, when the time is up, or when `stop` is set.
 pub fn send(departures: &mut impl Departures, pace: Pace, stop: &AtomicBool) {
     let spacing = pace.interval.as_secs_f64() / pace.flows as f64;
-    let burst = FEWEST_IN_BURST.max((LONGEST_BURST.as_secs_f64() / spacing) as u64);
+    let together = if pace.in_bursts {
+        MOST_TOGETHER.min(pace.flows as u64)
+    } else {
+        1
+    };
+    let burst = FEWEST_IN_BURST
+        .max(together)
+        .max((LONGEST_BURST.as_secs_f64() / spacing) as u64);
     let (began, all) = (
         Instant::now(),
         pace.flows as u64 * u64::from(pace.datagrams),
@@ -46,7 +56,7 @@ pub fn send(departures: &mut impl Departures, pace: Pace, stop: &AtomicBool) {
         if elapsed > pace.longest {
             return;
         }
-        let turns = (elapsed.as_secs_f64() / spacing) as u64 + 1;
+        let turns = ((elapsed.as_secs_f64() / spacing) as u64 + 1).next_multiple_of(together);
         forgone += turns.saturating_sub(forgone + posted + burst);
         let due = (turns - forgone).min(all);
         let before = posted;
@@ -100,6 +110,7 @@ mod tests {
             datagrams: 3,
             interval: Duration::from_micros(1),
             has_large: true,
+            in_bursts: false,
             longest: Duration::from_secs(600),
         };
         let mut narrow = Narrow::default();

@@ -102,7 +102,7 @@ struct Down {
 }
 
 impl Problem for Down {
-    fn describe(&self, _: &Run, _: &Suspect) -> Text {
+    fn describe(&self, run: &Run, _: &Suspect) -> Text {
         let (port, (headline, mut step)) = (&self.facts.0, self.why.words());
         let is_ethernet_card = port.link_layer() == LinkLayer::Ethernet && !port.software;
         if self.why == WhyDown::NoLink && self.is_rail_down.0 && is_ethernet_card {
@@ -112,7 +112,9 @@ impl Problem for Down {
         }
         let text = Text::new(headline).because(card(port)).then(step);
         match self.sign_of_use.0 {
-            _ if self.was_active.0 => text.because("It was active for part of the run."),
+            _ if self.was_active.0 => {
+                text.because(format!("It was active for part of {}.", run.period()))
+            }
             Some(sign) => text
                 .because(format!(
                     "No port of its rail is up. It is meant to be, since {}.",

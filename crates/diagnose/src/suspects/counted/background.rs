@@ -1,6 +1,6 @@
 //! What a rail loses everywhere: on a quiet fabric, and under load.
 
-use super::steady::lost_words;
+use super::steady::{lost_words, when_counted};
 use crate::hypothesis::Place;
 use crate::issue::{Cause, Counted, Detail, Direction, Issue, Problem, Severity, Suspect, Text};
 use crate::loss::{Figures, RailLoss, TIMES_BACKGROUND};
@@ -31,10 +31,10 @@ const LEAST_CHANCE_OF_FAILURE: f64 = 0.01;
 struct Everywhere(Detail<(Figures, Option<f64>)>);
 
 impl Problem for Everywhere {
-    fn describe(&self, _: &Run, _: &Suspect) -> Text {
+    fn describe(&self, run: &Run, _: &Suspect) -> Text {
         let (figures, allowed) = self.0.0;
         Text::new(format!("{} of the packets are lost, at no port or cable more than at others", words::percent(figures.share())))
-            .because(format!("On a quiet fabric, {} were lost.", lost_words(figures)))
+            .because(format!("{}, {} were lost.", when_counted(run), lost_words(figures)))
             .because_of_each(allowed.map(|most| format!("The policy's loss.max_share allows {}.", words::percent(most))))
             .then("Look at what all ports share: the error correction (FEC) of the links, the kind of cable, and other traffic in the same class.")
     }
@@ -168,6 +168,7 @@ pub(super) fn issues(ledger: &mut Ledger<'_>, rail: &RailLoss, policy: &Policy) 
             counted: Some(Counted {
                 share: quiet.share(),
                 rail: ports.to_vec(),
+                lost: quiet.lost,
                 is_background: true,
             }),
             ..Issue::new(severity(quiet, policy), Cause::Loss, suspect, problem)

@@ -26,7 +26,10 @@ struct Seen {
 #[derive(PartialEq, PartialOrd)]
 struct WasOut(Direction, Detail<Seen>);
 
-fn moment_words(run: &Run, moment: Moment) -> String {
+pub(super) fn moment_words(run: &Run, moment: Moment) -> String {
+    if run.is_watch() {
+        return words::timestamp(run.date_ms(moment) / 1000);
+    }
     let (own, name) = run.in_own_run(moment);
     let date = run
         .date_of(moment)
@@ -81,7 +84,7 @@ impl Problem for WasOut {
                 .chain(more),
         )
         .then("Look for those times in the switches' logs and the hosts' kernel logs.")
-        .then(next_step(&seen.place))
+        .then(next_step(run, &seen.place))
     }
 }
 
@@ -117,11 +120,12 @@ fn issue(
         flows: flows.len(),
         outages: outages.clone(),
     };
-    cells.extend(cells_of(hops, rail, flows.into_iter()));
+    cells.extend(cells_of(hops, rail, flows.iter().copied()));
     let issue = Issue {
         direction,
         cells,
         is_of_datagrams: true,
+        flows: flows.iter().map(|flow| rail.flows[*flow].pair()).collect(),
         began: outages[0].began,
         ended: outages[outages.len() - 1].ended,
         outages,

@@ -5,6 +5,7 @@ mod background;
 mod interrupted;
 mod silent;
 mod steady;
+mod still_silent;
 mod uncounted;
 
 pub(crate) use background::PACKETS_OF_RPING;
@@ -19,6 +20,7 @@ use crate::loss::{Losses, RailLoss, Spotted};
 use crate::observe::Observations;
 use crate::routes::Meeting;
 use crate::search::Ledger;
+use crate::trials::Pair;
 use rdmatrix_policy::Policy;
 use rdmatrix_run::{CellId, PortId};
 use rdmatrix_topology::Link;
@@ -188,6 +190,25 @@ pub(crate) fn add_unlucky_cells(ledger: &mut Ledger<'_>, losses: &Losses, issues
             issue.cells.extend(background::unlucky_cells(ledger, rail));
         }
     }
+}
+
+/// For a watch, which has no connections to explain anything. The pairs are those on which a trial of UDP is wanted.
+pub(crate) fn without_search(
+    ledger: &mut Ledger<'_>,
+    losses: &Losses,
+    policy: &Policy,
+) -> (Vec<Issue>, Vec<Pair>) {
+    let (mut issues, mut untried) = (before_search(ledger, losses, policy), Vec::new());
+    let known = Known {
+        hops: ledger.hops,
+        issues: &[],
+        diagnoses: &[],
+    };
+    for rail in &losses.rails {
+        issues.extend(interrupted::unplaced(&known, rail));
+        issues.extend(still_silent::issues(ledger, rail, &mut untried));
+    }
+    (issues, untried)
 }
 
 /// Those that the search has not come upon.

@@ -48,7 +48,7 @@ impl Problem for NeverArrive {
             arrow(run, seen.example)
         );
         match self.connections {
-            Connections::Absent => Text::new(format!("{which} do not arrive{way}")).because(evidence).then(next_step(&seen.place)),
+            Connections::Absent => Text::new(format!("{which} do not arrive{way}")).because(evidence).then(next_step(run, &seen.place)),
             Connections::Pass => Text::new(format!("{which} do not arrive{way}, though connections pass, so loss was not counted"))
                 .because(evidence)
                 .then("Look for a filter on unreliable datagrams (UD). If there is one on purpose, leave `loss` out of --probes."),

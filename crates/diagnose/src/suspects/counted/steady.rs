@@ -43,6 +43,14 @@ pub(super) fn lost_words(figures: Figures) -> String {
     format!("{} of {sent}", words::grouped(figures.lost as usize))
 }
 
+pub(super) fn when_counted(run: &Run) -> &'static str {
+    if run.is_watch() {
+        "In the last minute or two"
+    } else {
+        "On a quiet fabric"
+    }
+}
+
 impl Problem for Loses {
     fn describe(&self, run: &Run, suspect: &Suspect) -> Text {
         let seen = &self.1.0;
@@ -59,7 +67,8 @@ impl Problem for Loses {
         let (flows, (pair, worst)) = (words::count(seen.flows, "flow"), seen.worst);
         let mut text = Text::new(headline)
             .because(format!(
-                "On a quiet fabric, {} were lost, in {flows}.",
+                "{}, {} were lost, in {flows}.",
+                when_counted(run),
                 lost_words(seen.figures)
             ))
             .because(format!(
@@ -75,7 +84,7 @@ impl Problem for Loses {
         }
         text.because_of_each(seen.allowed.map(|most| format!("The policy's loss.max_share allows {}.", words::percent(most))))
             .then("Read the error and discard counters at both ends of the cable, and clean its connectors.")
-            .then(next_step(&seen.place))
+            .then(next_step(run, &seen.place))
     }
 }
 
@@ -139,9 +148,11 @@ fn issue(ledger: &mut Ledger<'_>, rail: &RailLoss, group: &[&Spotted], policy: &
         direction,
         cells,
         is_of_datagrams: true,
+        flows: flows().map(|own| own.pair()).collect(),
         counted: Some(Counted {
             share: figures.share(),
             rail: hops.ports_on(rail.rail).to_vec(),
+            lost: figures.lost,
             is_background: false,
         }),
         ..Issue::new(

@@ -1,5 +1,7 @@
 //! One count of datagrams, as replies in and orders out. A port that does not answer in time is left out of it.
 
+mod standing;
+
 use crate::fleet::Fleet;
 use rdmatrix_plan::flows::{self, Purpose, Sending};
 use rdmatrix_proto::count_order::Step as Order;
@@ -17,6 +19,9 @@ use std::time::Duration;
 /// For a step that has nothing to wait for. A sender may need a second for a peer's address.
 const PATIENCE: Duration = Duration::from_secs(2);
 const PATIENCE_IN_ONE_KERNEL: Duration = Duration::from_secs(20);
+/// A flow of a standing count raises an alarm when it has missed so many datagrams, and this much longer.
+const MISSING_FOR_ALARM: u32 = 4;
+const SLACK_FOR_ALARM: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Step {
@@ -46,6 +51,7 @@ struct Source {
 struct Destination {
     pkey_index: u32,
     per_second: f64,
+    longest_interval: Duration,
     /// In the order of their slots.
     entries: Vec<usize>,
     queue_pair: Option<u32>,
@@ -67,6 +73,7 @@ pub struct Count {
     /// The ports that owe a reply, by their hosts and their places there.
     awaited: BTreeMap<(HostId, u32), PortId>,
     failures: BTreeMap<PortId, Failure>,
+    standing: standing::Standing,
 }
 
 impl Count {
@@ -77,7 +84,7 @@ impl Count {
         purpose: Purpose,
         (id, now): (u32, Moment),
     ) -> Self {
-        let patience = if run.shares_a_kernel() {
+        let patience = if run.shares_a_kernel() && purpose != Purpose::Watch {
             PATIENCE_IN_ONE_KERNEL
         } else {
             PATIENCE
@@ -95,12 +102,19 @@ impl Count {
             destinations: BTreeMap::new(),
             awaited: BTreeMap::new(),
             failures: BTreeMap::new(),
+            standing: standing::Standing::default(),
         };
         for (port, sending) in flows::pace(run, flows, purpose) {
             count.add_source(run, port, sending);
         }
         let listen = |(port, own): (&PortId, &Destination)| {
+            let alarming = MISSING_FOR_ALARM * own.longest_interval + SLACK_FOR_ALARM;
             let order = Listen {
+                alarming_silence_ms: if purpose == Purpose::Watch {
+                    alarming.as_millis() as u32
+                } else {
+                    0
+                },
                 pkey_index: own.pkey_index,
                 qkey: id,
                 flows: own.entries.len() as u32,
@@ -139,6 +153,7 @@ impl Count {
                 .or_insert(Destination {
                     pkey_index: far.pkey_index,
                     per_second: 0.0,
+                    longest_interval: Duration::ZERO,
                     entries: Vec::new(),
                     queue_pair: None,
                 });
@@ -158,7 +173,7 @@ impl Count {
                     ..route
                 },
                 slot: destination.entries.len() as u32,
-                due: if self.purpose == Purpose::UnderLoad {
+                due: if self.purpose.is_stopped_early() {
                     0
                 } else {
                     datagrams
@@ -167,6 +182,7 @@ impl Count {
                 tally: None,
             });
             destination.entries.push(self.entries.len() - 1);
+            destination.longest_interval = destination.longest_interval.max(interval);
             destination.per_second += 1.0 / interval.as_secs_f64();
         }
         self.sources.insert(
@@ -219,7 +235,8 @@ impl Count {
                 service_level: run.settings.service_level,
                 interval_us: source.interval.as_micros() as u32,
                 datagrams: source.datagrams,
-                has_large: self.purpose != Purpose::UnderLoad,
+                has_large: !self.purpose.is_stopped_early(),
+                in_bursts: self.purpose == Purpose::Watch,
                 flows: source
                     .entries
                     .iter()
@@ -291,6 +308,7 @@ impl Count {
     /// Its agent is gone.
     pub fn forget(&mut self, host: HostId) {
         self.awaited.retain(|(own, _), _| *own != host);
+        self.standing.forget(host);
     }
 
     fn take_sent(&mut self, port: PortId, sent: Sent) {
@@ -304,10 +322,14 @@ impl Count {
 
     pub fn take_reply(&mut self, host: HostId, reply: CountReply) {
         let key = (host, reply.port);
-        let Some(&port) = self.awaited.get(&key).filter(|_| reply.count == self.id) else {
+        if reply.count != self.id {
+            return;
+        }
+        let result = self.take_standing_reply(key, reply.result);
+        let Some(&port) = self.awaited.get(&key) else {
             return;
         };
-        match (self.step, reply.result) {
+        match (self.step, result) {
             (Step::Listening, Some(Answer::Listening(listening))) => match listening.failure {
                 Some(failure) => drop(self.failures.insert(port, failure)),
                 None => drop(
@@ -346,6 +368,8 @@ impl Count {
                 self.step = Step::Sending;
                 self.send(run, fleet)
             }
+            // It has been read all along, and the next count takes the place of its receivers.
+            Step::Sending if self.purpose == Purpose::Watch => return true,
             Step::Sending => {
                 self.step = Step::Collecting;
                 self.collect(run, fleet);
@@ -358,7 +382,7 @@ impl Count {
     }
 
     /// One record for each rail.
-    pub fn into_records(self, run: &Run, now: Moment) -> Vec<rdmatrix_proto::Count> {
+    pub fn records(&self, run: &Run, now: Moment) -> Vec<rdmatrix_proto::Count> {
         let rails: BTreeSet<RailId> = self
             .sources
             .keys()
@@ -366,7 +390,7 @@ impl Count {
             .collect();
         let blank = rdmatrix_proto::Count {
             loaded: self.purpose == Purpose::UnderLoad,
-            began_ms: self.began.0,
+            began_ms: self.standing.slice_began.unwrap_or(self.began).0,
             ended_ms: now.0,
             ..Default::default()
         };
@@ -381,9 +405,9 @@ impl Count {
             sent,
             tally,
             ..
-        } in self.entries
+        } in &self.entries
         {
-            let (Some((_, label)), Some(mut tally)) = (sent, tally) else {
+            let (Some((_, label)), Some(mut tally)) = (*sent, tally.clone()) else {
                 continue;
             };
             for silence in &mut tally.silences {
@@ -396,15 +420,15 @@ impl Count {
                 counts::push(
                     record,
                     Row {
-                        flow,
+                        flow: *flow,
                         label,
-                        due,
+                        due: *due,
                         tally,
                     },
                 );
             }
         }
-        for (port, failure) in self.failures {
+        for (&port, &failure) in &self.failures {
             records
                 .entry(run.port(port).rail)
                 .or_insert_with(|| blank.clone())
