@@ -19,7 +19,7 @@ install_python_packages() {
     "$tools/python/bin/pip" install --quiet --disable-pip-version-check junitparser check-jsonschema kubernetes-validate
 }
 
-install_promtool() { command -v promtool >/dev/null || need_unpacked "$tools/prometheus" prometheus; }
+install_promtool() { type promtool prometheus >/dev/null 2>&1 || need_unpacked "$tools/prometheus" prometheus; }
 
 install_node_exporter() { need_unpacked "$tools/node-exporter" prometheus-node-exporter; }
 
@@ -61,6 +61,8 @@ rust_tests_and_tools=(
   'other_readers_accept_the_files promtool junitparser check-jsonschema'
   'every_summary_states_what_the_verdict_rests_on check-jsonschema'
   'a_port_has_its_own_bandwidth_in_the_metrics promtool'
+  'a_watch_serves_what_its_rules promtool curl'
+  'a_watch_with_a_full_disk curl'
   'the_binary_is_sent_through_csh tcsh'
   'a_report_made_in_mid_run grpcurl'
   'only_the_right_certificate_is_served grpcurl'

@@ -1,9 +1,8 @@
 // The report as someone uses it who was only sent the file.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import axe from "axe-core";
 import { pixels, until } from "./browser.mjs";
-import { clickCell, detail, simulate, summary, table, view, viewPair } from "./runs.mjs";
+import { clickCell, detail, simulate, summary, table, view, viewPair, violations } from "./runs.mjs";
 
 const fleet = simulate(
   `hosts = "gpu[001-048]"\nrails = 4\nhosts_per_switch = 16\nfailure_time = "20ms"\nclos = { spines = 2, lldp = true }
@@ -216,11 +215,7 @@ test("axe-core finds no serious fault in either theme", async (t) => {
     const pages = [view(t, fleet, { colorScheme }, chosen), view(t, fleet, { ...PHONE, colorScheme }, chosen), view(t, soaked, { colorScheme }), view(t, cable, { colorScheme }), viewPair(t, pair, { colorScheme })];
     for (const page of await Promise.all(pages)) {
       await page.evaluate(`document.querySelectorAll("details").forEach((own) => (own.open = true))`);
-      await page.evaluate(axe.source);
-      const { violations, passes } = await page.evaluate("axe.run()");
-      const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
-      assert.deepEqual(serious.map(({ id, nodes }) => `${colorScheme}: ${id}: ${nodes[0].html}`), []);
-      assert.ok(passes.some(({ id }) => id === "color-contrast"));
+      assert.deepEqual(await violations(page), [], colorScheme);
     }
   }
 });

@@ -1,13 +1,16 @@
 // Simulated runs, and their reports in a browser that closes with the tests.
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { after } from "node:test";
+import axe from "axe-core";
 import { parse } from "csv-parse/sync";
 import { launch, open } from "./browser.mjs";
 
+const RDMATRIX = process.env.RDMATRIX ?? "target/release/rdmatrix";
 const browser = await launch();
 const desk = mkdtempSync(join(tmpdir(), "rdmatrix-"));
 after(() => browser.close().then(() => rmSync(desk, { recursive: true })));
@@ -16,7 +19,7 @@ after(() => browser.close().then(() => rmSync(desk, { recursive: true })));
 export function simulate(scenario, options = [], command = ["run"]) {
   const out = mkdtempSync(join(desk, "run-"));
   writeFileSync(join(out, "s.toml"), scenario.endsWith(".toml") ? readFileSync(scenario) : scenario);
-  const run = spawnSync(process.env.RDMATRIX ?? "target/release/rdmatrix", [...command, "--simulate", join(out, "s.toml"), "--out", out, ...options]);
+  const run = spawnSync(RDMATRIX, [...command, "--simulate", join(out, "s.toml"), "--out", out, ...options]);
   assert.ok([0, 1, 3].includes(run.status), String(run.error ?? run.stderr));
   return out;
 }
@@ -33,6 +36,29 @@ export async function viewPair(t, out, pageOptions = {}) {
   t.after(() => page.close());
   await page.goto(`file://${join(out, "pair.html")}`);
   return page;
+}
+
+/** The page of a watch of this scenario, which ends with the test. */
+export async function watch(t, scenario) {
+  const out = mkdtempSync(join(desk, "watch-"));
+  writeFileSync(join(out, "s.toml"), scenario);
+  const child = spawn(RDMATRIX, ["watch", "--simulate", join(out, "s.toml"), "--out", out, "--listen", "0"]);
+  const stop = () => child.kill("SIGKILL");
+  t.after(stop);
+  const { value: line } = await createInterface(child.stderr)[Symbol.asyncIterator]().next();
+  const page = await browser.newPage();
+  t.after(() => page.close());
+  await page.goto(line.match(/http:\S+/)[0]);
+  return { page, stop };
+}
+
+/** What axe-core finds serious. */
+export async function violations(page) {
+  await page.evaluate(axe.source);
+  const { violations, passes } = await page.evaluate("axe.run()");
+  assert.ok(passes.some(({ id }) => id === "color-contrast"));
+  const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+  return serious.map(({ id, nodes }) => `${id}: ${nodes[0].html}`);
 }
 
 export function summary(out) {

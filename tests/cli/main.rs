@@ -17,6 +17,7 @@ mod stored;
 mod support;
 mod switch_counters;
 mod verdicts;
+mod watch;
 mod weekly;
 
 use std::path::{Path, PathBuf};

@@ -18,6 +18,7 @@ mod standin;
 #[path = "../support.rs"]
 mod support;
 mod survival;
+mod watch;
 
 use serde_json::Value;
 use std::io::Write;

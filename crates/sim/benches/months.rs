@@ -17,10 +17,11 @@ const LEAST_RECALL: f64 = 0.98;
 /// The benchmark itself keeps a line for every change.
 const MOST_GROWTH: f64 = 1.1;
 
+/// Without the pages of the program itself, which come in as its rare paths are taken.
 fn resident_mib() -> f64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let kib = status.lines().find_map(|line| {
-        line.strip_prefix("VmRSS:")?
+        line.strip_prefix("RssAnon:")?
             .trim()
             .strip_suffix(" kB")?
             .parse::<f64>()
@@ -75,7 +76,9 @@ fn main() -> ExitCode {
         );
     }
     let (first, last) = (memory[0], memory[memory.len() - 1]);
-    println!("memory: {first:.1} MiB after the first day, and {last:.1} MiB at the end");
+    println!(
+        "memory: {first:.1} MiB after the first day, and {last:.1} MiB at the end. By day: {memory:.1?}"
+    );
     let is_flat = last <= MOST_GROWTH * first;
     if precision >= LEAST_PRECISION
         && recall >= LEAST_RECALL

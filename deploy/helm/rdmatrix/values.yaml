@@ -13,7 +13,7 @@ agent:
   rdmaResource: ""
   resources: {}
 
-# Where the signer, the coordinator and the gate run. Root on these nodes can speak for every node,
+# Where the signer, the coordinator, the gate and the watch run. Root on these nodes can speak for every node,
 # so choose nodes that you trust.
 control:
   nodeSelector: {}
@@ -41,6 +41,16 @@ gate:
   label: false
   # NoSchedule, PreferNoSchedule or NoExecute taints each bad node.
   taintEffect: ""
+
+watch:
+  # Whether to keep probing at a low rate. The Service RELEASE-watch then has its page and its metrics, on port 9469.
+  enabled: false
+  # A label selector for some of the agents' nodes. Empty means all of them.
+  nodes: ""
+  # The text of a policy, for its waivers and its limits: --set-file watch.policy=policy.toml
+  policy: ""
+  # More options of `rdmatrix watch`, such as [--tclass=106].
+  options: []
 
 # A container starts again, with a new certificate, in the last day of its old one.
 certificateDays: 365

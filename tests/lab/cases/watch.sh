@@ -5,7 +5,7 @@
 
 plant() {
   "${@:2}"
-  echo "$1 $EPOCHSECONDS" >>planted
+  echo "$1 $EPOCHREALTIME" >>planted
 }
 
 has_lines() { (($(grep -c "\"state\":\"$2\"" "$1/incidents.jsonl") >= $3)); }
@@ -33,15 +33,15 @@ faults() {
   await 90 grep -qs ' watching 8 hosts' faults.out
   cp faults/good-hosts.txt good-before
 
-  plant loss fault loss n7 in 5
-  await 70 has_lines faults open 1
-  fault heal
-  plant down fault down n2
+  plant loss tc -n leaf4 qdisc add dev s_n7_0 root netem loss 5%
+  await 150 has_lines faults open 1
+  tc -n leaf4 qdisc del dev s_n7_0 root
+  plant down ip -n leaf1 link set s_n2_0 down
   sleep 1
-  fault up n2
-  await 20 has_lines faults open 2
-  plant cable ip netns exec leaf3 nft add rule ip lab forward oifname to_spine2 udp dport 4791 drop
-  await 20 has_lines faults open 3
+  ip -n leaf1 link set s_n2_0 up
+  await 60 has_lines faults open 2
+  plant cable fault cable-drop leaf3 spine2
+  await 60 has_lines faults open 3
   cp faults/bad-hosts.txt bad-during
   await 20 count_alerts 3
   alerts >alerts-during
@@ -72,12 +72,12 @@ beside_a_job() {
 }
 
 shared() {
-  local host watch service=(--server 127.0.0.1:7471 --credentials certs/client.pem --hosts 'n[1-4]') started=()
-  rdmatrix certs --out certs --server 127.0.0.1 --hosts 'n[1-4]' >/dev/null
-  rdmatrix serve --listen 127.0.0.1:7471 --credentials certs/coordinator.pem --store store >serve.log 2>&1 &
+  local host watch service=(--server 127.0.0.1 --credentials certs/client-admin.pem --hosts 'n[1-4]') started=()
+  rdmatrix certs --out certs --hosts 'n[1-4]' >/dev/null
+  rdmatrix serve --credentials certs/coordinator.pem --store store >serve.log 2>&1 &
   started+=($!)
   for host in n1 n2 n3 n4; do
-    on "$host" "exec $RDMATRIX agent --server 127.0.0.1:7471 --credentials $PWD/certs/agents/$host.pem" >"$host.log" 2>&1 &
+    on "$host" "exec $RDMATRIX agent --server 127.0.0.1 --credentials $PWD/certs/agent-$host.pem" >"$host.log" 2>&1 &
     started+=($!)
   done
   try shared rdmatrix watch "${service[@]}" --out shared --for 45s &

@@ -2,6 +2,7 @@ use indicatif::{ProgressFinish, ProgressStyle};
 use rdmatrix_coordinator::Progress;
 use rdmatrix_report::summary::Event;
 use rdmatrix_text::words;
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
@@ -19,8 +20,8 @@ pub struct ProgressBar {
     began: Instant,
     last_line: Instant,
     is_silent: bool,
-    /// The second of the soak's latest event, and how many that has had.
-    events: (String, usize),
+    /// The second of the soak's latest event, and how many of each kind that has had.
+    events: (String, HashMap<&'static str, usize>),
 }
 
 /// If the rest of a phase goes at the pace that it has had so far.
@@ -87,13 +88,14 @@ impl ProgressBar {
         self.bar.set_position(done as u64);
     }
 
-    /// One port that goes down fails the cells of all its peers, so only the first few lines of each second are shown.
+    /// One port that goes down fails the cells of all its peers, so each second shows only a few lines of each kind.
     fn show_event(&mut self, event: &Event) {
         if self.events.0 != event.time {
-            self.events = (event.time.clone(), 0);
+            self.events = (event.time.clone(), HashMap::new());
         }
-        self.events.1 += 1;
-        let line = match self.events.1 {
+        let count = self.events.1.entry(event.change).or_default();
+        *count += 1;
+        let line = match *count {
             ..=EVENTS_A_SECOND => format!("{} {}: {}", event.time, event.subject, event.detail),
             count if count == EVENTS_A_SECOND + 1 => {
                 format!("{} and more, which the report lists", event.time)

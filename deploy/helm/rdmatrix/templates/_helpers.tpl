@@ -40,6 +40,13 @@ enableServiceLinks: false
 nodeSelector: {{ toJson $labels }}
 {{- end }}
 
+{{/* A label selector for the nodes that have an agent. */}}
+{{- define "rdmatrix.agentNodes" -}}
+{{- $labels := list }}
+{{- range $key, $value := .Values.agent.nodeSelector }}{{ $labels = append $labels (printf "%s=%v" $key $value) }}{{ end -}}
+{{ join "," $labels }}
+{{- end }}
+
 {{/* These pods tolerate the gate's own taint, or a bad fabric could leave no node to test it from. */}}
 {{- define "rdmatrix.controlPod" -}}
 {{- $control := (first .).Values.control -}}

@@ -24,6 +24,6 @@ roleRef:
   kind: ClusterRole
   name: {{ include "rdmatrix.clusterName" (list . "requester") }}
 subjects:
-  {{- range list "agent" "coordinator" "gate" }}
+  {{- range list "agent" "coordinator" "gate" (ternary "watch" "" .Values.watch.enabled) | compact }}
   - {{- include "rdmatrix.account" (list $ .) | nindent 4 }}
   {{- end }}

@@ -1,7 +1,5 @@
 {{- $gate := .Values.gate }}
-{{- $labels := list }}
-{{- range $key, $value := .Values.agent.nodeSelector }}{{ $labels = append $labels (printf "%s=%v" $key $value) }}{{ end }}
-{{- $agents := join "," $labels -}}
+{{- $agents := include "rdmatrix.agentNodes" . -}}
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "rdmatrix.metadata" (list . "gate") | nindent 2 }}
