@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { pixels, until } from "./browser.mjs";
-import { clickCell, detail, simulate, summary, table, view, viewPair, violations } from "./runs.mjs";
+import { PHONE, clickCell, detail, find, showRail, simulate, summary, table, view, viewPair, violations } from "./runs.mjs";
 
 const fleet = simulate(
   `hosts = "gpu[001-048]"\nrails = 4\nhosts_per_switch = 16\nfailure_time = "20ms"\nclos = { spines = 2, lldp = true }
@@ -17,17 +17,6 @@ const fleet = simulate(
 );
 const soaked = simulate(`hosts = "n[1-8]"\nfailure_time = "300ms"\nfaults = [{ kind = "cut", hosts = "n3", at = "8s", lasts = "3s" }]`, ["--duration", "5ms", "--soak", "13s"]);
 const numberOf = (cause) => table(fleet, "findings.csv").find((row) => row.cause === cause).finding;
-const PHONE = { viewport: { width: 390, height: 700 }, hasTouch: true, isMobile: true };
-
-async function find(page, text) {
-  await page.fill("#find", text);
-  await page.evaluate(`search(element("find", HTMLInputElement))`);
-}
-
-async function showRail(page, rail) {
-  await page.click(`#sheets button:nth-child(${rail + 1})`);
-  await until(page, `heatMap.sheet.title === "Rail ${rail}"`);
-}
 
 /** The cells that the view marks as slow, as "from>to". */
 function markedSlow(page) {
@@ -140,9 +129,10 @@ test("a soak has a time axis, its phases, a lane for each port and the length of
   const page = await view(t, soaked);
   assert.ok((await page.locator(".phases i").allTextContents()).includes("soak"));
   assert.deepEqual((await page.locator(".axis i").allTextContents()).slice(0, 3), ["0 s", "5 s", "10 s"]);
+  assert.equal(await page.textContent(".clock i"), summary(soaked).started.slice(11, 19));
   const [ports, told] = await Promise.all([".lanes code", ".lanes .told"].map((part) => page.locator(part).allTextContents()));
   assert.deepEqual([ports.length, ports.filter((_, lane) => told[lane])], [8, ["n3/sim_0:1"]]);
-  const [length, start] = told[2].match(/^out for ([\d.]+) s, from ([\d.]+) s$/).slice(1).map(Number);
+  const [length, start] = told[2].match(/^out for ([\d.]+) s, from ([\d.]+) s \(\d\d:\d\d:\d\d UTC\)$/).slice(1).map(Number);
   const { began_s, ended_s } = summary(soaked).findings[0];
   assert.ok(start <= began_s + 0.5 && start + length >= ended_s - 1 && length < ended_s - began_s + 3, `${told[2]}, against ${began_s} to ${ended_s}`);
 });

@@ -8,7 +8,7 @@ import { createInterface } from "node:readline";
 import { after } from "node:test";
 import axe from "axe-core";
 import { parse } from "csv-parse/sync";
-import { launch, open } from "./browser.mjs";
+import { launch, open, until } from "./browser.mjs";
 
 const RDMATRIX = process.env.RDMATRIX ?? "target/release/rdmatrix";
 const browser = await launch();
@@ -16,10 +16,12 @@ const desk = mkdtempSync(join(tmpdir(), "rdmatrix-"));
 after(() => browser.close().then(() => rmSync(desk, { recursive: true })));
 
 /** Gives the folder that the command wrote. `scenario` is a file's name, or its text. */
-export function simulate(scenario, options = [], command = ["run"]) {
+export function simulate(scenario, options = [], command = ["run"], policy = "") {
   const out = mkdtempSync(join(desk, "run-"));
   writeFileSync(join(out, "s.toml"), scenario.endsWith(".toml") ? readFileSync(scenario) : scenario);
-  const run = spawnSync(RDMATRIX, [...command, "--simulate", join(out, "s.toml"), "--out", out, ...options]);
+  writeFileSync(join(out, "policy.toml"), policy);
+  const judged = policy ? ["--policy", join(out, "policy.toml")] : [];
+  const run = spawnSync(RDMATRIX, [...command, "--simulate", join(out, "s.toml"), "--out", out, ...judged, ...options]);
   assert.ok([0, 1, 3].includes(run.status), String(run.error ?? run.stderr));
   return out;
 }
@@ -72,6 +74,18 @@ export function table(out, name) {
 export async function report(t, scenario, options = []) {
   const out = simulate(scenario, options);
   return { page: await view(t, out), cells: table(out, "cells.csv") };
+}
+
+export const PHONE = { viewport: { width: 390, height: 700 }, hasTouch: true, isMobile: true };
+
+export async function find(page, text) {
+  await page.fill("#find", text);
+  await page.evaluate(`search(element("find", HTMLInputElement))`);
+}
+
+export async function showRail(page, rail) {
+  await page.click(`#sheets button:nth-child(${rail + 1})`);
+  await until(page, `heatMap.sheet.title === "Rail ${rail}" && location.hash.includes("rail=${rail}")`);
 }
 
 export async function clickCell(page, from, to) {

@@ -16,6 +16,7 @@ mod stored;
 #[path = "../support.rs"]
 mod support;
 mod switch_counters;
+mod terminal;
 mod verdicts;
 mod watch;
 mod weekly;

@@ -97,7 +97,7 @@ fn large_matrices_fit_the_terminal_and_keep_their_bad_cell() {
         desk.write("s.toml", format!("hosts = 'node[1-{hosts}]'\nfaults = [{{ kind = 'drop-cm', hosts = 'node7', peers = 'node19', direction = 'out' }}]"));
         let printed = desk.expect(
             1,
-            &format!("rdmatrix run --simulate s.toml --probes reach,rping --out run{hosts}"),
+            &format!("rdmatrix run --simulate s.toml --probes reach,rping --out run{hosts} -v 2>/dev/null"),
         );
         assert!(printed.lines().all(|line| line.len() <= 80), "{printed}");
         assert_eq!(

@@ -116,8 +116,10 @@ fn a_delivery_is_signed_off_after_two_rounds_of_repair() {
         "SwitchName=leaf1 Nodes=gpu[01-32]\nSwitchName=leaf2 Nodes=gpu[33-64]",
     );
     let printed = desk.expect(1, "rdmatrix run --simulate delivered.toml --topology topology.conf --policy examples/mixed-policy.toml --duration 10ms --out first");
-    let before_findings = printed.split("Cells that did not pass").next().unwrap();
-    assert!(before_findings.lines().count() <= 70, "{printed}");
+    assert!(printed.lines().count() <= 80, "{printed}");
+    let in_full = desk.expect(0, "rdmatrix report first -v");
+    let before_findings = in_full.split("Cells that did not pass").next().unwrap();
+    assert!(before_findings.lines().count() <= 70, "{in_full}");
     assert_punch_list(&desk, "first", &FAULTS);
 
     desk.expect(
@@ -347,7 +349,7 @@ fn every_summary_states_what_the_verdict_rests_on() {
     );
     desk.expect(1, "rdmatrix run --simulate s.toml --exclude n6 --exclude-devices 'sim_[19]' --max-gbps 20 --traffic-class 106 --duration 5ms --out run");
     desk.write("p.toml", "allow_simulated = true\n[[waivers]]\nhosts = 'n*'\nport = 'sim_[0-1]'\nreason = 'a filter is known'\nexpires = 9999-01-01");
-    let printed = desk.expect(0, "rdmatrix gate run --policy p.toml --out judged");
+    let printed = desk.expect(0, "rdmatrix gate run --policy p.toml --out judged -v");
     let sha256 = desk.expect(0, "sha256sum run/journal")[..64].to_owned();
     assert!(
         printed.contains(&sha256) && printed.contains("Judged by a policy"),

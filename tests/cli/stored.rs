@@ -81,7 +81,7 @@ fn a_run_of_format_one_is_resumed_and_retested() {
     ] {
         let printed = crate::support::unwrapped(&desk.expect(1, command));
         for finding in [
-            "1. [error, rdma-dropped] C[1-3] -> W2/sim_0:1: RDMA is dropped while IP passes -",
+            "1. [error, rdma-dropped] C[1-3] -> W2/sim_0:1: RDMA is dropped while IP passes Next:",
             "2. [error, cm-blocked] C3/sim_0:1 -> C1/sim_0:1",
         ] {
             assert!(printed.contains(finding), "{command}: {printed}");
@@ -307,7 +307,7 @@ fn a_run_with_datagrams_and_filled_cables_opens_whole() {
         "run/journal",
         std::fs::read(root().join("tests/fixtures/format-3/cables-journal")).unwrap(),
     );
-    let printed = crate::support::unwrapped(&desk.expect(1, "rdmatrix gate run --allow-simulated"));
+    let printed = crate::support::unwrapped(&desk.expect(1, "rdmatrix gate run --allow-simulated -v"));
     for words in [
         "the cable from leaf1 (100.64.1.5) to 100.64.1.4: slow",
         "n5/sim_0:1: 0.0100% of the packets are lost, inbound",

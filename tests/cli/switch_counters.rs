@@ -168,7 +168,7 @@ fn a_resumed_run_keeps_its_first_reading() {
     desk.expect(3, &format!("{RUN} {counters} --timeout 2s --out run"));
     desk.expect_words(
         1,
-        &format!("rdmatrix run --resume run {counters}"),
+        &format!("rdmatrix run --resume run {counters} -v"),
         "errors +900",
     );
 }

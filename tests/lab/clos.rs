@@ -128,7 +128,7 @@ fn with_two_leaves_the_cables_of_one_way_are_tied() {
     for (name, cause) in [("slow5", "slow"), ("loss5", "loss"), ("mtu5", "path-mtu")] {
         let case = TWO_LEAVES.case(name, 1);
         assert_cables(&case, &[(cause, &way)]);
-        case.assert_says("as likely");
+        case.assert_details("as likely");
     }
 }
 
@@ -162,7 +162,7 @@ fn a_healthy_routed_fabric_has_no_finding() {
 fn with_lldpd_findings_name_the_switch_and_its_port() {
     let case = WIDE.case("named", 1);
     case.assert_says("the cable from leaf1 (198.19.1.3) to 198.19.1.2");
-    case.assert_says("To find n5/n5_0:1: on leaf2 port s_n5_0, MAC");
+    case.assert_details("To find n5/n5_0:1: on leaf2 port s_n5_0, MAC");
     assert_eq!(
         (faults(&case).len(), &case.summary()["repair_hosts"]),
         (2, &json!(["n5"]))

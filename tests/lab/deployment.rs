@@ -19,7 +19,7 @@ fn an_unreachable_host_and_a_refused_key_have_their_own_messages() {
     case.assert_says(
         "closed: the agent did not start: ssh: connect to host closed port 22: Connection refused",
     );
-    case.assert_says("Permission denied (publickey");
+    case.assert_details("Permission denied (publickey");
     assert_eq!(case.with("status", "pass").len(), 2);
 }
 

@@ -7,7 +7,7 @@ fn one_bad_flow_in_four_is_found_every_time() {
     for number in repeats() {
         let case = LAB.case(&format!("flows{number}"), 1);
         assert_eq!(case.findings(), ["partial-path path out n1,n2"]);
-        case.assert_says("4 of 16 flows (25%)");
+        case.assert_details("4 of 16 flows (25%)");
     }
     assert_eq!(
         LAB.case("label", 1).with("delivered", "false"),
@@ -42,7 +42,6 @@ fn latency_is_the_full_round_trip() {
 #[test]
 fn pair_says_that_a_long_link_needs_depth_and_its_commands_run() {
     let pair = LAB.case("pair", 0);
-    pair.assert_says("Depth 1 falls short");
     pair.assert_says("more concurrency to fill the link");
     for number in 1..=pair.output.matches("# First the server").count().max(2) {
         let printed = LAB.case(&format!("printed-{number}"), 0);

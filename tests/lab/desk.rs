@@ -56,7 +56,7 @@ fn a_wrong_neighbour_entry_has_both_addresses() {
         case.output
     );
     let right = LAB.case("right-mac", 0).output;
-    case.assert_says(&format!(
+    case.assert_details(&format!(
         "The entry has 02:00:00:00:00:99, and c/c_0:1 has {}",
         right.trim()
     ));
@@ -65,7 +65,7 @@ fn a_wrong_neighbour_entry_has_both_addresses() {
 #[test]
 fn the_class_in_nccls_file_is_tested_unless_another_is_given() {
     let case = LAB.case("class-in-file", 1);
-    case.assert_says("traffic class 106");
+    case.assert_details("traffic class 106");
     assert_eq!(case.summary()["bad_hosts"], serde_json::json!(["b"]));
     LAB.case("class-given", 0).assert_all_pass(2 * 6);
 }

@@ -265,6 +265,18 @@ impl Case {
         assert_eq!(self.summary()["fabric"], "verbs");
     }
 
+    /// For what a run prints only with `-v`.
+    #[track_caller]
+    fn assert_details(&self, words: &str) {
+        let mut report = Command::new(support::RDMATRIX);
+        report.args(["report", "-v"]).arg(&self.path);
+        let printed = String::from_utf8(report.output().unwrap().stdout).unwrap();
+        assert!(
+            support::unwrapped(&printed).contains(words),
+            "no '{words}' in\n{printed}"
+        );
+    }
+
     #[track_caller]
     fn assert_says(&self, words: &str) {
         assert!(

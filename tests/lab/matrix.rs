@@ -148,7 +148,7 @@ fn the_nine_servers_get_their_two_findings() {
             "C1>W2", "C2>W2", "C3>C1", "C3>W2", "W2>C1", "W2>C2", "W2>C3"
         ]
     );
-    nine.assert_says("Plain IP (UDP) passes");
+    nine.assert_details("Plain IP (UDP) passes");
 }
 
 #[test]

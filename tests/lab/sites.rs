@@ -46,7 +46,7 @@ fn in_a_vrf_ip_is_seen_to_pass_where_the_stock_rping_fails_too() {
     );
     let case = LAB.case("vrf", 1);
     assert_eq!(case.findings(), ["rdma-dropped path both v1,v2"]);
-    case.assert_says("Plain IP (UDP) passes");
+    case.assert_details("Plain IP (UDP) passes");
     let facts: serde_json::Value = serde_json::from_str(&LAB.case("vrf-facts", 0).output).unwrap();
     assert_eq!(facts["ports"][0]["interfaces"][0]["master"], "v1_vrf");
 }
@@ -55,7 +55,7 @@ fn in_a_vrf_ip_is_seen_to_pass_where_the_stock_rping_fails_too() {
 fn a_broken_vlan_is_either_tested_or_said_to_be_untested() {
     let untagged = LAB.case("untagged", 0);
     assert_eq!(untagged.findings(), ["configuration group both d1,d2,d3"]);
-    untagged.assert_says("a second network on VLAN 100 was not tested");
+    untagged.assert_details("a second network on VLAN 100 was not tested");
     untagged.assert_says("--network 198.19.100.0/24");
     untagged.assert_says("no VLAN, traffic class 0, in 198.18.0.0/24.");
     assert_eq!(LAB.case("tagged", 1).findings(), ["path-mtu port both d1"]);
@@ -95,7 +95,7 @@ fn link_local_gids_alone_pass_with_a_warning() {
 fn a_device_that_is_removed_fails_its_host() {
     let case = LAB.case("removed", 1);
     assert_eq!(case.findings(), ["missing-port port both f2"]);
-    case.assert_says("the device disappeared");
+    case.assert_details("the device disappeared");
     assert_eq!(case.summary()["repair_hosts"], serde_json::json!(["f2"]));
 }
 

@@ -24,7 +24,8 @@ fn a_port_that_is_down_on_most_hosts_is_one_finding() {
 #[test]
 fn counters_that_rose_still_fail_a_run_that_is_resumed_after_the_repair() {
     for name in ["counted", "counted-again"] {
-        LAB.case(name, 1).assert_says("out_of_seq_request rose by");
+        LAB.case(name, 1)
+            .assert_details("out_of_seq_request rose by");
     }
 }
 
@@ -48,7 +49,7 @@ fn a_host_that_does_not_start_is_untested() {
         ),
         (vec!["n1>n2".to_owned(), "n2>n1".to_owned()], 4)
     );
-    case.assert_says("on: no host named ghost");
+    case.assert_details("on: no host named ghost");
 }
 
 #[test]

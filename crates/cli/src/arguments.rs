@@ -31,7 +31,7 @@ pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
     /// Take options from this TOML file, under their long names. The command line wins
-    #[arg(long, global = true, value_name = "FILE", help_heading = "Options")]
+    #[arg(long, global = true, value_name = "FILE", help_heading = None::<&str>)]
     config: Option<std::path::PathBuf>,
 }
 

@@ -107,7 +107,7 @@ pub struct Launch {
     /// Use a simulated fabric, described in this file
     #[arg(long, value_name = "SCENARIO", conflicts_with_all = ["rsh", "agent_path"])]
     pub simulate: Option<PathBuf>,
-    /// Log each step, and each call that fails on a host, to standard error
+    /// Print all details, and log each step to standard error
     #[arg(long, short)]
     pub verbose: bool,
 }

@@ -52,7 +52,7 @@ pub struct Assessment<'a> {
     pub(crate) open_silences: Vec<Vec<usize>>,
     /// For each host.
     is_at_fault: Vec<bool>,
-    reasons: Vec<Option<String>>,
+    reasons: Vec<Option<reasons::Reason>>,
 }
 
 struct Explanation {
@@ -355,7 +355,12 @@ impl Assessment<'_> {
 
     /// Why a host is not good, in one line.
     pub fn reason(&self, host: HostId) -> Option<&str> {
-        self.reasons[host.index()].as_deref()
+        Some(&self.reasons[host.index()].as_ref()?.words)
+    }
+
+    /// The index of the finding that its reason tells of.
+    pub fn finding_of(&self, host: HostId) -> Option<usize> {
+        self.reasons[host.index()].as_ref()?.finding
     }
 
     /// Why a cell did not pass, in words. Empty if it did.

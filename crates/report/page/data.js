@@ -5,11 +5,11 @@
  * @typedef {{byGid: boolean, slots: [number, number], mtu: number}} Route
  * @typedef {{status: number, probes: [string, string][], delivered: ?boolean, error: string, findings: number[], route: ?Route}} Kind
  * @typedef {{value: number, words: string}} Limit
- * @typedef {{title: string, ports: Port[], cells: number, stretches: number, troubled: number, kinds: Kind[], limits: (?Limit)[], packed: string}} PackedSheet
+ * @typedef {{title: string, ports: Port[], cells: number, stretches: number, counted: number, troubled: number, kinds: Kind[], limits: (?Limit)[], packed: string}} PackedSheet
  * @typedef {{name: string, probe: string, isRate: boolean, fetches: boolean}} Metric
  * @typedef {{sheet: number, from: string, to: string, probe: ?string, finding: number}} Problem
- * @typedef {{summary: string, severity: string, cellsOn: Record<number, number>, ports: number[], start: ?Problem}} Finding
- * @typedef {{probes: string[], metrics: Metric[], sheets: PackedSheet[], findings: Finding[], unexplained: Problem[], hosts: string}} Data
+ * @typedef {{summary: string, severity: string, cause: string, cellsOn: Record<number, number>, ports: number[], start: ?Problem}} Finding
+ * @typedef {{probes: string[], metrics: Metric[], sheets: PackedSheet[], findings: Finding[], unexplained: Problem[], hosts: string, cables: string}} Data
  */
 
 /** From best to worst, as `Kind.status` counts them. */
@@ -67,6 +67,11 @@ function inflate(packed) {
   const bytes = new Uint8Array(text.length);
   for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+}
+
+/** @template T @param {string} packed A line of JSON for each. @returns {Promise<T[]>} */
+async function unpackLines(packed) {
+  return (await inflate(packed).text()).split("\n").filter(Boolean).map((line) => JSON.parse(line));
 }
 
 /** @param {string} words @param {() => void} action */
@@ -147,9 +152,14 @@ class Sheet {
       }
       this.starts[row + 1] = cell;
     }
+    const [sources, destinations, sent, lost] = [0, 1, 2, 3].map(() => words(packed.counted));
+    /** The cells whose datagrams were counted on the quiet fabric. @type {Map<number, {sent: number, lost: number}>} */
+    this.datagrams = new Map();
+    sources.forEach((row, index) => this.datagrams.set(this.find(row, destinations[index]), { sent: sent[index], lost: lost[index] }));
+    this.datagrams.delete(-1);
   }
 
-/** @param {PackedSheet} packed */
+  /** @param {PackedSheet} packed */
   static async unpack(packed) {
     return new Sheet(packed, new Uint8Array(await inflate(packed.packed).arrayBuffer()));
   }

@@ -2,16 +2,20 @@
 
 /**
  * @typedef {{name: string, rail: number, switch: ?string, cables: string[], cells: number, passed: number,
- *   readings: [string, [?string, ?string]][], findings: string[], facts: [string, string][]}} HostPort
- * @typedef {{name: string, standing: string, isReference: boolean, reason: ?string, findings: number[],
+ *   readings: [string, [?string, ?string]][], findings: string[], addresses: string[], health: [string, string][],
+ *   facts: [string, string][]}} HostPort
+ * @typedef {{name: string, standing: string, isReference: boolean, isHeldBack: boolean, reason: ?string, findings: number[],
  *   facts: [string, string][], leftOut: string[], ports: HostPort[]}} Host
  */
+
+const HELD_BACK =
+  " It has no fault of its own. It is held back because some of its traffic crosses a faulty part of the fabric. Keep it out of production until that part is repaired, and a retest has passed.";
 
 /** @type {?Promise<Host[]>} */
 let unpackedHosts = null;
 
 function allHosts() {
-  unpackedHosts ??= inflate(DATA.hosts).text().then((text) => text.split("\n").filter(Boolean).map((line) => JSON.parse(line)));
+  unpackedHosts ??= unpackLines(DATA.hosts);
   return unpackedHosts;
 }
 
@@ -23,7 +27,7 @@ function standingTag(host) {
 /** The state that shows a port on its rail. @param {Host} host @param {HostPort} port @returns {Partial<State>} */
 function atPort(host, port) {
   const name = `${host.name}/${port.name}`;
-  return { sheet: port.rail, from: name, to: name, finding: 0 };
+  return { sheet: port.rail, from: name, to: name, finding: 0, zoom: "" };
 }
 
 /** The port that a finding names, or else the one that passed least. @param {Host} host */
@@ -40,6 +44,7 @@ function portCard(host, port) {
     ["Findings", findingLinks(port.findings)],
     ["Cells", `${port.passed.toLocaleString("en")} of ${port.cells.toLocaleString("en")} pass`],
     ...port.readings.map(/** @returns {[string, string]} */ ([probe, ways]) => [probe, `${ways[0] ?? "nothing"} out, ${ways[1] ?? "nothing"} in`]),
+    ...port.health,
     ["Cable to", port.cables.join(", ") || port.switch],
     ...port.facts,
   ];
@@ -55,6 +60,7 @@ function hostPage(host) {
   return [
     make("h3", { class: "plain" }, `${host.name} `, standingTag(host), " ", button("Close", () => go({ host: "" }))),
     make("p", { id: "reason" }, host.reason ?? "Each of its ports has passed, and so has every cell with the other good hosts."),
+    ...(host.isHeldBack ? [make("p", { id: "held-back", class: "aside" }, make("b", {}, "Do not open this host."), HELD_BACK)] : []),
     make("ul", {}, ...findings),
     factList([...host.facts, ["Not tested", host.leftOut.join("; ")]]),
     make("div", { class: "ports" }, ...host.ports.map((port) => portCard(host, port))),
@@ -73,7 +79,7 @@ async function showHost() {
   element("host", HTMLElement).replaceChildren(...(host ? hostPage(host) : absent));
 }
 
-/** @param {Host} host @param {HostPort} [port] */
-function openHost(host, port = worstPort(host)) {
-  return go({ host: host.name, ...(port && atPort(host, port)) }, (map) => map.closeIn());
+/** @param {Host} host @param {HostPort} [port] @param {string} [to] The other end of a cell to choose. */
+function openHost(host, port = worstPort(host), to) {
+  return go({ host: host.name, at: "hosts", ...(port && atPort(host, port)), ...(to && { to }) }, (map) => map.closeIn());
 }

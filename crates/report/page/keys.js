@@ -5,7 +5,7 @@ const PROBLEMS = [...DATA.findings.flatMap(({ start, ports }) => (start && !port
 
 /** The state that shows a problem. @param {Problem} problem @returns {Partial<State>} */
 function atProblem({ sheet, from, to, probe, finding }) {
-  return { sheet, from, to, finding, view: DATA.metrics.find((metric) => metric.probe === probe)?.name ?? "status" };
+  return { sheet, from, to, finding, zoom: "", at: "matrix", view: DATA.metrics.find((metric) => metric.probe === probe)?.name ?? "status" };
 }
 
 function nextProblem() {
@@ -31,7 +31,7 @@ function keepInWindow(map) {
 
 /** @param {number} right @param {number} down @returns {(map: HeatMap) => void} */
 function step(right, down) {
-  return (map) => choose(map, map.chosen ? [map.chosen[0] + right, map.chosen[1] + down] : [Math.ceil(map.left), Math.ceil(map.top)]);
+  return (map) => choose(map, map.chosen ? [map.chosen[0] + right, map.chosen[1] + down] : [Math.ceil(map.left), Math.ceil(map.top)], "keys");
 }
 
 /** @type {Record<string, (map: HeatMap) => void>} */
@@ -47,7 +47,7 @@ const KEYS = {
   "-": (map) => map.zoom(0.5),
   0: (map) => map.fit(),
   n: nextProblem,
-  c: (map) => choose(map, map.nextCell()),
+  c: (map) => choose(map, map.nextCell(), "keys"),
   Escape: () => go({ finding: 0, from: "", to: "" }),
 };
 
@@ -58,7 +58,7 @@ function listenToKeys() {
     event.preventDefault();
     update(action);
   };
-  for (const [id, key] of [["zoom-in", "+"], ["zoom-out", "-"], ["zoom-fit", "0"], ["next-bad", "n"]]) {
+  for (const [id, key] of [["zoom-in", "+"], ["zoom-out", "-"], ["zoom-fit", "0"], ["unzoom", "0"], ["next-bad", "n"]]) {
     element(id, HTMLElement).onclick = () => update(KEYS[key]);
   }
 }

@@ -9,21 +9,42 @@ let heatMap = null;
 /** The sheet that was last unpacked, and what the map was last arranged and painted for. */
 const shown = { index: -1, sheet: /** @type {?Promise<Sheet>} */ (null), sort: "", look: "" };
 let frame = 0;
+let addressTimer = 0;
+/** Browsers refuse an address for every frame of a drag. */
+const ADDRESS_PAUSE_MS = 150;
+
+/** @param {HeatMap} map */
+function noteZoom(map) {
+  state.zoom = map.zoomWords();
+  element("zoomed", HTMLElement).classList.toggle("off", !map.isZoomed());
+  const [inSight, all] = [Math.round(map.inSight()), map.order.length].map((count) => count.toLocaleString("en"));
+  element("zoomed-words", HTMLElement).textContent = `Zoomed in on ${inSight} of ${all} ports.`;
+}
 
 /** Changes the map, and draws it with the next frame. @param {(map: HeatMap) => void} change */
 function update(change) {
   if (!heatMap) return;
+  const before = heatMap.zoomWords();
   change(heatMap);
+  if (heatMap.zoomWords() !== before) {
+    noteZoom(heatMap);
+    clearTimeout(addressTimer);
+    addressTimer = setTimeout(() => writeAddress("zoom"), ADDRESS_PAUSE_MS);
+  }
   cancelAnimationFrame(frame);
   frame = requestAnimationFrame(() => heatMap?.draw());
 }
 
-/** @param {HeatMap} map @param {?[number, number]} place */
-function choose(map, place) {
+/** @param {HeatMap} map @param {?[number, number]} place @param {"view" | "keys"} step */
+function choose(map, place, step = "view") {
   if (!place || place.some((at) => at < 0 || at >= map.order.length)) return;
   const [to, from] = place.map((at) => fullName(map.sheet.ports[map.order[at]]));
   map.chosen = place;
-  go({ from, to }, keepInWindow);
+  const keepInSight = (/** @type {HeatMap} */ own) => {
+    own.bringIntoView(...place);
+    keepInWindow(own);
+  };
+  go({ from, to, at: "matrix" }, keepInSight, step);
 }
 
 /** A finding is lit only on the rails where it has cells or ports. @param {HeatMap} map */
@@ -43,7 +64,7 @@ function light(map) {
 
 /** @param {HeatMap} map */
 function paint(map) {
-  map.painter = new Painter(map.sheet, state.view);
+  map.painter = painterOf(map.sheet, state.view);
   light(map);
   element("caption", HTMLElement).textContent = `${map.sheet.title}. ${map.painter.caption()}`;
   element("legend", HTMLElement).replaceChildren(...map.painter.legend());
@@ -54,10 +75,7 @@ function paint(map) {
 function placeChoice(map) {
   const [column, row] = [state.to, state.from].map((name) => map.sheet.portLike(name));
   map.chosen = column < 0 || row < 0 ? null : [map.places[column], map.places[row]];
-  if (map.chosen) {
-    [state.to, state.from] = [column, row].map((port) => fullName(map.sheet.ports[port]));
-    map.bringIntoView(...map.chosen);
-  }
+  if (map.chosen) [state.to, state.from] = [column, row].map((port) => fullName(map.sheet.ports[port]));
   showDetail(map);
 }
 
@@ -70,16 +88,16 @@ async function showMatrix(then) {
   [...element("sheets", HTMLElement).children].forEach((own, at) => own.setAttribute("aria-pressed", String(at === state.sheet)));
   [views.value, sorting.value] = [state.view, state.sort];
   if (heatMap?.sheet !== sheet || shown.sort !== state.sort) {
-    const earlier = heatMap;
-    heatMap = new HeatMap(canvas, new Painter(sheet, state.view), sheet.order(state.sort));
-    if (earlier) heatMap.zoomLike(earlier);
+    heatMap = new HeatMap(canvas, painterOf(sheet, state.view), sheet.order(state.sort));
     [shown.sort, shown.look] = [state.sort, ""];
   }
+  if (heatMap.zoomWords() !== state.zoom) heatMap.zoomTo(state.zoom.split("_").map(Number));
   const look = `${state.view} ${state.finding}`;
   if (shown.look !== look) paint(heatMap);
   shown.look = look;
   placeChoice(heatMap);
   then?.(heatMap);
+  noteZoom(heatMap);
   heatMap.draw();
 }
 
@@ -88,28 +106,53 @@ function show(then) {
   return Promise.all([showHost(), DATA.sheets.length && showMatrix(then)]);
 }
 
-/** @param {Partial<State>} change @param {(map: HeatMap) => void} [then] */
-async function go(change, then) {
+/** A host's page stays open only while the chosen cell is one of that host's. @param {Partial<State>} change */
+function leavesHost({ host, from, to }) {
+  const isOfHost = (/** @type {string | undefined} */ port) => port?.startsWith(`${state.host}/`);
+  return Boolean(state.host && host === undefined && from && !isOfHost(from) && !isOfHost(to));
+}
+
+/** @param {Partial<State>} change @param {(map: HeatMap) => void} [then] @param {"view" | "keys" | "typing"} step */
+async function go(change, then, step = "view") {
+  if (leavesHost(change)) {
+    state.host = "";
+    clearSearch();
+  }
   Object.assign(state, change);
   await show(then);
-  writeAddress();
+  writeAddress(step);
+}
+
+function scrollToState() {
+  const part = document.getElementById(state.at);
+  if (state.at !== "matrix" || !heatMap) {
+    if (part?.matches(".findings > li")) part.querySelector("details")?.setAttribute("open", "");
+    return part?.scrollIntoView();
+  }
+  (isPanelOverMap() ? canvas : part)?.scrollIntoView();
+  canvas.focus({ preventScroll: true });
+  keepInWindow(heatMap);
 }
 
 /** @param {Partial<State>} change */
 function showInMatrix(change) {
-  return go(change, (map) => {
-    (isPanelOverMap() ? canvas : element("matrix", HTMLElement)).scrollIntoView();
-    canvas.focus({ preventScroll: true });
-    keepInWindow(map);
-  });
+  return go({ ...change, at: "matrix" }, scrollToState);
 }
 
-/** Shows what the address asks for, and scrolls to it. */
 async function followAddress() {
+  clearTimeout(addressTimer);
+  clearSearch();
   Object.assign(state, stateOfAddress());
   await show();
-  if (state.host) element("hosts", HTMLElement).scrollIntoView();
-  else if (location.hash.includes("=")) await showInMatrix({});
+  scrollToState();
+}
+
+/** A link within the page keeps all else that the address has. @param {MouseEvent} event */
+function followLink(event) {
+  const address = event.target instanceof Element && event.target.closest("a")?.getAttribute("href");
+  if (!address || !address.startsWith("#") || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  go({ at: address.slice(1) }).then(scrollToState);
 }
 
 function listenToControls() {
@@ -121,13 +164,11 @@ function listenToControls() {
   const finder = element("find", HTMLInputElement);
   finder.oninput = () => search(finder);
   element("unlight", HTMLElement).onclick = () => go({ finding: 0 });
-  views.onchange = () => go({ view: views.value });
-  sorting.onchange = () => go({ sort: sorting.value });
+  views.onchange = () => go({ view: views.value, at: "matrix" });
+  sorting.onchange = () => go({ sort: sorting.value, zoom: "", at: "matrix" });
   window.onresize = () => update((map) => map.resize());
-  window.onhashchange = () => {
-    if (location.hash.includes("=")) followAddress();
-    else document.getElementById(location.hash.slice(1))?.querySelector("details")?.setAttribute("open", "");
-  };
+  window.onpopstate = followAddress;
+  document.addEventListener("click", followLink);
   for (const medium of ["print", "(prefers-color-scheme: dark)"]) matchMedia(medium).onchange = () => update(paint);
   window.onbeforeprint = () => document.querySelectorAll("details").forEach((details) => (details.open = true));
 }
@@ -135,7 +176,7 @@ function listenToControls() {
 async function start() {
   views.append(...VIEWS.map(([name, title]) => new Option(title, name)));
   DATA.sheets.forEach(({ title, troubled }, sheet) => {
-    const own = button(title, () => go({ sheet }));
+    const own = button(title, () => go({ sheet, zoom: "", at: "matrix" }));
     if (troubled) own.append(make("b", {}, ` · ${troubled.toLocaleString("en")} not passed`));
     if (DATA.sheets.length > 1) element("sheets", HTMLElement).append(own);
   });

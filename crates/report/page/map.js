@@ -47,15 +47,30 @@ class HeatMap {
     [this.size, this.left, this.top] = [this.side / Math.max(1, this.order.length), 0, 0];
   }
 
-  /** Shows the same part of the map. @param {{side: number, size: number, left: number, top: number, order: number[]}} other */
-  zoomLike({ side, size, left, top, order }) {
+  /** How many ports are in sight along each side. */
+  inSight() {
+    return this.side / this.size;
+  }
+
+  isZoomed() {
+    return this.size * this.order.length > this.side + 1;
+  }
+
+  /** The part that is in sight, as its left, its top and its side. Empty for the whole map. */
+  zoomWords() {
+    return this.isZoomed() ? [this.left, this.top, this.inSight()].map((value) => Number(value.toFixed(2))).join("_") : "";
+  }
+
+  /** @param {number[]} part As in `zoomWords`. */
+  zoomTo([left, top, side]) {
     this.fit();
-    this.zoom((size * order.length) / side || 1);
+    if (!(left >= 0 && top >= 0 && side > 0)) return;
+    this.zoom(this.order.length / side);
     this.moveTo(left, top);
   }
 
   resize() {
-    this.zoomLike({ ...this });
+    this.zoomTo([this.left, this.top, this.inSight()]);
   }
 
   /** Zooms in on the chosen cell until names can be read. */
@@ -197,7 +212,7 @@ class HeatMap {
     if (!context) return;
     this.canvas.width = this.canvas.height = Math.ceil(whole * ratio);
     this.canvas.style.width = this.canvas.style.height = `${whole}px`;
-    this.canvas.classList.toggle("zoomed", this.size * this.order.length > this.side + 1);
+    this.canvas.classList.toggle("zoomed", this.isZoomed());
     context.setTransform(ratio, 0, 0, ratio, this.margin * ratio, this.margin * ratio);
     context.textBaseline = "middle";
     this.drawSwitches(context);

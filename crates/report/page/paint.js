@@ -88,11 +88,11 @@ class Painter {
   text(row, cell, size) {
     const [mark, value] = [MARKS[this.status(cell)], this.values[cell]];
     if (this.view === "asymmetry") {
-      const percent = Math.round(100 * this.gap(row, cell));
-      const sign = percent < 0 ? "−" : "+";
-      if (Number.isNaN(percent)) return mark;
-      if (size >= 38) return `${percent ? sign : ""}${Math.abs(percent)}%${mark}`;
-      return mark || (Math.abs(percent) >= 10 ? sign : "");
+      const points = Math.round(100 * this.gap(row, cell));
+      const sign = points < 0 ? "−" : "+";
+      if (Number.isNaN(points)) return mark;
+      if (size >= 38) return `${points ? sign : ""}${Math.abs(points)}%${mark}`;
+      return mark || (Math.abs(points) >= 10 ? sign : "");
     }
     if (size < 38 || !(value >= 0) || !this.hasNumbers()) return mark;
     const scaled = DATA.metrics[this.metric].isRate && this.most < 1 ? value * 1e3 : value;

@@ -8,6 +8,7 @@ mod grids;
 mod html;
 pub mod inventory;
 mod junit;
+mod limits;
 mod loss;
 mod markdown;
 pub mod pair;

@@ -2,14 +2,16 @@
 
 use rdmatrix_diagnose::Figures;
 use rdmatrix_run::{PortId, Run, counts};
+use rdmatrix_text::words;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 const COLUMNS: &str = "src_host,src_port,dst_host,dst_port,rail,sent,lost,sent_under_load,\
                        lost_under_load,fabric";
 
-pub fn write(run: &Run, output: impl Write) -> io::Result<()> {
-    let mut pairs: BTreeMap<(PortId, PortId), [Figures; 2]> = BTreeMap::new();
+/// For each pair of ports, on the quiet fabric and under load.
+pub fn of_pairs(run: &Run) -> BTreeMap<(PortId, PortId), [Figures; 2]> {
+    let mut pairs: BTreeMap<_, [Figures; 2]> = BTreeMap::new();
     for count in &run.counts {
         for row in counts::rows(count) {
             pairs.entry(row.flow.pair()).or_default()[usize::from(count.loaded)] += Figures {
@@ -18,6 +20,19 @@ pub fn write(run: &Run, output: impl Write) -> io::Result<()> {
             };
         }
     }
+    pairs
+}
+
+/// Such as "3 of 1,000".
+pub fn lost_words(Figures { sent, lost }: Figures) -> String {
+    format!(
+        "{} of {}",
+        words::grouped(lost as usize),
+        words::grouped(sent as usize)
+    )
+}
+
+pub fn write(run: &Run, output: impl Write) -> io::Result<()> {
     let row = |((source, destination), figures): ((PortId, PortId), [Figures; 2])| {
         let mut row = Vec::new();
         for port in [source, destination] {
@@ -33,5 +48,5 @@ pub fn write(run: &Run, output: impl Write) -> io::Result<()> {
         row.push(run.fabric().to_owned());
         row
     };
-    crate::write_rows(COLUMNS, pairs.into_iter().map(row), output)
+    crate::write_rows(COLUMNS, of_pairs(run).into_iter().map(row), output)
 }

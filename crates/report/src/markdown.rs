@@ -4,7 +4,6 @@ use crate::record::statements;
 use crate::summary::Summary;
 use crate::text::{Piece, pieces};
 use rdmatrix_diagnose::Assessment;
-use rdmatrix_run::Run;
 use rdmatrix_text::words;
 use std::io::{self, Write};
 
@@ -36,7 +35,11 @@ fn inert(text: &str) -> String {
     out
 }
 
-fn write_record(run: &Run, summary: &Summary<'_>, mut out: impl Write) -> io::Result<()> {
+fn write_record(
+    assessment: &Assessment<'_>,
+    summary: &Summary<'_>,
+    mut out: impl Write,
+) -> io::Result<()> {
     if !summary.merged_from.is_empty() {
         writeln!(out, "\n## Merged from\n")?;
     }
@@ -52,7 +55,7 @@ fn write_record(run: &Run, summary: &Summary<'_>, mut out: impl Write) -> io::Re
         )?;
     }
     writeln!(out, "\n## The record\n")?;
-    for (title, lines) in statements(run, summary) {
+    for (title, lines) in statements(assessment, summary) {
         writeln!(
             out,
             "- **{title}:** {}",
@@ -127,5 +130,5 @@ pub fn write(
     if let Some(more @ 1..) = summary.findings.len().checked_sub(MOST_FINDINGS) {
         writeln!(out, "\n{more} more are in summary.json and report.html.")?;
     }
-    write_record(assessment.run, summary, out)
+    write_record(assessment, summary, out)
 }

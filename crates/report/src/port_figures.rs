@@ -1,8 +1,8 @@
 //! What each port's cells show. Several files tell it, and it takes a pass over the matrix, so it is worked out once.
 
-use crate::reading;
+use crate::{loss, reading};
 use rayon::prelude::*;
-use rdmatrix_diagnose::Assessment;
+use rdmatrix_diagnose::{Assessment, Figures};
 use rdmatrix_proto::Probe;
 use rdmatrix_run::PortId;
 use rdmatrix_run::statistics::percentile;
@@ -58,6 +58,8 @@ pub struct PortFigures {
     pub bandwidths: Vec<Bandwidth>,
     /// For each port, the median of its cells as a source.
     pub round_trip_us: Vec<Option<f32>>,
+    /// For each port, on the quiet fabric: those that it sent, and those that were sent to it.
+    pub datagrams: Vec<[Figures; 2]>,
 }
 
 impl PortFigures {
@@ -78,7 +80,13 @@ impl PortFigures {
         };
         let ports: Vec<_> = run.port_ids().collect();
         let streams = run.probes().filter(|probe| probe.is_bandwidth());
+        let mut datagrams = vec![[Figures::default(); 2]; run.ports.len()];
+        for ((source, destination), [quiet, _]) in loss::of_pairs(run) {
+            datagrams[source.index()][0] += quiet;
+            datagrams[destination.index()][1] += quiet;
+        }
         Self {
+            datagrams,
             cells,
             passed,
             bandwidths: streams

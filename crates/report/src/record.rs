@@ -1,6 +1,7 @@
 //! What a person signs with a verdict: how the run was made and judged, and what it leaves out.
 
-use crate::summary::Summary;
+use crate::{limits, summary::Summary};
+use rdmatrix_diagnose::Assessment;
 use rdmatrix_plan::options::{self, Options};
 use rdmatrix_run::Run;
 use rdmatrix_text::words;
@@ -99,7 +100,11 @@ fn waived(summary: &Summary<'_>) -> Vec<String> {
 }
 
 /// A title, and its lines, for each thing that the record states. The policy's own text follows it.
-pub fn statements(run: &Run, summary: &Summary<'_>) -> Vec<(&'static str, Vec<String>)> {
+pub fn statements(
+    assessment: &Assessment<'_>,
+    summary: &Summary<'_>,
+) -> Vec<(&'static str, Vec<String>)> {
+    let run = assessment.run;
     let coverage = format!(
         "{}: {} of {} on {}",
         summary.coverage,
@@ -142,6 +147,7 @@ pub fn statements(run: &Run, summary: &Summary<'_>) -> Vec<(&'static str, Vec<St
         ]);
     }
     all.extend([
+        ("Limits", limits::lines(assessment)),
         ("Left out", or_none(left_out(summary))),
         ("Watched", watches(run, summary)),
         ("Waived", or_none(waived(summary))),

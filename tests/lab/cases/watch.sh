@@ -63,11 +63,11 @@ beside_a_job() {
   try healthy rdmatrix watch --rsh on --hosts 'n[1-8]' --out healthy --for 630s --listen 9470 &
   watch=$!
   await 90 grep -qs ' watching 8 hosts' healthy.out
-  usage "$(agent_of n4)" >usage
+  usage "$(agent_of n4)" >agent-usage
   try job perftest ib_write_bw n1 n8 -D 590 &
   sleep 300
   curl -s http://127.0.0.1:9470/metrics >metrics-beside-job
-  usage "$(agent_of n4)" >>usage
+  usage "$(agent_of n4)" >>agent-usage
   wait "$watch" $!
 }
 

@@ -86,7 +86,11 @@ pub fn inventory(options: &Options) -> Outcome {
     if options.json {
         terminal::print_json(&rdmatrix_report::inventory::json(run, &findings));
     } else {
-        terminal::print(&terminal::inventory(run, &findings));
+        terminal::print(&terminal::inventory(
+            run,
+            &findings,
+            terminal::Detail::of(options.launch.verbose),
+        ));
     }
     Ok(if run.hosts.iter().all(|host| host.facts.is_some()) {
         Verdict::Pass

@@ -18,6 +18,9 @@ pub struct Options {
     exclude: Vec<String>,
     #[command(flatten)]
     output: Output,
+    /// Print the evidence too, and the matrix of a large cluster
+    #[arg(long, short, help_heading = "Output")]
+    verbose: bool,
 }
 
 pub fn merge(options: &Options) -> Outcome {
@@ -26,5 +29,10 @@ pub fn merge(options: &Options) -> Outcome {
     let recorder = merge::merge(&options.runs, &excluded, &folder)?;
     let run = recorder.run();
     options::remark_on_strangers(excluded, &run.settings);
-    conclude(run, &folder, run.made(), options.output)
+    conclude(
+        run,
+        &folder,
+        run.made(),
+        options.output.verbose_if(options.verbose),
+    )
 }

@@ -169,7 +169,7 @@ fn nothing_to_retest(earlier: &Path, options: &Options) -> Outcome {
         terminal::show(
             &assess(&run, &policy, now_ms() / 1000),
             options.output,
-            |_| String::new(),
+            |_, _| String::new(),
         );
         return Ok(Verdict::Pass);
     };
@@ -193,7 +193,8 @@ fn has_passed(run: &Run) -> Result<bool, Error> {
     })
 }
 
-pub fn run(options: Options) -> Outcome {
+pub fn run(mut options: Options) -> Outcome {
+    options.output = options.output.verbose_if(options.launch.verbose);
     let (folder, mut recorder) = if let Some(folder) = &options.resume {
         let mut recorder = Recorder::resume(folder)?;
         refuse_imported(recorder.run(), folder)?;

@@ -32,6 +32,9 @@ pub struct ReportOptions {
     /// Write only the cells that did not pass to cells.csv [default: as the run did]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     omit_passed: Option<bool>,
+    /// Print the evidence too, and the matrix of a large cluster
+    #[arg(long, short, help_heading = "Output")]
+    verbose: bool,
 }
 
 /// Waivers are taken as they stood when the run was made, so the files come out as they were.
@@ -44,7 +47,13 @@ pub fn report(options: &ReportOptions) -> Outcome {
     if *folder != options.dir {
         prepare(folder, &run)?;
     }
-    conclude(&run, folder, run.made(), Default::default()).map(|_| Verdict::Pass)
+    conclude(
+        &run,
+        folder,
+        run.made(),
+        terminal::Output::default().verbose_if(options.verbose),
+    )
+    .map(|_| Verdict::Pass)
 }
 
 #[derive(Args)]
@@ -62,6 +71,9 @@ pub struct GateOptions {
     out: Option<PathBuf>,
     #[command(flatten)]
     output: terminal::Output,
+    /// Print the evidence too
+    #[arg(long, short, help_heading = "Output")]
+    verbose: bool,
 }
 
 pub fn gate(options: &GateOptions) -> Outcome {
@@ -85,6 +97,10 @@ pub fn gate(options: &GateOptions) -> Outcome {
         prepare(folder, &run)?;
         rdmatrix_report::write_all(&assessment, folder)?;
     }
-    terminal::show(&assessment, options.output, terminal::conclusion);
+    terminal::show(
+        &assessment,
+        options.output.verbose_if(options.verbose),
+        terminal::conclusion,
+    );
     Ok(assessment.verdict)
 }

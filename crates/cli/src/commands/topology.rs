@@ -172,7 +172,10 @@ pub fn topology(options: &Options) -> Outcome {
     } else {
         let mut text = match &links {
             Some(links) => links.iter().map(|link| format!("{link}\n")).collect(),
-            None => switches_text(&topology) + &terminal::findings(&findings),
+            None => {
+                switches_text(&topology)
+                    + &terminal::findings(&findings, terminal::Detail::Evidence)
+            }
         };
         for warning in &warnings {
             text += &terminal::wrapped(warning, "Warning: ", "    ");

@@ -1,14 +1,14 @@
 //! Failures, findings and the verdict.
 
-use super::{section, wrapped};
+use super::{Detail, matrix, section, wrapped};
 use console::style;
-use rdmatrix_diagnose::{Assessment, Carried, Finding, Severity, Verdict};
+use rdmatrix_diagnose::{Assessment, Carried, Finding, HostStatus, Severity, Verdict};
 use rdmatrix_report::summary::Summary;
 use rdmatrix_run::CellId;
 use rdmatrix_text::words;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-/// Findings that are shown with their evidence, and at all.
+/// Findings that are shown with their next steps, and at all.
 const MOST_IN_FULL: usize = 8;
 const MOST: usize = 30;
 /// A rail that carries nearly all that its ports send needs no line.
@@ -58,66 +58,128 @@ pub fn failures(assessment: &Assessment<'_>) -> String {
     )
 }
 
-pub fn list(findings: &[Finding]) -> String {
-    let mut text = if findings.is_empty() {
-        String::new()
+/// As `wrapped`. The names of switches, and commands, may have spaces, and stay on one line too.
+fn paragraph(finding: &Finding, text: &str, first: &str, others: &str) -> String {
+    const TIE: &str = "\u{a0}";
+    let ends = finding.links.iter().flat_map(|link| [&link.from, &link.to]);
+    let names = finding
+        .switches
+        .iter()
+        .chain(ends.filter_map(|end| end.node.as_ref()));
+    let commands = text.split('`').skip(1).step_by(2);
+    let mut tied = text.to_owned();
+    for whole in names.map(String::as_str).chain(commands) {
+        tied = tied.replace(whole, &whole.replace(' ', TIE));
+    }
+    wrapped(&tied, first, others).replace(TIE, " ")
+}
+
+fn entry(number: usize, finding: &Finding, detail: Detail) -> String {
+    let (severity, cause) = (finding.severity.name(), finding.cause.name());
+    let title = format!("[{severity}, {cause}] {}", finding.summary);
+    let title = style(paragraph(
+        finding,
+        &title,
+        &format!("{number:>2}. "),
+        "    ",
+    ));
+    let mut text = if finding.issue.is_binding() {
+        title.bold()
     } else {
-        "\nFindings\n".to_owned()
-    };
-    for (number, finding) in (1..).zip(findings).take(MOST) {
-        let title = format!(
-            "[{}, {}] {}",
-            finding.severity.name(),
-            finding.cause.name(),
-            finding.summary
-        );
-        let title = style(wrapped(&title, &format!("{number:>2}. "), "    "));
-        text += &if finding.issue.is_binding() {
-            title.bold()
-        } else {
-            title
-        }
-        .to_string();
-        text.extend(
-            finding
-                .waived
-                .iter()
-                .map(|reason| wrapped(reason, "    Waived: ", "      ")),
-        );
-        let is_in_full = number <= MOST_IN_FULL && finding.severity != Severity::Note;
-        if is_in_full {
-            text.extend(
-                finding
-                    .evidence
-                    .iter()
-                    .take(8)
-                    .map(|line| wrapped(line, "    - ", "      ")),
-            );
-        }
-        for step in &finding.next_steps {
-            match step.split_once(" give --") {
-                // Options stand on a line of their own, whole, so that they can be copied.
-                Some((before, options)) if options.len() <= LONGEST_OPTIONS => {
-                    text += &wrapped(&format!("{before} give"), "    Next: ", "      ");
-                    text += &format!("      --{options}\n");
-                }
-                _ if is_in_full => text += &wrapped(step, "    Next: ", "      "),
-                _ => {}
-            }
+        title
+    }
+    .to_string();
+    if let Some(reason) = &finding.waived {
+        text += &wrapped(reason, "    Waived: ", "      ");
+    }
+    let is_in_full = number <= MOST_IN_FULL && finding.severity != Severity::Note;
+    // What kept something from being measured is told only in the evidence.
+    if is_in_full && (detail == Detail::Evidence || finding.issue.is_unmeasured) {
+        for line in finding.evidence.iter().take(8) {
+            text += &paragraph(finding, line, "    - ", "      ");
         }
     }
-    text.extend(
-        findings
-            .len()
-            .checked_sub(MOST)
-            .filter(|more| *more > 0)
-            .map(|more| format!("    and {more} more\n")),
-    );
+    for step in &finding.next_steps {
+        match step.split_once(" give --") {
+            // Options stand on a line of their own, whole, so that they can be copied.
+            Some((before, options)) if options.len() <= LONGEST_OPTIONS => {
+                text += &paragraph(finding, &format!("{before} give"), "    Next: ", "      ");
+                text += &format!("      --{options}\n");
+            }
+            _ if is_in_full => text += &paragraph(finding, step, "    Next: ", "      "),
+            _ => {}
+        }
+    }
     text
 }
 
-pub fn conclusion(assessment: &Assessment<'_>) -> String {
-    let summary = Summary::of(assessment);
+pub fn list(findings: &[Finding], detail: Detail) -> String {
+    if findings.is_empty() {
+        return String::new();
+    }
+    let mut text = "\nFindings\n".to_owned();
+    for (number, finding) in (1..).zip(findings).take(MOST) {
+        text += &entry(number, finding, detail);
+    }
+    if findings.len() > MOST {
+        text += &format!("    and {} more\n", findings.len() - MOST);
+    }
+    text
+}
+
+/// The findings already name the hosts to repair. The others get the number of theirs.
+fn reasons_in_short(assessment: &Assessment<'_>) -> Vec<String> {
+    let run = assessment.run;
+    let to_repair: HashSet<_> = assessment.repair_hosts().into_iter().collect();
+    let mut hosts_of: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+    for (id, host) in run.host_ids().zip(&run.hosts) {
+        let Some(reason) = assessment.reason(id) else {
+            continue;
+        };
+        if host.reference || to_repair.contains(host.name.as_str()) {
+            continue;
+        }
+        let is_bad = assessment.host_statuses[id.index()] == HostStatus::Bad;
+        let words = match assessment.finding_of(id).map(|index| index + 1) {
+            Some(number) if is_bad => format!("held back by finding {number}"),
+            Some(number) => format!("untested, see finding {number}"),
+            None => reason.to_owned(),
+        };
+        hosts_of.entry(words).or_default().push(&host.name);
+    }
+    let line = |(words, hosts): (String, Vec<&str>)| {
+        format!("{}: {words}", rdmatrix_hostlist::fold(hosts))
+    };
+    hosts_of.into_iter().map(line).collect()
+}
+
+fn hosts(assessment: &Assessment<'_>, summary: &Summary<'_>, detail: Detail) -> String {
+    let mut text = String::new();
+    for (title, folded) in summary.host_lists() {
+        text += &format!("{title}: {folded}\n");
+    }
+    let reasons = match detail {
+        Detail::Repairs => reasons_in_short(assessment),
+        Detail::Evidence => Vec::from_iter(
+            summary
+                .hosts_by_reason()
+                .iter()
+                .map(|(hosts, reason)| format!("{hosts}: {reason}")),
+        ),
+    };
+    for line in reasons.iter().take(MOST) {
+        text += &wrapped(line, "  ", "    ");
+    }
+    if reasons.len() > MOST {
+        text += &format!(
+            "  and {} more reasons, in summary.json\n",
+            reasons.len() - MOST
+        );
+    }
+    text
+}
+
+fn incasts(summary: &Summary<'_>) -> String {
     let incasts = summary.incast.iter().map(|incast| {
         let counters: String = incast
             .counters
@@ -136,17 +198,19 @@ pub fn conclusion(assessment: &Assessment<'_>) -> String {
             incast.fairness
         )
     });
+    section("Incast", &incasts.collect::<Vec<_>>())
+}
+
+fn soak(summary: &Summary<'_>) -> String {
     let changes = summary
         .timeline
         .iter()
         .filter(|event| event.change != "counter-rose");
-    let mut text = section("Incast", &incasts.collect::<Vec<_>>());
-    text += &section(
-        "Soak",
-        &changes
-            .map(|event| format!("{} {}: {}", event.time, event.subject, event.detail))
-            .collect::<Vec<_>>(),
-    );
+    let lines = changes.map(|event| format!("{} {}: {}", event.time, event.subject, event.detail));
+    section("Soak", &lines.collect::<Vec<_>>())
+}
+
+fn loads(summary: &Summary<'_>) -> String {
     let loads = summary
         .load
         .iter()
@@ -161,43 +225,37 @@ pub fn conclusion(assessment: &Assessment<'_>) -> String {
                 100.0 * share
             )
         });
-    text += &section("Under load", &loads.collect::<Vec<_>>());
-    text += &list(summary.findings);
+    section("Under load", &loads.collect::<Vec<_>>())
+}
+
+pub fn conclusion(assessment: &Assessment<'_>, detail: Detail) -> String {
+    let (summary, mut text) = (Summary::of(assessment), String::new());
+    if detail == Detail::Evidence {
+        text += &[incasts(&summary), soak(&summary), loads(&summary)].concat();
+    } else if matrix::is_small(assessment.run) {
+        text += &incasts(&summary);
+    }
+    text += &list(summary.findings, detail);
     text += "\n";
-    text.extend(
-        summary
-            .host_lists()
-            .iter()
-            .map(|(title, folded)| wrapped(&format!("{title}: {folded}"), "", "  ")),
-    );
-    let reasons = summary.hosts_by_reason();
-    for (hosts, reason) in reasons.iter().take(MOST) {
-        text += &wrapped(&format!("{hosts}: {reason}"), "  ", "    ");
-    }
-    if reasons.len() > MOST {
-        text += &format!(
-            "  and {} more reasons, in summary.json\n",
-            reasons.len() - MOST
-        );
-    }
+    text += &hosts(assessment, &summary, detail);
     text.extend(summary.notes.iter().map(|note| wrapped(note, "", "  ")));
     if summary.settings.policy.is_some() {
         text += "Judged by a policy, which summary.md quotes.\n";
     }
-    text.extend(
-        summary
-            .journal_sha256
-            .map(|sha256| format!("Journal SHA-256 {sha256}\n")),
-    );
+    if let (Some(sha256), Detail::Evidence) = (summary.journal_sha256, detail) {
+        text += &format!("Journal SHA-256 {sha256}\n");
+    }
     text.extend(summary.tested.lines().map(|line| wrapped(&line, "", "  ")));
     text + &verdict(&summary)
 }
 
 /// The errors, the warnings and the verdict.
-pub fn brief(assessment: &Assessment<'_>) -> String {
+pub fn brief(assessment: &Assessment<'_>, detail: Detail) -> String {
     let findings = &assessment.findings;
     let grave = findings.partition_point(|finding| finding.severity != Severity::Note);
-    list(&findings[..grave]).trim_start_matches('\n').to_owned()
+    list(&findings[..grave], detail)
+        .trim_start_matches('\n')
+        .to_owned()
         + &verdict(&Summary::of(assessment))
 }
 

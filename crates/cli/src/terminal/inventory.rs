@@ -1,9 +1,11 @@
-use super::{findings, table, wrapped};
+use super::{Detail, findings, table, wrapped};
 use rdmatrix_diagnose::{Finding, NcclSetting, nccl_settings};
 use rdmatrix_proto::PortFacts;
 use rdmatrix_report::inventory::{self, Named};
 use rdmatrix_run::Run;
 use rdmatrix_run::gpus::Pairing;
+use std::cmp::Reverse;
+use std::collections::HashMap;
 
 fn joined(values: impl IntoIterator<Item = Named>) -> String {
     values
@@ -54,45 +56,77 @@ fn details(port: &PortFacts, gpu: Option<Pairing<'_>>) -> String {
     joined(inventory::port_values(port).into_iter().skip(4).chain(more))
 }
 
-/// One host is shown in full. Of many, only the ports' main facts are, since the findings give what differs.
-pub fn inventory(run: &Run, found: &[Finding]) -> String {
-    let ports = || {
-        run.hosts.iter().flat_map(|host| {
-            host.facts
-                .iter()
-                .flat_map(|facts| &facts.ports)
-                .map(move |port| (host, port))
-        })
-    };
-    let row = |(host, port): (&rdmatrix_run::Host, &PortFacts)| {
-        let main = inventory::port_values(port)
-            .into_iter()
-            .take(4)
-            .map(|(_, value)| value)
-            .chain([inventory::address(port)]);
-        let name = if run.hosts.len() > 1 {
-            format!("{}/{}", host.name, port.name())
-        } else {
-            port.name()
+/// The ports of one name that have the same main facts.
+struct Alike<'a> {
+    name: String,
+    values: Vec<String>,
+    /// That of the first host's port.
+    address: Option<String>,
+    hosts: Vec<&'a str>,
+}
+
+fn groups(run: &Run, detail: Detail) -> Vec<Alike<'_>> {
+    let (mut groups, mut places) = (Vec::new(), HashMap::new());
+    for host in &run.hosts {
+        for port in host.facts.iter().flat_map(|facts| &facts.ports) {
+            let main = inventory::port_values(port).into_iter().take(4);
+            let values =
+                Vec::from_iter(main.map(|(_, value)| value.unwrap_or_else(|| "?".to_owned())));
+            let (name, address) = (port.name(), inventory::address(port));
+            let apart = (detail == Detail::Evidence).then_some(&host.name);
+            let key = (name.clone(), values.clone(), address.is_some(), apart);
+            let place = *places.entry(key).or_insert(groups.len());
+            if place == groups.len() {
+                groups.push(Alike {
+                    name,
+                    values,
+                    address,
+                    hosts: Vec::new(),
+                });
+            }
+            groups[place].hosts.push(&host.name);
+        }
+    }
+    groups
+}
+
+fn ports(run: &Run, detail: Detail) -> String {
+    let mut groups = groups(run, detail);
+    if groups.is_empty() {
+        return "No RDMA ports.\n".to_owned();
+    }
+    // The ports that differ follow the usual ones of their name.
+    let mut first_of_name = HashMap::new();
+    for (place, group) in groups.iter().enumerate() {
+        first_of_name.entry(group.name.clone()).or_insert(place);
+    }
+    groups.sort_by_key(|group| (first_of_name[&group.name], Reverse(group.hosts.len())));
+    let has_many = run.hosts.len() > 1;
+    let mut titles = vec!["Port", "State", "Link", "Rate", "MTU", "Address"];
+    titles.extend(has_many.then_some("Hosts"));
+    let mut rows = vec![Vec::from_iter(titles.into_iter().map(str::to_owned))];
+    for group in groups {
+        let address = match group.address {
+            Some(first) if group.hosts.len() > 1 => first + " ...",
+            Some(only) => only,
+            None => "?".to_owned(),
         };
-        [name]
-            .into_iter()
-            .chain(main.map(|value| value.unwrap_or_else(|| "?".to_owned())))
-            .collect()
-    };
-    let titles = ["Port", "State", "Link", "Rate", "MTU", "Address"]
-        .map(str::to_owned)
-        .to_vec();
+        let mut row = [vec![group.name], group.values, vec![address]].concat();
+        row.extend(has_many.then(|| rdmatrix_hostlist::fold(group.hosts)));
+        rows.push(row);
+    }
+    table(rows)
+}
+
+/// One host is shown in full. Of many, only the ports' main facts are, since the findings give what differs.
+pub fn inventory(run: &Run, found: &[Finding], detail: Detail) -> String {
     let mut text = if run.is_simulated() {
-        "Simulated hosts.\n".to_owned()
+        "Simulated hosts.\n"
     } else {
-        String::new()
-    };
-    text += &if ports().next().is_some() {
-        table([titles].into_iter().chain(ports().map(row)))
-    } else {
-        "No RDMA ports.\n".to_owned()
-    };
+        ""
+    }
+    .to_owned();
+    text += &ports(run, detail);
     if let [host] = &run.hosts[..] {
         text += "\n";
         let with_gpus = host
@@ -133,5 +167,5 @@ pub fn inventory(run: &Run, found: &[Finding]) -> String {
             None => wrapped(&format!("{name}: {remark}"), "  ", "    "),
         };
     }
-    text + &findings::list(found)
+    text + &findings::list(found, Detail::Evidence)
 }

@@ -1,11 +1,11 @@
 //! The matrix of each rail. Small ones show readings, and large ones the worst of each block of cells.
 
-use super::{WIDTH, wrapped};
+use super::{Detail, WIDTH, wrapped};
 use console::style;
 use rdmatrix_diagnose::{Assessment, Status};
 use rdmatrix_report::rails::{self, Rail};
 use rdmatrix_report::reading;
-use rdmatrix_run::CellId;
+use rdmatrix_run::{CellId, Run};
 use rdmatrix_text::words;
 
 const LONGEST_NAME: usize = 20;
@@ -13,6 +13,7 @@ const READING_WIDTH: usize = 6;
 /// Of all the matrices together, and of one.
 const MOST_ROWS: usize = 40;
 const LEAST_ROWS: usize = 12;
+const MOST_HOSTS_OF_SMALL: usize = 16;
 
 pub(super) fn symbol(status: Option<Status>) -> &'static str {
     match status {
@@ -143,6 +144,16 @@ fn matrix(assessment: &Assessment<'_>, rail: &Rail, most_rows: usize) -> String 
     text + "\n"
 }
 
+/// To follow other words about the rails.
+fn range_of<'a>(
+    assessment: &Assessment<'_>,
+    rails: impl IntoIterator<Item = &'a Rail>,
+) -> Option<String> {
+    let ranges = rails.into_iter().filter_map(|rail| rail.range);
+    let range = ranges.reduce(|[a, b], [c, d]| [a.min(c), b.max(d)]);
+    rails::range_words(assessment, range).map(|range| format!("; {range}"))
+}
+
 /// One line for all the rails whose cells pass, but for those of hosts that told nothing.
 fn folded(assessment: &Assessment<'_>, rails: &[&Rail]) -> String {
     let mut counts = [0; Status::ALL.len()];
@@ -152,9 +163,7 @@ fn folded(assessment: &Assessment<'_>, rails: &[&Rail]) -> String {
             .zip(rail.counts)
             .for_each(|(sum, count)| *sum += count);
     }
-    let ranges = rails.iter().filter_map(|rail| rail.range);
-    let range = ranges.reduce(|[a, b], [c, d]| [a.min(c), b.max(d)]);
-    let range = rails::range_words(assessment, range).map(|range| format!("; {range}"));
+    let range = range_of(assessment, rails.iter().copied());
     let numbers: Vec<_> = rails.iter().map(|rail| rail.id.0.to_string()).collect();
     let noun = if rails.len() == 1 { "Rail" } else { "Rails" };
     let line = format!(
@@ -196,9 +205,29 @@ fn in_short(assessment: &Assessment<'_>, rails: &[Rail]) -> String {
     text
 }
 
-pub fn all(assessment: &Assessment<'_>) -> String {
+/// Whether its matrix is shown without being asked for.
+pub(super) fn is_small(run: &Run) -> bool {
+    run.hosts.len() <= MOST_HOSTS_OF_SMALL || run.ports.len() <= MOST_ROWS
+}
+
+fn in_one_line(assessment: &Assessment<'_>, rails: &[Rail]) -> String {
+    let run = assessment.run;
+    let (hosts, count) = (
+        words::count(run.hosts.len(), "host"),
+        words::count(rails.len(), "rail"),
+    );
+    format!(
+        "{hosts} on {count}{}.\n",
+        range_of(assessment, rails).unwrap_or_default()
+    )
+}
+
+pub fn all(assessment: &Assessment<'_>, detail: Detail) -> String {
     let run = assessment.run;
     let mut rails = rails::all(assessment);
+    if detail == Detail::Repairs && !is_small(run) {
+        return in_one_line(assessment, &rails);
+    }
     rails.retain(|rail| !run.is_direct(rail.id));
     let mut text = if rails.len() > 1 && run.ports.len() > MOST_ROWS {
         in_short(assessment, &rails)

@@ -73,12 +73,14 @@ pub fn log(message: &str) {
     );
 }
 
-/// A paragraph, with what its first and its other lines begin with.
+/// A paragraph, with what its first and its other lines begin with. No word is ever cut, since people paste them.
 pub fn wrapped(text: &str, first: &str, others: &str) -> String {
     let options = textwrap::Options::new(WIDTH)
         .initial_indent(first)
         .subsequent_indent(others)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .break_words(false);
     textwrap::fill(text, options) + "\n"
 }
 
@@ -116,8 +118,30 @@ pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
     table.trim_fmt() + "\n"
 }
 
-pub fn run(assessment: &Assessment<'_>) -> String {
-    matrix::all(assessment) + &findings::failures(assessment) + &conclusion(assessment)
+pub fn run(assessment: &Assessment<'_>, detail: Detail) -> String {
+    let is_explained = assessment.findings.iter().any(|own| own.cell_count > 0);
+    let mut text = matrix::all(assessment, detail);
+    if detail == Detail::Evidence || !is_explained {
+        text += &findings::failures(assessment);
+    }
+    text + &conclusion(assessment, detail)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// What to repair, which hosts to hold back, what was tested, and the verdict.
+    Repairs,
+    Evidence,
+}
+
+impl Detail {
+    pub fn of(is_verbose: bool) -> Self {
+        if is_verbose {
+            Self::Evidence
+        } else {
+            Self::Repairs
+        }
+    }
 }
 
 /// What is printed of a verdict.
@@ -130,16 +154,30 @@ pub struct Output {
     /// Print only the errors, the warnings and the verdict
     #[arg(long, short)]
     pub quiet: bool,
+    /// Each command has a `-v` of its own, since a run's also shows its log.
+    #[arg(skip)]
+    pub is_verbose: bool,
+}
+
+impl Output {
+    pub fn verbose_if(self, is_verbose: bool) -> Self {
+        Self { is_verbose, ..self }
+    }
 }
 
 /// Prints a verdict as the user has asked, and otherwise as `in_full` gives it.
-pub fn show(assessment: &Assessment<'_>, output: Output, in_full: fn(&Assessment<'_>) -> String) {
+pub fn show(
+    assessment: &Assessment<'_>,
+    output: Output,
+    in_full: fn(&Assessment<'_>, Detail) -> String,
+) {
+    let detail = Detail::of(output.is_verbose);
     if output.json {
         print_json(&Summary::of(assessment));
     } else if output.quiet {
-        print(&findings::brief(assessment));
+        print(&findings::brief(assessment, detail));
     } else {
-        print(&in_full(assessment));
+        print(&in_full(assessment, detail));
     }
 }
 
@@ -152,4 +190,23 @@ pub fn files(folder: &std::path::Path, main: &str) -> String {
         "",
         "  ",
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_name_and_no_expression_is_cut() {
+        let numbers = Vec::from_iter((1..60).map(|number| (2 * number).to_string()));
+        for name in [
+            format!("gpu[{}]", numbers.join(",")),
+            "rack-1-gpu07/mlx5_0:1".to_owned(),
+        ] {
+            for before in 0..WIDTH {
+                let text = wrapped(&format!("{} {name} is bad", "x".repeat(before)), "", "  ");
+                assert!(text.contains(&name), "{text}");
+            }
+        }
+    }
 }

@@ -7,7 +7,7 @@ use rdmatrix_diagnose::{
     watched,
 };
 use rdmatrix_policy::Policy;
-use rdmatrix_proto::{Baseline, BestReading, MergedPart, Plan, Settings};
+use rdmatrix_proto::{Baseline, BestReading, MergedPart, PartOutage, Plan, Settings};
 use rdmatrix_run::time::Moment;
 use rdmatrix_run::{CellId, HostId, PortId, Run};
 use rdmatrix_text::InputError;
@@ -49,6 +49,24 @@ pub(super) struct Part<'a> {
     record: MergedPart,
 }
 
+fn outages(assessment: &Assessment<'_>) -> Vec<PartOutage> {
+    let (run, mut outages) = (assessment.run, Vec::new());
+    for finding in assessment
+        .findings
+        .iter()
+        .filter(|own| own.severity == Severity::Error)
+    {
+        for outage in finding.issue.times() {
+            outages.extend(finding.places(run).into_iter().map(|place| PartOutage {
+                place,
+                began_ms: outage.began.unwrap_or_default().0,
+                ended_ms: outage.ended.unwrap_or(run.latest_moment()).0,
+            }));
+        }
+    }
+    outages
+}
+
 /// How the run came out by its own policy.
 fn record(source: &Source<'_>, offset_ms: u32) -> Result<MergedPart, InputError> {
     let (run, policy) = (&source.run, Policy::parse(&source.run.settings.policy)?);
@@ -68,6 +86,7 @@ fn record(source: &Source<'_>, offset_ms: u32) -> Result<MergedPart, InputError>
         timed: run.is_timed(),
         dated: run.date_of(Moment(0)).is_some(),
         all_pairs: run.was_loaded_in_rounds(),
+        outages: outages(&assessment),
         watch_needed_us: 0,
         watched_us: watched(run)
             .into_iter()

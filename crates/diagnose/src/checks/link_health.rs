@@ -165,6 +165,51 @@ impl<'a> Health<'a> {
     }
 }
 
+/// What a port's counters say of its link, with a title for each figure that they give.
+pub fn link_health(run: &Run, port: PortId) -> Vec<(&'static str, String)> {
+    let Some(facts) = run.facts(port) else {
+        return Vec::new();
+    };
+    let own = Health::of(run, (port, facts));
+    let share = |share: f64| {
+        if share > 0.0 {
+            format!("{share:.1e}")
+        } else {
+            "0".to_owned()
+        }
+    };
+    let figures = [
+        (
+            "Link went down",
+            own.flaps
+                .map(|times| format!("{} before the run", words::count(times as usize, "time"))),
+        ),
+        (
+            "Corrected bits",
+            own.corrected_share
+                .map(|own| format!("{} of all since boot", share(own))),
+        ),
+        (
+            "Bit error rate",
+            own.uncorrected_share
+                .map(|own| format!("{} during the run", share(own))),
+        ),
+        (
+            "Pause frames",
+            own.pauses_sent
+                .map(|count| format!("{} sent during the run", words::grouped(count as usize))),
+        ),
+        (
+            "Module",
+            facts.module_celsius.map(|celsius| format!("{celsius} °C")),
+        ),
+    ];
+    figures
+        .into_iter()
+        .filter_map(|(title, value)| Some((title, value?)))
+        .collect()
+}
+
 /// The medians of similar ports.
 #[derive(Clone, Copy, Default)]
 struct Usual {

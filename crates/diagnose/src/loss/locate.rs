@@ -15,7 +15,7 @@ use rdmatrix_run::time::Moment;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A fault loses at least this many times as much as the background.
-pub(crate) const TIMES_BACKGROUND: f64 = 4.0;
+pub const TIMES_BACKGROUND: f64 = 4.0;
 /// A link that meets its standard's bit error rate of 10^-12 loses a hundredth of this share of full packets.
 const LEAST_SHARE: f64 = 3e-6;
 /// Fewer may be one mishap.

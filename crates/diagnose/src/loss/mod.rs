@@ -9,7 +9,8 @@ mod unplaced;
 
 pub use figures::Figures;
 pub(crate) use history::History;
-pub(crate) use locate::{Located, Spotted, TIMES_BACKGROUND};
+pub use locate::TIMES_BACKGROUND;
+pub(crate) use locate::{Located, Spotted};
 pub(crate) use outages::Interruption;
 
 use crate::hypothesis::Hops;

@@ -55,6 +55,24 @@ pub struct Finding {
     pub issue: Issue,
 }
 
+impl Finding {
+    /// What a timeline calls the suspects: each of their ports, or else one cable, switch or set of hosts.
+    pub fn places(&self, run: &Run) -> Vec<String> {
+        match (self.scope, self.links.first(), self.switches.first()) {
+            (Scope::Port | Scope::Host, ..) => Vec::from_iter(
+                self.issue
+                    .suspect
+                    .ports
+                    .iter()
+                    .map(|port| run.full_name(*port)),
+            ),
+            (Scope::Link, Some(link), _) => vec![link.to_string()],
+            (_, _, Some(switch)) => vec![switch.clone()],
+            _ => vec![rdmatrix_hostlist::fold(&self.hosts)],
+        }
+    }
+}
+
 /// In seconds since the run began.
 #[derive(Clone, Copy, Debug, Serialize, serde::Deserialize, JsonSchema)]
 pub struct TimeSpan {

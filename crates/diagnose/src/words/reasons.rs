@@ -5,6 +5,12 @@ use crate::issue::{Cause, Part, Scope, Severity};
 use crate::verdict::HostStatus;
 use rdmatrix_run::{HostId, Run};
 
+pub(crate) struct Reason {
+    pub words: String,
+    /// An index into the findings.
+    pub finding: Option<usize>,
+}
+
 /// For each host, the first of the findings that `hosts_of` gives it for.
 fn first_for<'a, I: Iterator<Item = HostId>>(
     run: &Run,
@@ -42,21 +48,27 @@ fn for_host(run: &Run, finding: &Finding, host: HostId) -> String {
 }
 
 /// For each host. `None` for a good one.
-pub(crate) fn of_hosts(
+pub(crate) fn of_hosts<'a>(
     run: &Run,
     host_statuses: &[HostStatus],
-    findings: &[Finding],
-) -> Vec<Option<String>> {
+    findings: &'a [Finding],
+) -> Vec<Option<Reason>> {
     let binding = || findings.iter().filter(|finding| finding.issue.is_binding());
     let named = |finding: &Finding| finding.issue.suspect.hosts.clone().into_iter();
-    let ends = |finding: &Finding| {
-        let ends: Vec<_> = finding
+    let pairs = |finding: &'a Finding| {
+        let ends = finding
             .issue
             .cells
             .iter()
-            .flat_map(|cell| <[HostId; 2]>::from(run.cells.hosts(*cell)))
-            .collect();
-        ends.into_iter().chain(named(finding))
+            .map(|cell| run.cells.hosts(*cell));
+        ends.flat_map(|(from, to)| [(from, to), (to, from)])
+    };
+    let ends = |finding| pairs(finding).map(|(host, _)| host).chain(named(finding));
+    let is_good = |host: HostId| host_statuses[host.index()] == HostStatus::Good;
+    let cut_off = |finding| {
+        pairs(finding)
+            .filter(|(_, peer)| is_good(*peer))
+            .map(|(host, _)| host)
     };
     let own = first_for(
         run,
@@ -65,8 +77,9 @@ pub(crate) fn of_hosts(
     );
     // A host is not held back for its cells with one that is itself kept out.
     let of_fabric = || binding().filter(|finding| !finding.issue.suspect.is_own_fault);
-    let (behind, beside) = (
+    let (behind, from_good, beside) = (
         first_for(run, of_fabric(), named),
+        first_for(run, of_fabric(), cut_off),
         first_for(run, of_fabric().chain(binding()), ends),
     );
     let is_of_absence = |finding: &&Finding| {
@@ -81,7 +94,7 @@ pub(crate) fn of_hosts(
             HostStatus::Bad if own[index].is_some() => ("to repair", own[index], ""),
             HostStatus::Bad => (
                 "held back",
-                behind[index].or(beside[index]),
+                behind[index].or(from_good[index]).or(beside[index]),
                 "some of its cells do not pass",
             ),
             HostStatus::Untested => (
@@ -91,10 +104,10 @@ pub(crate) fn of_hosts(
             ),
         };
         let words = finding.map(|finding| for_host(run, finding, HostId(index as u32)));
-        Some(format!(
-            "{label}: {}",
-            words.as_deref().unwrap_or(otherwise)
-        ))
+        Some(Reason {
+            words: format!("{label}: {}", words.as_deref().unwrap_or(otherwise)),
+            finding: finding.and_then(|own| findings.element_offset(own)),
+        })
     };
     host_statuses.iter().enumerate().map(reason).collect()
 }

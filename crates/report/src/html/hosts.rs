@@ -1,14 +1,14 @@
-//! Each host's page, as packed JSON that the page unpacks when it is first asked for a host. page/hosts.js reads it.
+//! Each host's page, and each cable between switches, as packed JSON that the page unpacks at its first search.
 
-use crate::{inventory, port_figures::PortFigures, ports};
+use crate::{inventory, loss, port_figures::PortFigures, ports};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::{Compression, write::GzEncoder};
-use rdmatrix_diagnose::{Assessment, Finding, HostStatus};
+use rdmatrix_diagnose::{Assessment, CableRow, Finding, HostStatus, link_health};
 use rdmatrix_proto::PortFacts;
 use rdmatrix_run::{HostId, PortId, Run};
 use rdmatrix_text::words;
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufWriter, Write};
 
 fn port_facts(run: &Run, port: PortId) -> Vec<inventory::Named> {
@@ -33,6 +33,15 @@ fn port_facts(run: &Run, port: PortId) -> Vec<inventory::Named> {
     named
 }
 
+/// As people would type them, to look for the port.
+fn addresses(facts: &PortFacts) -> Vec<String> {
+    let mut all = Vec::from_iter(facts.hardware_address());
+    for own in &facts.addresses {
+        all.extend([own.to_string(), own.address.unwrap_or_default().to_string()]);
+    }
+    all
+}
+
 fn known(facts: impl IntoIterator<Item = inventory::Named>) -> Vec<(&'static str, String)> {
     facts
         .into_iter()
@@ -46,6 +55,7 @@ struct Pages<'a> {
     findings_of_ports: Vec<Vec<String>>,
     findings_of_hosts: Vec<Vec<usize>>,
     left_out: BTreeMap<String, Vec<String>>,
+    held_back: BTreeSet<&'a str>,
 }
 
 impl<'a> Pages<'a> {
@@ -55,6 +65,14 @@ impl<'a> Pages<'a> {
         for (number, finding) in (1..).zip(findings) {
             for host in &finding.issue.suspect.hosts {
                 findings_of_hosts[host.index()].push(number);
+            }
+        }
+        for (host, numbers) in run.host_ids().zip(&mut findings_of_hosts) {
+            let of_reason = assessment.finding_of(host).map(|index| index + 1);
+            if let Some(number) =
+                of_reason.filter(|number| *number <= findings.len() && !numbers.contains(number))
+            {
+                numbers.insert(0, number);
             }
         }
         let mut left_out = BTreeMap::<String, Vec<String>>::new();
@@ -71,6 +89,7 @@ impl<'a> Pages<'a> {
             findings_of_ports: ports::findings_of_ports(assessment),
             findings_of_hosts,
             left_out,
+            held_back: assessment.held_back_hosts().into_iter().collect(),
         }
     }
 
@@ -83,7 +102,17 @@ impl<'a> Pages<'a> {
             .cables_of(id)
             .into_iter()
             .map(|cable| cable.to.to_string());
+        let [out, inward] = figures.datagrams[id.index()];
+        let lost = format!(
+            "{} out, {} in",
+            loss::lost_words(out),
+            loss::lost_words(inward)
+        );
+        let mut health =
+            Vec::from_iter((out.sent + inward.sent > 0).then_some(("Datagrams lost", lost)));
+        health.extend(link_health(run, id));
         json!({
+            "health": health, "addresses": run.facts(id).map(addresses).unwrap_or_default(),
             "name": run.port(id).name, "rail": run.port(id).rail.0, "switch": run.switch_of(id),
             "cables": cables.collect::<Vec<_>>(), "cells": figures.cells[id.index()], "passed": figures.passed[id.index()],
             "readings": readings.collect::<Vec<_>>(), "findings": self.findings_of_ports[id.index()],
@@ -102,7 +131,7 @@ impl<'a> Pages<'a> {
                 .chain(inventory::gpu_values(facts))
         });
         json!({
-            "name": host.name, "standing": standing, "isReference": host.reference,
+            "name": host.name, "standing": standing, "isReference": host.reference, "isHeldBack": self.held_back.contains(host.name.as_str()),
             "reason": self.assessment.reason(id), "findings": self.findings_of_hosts[id.index()],
             "facts": known(facts), "leftOut": self.left_out.get(&host.name).map_or(&[][..], Vec::as_slice),
             "ports": host.ports.iter().map(|port| self.port(*port)).collect::<Vec<_>>(),
@@ -110,16 +139,37 @@ impl<'a> Pages<'a> {
     }
 }
 
-/// A line of JSON for each host.
+fn pack(lines: impl Iterator<Item = Value>) -> io::Result<String> {
+    let mut output = BufWriter::new(GzEncoder::new(Vec::new(), Compression::new(3)));
+    for line in lines {
+        writeln!(output, "{line}")?;
+    }
+    Ok(STANDARD.encode(output.into_inner()?.finish()?))
+}
+
+/// A line of JSON for each host. page/hosts.js reads it.
 pub fn packed(
     assessment: &Assessment<'_>,
     figures: &PortFigures,
     findings: &[Finding],
 ) -> io::Result<String> {
     let pages = Pages::new(assessment, figures, findings);
-    let mut output = BufWriter::new(GzEncoder::new(Vec::new(), Compression::new(3)));
-    for host in assessment.run.host_ids() {
-        writeln!(output, "{}", pages.host(host))?;
-    }
-    Ok(STANDARD.encode(output.into_inner()?.finish()?))
+    pack(assessment.run.host_ids().map(|host| pages.host(host)))
+}
+
+/// A line for each direction of each cable. page/search.js reads it. The page has the first `shown` findings.
+pub fn packed_cables(assessment: &Assessment<'_>, shown: usize) -> io::Result<String> {
+    let line = |row: &CableRow| {
+        let ends = [&row.link.from, &row.link.to].into_iter();
+        let names = Vec::from_iter(
+            ends.flat_map(|end| [&end.node, &end.address, &end.label])
+                .flatten(),
+        );
+        let finding = row
+            .finding
+            .filter(|index| *index < shown)
+            .map(|index| index + 1);
+        json!({"names": names, "words": row.link.to_string(), "status": row.status as u8, "finding": finding})
+    };
+    pack(assessment.cables().iter().map(line))
 }

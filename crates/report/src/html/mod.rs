@@ -26,6 +26,7 @@ const SCRIPT: &str = concat!(
     include_str!("../../page/data.js"),
     include_str!("../../page/state.js"),
     include_str!("../../page/paint.js"),
+    include_str!("../../page/loss.js"),
     include_str!("../../page/map.js"),
     include_str!("../../page/detail.js"),
     include_str!("../../page/spread.js"),
@@ -39,6 +40,7 @@ const SCRIPT: &str = concat!(
 /// More would only slow the page. summary.json and findings.csv have them all.
 const MOST_FINDINGS: usize = 500;
 const MOST_EVENTS: usize = 300;
+const MOST_INCASTS: usize = 2000;
 const MOST_REPAIRS: usize = 1000;
 
 /// A row of the punch list.
@@ -94,9 +96,13 @@ fn repairs<'a>(run: &Run, findings: &'a [Finding]) -> Vec<Repair<'a>> {
     repairs
 }
 
-fn statements(run: &Run, summary: &Summary<'_>) -> Vec<(&'static str, Vec<String>)> {
-    let mut all = record::statements(run, summary);
-    let phases = run
+fn statements(
+    assessment: &Assessment<'_>,
+    summary: &Summary<'_>,
+) -> Vec<(&'static str, Vec<String>)> {
+    let mut all = record::statements(assessment, summary);
+    let phases = assessment
+        .run
         .phases
         .iter()
         .map(|phase| format!("{} {:.1} s", phase.name, phase.seconds));
@@ -120,6 +126,7 @@ fn data(
         "findings": problems::findings(assessment, findings),
         "unexplained": problems::unexplained(assessment, &of_cells, findings.len()),
         "hosts": hosts::packed(assessment, figures, findings)?,
+        "cables": hosts::packed_cables(assessment, findings.len())?,
     });
     Ok(data.to_string().replace('<', "\\u003c"))
 }
@@ -149,7 +156,7 @@ pub fn write(
         tables: [fleet::ports(run), fleet::hosts(run)],
         timeline: timeline::of(assessment),
         events: &summary.timeline[..summary.timeline.len().min(MOST_EVENTS)],
-        statements: statements(run, summary),
+        statements: statements(assessment, summary),
         picture: picture::of_run(assessment, findings),
         is_rounded: sheets::is_rounded(run),
         longest_stretch: sheets::longest_stretch(run),

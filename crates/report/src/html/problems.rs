@@ -119,7 +119,7 @@ fn finding_json(assessment: &Assessment<'_>, number: usize, finding: &Finding) -
     };
     let start = telling_cell(assessment, finding).map(|cell| stop(assessment, cell, number));
     json!({
-        "summary": finding.summary, "severity": finding.severity, "cellsOn": cells_on,
+        "summary": finding.summary, "severity": finding.severity, "cause": finding.cause, "cellsOn": cells_on,
         "ports": ports.iter().map(|port| port.0).collect::<Vec<_>>(),
         "start": start.or_else(|| ports.first().map(of_port)),
     })

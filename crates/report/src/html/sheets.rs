@@ -4,10 +4,10 @@
 //! byte planes, where like values give long runs, and then all is compressed. page/data.js reads it.
 
 use super::problems::FindingsOfCells;
-use crate::reading;
+use crate::{loss, reading};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::{Compression, write::GzEncoder};
-use rdmatrix_diagnose::{Assessment, Status};
+use rdmatrix_diagnose::{Assessment, Figures, Status};
 use rdmatrix_proto::{Probe, Route};
 use rdmatrix_run::{CellId, PortId, RailId, Run};
 use rustc_hash::FxHashMap;
@@ -254,11 +254,33 @@ impl Stretches {
     }
 }
 
+type Counts = BTreeMap<(PortId, PortId), [Figures; 2]>;
+
+/// Few cells had their datagrams counted. Each of those has a row, a column, and how many were sent and lost.
+fn counted(counts: &Counts, place: &[Option<u32>]) -> [Vec<u32>; 4] {
+    let mut columns: [Vec<u32>; 4] = Default::default();
+    for ((source, destination), [quiet, _]) in counts {
+        if let (Some(row), Some(column), 1..) = (
+            place[source.index()],
+            place[destination.index()],
+            quiet.sent,
+        ) {
+            let [sent, lost] =
+                [quiet.sent, quiet.lost].map(|count| count.try_into().unwrap_or(u32::MAX));
+            for (all, word) in columns.iter_mut().zip([row, column, sent, lost]) {
+                all.push(word);
+            }
+        }
+    }
+    columns
+}
+
 /// `rail` is `None` for the sheet of all ports.
 fn sheet(
     assessment: &Assessment<'_>,
     rail: Option<RailId>,
     findings: &FindingsOfCells,
+    counts: &Counts,
 ) -> io::Result<Value> {
     let (run, metrics) = (assessment.run, metrics(assessment));
     let ports: Vec<_> = run
@@ -333,7 +355,9 @@ fn sheet(
         }
         _ => Value::Null,
     };
+    let counted = counted(counts, &place);
     Ok(json!({
+        "counted": counted[0].len(),
         "title": rail.map_or("All ports".to_owned(), |rail| format!("Rail {}", rail.0)),
         "ports": ports.iter().map(|port| port_json(run, *port)).collect::<Vec<_>>(),
         "cells": cells,
@@ -341,7 +365,7 @@ fn sheet(
         "troubled": troubled,
         "kinds": kinds.iter().map(|(kind, _)| kind.json()).collect::<Vec<_>>(),
         "limits": metrics.iter().zip(&floors).map(limit).collect::<Vec<_>>(),
-        "packed": pack(&stretches.columns())?,
+        "packed": pack(&Vec::from_iter(stretches.columns().into_iter().chain(counted)))?,
     }))
 }
 
@@ -356,8 +380,9 @@ pub fn all(assessment: &Assessment<'_>, findings: &FindingsOfCells) -> io::Resul
         .rails()
         .map(Some)
         .chain(run.has_cells_between_rails().then_some(None));
+    let counts = loss::of_pairs(run);
     rails
-        .map(|rail| sheet(assessment, rail, findings))
+        .map(|rail| sheet(assessment, rail, findings, &counts))
         .collect()
 }
 

@@ -1,10 +1,11 @@
 //! A soak on a time axis: the run's phases, and a lane for each port with its outages.
 
 use rdmatrix_diagnose::{Assessment, Finding, Scope, Severity};
-use rdmatrix_proto::{Change, SoakEvent};
-use rdmatrix_run::{PortId, Run};
+use rdmatrix_proto::{Change, MergedPart, SoakEvent};
+use rdmatrix_run::{PortId, Run, time::Moment};
 use rdmatrix_text::words;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
 
 /// With more ports than this, only those where something happened get a lane.
 const MOST_QUIET_LANES: usize = 32;
@@ -19,8 +20,11 @@ pub struct Bar {
     pub words: String,
 }
 
+#[derive(Default)]
 pub struct Lane {
     pub port: String,
+    /// Those of a merge's earlier runs, which a later one has cleared.
+    pub cleared: Vec<Bar>,
     pub outages: Vec<Bar>,
     /// Where counters rose.
     pub rises: Vec<Bar>,
@@ -29,10 +33,14 @@ pub struct Lane {
 
 pub struct Timeline {
     pub ticks: Vec<Bar>,
+    /// The time of day at each of those ticks, where it is known.
+    pub clock: Vec<Bar>,
     pub phases: Vec<Bar>,
     pub lanes: Vec<Lane>,
     /// How many ports have no lane.
     pub omitted: usize,
+    /// How many lanes with outages there is no room for.
+    pub cut: usize,
 }
 
 /// In seconds on the run's clock. Without an end, it lasted.
@@ -145,14 +153,30 @@ fn outages(assessment: &Assessment<'_>) -> Vec<Vec<Outage>> {
     all.into_iter().map(joined).collect()
 }
 
-/// The length of the axis, in seconds.
 #[derive(Clone, Copy)]
-struct Axis(f64);
+struct Axis<'a> {
+    run: &'a Run,
+    seconds: f64,
+}
 
-impl Axis {
+impl Axis<'_> {
+    fn time_of_day(self, seconds: f64) -> Option<String> {
+        self.run
+            .date_of(Moment((seconds * 1e3) as u32))
+            .map(words::time_of_day)
+    }
+
+    /// Such as "8.0 s (14:05:09 UTC)".
+    fn when(self, seconds: f64) -> String {
+        let clock = self
+            .time_of_day(seconds)
+            .map(|time| format!(" ({time} UTC)"));
+        time_words(seconds) + &clock.unwrap_or_default()
+    }
+
     fn bar(self, from: f64, to: f64, words: String) -> Bar {
         let [left, right] =
-            [from, to].map(|seconds| (1000.0 * seconds / self.0).clamp(0.0, 1000.0).round());
+            [from, to].map(|seconds| (1000.0 * seconds / self.seconds).clamp(0.0, 1000.0).round());
         Bar {
             left: left / 10.0,
             width: (right - left).max(0.0) / 10.0,
@@ -160,12 +184,13 @@ impl Axis {
         }
     }
 
-    fn ticks(self) -> Vec<Bar> {
+    /// In seconds since the start, each with its words.
+    fn ticks(self) -> Vec<(f64, String)> {
         let steps = [
             1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 7200.0, 21_600.0,
         ];
-        let step = steps.into_iter().find(|step| self.0 / step <= 6.0);
-        let step = step.unwrap_or((self.0 / 6.0 / 86_400.0).ceil() * 86_400.0);
+        let step = steps.into_iter().find(|step| self.seconds / step <= 6.0);
+        let step = step.unwrap_or((self.seconds / 6.0 / 86_400.0).ceil() * 86_400.0);
         let (unit, name) = match step {
             ..60.0 => (1.0, "s"),
             ..3600.0 => (60.0, "min"),
@@ -173,15 +198,28 @@ impl Axis {
         };
         let times = (0..)
             .map(|count| f64::from(count) * step)
-            .take_while(|time| *time < 0.95 * self.0);
+            .take_while(|time| *time < 0.95 * self.seconds);
         times
-            .map(|time| self.bar(time, time, format!("{} {name}", time / unit)))
+            .map(|time| (time, format!("{} {name}", time / unit)))
             .collect()
     }
 
-    /// A run that was resumed or merged has only the sums of its phases, which give no places.
-    fn phases(self, run: &Run) -> Vec<Bar> {
-        if run.merge.is_some() || run.date_of(Default::default()).is_none() {
+    /// A merge has its runs instead. A run that was resumed has only the sums of its phases, which give no places.
+    fn phases(self) -> Vec<Bar> {
+        let run = self.run;
+        if run.merge.is_some() {
+            let begins = || {
+                run.parts()
+                    .iter()
+                    .map(|part| Moment(part.offset_ms).seconds())
+            };
+            let spans = begins().zip(begins().skip(1).chain([self.seconds]));
+            let bar = |(part, (from, to)): (&MergedPart, _)| {
+                self.bar(from, to, format!("{}: {}", part.origin, part.verdict))
+            };
+            return run.parts().iter().zip(spans).map(bar).collect();
+        }
+        if run.date_of(Moment(0)).is_none() {
             return Vec::new();
         }
         let (mut bars, mut began) = (Vec::new(), 0.0);
@@ -197,11 +235,11 @@ impl Axis {
             Some(ended) => format!(
                 "out for {}, from {}",
                 time_words(ended - began),
-                time_words(began)
+                self.when(began)
             ),
-            None => format!("out from {} to the end", time_words(began)),
+            None => format!("out from {} to the end", self.when(began)),
         };
-        self.bar(began, ended.unwrap_or(self.0), words)
+        self.bar(began, ended.unwrap_or(self.seconds), words)
     }
 
     /// For the outages of a cable, a switch or a path.
@@ -213,20 +251,53 @@ impl Axis {
             .map(|own| self.outage(Outage::of(*own)));
         let outages: Vec<_> = outages.take(MOST_IN_LANE).collect();
         let told: Vec<_> = outages.iter().map(|bar| bar.words.clone()).collect();
-        let name = match (finding.links.first(), finding.switches.first()) {
-            (Some(link), _) if finding.scope == Scope::Link => link.to_string(),
-            (_, Some(switch)) => switch.clone(),
-            _ => rdmatrix_hostlist::fold(&finding.hosts),
-        };
         (!outages.is_empty() && !matches!(finding.scope, Scope::Port | Scope::Host)).then(|| Lane {
-            port: name,
+            port: finding.places(self.run).concat(),
             outages,
-            rises: Vec::new(),
             words: words::some_of(&told, MOST_TOLD),
+            ..Lane::default()
         })
     }
 
-    fn lane(self, run: &Run, port: PortId, outages: &[Outage], events: &[&SoakEvent]) -> Lane {
+    /// Puts the outages of a merge's runs in their lanes, unless they are there already.
+    fn add_cleared(self, lanes: &mut Vec<Lane>) {
+        let mut bars_of: BTreeMap<&str, Vec<Bar>> = BTreeMap::new();
+        for part in self.run.parts() {
+            for own in &part.outages {
+                let [began, ended] = [own.began_ms, own.ended_ms]
+                    .map(|ms| Moment(part.offset_ms.saturating_add(ms)).seconds());
+                let mut bar = self.outage(Outage {
+                    began,
+                    ended: Some(ended),
+                });
+                bar.words = format!("in {}: {}", part.origin, bar.words);
+                bars_of.entry(&own.place).or_default().push(bar);
+            }
+        }
+        for (place, mut bars) in bars_of {
+            let index = lanes
+                .iter()
+                .position(|lane| lane.port == place)
+                .unwrap_or(lanes.len());
+            if index == lanes.len() {
+                lanes.push(Lane {
+                    port: place.to_owned(),
+                    ..Lane::default()
+                });
+            }
+            let lane = &mut lanes[index];
+            let meet = |a: &Bar, b: &Bar| a.left <= b.left + b.width && b.left <= a.left + a.width;
+            bars.retain(|bar| !lane.outages.iter().any(|own| meet(own, bar)));
+            let mut told =
+                Vec::from_iter(Some(lane.words.clone()).filter(|words| !words.is_empty()));
+            told.extend(bars.iter().map(|bar| bar.words.clone()));
+            lane.words = words::some_of(&told, MOST_TOLD);
+            bars.truncate(MOST_IN_LANE);
+            lane.cleared = bars;
+        }
+    }
+
+    fn lane(self, port: PortId, outages: &[Outage], events: &[&SoakEvent]) -> Lane {
         let bars: Vec<_> = outages.iter().map(|outage| self.outage(*outage)).collect();
         let mut told: Vec<_> = bars.iter().map(|bar| bar.words.clone()).collect();
         let mut rises = Vec::new();
@@ -234,13 +305,14 @@ impl Axis {
             let at = seconds(event);
             match event.change() {
                 Change::HostAway => {
-                    told.push(format!("its host had no agent from {}", time_words(at)))
+                    told.push(format!("its host had no agent from {}", self.when(at)))
                 }
                 _ => rises.push(self.bar(at, at, format!("{} +{}", event.counter, event.amount))),
             }
         }
         Lane {
-            port: run.full_name(port),
+            port: self.run.full_name(port),
+            cleared: Vec::new(),
             outages: bars.into_iter().take(MOST_IN_LANE).collect(),
             rises: rises.into_iter().take(MOST_IN_LANE).collect(),
             words: words::some_of(&told, MOST_TOLD),
@@ -252,7 +324,10 @@ impl Axis {
 pub fn of(assessment: &Assessment<'_>) -> Option<Timeline> {
     let run = assessment.run;
     run.soak.first()?;
-    let axis = Axis(run.latest_moment().seconds().max(1e-3));
+    let axis = Axis {
+        run,
+        seconds: run.latest_moment().seconds().max(1e-3),
+    };
     let (outages, mut events) = (outages(assessment), vec![Vec::new(); run.ports.len()]);
     for event in &run.soak {
         if matches!(event.change(), Change::CounterRose | Change::HostAway) {
@@ -266,19 +341,31 @@ pub fn of(assessment: &Assessment<'_>) -> Option<Timeline> {
     ports.sort_by_key(|port| outages[port.index()].is_empty());
     ports.truncate(MOST_LANES);
     ports.sort_unstable();
-    let lane = |port: &PortId| axis.lane(run, *port, &outages[port.index()], &events[port.index()]);
+    let lane = |port: &PortId| axis.lane(*port, &outages[port.index()], &events[port.index()]);
     let of_fabric = assessment
         .findings
         .iter()
         .filter_map(|finding| axis.lane_of_fabric(finding));
+    let mut lanes = Vec::from_iter(of_fabric.chain(ports.iter().map(lane)));
+    axis.add_cleared(&mut lanes);
+    let cut = lanes.drain(lanes.len().min(2 * MOST_LANES)..).count();
+    let names: FxHashSet<_> = lanes.iter().map(|lane| &lane.port).collect();
+    let omitted = run
+        .port_ids()
+        .filter(|port| !names.contains(&run.full_name(*port)))
+        .count();
+    let (ticks, mark) = (axis.ticks(), |time: f64, words| axis.bar(time, time, words));
     Some(Timeline {
-        ticks: axis.ticks(),
-        phases: axis.phases(run),
-        lanes: of_fabric
-            .take(MOST_LANES)
-            .chain(ports.iter().map(lane))
-            .collect(),
-        omitted: run.ports.len() - ports.len(),
+        clock: Vec::from_iter(
+            ticks
+                .iter()
+                .filter_map(|(time, _)| Some(mark(*time, axis.time_of_day(*time)?))),
+        ),
+        ticks: Vec::from_iter(ticks.into_iter().map(|(time, words)| mark(time, words))),
+        phases: axis.phases(),
+        lanes,
+        omitted,
+        cut,
     })
 }
 

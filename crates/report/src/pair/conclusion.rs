@@ -90,8 +90,8 @@ impl<'a> Teller<'a> {
         ))
     }
 
-    /// How the best reading is reached, by size and by depth.
-    fn reaching(&self, best: &Point) -> String {
+    /// How the best reading is reached, by size, and by queue pairs or depth.
+    fn reaching(&self, best: &Point, best_gbps: f64) -> String {
         let sweep = |series| {
             self.rates().filter(move |(point, _)| {
                 point.series == series && point.spec.probe == best.spec.probe
@@ -106,6 +106,25 @@ impl<'a> Teller<'a> {
         let mut text = String::new();
         if let Some((point, _)) = knee(Series::Size) {
             text += &format!(" That is reached with messages from {}", varied(point).1);
+        }
+        // The sweep of depths has one queue pair.
+        if let Some((_, of_one)) =
+            knee(Series::Depth).filter(|(_, top)| *top < self.enough * best_gbps)
+        {
+            let enough =
+                sweep(Series::QueuePairs).find(|(_, gbps)| *gbps >= self.enough * best_gbps);
+            let (point, gbps) = enough.unwrap_or((best, best_gbps));
+            if point.spec.queue_pairs > 1 {
+                text += if text.is_empty() { "" } else { "." };
+                let (of_one, rate, count) = (
+                    words::rate(of_one),
+                    words::rate(gbps),
+                    point.spec.queue_pairs,
+                );
+                return format!(
+                    "{text} One queue pair carries at most {of_one}, and {count} carry {rate}: it takes more concurrency to fill the link."
+                );
+            }
         }
         match knee(Series::Depth).zip(sweep(Series::Depth).next()) {
             Some(((point, top), (_, single))) if point.spec.depth > 1 => {
@@ -170,7 +189,7 @@ pub fn conclude(run: &Run, study: &Study) -> (Verdict, String) {
             (false, false) => format!(
                 "The fabric delivers {rate} {arrow}{}.{}",
                 share.unwrap_or_default(),
-                teller.reaching(best)
+                teller.reaching(best, gbps)
             ),
         });
         sentences.extend(teller.other_memory(reverse));

@@ -15,7 +15,8 @@ use rdmatrix_text::words;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 const SHARE_OF_WARNING: f64 = 1e-4;
-const SHARE_OF_ERROR: f64 = 1e-3;
+/// A whole rail that loses this much fails.
+pub const SHARE_OF_LOSSY_RAIL: f64 = 1e-3;
 /// A rail that loses just one of those shares is counted as a little less in every second run.
 const TOLERANCE: f64 = 0.9;
 /// Fewer give no share worth the name.
@@ -124,7 +125,7 @@ pub(super) fn unlucky_cells(ledger: &mut Ledger<'_>, rail: &RailLoss) -> Vec<Cel
 fn severity(figures: Figures, policy: &Policy) -> Severity {
     match (policy.loss.max_share, figures.share() / TOLERANCE) {
         (Some(most), _) if figures.share() > most => Severity::Error,
-        (None, SHARE_OF_ERROR..) => Severity::Error,
+        (None, SHARE_OF_LOSSY_RAIL..) => Severity::Error,
         (None, SHARE_OF_WARNING..) => Severity::Warning,
         _ => Severity::Note,
     }

@@ -9,6 +9,7 @@ mod still_silent;
 mod uncounted;
 
 pub(crate) use background::PACKETS_OF_RPING;
+pub use background::SHARE_OF_LOSSY_RAIL;
 pub(crate) use silent::unexplained as unexplained_silence;
 pub(crate) use uncounted::check as uncounted;
 
