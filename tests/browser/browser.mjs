@@ -1,10 +1,17 @@
 import { execFileSync } from "node:child_process";
 import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
-/** The browser in $CHROMIUM, or else the one on the path. */
+/** For a test that Firefox's protocol cannot drive. */
+export const PRINTS_OR_PINCHES = { skip: Boolean(process.env.FIREFOX) && "Firefox can be made neither to print nor to be touched" };
+
+/**
+ * Firefox, if $FIREFOX has its path. Otherwise the browser in $CHROMIUM, or else the Chromium on the path.
+ * Playwright's release is fixed, since later ones send a command that Debian's Firefox lacks.
+ */
 export function launch() {
+  if (process.env.FIREFOX) return firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX });
   const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
   return chromium.launch({ executablePath });
 }

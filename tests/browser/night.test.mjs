@@ -1,7 +1,7 @@
 // A reader who moves about the report must never lose their place, or be shown less than they think.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { pixels, until } from "./browser.mjs";
+import { PRINTS_OR_PINCHES, pixels, until } from "./browser.mjs";
 import { PHONE, clickCell, detail, find, showRail, simulate, summary, table, view } from "./runs.mjs";
 
 const fleet = simulate(
@@ -117,7 +117,7 @@ test("on a phone each cell's panel starts at its top, and closes", async (t) => 
   await until(page, "heatMap.chosen === null && !isPanelOverMap()");
 });
 
-test("on paper it has the chosen cell, and the limits beside the worst readings", async (t) => {
+test("on paper it has the chosen cell, and the limits beside the worst readings", PRINTS_OR_PINCHES, async (t) => {
   const page = await view(t, fleet, {}, "#rail=2&from=gpu040/sim_2:1&to=gpu003/sim_2:1");
   await page.emulateMedia({ media: "print" });
   assert.match(await page.textContent("#printed-cell:visible"), /gpu040\/sim_2:1 → gpu003\/sim_2:1.*fail/);

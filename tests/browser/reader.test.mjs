@@ -1,7 +1,7 @@
 // The report as someone uses it who was only sent the file.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { pixels, until } from "./browser.mjs";
+import { PRINTS_OR_PINCHES, pixels, until } from "./browser.mjs";
 import { PHONE, clickCell, detail, find, showRail, simulate, summary, table, view, viewPair, violations } from "./runs.mjs";
 
 const fleet = simulate(
@@ -145,7 +145,7 @@ test("an incast names the sender that failed", async (t) => {
   assert.deepEqual([...new Set(others.map(([, failed]) => failed))], ["n3/sim_0:1"]);
 });
 
-test("on a phone the matrix is pinched and panned, and a cell's details are in sight", async (t) => {
+test("on a phone the matrix is pinched and panned, and a cell's details are in sight", PRINTS_OR_PINCHES, async (t) => {
   const page = await view(t, fleet, PHONE, "#rail=0");
   const session = await page.context().newCDPSession(page);
   await page.evaluate("canvas.scrollIntoView()");
@@ -186,7 +186,7 @@ test("the keyboard's cell stays in the window", async (t) => {
   }
 });
 
-test("on paper it has all rails, the punch list, the inventory and the record", async (t) => {
+test("on paper it has all rails, the punch list, the inventory and the record", PRINTS_OR_PINCHES, async (t) => {
   const page = await view(t, fleet);
   await page.emulateMedia({ media: "print" });
   assert.equal(await page.locator("#rails svg:visible").count(), 4);

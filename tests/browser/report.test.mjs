@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { pixels, until } from "./browser.mjs";
+import { PRINTS_OR_PINCHES, pixels, until } from "./browser.mjs";
 import { assertShows, clickCell, detail, report } from "./runs.mjs";
 
 test("every cell shows what cells.csv has, in both directions", async (t) => {
@@ -33,7 +33,7 @@ test("a finding lights up its own cells, and the keyboard walks through them", a
   assert.equal(await pixels(page, "fail"), all);
 });
 
-test("untested never looks like passed, in any view, theme or medium", async (t) => {
+test("untested never looks like passed, in any view, theme or medium", PRINTS_OR_PINCHES, async (t) => {
   const { page } = await report(t, "examples/wrong-card.toml");
   for (const media of [{ colorScheme: "light" }, { colorScheme: "dark" }]) {
     await page.emulateMedia(media);
@@ -72,6 +72,8 @@ test("the picture marks a bad cable, and no two names of its many switches overl
   const { page } = await report(t, scenario, ["--probes", "reach"]);
   assert.deepEqual(await page.locator(".picture .cable").evaluateAll((marks) => marks.map((mark) => mark.getAttribute("href"))), ["#finding-1"]);
   assert.deepEqual((await page.locator(".picture .named text").allTextContents()).sort(), ["100.201.0.2", "leaf37"]);
+  // Firefox counts the pale outline of a name as part of it.
+  await page.locator(".picture .switch text").evaluateAll((names) => names.forEach((name) => (name.style.stroke = "none")));
   const boxes = await page.locator(".picture .switch text").evaluateAll((names) => names.map((name) => name.getBoundingClientRect().toJSON()));
   const overlap = (a, b) => a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
   assert.ok(boxes.length >= 50, `${boxes.length} switches`);

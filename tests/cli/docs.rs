@@ -8,10 +8,10 @@ use std::path::PathBuf;
 const GUIDES: [&str; 7] = [
     "first-run",
     "acceptance",
-    "repaired-host",
+    "check",
     "slow-job",
     "gating",
-    "weekly",
+    "watch",
     "feedback",
 ];
 
@@ -19,7 +19,7 @@ const GUIDES: [&str; 7] = [
 const IN_THE_SIMULATOR: &str = r#"rdmatrix() {
   case "$* " in
     *' --simulate '* | *' --resume '*) command rdmatrix "$@" ;;
-    'run '* | 'plan '* | 'inventory '* | 'pair '* | 'check '*) command rdmatrix "$@" --simulate fabric.toml ;;
+    'run '* | 'plan '* | 'inventory '* | 'pair '* | 'check '* | 'watch '*) command rdmatrix "$@" --simulate fabric.toml ;;
     'gate '*) command rdmatrix "$@" --allow-simulated ;;
     *) command rdmatrix "$@" ;;
   esac

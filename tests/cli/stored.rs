@@ -307,7 +307,8 @@ fn a_run_with_datagrams_and_filled_cables_opens_whole() {
         "run/journal",
         std::fs::read(root().join("tests/fixtures/format-3/cables-journal")).unwrap(),
     );
-    let printed = crate::support::unwrapped(&desk.expect(1, "rdmatrix gate run --allow-simulated -v"));
+    let printed =
+        crate::support::unwrapped(&desk.expect(1, "rdmatrix gate run --allow-simulated -v"));
     for words in [
         "the cable from leaf1 (100.64.1.5) to 100.64.1.4: slow",
         "n5/sim_0:1: 0.0100% of the packets are lost, inbound",

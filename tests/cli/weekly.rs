@@ -95,7 +95,10 @@ fn a_quiet_run_prints_only_findings_and_the_verdict() {
 fn rails_without_a_fault_share_a_line() {
     let desk = Desk::new();
     desk.write("s.toml", "hosts = 'n[1-20]'\nrails = 6\nfaults = [{ kind = 'drop-cm', hosts = 'n7', rail = 4 }, { kind = 'no-start', hosts = 'n9' }]");
-    let printed = desk.expect(1, "rdmatrix run --simulate s.toml --probes reach,rping -v 2>/dev/null");
+    let printed = desk.expect(
+        1,
+        "rdmatrix run --simulate s.toml --probes reach,rping -v 2>/dev/null",
+    );
     assert_eq!(printed.matches("Rows send").count(), 1, "{printed}");
     assert!(
         printed.contains("Rail 4: 20 ports\n")

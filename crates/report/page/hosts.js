@@ -9,7 +9,7 @@
  */
 
 const HELD_BACK =
-  " It has no fault of its own. It is held back because some of its traffic crosses a faulty part of the fabric. Keep it out of production until that part is repaired, and a retest has passed.";
+  " No fault of its own was found. It is held back because some of its traffic crosses a faulty part of the fabric. Keep it out of production until that part is repaired, and a retest has passed.";
 
 /** @type {?Promise<Host[]>} */
 let unpackedHosts = null;

@@ -9,7 +9,7 @@ use std::fmt::Write;
 
 const WIDTH: usize = 1140;
 /// In pixels. A row with more switches than then fit makes the picture scroll.
-const LEAST_STEP: usize = 15;
+const LEAST_STEP: usize = 18;
 const ROW_HEIGHT: usize = 130;
 const LETTER_WIDTH: usize = 7;
 const LONGEST_LABEL: usize = 22;
