@@ -410,3 +410,50 @@ fn the_settings_have_every_option() {
         );
     }
 }
+
+#[test]
+fn a_delivery_whose_flows_collide_is_repaired_in_two_steps() {
+    let desk = Desk::new();
+    let fabric = "hosts = 'n[01-48]'\nrails = 2\nhosts_per_switch = 16\nfailure_time = '20ms'\nclos = { spines = 4, cable_gbps = 400 }";
+    let slow_port = "{ kind = 'rate', hosts = 'n01', rail = 0, gbps = 80 }";
+    let slow_cable = "{ kind = 'rate', cable = 'leaf2:spine3', rail = 1, gbps = 20 }";
+    desk.write(
+        "delivered.toml",
+        format!("{fabric}\nfaults = [{slow_port}, {slow_cable}]"),
+    );
+    desk.write("half.toml", format!("{fabric}\nfaults = [{slow_port}]"));
+    desk.write("mended.toml", fabric);
+    desk.expect_words(
+        1,
+        "rdmatrix run --simulate delivered.toml --duration 10ms --out first",
+        "held back (16)",
+    );
+
+    // On rail 0, the hosts that were held back have no bad cell but those with n01.
+    desk.expect_words(
+        1,
+        "rdmatrix run --simulate half.toml --retest first --out second",
+        "Good hosts (47)",
+    );
+    desk.expect(0, "rdmatrix diff first second --fail-on-regression");
+
+    // This one has no cell on rail 1, and must fill its cables all the same.
+    let printed = desk.expect(
+        0,
+        "rdmatrix run --simulate mended.toml --retest second --out third",
+    );
+    assert!(
+        !crate::support::unwrapped(&printed).contains("rates above"),
+        "{printed}"
+    );
+    desk.expect_words(
+        2,
+        "rdmatrix merge first third --out gap",
+        "a retest of second, which is not among these runs",
+    );
+    desk.expect_words(
+        0,
+        "rdmatrix merge first second third --out record",
+        "24 of 24 cables",
+    );
+}

@@ -90,6 +90,15 @@ fn a_watch_takes_up_the_incidents_of_one_that_was_killed() {
     let desk = Desk::new();
     let (watch, _) = watch_a_dead_port(&desk);
     desk.expect_words(2, WATCH, "another watch");
+    desk.expect(1, "rdmatrix run --simulate s.toml --probes reach --out run");
+    for command in [
+        "run --simulate s.toml --out w",
+        "report run --out w",
+        "merge run --out w",
+        "report w",
+    ] {
+        desk.expect_words(2, &format!("rdmatrix {command}"), "the folder of a watch");
+    }
     drop(watch);
     let before = changes(&desk);
     let printed = desk.expect(1, &format!("{WATCH} --for 20s"));
@@ -98,6 +107,10 @@ fn a_watch_takes_up_the_incidents_of_one_that_was_killed() {
             "still open: {}",
             before[0]["id"].as_str().unwrap()
         )),
+        "{printed}"
+    );
+    assert!(
+        printed.contains("FAIL (simulated). Hosts: 5 good, 1 bad, 0 untested. 1 open incident."),
         "{printed}"
     );
     assert_eq!((before.len(), changes(&desk)), (1, before.clone()));

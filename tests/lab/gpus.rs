@@ -38,7 +38,7 @@ fn an_agent_makes_one_context_and_takes_little_memory() {
 fn a_run_in_host_memory_makes_no_context_and_says_what_it_left_out() {
     LAB.case("host-memory", 0)
         .assert_says("Not tested: the path to GPU memory");
-    LAB.case("unasked", 1).assert_details("No such file");
+    LAB.case("unasked", 1).assert_says("No such file");
 }
 
 #[test]

@@ -129,12 +129,25 @@ fn open(folder: &Path, options: &OpenOptions) -> Result<(File, PathBuf), InputEr
 }
 
 pub fn read(folder: &Path) -> Result<Run, InputError> {
+    if !folder.join(FILE).exists() {
+        refuse_folder_of_watch(folder)?;
+    }
     let (file, path) = open(folder, OpenOptions::new().read(true))?;
     let (mut run, _) =
         parse(BufReader::with_capacity(1 << 20, file)).map_err(|error| error.in_file(&path))?;
     let sha256 = sha256(&path).map_err(|error| InputError::new(error).in_file(&path))?;
     run.journal_sha256 = Some(sha256);
     Ok(run)
+}
+
+/// A run's lists of hosts would replace those that a drain script reads.
+pub fn refuse_folder_of_watch(folder: &Path) -> Result<(), InputError> {
+    if folder.join(rdmatrix_diagnose::watch::FILE).exists() {
+        return Err(
+            InputError::new("this is the folder of a watch, and not of a run").in_file(folder),
+        );
+    }
+    Ok(())
 }
 
 /// As `sha256sum` prints it.
@@ -182,6 +195,7 @@ fn lock(file: &File, folder: &Path) -> Result<(), InputError> {
 
 impl Journal {
     pub fn create(folder: &Path, header: &Header) -> Result<Self, Error> {
+        refuse_folder_of_watch(folder)?;
         let path = folder.join(FILE);
         let created = fs::create_dir_all(folder)
             .and_then(|()| OpenOptions::new().append(true).create_new(true).open(&path));

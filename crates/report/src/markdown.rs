@@ -56,11 +56,21 @@ fn write_record(
     }
     writeln!(out, "\n## The record\n")?;
     for (title, lines) in statements(assessment, summary) {
-        writeln!(
-            out,
-            "- **{title}:** {}",
-            inert(&words::some_of(&lines, MOST_FINDINGS))
-        )?;
+        if let [line] = &lines[..] {
+            writeln!(out, "- **{title}:** {}", inert(line))?;
+            continue;
+        }
+        writeln!(out, "- **{title}:**")?;
+        for line in lines.iter().take(MOST_FINDINGS) {
+            writeln!(out, "  - {}", inert(line))?;
+        }
+        if lines.len() > MOST_FINDINGS {
+            writeln!(
+                out,
+                "  - and {} more, in report.html",
+                lines.len() - MOST_FINDINGS
+            )?;
+        }
     }
     let policy = summary.settings.policy_lines();
     if !policy.is_empty() {

@@ -20,14 +20,19 @@ try class-in-file rdmatrix run --rsh 'env NCCL_CONF_FILE=/run/nccl.conf on' --ou
 try class-given env NCCL_IB_TC=106 rdmatrix run --rsh on --out class-given --hosts a,b,c --probes reach --traffic-class 0
 fault heal
 
-# The coordinator stands still while the address is away, so no probe meets that gap.
-rdmatrix run --rsh on --out moved-gid --hosts a,b,c --devices '*_0' --probes write-bw --duration 500ms >moved-gid.out 2>&1 &
+# The GID moves after b has told its facts, and before any connection is made, which its absence would break.
+cat >c-last <<'EOF'
+#!/bin/bash
+while [[ $1 == c && ! -e /run/cases/gid-has-moved ]]; do sleep 0.2; done
+exec on "$@"
+EOF
+chmod +x c-last
+rdmatrix run --rsh ./c-last --start-timeout 2min --out moved-gid --hosts a,b,c --devices '*_0' --probes write-bw >moved-gid.out 2>&1 &
 coordinator=$!
-await 60 in_phase moved-gid write-bw
-kill -STOP $coordinator
-sleep 1
+await 60 grep -qs 'b: the agent is ready' moved-gid/run.log
 fault shift-gid b
-kill -CONT $coordinator
+sleep 1 # the kernel fills the GID table in the background
+: >gid-has-moved
 try moved-gid-end wait $coordinator
 try slots grep -c 'ffff:c612' /sys/class/infiniband/b_0/ports/1/gids/1
 fault heal

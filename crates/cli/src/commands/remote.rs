@@ -141,6 +141,7 @@ impl Service<'_> {
         timeout: Option<Duration>,
         output: Output,
     ) -> Outcome {
+        journal::refuse_folder_of_watch(folder)?;
         if folder.join(journal::FILE).exists() {
             let refusal = InputError::new("this folder already holds a run; give another --out");
             return Err(refusal.in_file(folder).into());

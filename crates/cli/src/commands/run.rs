@@ -39,7 +39,7 @@ pub struct Options {
     /// Finish an interrupted run, with the hosts and options stored in it
     #[arg(long, value_name = "DIR", conflicts_with_all = measurement_options(), conflicts_with_all = ["out", "retest", "policy", "simulate", "server"])]
     resume: Option<PathBuf>,
-    /// Make a new run of what did not pass in DIR, by its options and thresholds. It takes --exclude, and a new --topology, --routes or --cabling
+    /// Test again what did not pass in DIR, with its options. Only the policy, --exclude and the files of the fabric may change
     #[arg(long, value_name = "DIR", conflicts_with_all = settled_for_retest())]
     retest: Option<PathBuf>,
     /// Rules for the verdict, in TOML
@@ -173,6 +173,7 @@ fn nothing_to_retest(earlier: &Path, options: &Options) -> Outcome {
         );
         return Ok(Verdict::Pass);
     };
+    journal::refuse_folder_of_watch(folder)?;
     let copy =
         std::fs::create_dir_all(folder).and_then(|()| File::create_new(folder.join(journal::FILE)));
     let copied = copy.and_then(|mut copy| {

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 /// Makes the folder for a run's files. They must not come to lie beside another run's journal.
 fn prepare(folder: &Path, run: &Run) -> Result<(), InputError> {
     let unusable = |error: std::io::Error| InputError::new(error).in_file(folder);
+    journal::refuse_folder_of_watch(folder)?;
     let other = folder.join(journal::FILE);
     if other.exists() && Some(journal::sha256(&other).map_err(unusable)?) != run.journal_sha256 {
         let message =

@@ -129,17 +129,25 @@ async fn keep_watch(options: &Options, mut recorder: Recorder) -> Outcome {
         pages = Some(listen(address, Pages::new(page, metrics)).await?);
     }
     let settings = &recorder.run().settings;
+    let simulated = if recorder.run().is_simulated() {
+        " (simulated)"
+    } else {
+        ""
+    };
     let launcher = match service {
         Some(service) => Arc::new(service.lender(settings)?),
         None => launcher(settings, options.launch.fanout).await?,
     };
     let mut verdict = Verdict::Incomplete;
+    let mut tally = "It was too short for a diagnosis.".to_owned();
     let mut display = |run: &Run, incidents: &Incidents, look: &Look| {
-        for line in board.take(View {
+        let view = View {
             run,
             incidents,
             look,
-        }) {
+        };
+        tally = view.tally();
+        for line in board.take(view) {
             terminal::print(&format!("{line}\n"));
         }
         if let Some(pages) = &pages {
@@ -162,11 +170,15 @@ async fn keep_watch(options: &Options, mut recorder: Recorder) -> Outcome {
     )
     .await?;
     // A service that is stopped has not failed.
-    Ok(if options.length.is_some() {
-        verdict
-    } else {
-        Verdict::Pass
-    })
+    if options.length.is_none() {
+        terminal::print(&format!("Stopped. {tally}\n"));
+        return Ok(Verdict::Pass);
+    }
+    terminal::print(&format!(
+        "{}{simulated}. {tally}\n",
+        verdict.name().to_uppercase()
+    ));
+    Ok(verdict)
 }
 
 pub fn watch(options: &Options) -> Outcome {

@@ -81,13 +81,38 @@ fn check_order(earlier: &[Source<'_>], later: &Source<'_>) -> Result<(), InputEr
     Err(refusal(resumed, message))
 }
 
+/// Whether that journal is one of these, or was merged into one.
+fn is_among(sha256: &str, sources: &[Source<'_>]) -> bool {
+    sources.iter().any(|Source { run, .. }| {
+        run.journal_sha256.as_deref() == Some(sha256)
+            || run.parts().iter().any(|part| part.sha256 == sha256)
+    })
+}
+
 /// Whether its evidence is that of an earlier one. A retest of a run that passed is a copy of it.
 fn is_repeat(run: &Run, earlier: &[Source<'_>]) -> bool {
-    earlier.iter().any(|source| {
-        let mut of_parts = source.run.parts().iter().map(|part| &part.sha256);
-        source.run.journal_sha256 == run.journal_sha256
-            || of_parts.any(|sha256| Some(sha256) == run.journal_sha256.as_ref())
-    })
+    run.journal_sha256
+        .as_ref()
+        .is_some_and(|sha256| is_among(sha256, earlier))
+}
+
+/// Without the run that it retests, the faults which that run has cleared would come back.
+fn check_origin(earlier: &[Source<'_>], later: &Source<'_>) -> Result<(), InputError> {
+    let Some(retest) = &later.run.settings.retest else {
+        return Ok(());
+    };
+    if retest
+        .origin_sha256
+        .iter()
+        .all(|sha256| is_among(sha256, earlier))
+    {
+        return Ok(());
+    }
+    let origin = words::printable(&retest.origin);
+    Err(refusal(
+        later,
+        format!("this is a retest of {origin}, which is not among these runs; give that too"),
+    ))
 }
 
 /// The earliest first, and each once.
@@ -131,6 +156,7 @@ pub(super) fn in_order(mut sources: Vec<Source<'_>>) -> Result<Vec<Source<'_>>, 
             );
             return Err(refusal(&source, message));
         }
+        check_origin(&ordered, &source)?;
         ordered.push(source);
     }
     if ordered.is_empty() {

@@ -71,17 +71,37 @@ fn doubted(assessment: &Assessment<'_>) -> Vec<bool> {
     doubted
 }
 
-/// A passing pair for each of the ports, with a good reference host if there is one. Where not all pairs
-/// were tested, only these show that the rest of the rail works, and only these can admit a new host.
-fn controls(assessment: &Assessment<'_>, pairs: &[Pair]) -> Vec<Pair> {
+/// The ports that need a passing pair beside `pairs`, which are in order.
+///
+/// Where not all pairs were tested, that is all of them. Only such pairs then show that the rest of the rail works, and
+/// only they can admit a new host. Otherwise it is those of a host that has yet to prove itself, and that would meet
+/// only ports which may still be bad.
+fn in_need_of_control(
+    assessment: &Assessment<'_>,
+    pairs: &[Pair],
+    doubted: &[bool],
+) -> Vec<PortId> {
+    let run = assessment.run;
+    let has_few_pairs = run.is_sampled() || !run.settings.reference_hosts.is_empty();
+    let mut ports = Vec::new();
+    for own in pairs.chunk_by(|a, b| a.0 == b.0) {
+        let port = own[0].0;
+        let is_good = assessment.host_statuses[run.port(port).host.index()] == HostStatus::Good;
+        if has_few_pairs || (!is_good && own.iter().all(|(_, peer)| doubted[peer.index()])) {
+            ports.push(port);
+        }
+    }
+    ports
+}
+
+/// A passing pair for each of the ports, with a good reference host if there is one.
+fn controls(assessment: &Assessment<'_>, ports: Vec<PortId>) -> Vec<Pair> {
     let Assessment {
         run,
         grades,
         host_statuses,
         ..
     } = assessment;
-    let mut ports: Vec<_> = pairs.iter().map(|(source, _)| *source).collect();
-    ports.dedup();
     let passes = |cell: CellId| grades.of(cell) == Status::Pass;
     let control = |port: PortId| {
         let own = run
@@ -170,8 +190,9 @@ pub fn retest(assessment: &Assessment<'_>, origin: String) -> Option<Retest> {
     if pairs.is_empty() && assessment.verdict == Verdict::Pass {
         return None;
     }
-    if run.is_sampled() || !run.settings.reference_hosts.is_empty() {
-        pairs = both_ways([controls(assessment, &pairs), pairs].concat());
+    let controls = controls(assessment, in_need_of_control(assessment, &pairs, &doubted));
+    if !controls.is_empty() {
+        pairs = both_ways([controls, pairs].concat());
     }
     // A bad cable may have spoilt no cell. Its retest finds and fills the cables again, and needs some cells to pass by.
     let has_bad_cable = assessment
@@ -189,8 +210,13 @@ pub fn retest(assessment: &Assessment<'_>, origin: String) -> Option<Retest> {
     let errors = assessment
         .issues()
         .filter(|issue| issue.severity == Severity::Error);
+    let origin_sha256 = match run.merge {
+        Some(_) => Vec::from_iter(run.parts().iter().map(|part| part.sha256.clone())),
+        None => Vec::from_iter(run.journal_sha256.clone()),
+    };
     Some(Retest {
         origin,
+        origin_sha256,
         plan: (!run.has_blank_plan()).then_some(Plan {
             listed: true,
             sources,

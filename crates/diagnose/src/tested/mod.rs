@@ -357,7 +357,7 @@ impl Tested {
         let mut gaps: Vec<_> = self.gaps.iter().map(|gap| gap.brief.as_str()).collect();
         gaps.dedup();
         if gaps.is_empty() {
-            gaps.push("nothing that is known");
+            gaps.push("nothing, as far as the run can tell");
         }
         [
             format!("Tested: {}.", tested.join("; ")),

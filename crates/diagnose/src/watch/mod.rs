@@ -5,7 +5,7 @@ mod incidents;
 mod sightings;
 mod status;
 
-pub use incident::{Change, Incident, State};
+pub use incident::{Change, Incident, State, Tracking};
 pub use incidents::{Incidents, QUIET, QUIET_IF_RECURRING};
 pub use status::{CableStatus, Status};
 
@@ -16,6 +16,9 @@ use rdmatrix_proto::{Probe, Question, Trial};
 use rdmatrix_run::time::Moment;
 use rdmatrix_run::{HostId, Run};
 use std::time::Duration;
+
+/// A watch's changes, in its folder.
+pub const FILE: &str = "incidents.jsonl";
 
 /// Each waits for a second if it fails.
 const MOST_TRIALS: usize = 32;

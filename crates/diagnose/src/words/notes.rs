@@ -114,7 +114,7 @@ fn of_direct_cables(run: &Run) -> Option<String> {
     };
     let signs: Vec<_> = signs.into_iter().filter_map(words_of).collect();
     let cables = words::count(run.direct_cables().count(), "cable");
-    (!signs.is_empty()).then(|| format!("No switch: found {cables} between hosts, by {}. Ports that share no cable are no cell.", signs.join(" and ")))
+    (!signs.is_empty()).then(|| format!("No switch: found {cables} between hosts, by {}. Only the two ends of each cable were tested with each other.", signs.join(" and ")))
 }
 
 fn of_memory(run: &Run) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use super::{Diff, matching::MatchedRuns};
 use rdmatrix_diagnose::Status;
-use rdmatrix_proto::Probe;
+use rdmatrix_proto::{Pass, Probe};
 use rdmatrix_run::statistics::percentile;
 use rdmatrix_run::{CellId, Run};
 use rdmatrix_text::words;
@@ -45,6 +45,7 @@ struct Readings {
     retaken: Option<f64>,
     /// All pairs were sending during the first.
     was_loaded: bool,
+    was_alone: bool,
 }
 
 impl Readings {
@@ -56,6 +57,9 @@ impl Readings {
             retaken: (column.retake(cell))
                 .and_then(|(_, result)| result.ok())
                 .map(f64::from),
+            was_alone: column
+                .retake(cell)
+                .is_some_and(|(pass, _)| pass == Pass::Alone),
             was_loaded: has_all_pairs
                 && !run.is_from_partial_retest(cell)
                 && !settings.half_duplex
@@ -77,20 +81,29 @@ fn under_load(was: Readings, is: Readings) -> Option<[f64; 2]> {
     (was.was_loaded && is.was_loaded).then_some([was.first, is.first])
 }
 
+/// Whether low readings recovered with less company.
+fn do_flows_collide(run: &Run, probe: Probe) -> bool {
+    let was_thinned = run
+        .column(probe)
+        .is_some_and(|column| column.retaken().any(|cell| column.was_thinned(cell)));
+    was_thinned || !run.crowdings.is_empty()
+}
+
 fn compare_probe(matching: &MatchedRuns<'_>, probe: Probe, diff: &mut Diff) {
     let (before, after) = (matching.before, matching.after);
     let has_all_pairs = [before, after].map(|own| own.run.has_all_pairs());
+    let flows_collide = do_flows_collide(before.run, probe) || do_flows_collide(after.run, probe);
     let both = |cell: CellId| {
         let same_cell = matching.of(cell)?;
         if before.grades.of(cell) != Status::Pass || after.grades.of(same_cell) != Status::Pass {
             return None;
         }
         let was = Readings::of(before.run, has_all_pairs[0], probe, cell)?;
-        Some((
-            cell,
-            was,
-            Readings::of(after.run, has_all_pairs[1], probe, same_cell)?,
-        ))
+        let is = Readings::of(after.run, has_all_pairs[1], probe, same_cell)?;
+        // Only runs of all pairs give a flow the same company twice.
+        let may_have_met_others =
+            flows_collide && !is.was_alone && !(was.was_loaded && is.was_loaded);
+        (!may_have_met_others).then_some((cell, was, is))
     };
     let all = || before.run.cells.ids().filter_map(both);
     let ratio = |[was, is]: [f64; 2]| Some((is / was).ln()).filter(|ratio| ratio.is_finite());
@@ -147,6 +160,7 @@ mod tests {
             first: 390.0,
             retaken: None,
             was_loaded: false,
+            was_alone: false,
         };
         let busy = Readings {
             first: 100.0,

@@ -1,13 +1,12 @@
 //! incidents.jsonl. It is all the state that a watch keeps, so no crash can set two files at odds.
 
-use rdmatrix_diagnose::watch::{Change, Incidents, State};
+use rdmatrix_diagnose::watch::{Change, FILE, Incidents, State};
 use rdmatrix_text::{InputError, words};
 use std::collections::VecDeque;
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-const FILE: &str = "incidents.jsonl";
 /// The file before it, and the incidents that were open when that was full.
 const OLDER: &str = "incidents.1.jsonl";
 const CARRIED: &str = "carried.jsonl";

@@ -7,12 +7,13 @@ mod page;
 
 use log::Log;
 use rdmatrix_diagnose::HostStatus;
-use rdmatrix_diagnose::watch::{Change, Incidents, Look};
+use rdmatrix_diagnose::watch::{Change, Incidents, Look, Tracking};
 use rdmatrix_run::{HostId, Run};
 use rdmatrix_text::{InputError, words};
 use std::collections::VecDeque;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 const HOST_LISTS: [(&str, HostStatus); 2] = [
     ("good-hosts.txt", HostStatus::Good),
@@ -41,6 +42,20 @@ impl View<'_> {
         all.filter(|(_, own)| **own == status)
             .map(|(host, _)| host.name.as_str())
             .collect()
+    }
+
+    /// Such as "Hosts: 7 good, 1 bad, 0 untested. 1 open incident."
+    pub fn tally(&self) -> String {
+        let hosts = Vec::from_iter(
+            HostStatus::ALL
+                .iter()
+                .map(|own| format!("{} {}", words::grouped(self.hosts(*own).len()), own.name())),
+        );
+        format!(
+            "Hosts: {}. {}.",
+            hosts.join(", "),
+            words::count(self.incidents.open.len(), "open incident")
+        )
     }
 
     /// Such as "16 of 16 ports and 8 of 8 known cables have datagrams".
@@ -85,10 +100,19 @@ fn line(
     }: &Change,
 ) -> String {
     let (severity, cause) = (incident.severity.name(), incident.cause.name());
+    let Tracking {
+        opened_ms,
+        closed_ms,
+        ..
+    } = incident.tracking;
+    let lasted =
+        closed_ms.map(|closed| Duration::from_secs(closed.saturating_sub(opened_ms) / 1000));
+    let lasted = lasted.map(|time| format!("after {}. It was: ", words::time(time)));
     format!(
-        "{:6} {} [{severity}, {cause}] {}",
+        "{:6} {} [{severity}, {cause}] {}{}",
         state.name(),
         incident.id,
+        lasted.unwrap_or_default(),
         incident.summary
     )
 }

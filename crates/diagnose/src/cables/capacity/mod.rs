@@ -94,7 +94,18 @@ pub(crate) struct Capacities {
     rounds: Vec<Round>,
 }
 
-/// A port without a reading is taken to be like the others on its rail.
+/// What a rail's slowest kind of cell read in the run that this one retests.
+fn earlier_gbps(run: &Run, rail: RailId) -> f32 {
+    let baselines = run.settings.retest.iter().flat_map(|own| &own.baselines);
+    let of_rail = baselines.filter(|own| own.probe() == Probe::WriteBw && own.rail == rail.0);
+    of_rail
+        .map(|own| own.typical_gbps)
+        .reduce(f32::min)
+        .unwrap_or_default()
+}
+
+/// A port without a reading is taken to be like the others on its rail. In a retest, those may only have filled cables
+/// together, and read far below their rate.
 fn best_of_ports(run: &Run) -> Vec<[f32; 2]> {
     let mut best = vec![[0f32; 2]; run.ports.len()];
     let note = |best: &mut [[f32; 2]], (source, destination): Pair, gbps: f32| {
@@ -118,7 +129,9 @@ fn best_of_ports(run: &Run) -> Vec<[f32; 2]> {
             .ports_on(rail)
             .flat_map(|port| best[port.index()])
             .filter(|gbps| *gbps > 0.0);
-        let usual = percentile_of(read, PERCENTILE_OF_SIMILAR).unwrap_or(f32::MIN_POSITIVE);
+        let usual = percentile_of(read, PERCENTILE_OF_SIMILAR)
+            .unwrap_or(f32::MIN_POSITIVE)
+            .max(earlier_gbps(run, rail));
         for (port, way) in run
             .ports_on(rail)
             .flat_map(|port| [(port.index(), 0), (port.index(), 1)])
