@@ -447,9 +447,9 @@ fn a_delivery_whose_flows_collide_is_repaired_in_two_steps() {
         "{printed}"
     );
     desk.expect_words(
-        2,
+        1,
         "rdmatrix merge first third --out gap",
-        "a retest of second, which is not among these runs",
+        "third is a retest of second, which was not merged",
     );
     desk.expect_words(
         0,

@@ -3,6 +3,7 @@ use crate::{Boot, repeats, support};
 static LAB: Boot = Boot::new("depth", "n1 n2 n3 n4 n5", &[]);
 
 #[test]
+#[ignore = "too long for CI: run by scripts/test --full"]
 fn one_bad_flow_in_four_is_found_every_time() {
     for number in repeats() {
         let case = LAB.case(&format!("flows{number}"), 1);
@@ -17,6 +18,7 @@ fn one_bad_flow_in_four_is_found_every_time() {
 }
 
 #[test]
+#[ignore = "too long for CI: run by scripts/test --full"]
 fn random_loss_is_not_called_a_broken_path() {
     let case = LAB.any_case("flows-loss");
     assert_eq!(case.with("flows_broken", "0").len(), 6);
@@ -28,6 +30,7 @@ fn random_loss_is_not_called_a_broken_path() {
 }
 
 #[test]
+#[ignore = "too long for CI: run by scripts/test --full"]
 fn latency_is_the_full_round_trip() {
     let (ours, half) = (
         LAB.case("latency", 0).number("n1", "n2", "latency_us"),
@@ -40,6 +43,7 @@ fn latency_is_the_full_round_trip() {
 }
 
 #[test]
+#[ignore = "too long for CI: run by scripts/test --full"]
 fn pair_says_that_a_long_link_needs_depth_and_its_commands_run() {
     let pair = LAB.case("pair", 0);
     pair.assert_says("more concurrency to fill the link");
@@ -50,6 +54,7 @@ fn pair_says_that_a_long_link_needs_depth_and_its_commands_run() {
 }
 
 #[test]
+#[ignore = "too long for CI: run by scripts/test --full"]
 fn incast_adds_up_to_the_ports_rate() {
     let incast = &LAB.case("incast", 0).summary()["incast"][0];
     assert_eq!(
@@ -66,6 +71,7 @@ fn incast_adds_up_to_the_ports_rate() {
 }
 
 #[test]
+#[ignore = "too long for CI: run by scripts/test --full"]
 fn a_soak_names_the_port_that_flapped_and_the_time() {
     let soak = LAB.case("soak", 1);
     assert_eq!(soak.findings(), ["link-down port both n2"]);

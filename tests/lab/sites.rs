@@ -70,7 +70,7 @@ fn a_filter_is_not_taken_for_a_wrong_address() {
     for (name, passing) in [("only-dscp", 106), ("dscp-dropped", 0)] {
         let case = LAB.case(name, 1);
         assert_eq!(case.findings(), ["traffic-class group both f1,f2,f3"]);
-        case.assert_says(&format!("pass with --traffic-class {passing} "));
+        case.assert_says(&format!("run with --traffic-class {passing}."));
     }
     LAB.case("with-dscp", 0).assert_all_pass(6);
 }

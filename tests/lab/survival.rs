@@ -24,8 +24,7 @@ fn a_port_that_is_down_on_most_hosts_is_one_finding() {
 #[test]
 fn counters_that_rose_still_fail_a_run_that_is_resumed_after_the_repair() {
     for name in ["counted", "counted-again"] {
-        LAB.case(name, 1)
-            .assert_details("out_of_seq_request rose by");
+        LAB.case(name, 1).assert_says("out_of_seq_request rose by");
     }
 }
 

@@ -17,9 +17,9 @@ fault heal
 # The policy forbids what a lossy port's peers count. The resumed run is on a mended fabric.
 echo 'counters.must_not_rise = ["out_of_seq_request"]' >steady.toml
 fault loss n2 out 2
-matrix counted 'n[1-2]' --devices '*_0' --probes write-bw --depth 2 --duration 1s --policy steady.toml
+matrix counted 'n[1-2]' --devices '*_0' --probes write-bw --depth 2 --duration 1s --policy steady.toml -v
 fault heal
-try counted-again rdmatrix run --resume counted
+try counted-again rdmatrix run --resume counted -v
 
 matrix absent 'n1,n2,ghost' --devices '*_0'
 

@@ -96,23 +96,14 @@ fn is_repeat(run: &Run, earlier: &[Source<'_>]) -> bool {
         .is_some_and(|sha256| is_among(sha256, earlier))
 }
 
-/// Without the run that it retests, the faults which that run has cleared would come back.
-fn check_origin(earlier: &[Source<'_>], later: &Source<'_>) -> Result<(), InputError> {
-    let Some(retest) = &later.run.settings.retest else {
-        return Ok(());
-    };
-    if retest
+/// The folder of the run that this one retests, if that is not among the sources.
+pub(super) fn missing_origin(run: &Run, sources: &[Source<'_>]) -> Option<String> {
+    let retest = run.settings.retest.as_ref()?;
+    let is_there = retest
         .origin_sha256
         .iter()
-        .all(|sha256| is_among(sha256, earlier))
-    {
-        return Ok(());
-    }
-    let origin = words::printable(&retest.origin);
-    Err(refusal(
-        later,
-        format!("this is a retest of {origin}, which is not among these runs; give that too"),
-    ))
+        .all(|sha256| is_among(sha256, sources));
+    (!is_there).then(|| retest.origin.clone())
 }
 
 /// The earliest first, and each once.
@@ -156,7 +147,6 @@ pub(super) fn in_order(mut sources: Vec<Source<'_>>) -> Result<Vec<Source<'_>>, 
             );
             return Err(refusal(&source, message));
         }
-        check_origin(&ordered, &source)?;
         ordered.push(source);
     }
     if ordered.is_empty() {

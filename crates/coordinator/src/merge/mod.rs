@@ -27,6 +27,8 @@ use std::path::{Path, PathBuf};
 struct Source<'a> {
     folder: &'a Path,
     run: Run,
+    /// The run that it retests, if that was not given.
+    missing_origin: Option<String>,
 }
 
 /// The first run's hosts, with the latest policy and the latest files of the fabric that any run was given.
@@ -56,9 +58,17 @@ pub fn merge(folders: &[PathBuf], excluded: &HostList, out: &Path) -> Result<Rec
     let mut sources = Vec::new();
     for folder in folders {
         let run = journal::read(folder)?;
-        sources.push(Source { folder, run });
+        sources.push(Source {
+            folder,
+            run,
+            missing_origin: None,
+        });
     }
-    let sources = compatibility::in_order(sources)?;
+    let mut sources = compatibility::in_order(sources)?;
+    for index in 0..sources.len() {
+        sources[index].missing_origin =
+            compatibility::missing_origin(&sources[index].run, &sources);
+    }
     let (first, last) = (&sources[0].run, &sources[sources.len() - 1].run);
     let settings = merged_settings(&sources, excluded);
     if settings.hosts.is_empty() || settings.hosts.len() + settings.reference_hosts.len() < 2 {

@@ -87,6 +87,7 @@ fn record(source: &Source<'_>, offset_ms: u32) -> Result<MergedPart, InputError>
         dated: run.date_of(Moment(0)).is_some(),
         all_pairs: run.was_loaded_in_rounds(),
         outages: outages(&assessment),
+        missing_origin: source.missing_origin.clone().unwrap_or_default(),
         watch_needed_us: 0,
         watched_us: watched(run)
             .into_iter()

@@ -19,7 +19,7 @@ pub(super) const RULE: Rule = Rule { ask, conclude };
 
 /// Each is measured alone, so few are.
 const MOST_WITH_OTHER_FLOWS: usize = 4;
-const STEP: &str = "Run `rdmatrix pair` on one of these cells, and look for a rate limit, pause frames or a busy processor.";
+const STEP: &str = "Run `rdmatrix pair` on two of the ports concerned, and look for a rate limit, pause frames or a busy processor.";
 
 /// A slow cell's flows may have met one bad link among several.
 fn ask(questions: &mut Questions<'_>, fault: &Fault, pair @ (source, destination): Pair) {

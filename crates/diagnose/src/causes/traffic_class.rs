@@ -1,9 +1,7 @@
 //! The run's traffic class is dropped, and another passes.
 
 use super::inquiry::{Conclusion, Inquiry, Questions, Rule};
-use crate::issue::Cause;
-use crate::issue::Evidence;
-use crate::issue::statement;
+use crate::issue::{Cause, Evidence, Statement, statement};
 use crate::search::Fault;
 use crate::trials::Pair;
 use rdmatrix_proto::{Probe, Question, Variation};
@@ -11,8 +9,27 @@ use rdmatrix_run::Run;
 
 pub(super) const RULE: Rule = Rule { ask, conclude };
 
-/// The default, and the classes that sites give RoCE: DSCP 26, 34, 40 and 24, each with ECN.
-const CLASSES: [u32; 5] = [0, 106, 138, 162, 98];
+/// A class, and what to say if it passes. The next step has its number, since that is shown without the evidence.
+macro_rules! class {
+    ($class:literal) => {
+        (
+            $class,
+            statement!("this traffic class is dropped, while another passes"; concat!(
+                "If jobs use the class that passes, run with --traffic-class ", $class,
+                ". If not, compare the DSCP maps and ACLs of the hosts and the switches."
+            )),
+        )
+    };
+}
+
+/// The default, and the classes that sites give RoCE, each with ECN. A statement is known by its line.
+const CLASSES: [(u32, Statement); 5] = [
+    class!(0),   // DSCP 0
+    class!(106), // DSCP 26
+    class!(138), // DSCP 34
+    class!(162), // DSCP 40
+    class!(98),  // DSCP 24
+];
 
 fn ask(questions: &mut Questions<'_>, _: &Fault, pair @ (source, destination): Pair) {
     let run = questions.all.run;
@@ -23,9 +40,9 @@ fn ask(questions: &mut Questions<'_>, _: &Fault, pair @ (source, destination): P
         return;
     }
     let own_class = run.spec(Probe::Reach, source, destination).traffic_class;
-    for traffic_class in CLASSES
+    for (traffic_class, _) in CLASSES
         .into_iter()
-        .filter(|class| class / 4 != own_class / 4)
+        .filter(|(class, _)| class / 4 != own_class / 4)
     {
         questions.reach(pair, Variation::Class { traffic_class });
     }
@@ -52,9 +69,6 @@ fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
         .map(|trial| trial.parameter)
         .min()?;
     inquiry.note(PassesInClass(class));
-    Some(Conclusion::of_settings(
-        Cause::TrafficClass,
-        statement!("this traffic class is dropped, while another passes"; "If jobs use the class that passes, give it with --traffic-class. If not, compare the DSCP maps \
-         and ACLs of the hosts and the switches."),
-    ))
+    let (_, statement) = CLASSES.into_iter().find(|(own, _)| *own == class)?;
+    Some(Conclusion::of_settings(Cause::TrafficClass, statement))
 }

@@ -7,7 +7,7 @@ use crate::issue::statement;
 use crate::observe::{Outcome, Symptom};
 
 pub(super) const STEP: &str =
-    "Run `rdmatrix pair` on one of these cells, and read the kernel's log on both hosts.";
+    "Run `rdmatrix pair` on two of the ports concerned, and read the kernel's log on both hosts.";
 
 pub(super) fn conclude(inquiry: &Inquiry<'_>) -> Conclusion {
     let lost_only_acks = || {

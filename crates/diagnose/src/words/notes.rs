@@ -225,6 +225,15 @@ pub(crate) fn of_coverage(run: &Run) -> Vec<String> {
             "Merged from {}: each cell has its latest result.",
             words::some_of(&origins, 6)
         ));
+        for part in merge
+            .parts
+            .iter()
+            .filter(|part| !part.missing_origin.is_empty())
+        {
+            let [own, missing] =
+                [&part.origin, &part.missing_origin].map(|name| words::printable(name));
+            notes.push(format!("{own} is a retest of {missing}, which was not merged. Faults that {missing} has cleared still count here."));
+        }
     }
     if !run.settings.excluded_hosts.is_empty() {
         notes.push(format!(
