@@ -76,6 +76,26 @@ pub struct Count {
     standing: standing::Standing,
 }
 
+/// Gives the host and the place that the reply will come from, with the port. `None` if the port has no agent.
+fn give_order(
+    run: &Run,
+    fleet: &mut Fleet,
+    (count, port): (u32, PortId),
+    step: Order,
+) -> Option<((HostId, u32), PortId)> {
+    let host = run.port(port).host;
+    let place = run.port(port).place.filter(|_| fleet.is_ready(host))?;
+    fleet.order_count(
+        host,
+        CountOrder {
+            count,
+            port: place,
+            step: Some(step),
+        },
+    );
+    Some(((host, place), port))
+}
+
 impl Count {
     pub fn begin(
         run: &Run,
@@ -198,18 +218,8 @@ impl Count {
     fn order(&mut self, run: &Run, fleet: &mut Fleet, orders: Vec<(PortId, Order)>) {
         self.awaited.clear();
         for (port, step) in orders {
-            let host = run.port(port).host;
-            if let Some(place) = run.port(port).place.filter(|_| fleet.is_ready(host)) {
-                self.awaited.insert((host, place), port);
-                fleet.order_count(
-                    host,
-                    CountOrder {
-                        count: self.id,
-                        port: place,
-                        step: Some(step),
-                    },
-                );
-            }
+            self.awaited
+                .extend(give_order(run, fleet, (self.id, port), step));
         }
     }
 

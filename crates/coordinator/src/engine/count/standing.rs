@@ -2,11 +2,11 @@
 //!
 //! What is read adds up in a slice, until that is sealed and the next begins.
 
-use super::{Count, Step};
+use super::{Count, Step, give_order};
 use crate::fleet::Fleet;
 use rdmatrix_proto::count_order::Step as Order;
 use rdmatrix_proto::count_reply::Result as Answer;
-use rdmatrix_proto::{Collect, CountOrder, Interim, Silence};
+use rdmatrix_proto::{Collect, Interim, Silence};
 use rdmatrix_run::counts::Flow;
 use rdmatrix_run::time::Moment;
 use rdmatrix_run::{HostId, PortId, Run};
@@ -29,21 +29,6 @@ pub(super) struct Standing {
 impl Standing {
     pub fn forget(&mut self, host: HostId) {
         self.awaited.retain(|(own, _), _| *own != host);
-    }
-
-    fn ask(&mut self, run: &Run, fleet: &mut Fleet, (count, port): (u32, PortId), step: Order) {
-        let host = run.port(port).host;
-        if let Some(place) = run.port(port).place.filter(|_| fleet.is_ready(host)) {
-            self.awaited.insert((host, place), port);
-            fleet.order_count(
-                host,
-                CountOrder {
-                    count,
-                    port: place,
-                    step: Some(step),
-                },
-            );
-        }
     }
 }
 
@@ -96,8 +81,12 @@ impl Count {
         self.standing.heard.clear();
         self.standing.awaited.clear();
         for port in self.sources.keys() {
-            self.standing
-                .ask(run, fleet, (self.id, *port), Order::Progress(true));
+            self.standing.awaited.extend(give_order(
+                run,
+                fleet,
+                (self.id, *port),
+                Order::Progress(true),
+            ));
         }
     }
 
@@ -119,8 +108,10 @@ impl Count {
             };
             if own.queue_pair.is_some() && !late.contains(&run.port(*port).host) {
                 let sent = own.entries.iter().map(sent).collect();
+                let peek = Order::Peek(Collect { sent });
                 self.standing
-                    .ask(run, fleet, (self.id, *port), Order::Peek(Collect { sent }));
+                    .awaited
+                    .extend(give_order(run, fleet, (self.id, *port), peek));
             }
         }
     }
