@@ -123,6 +123,7 @@ fn write_large(
     assessment: &Assessment<'_>,
     summary: &Summary<'_>,
     figures: &PortFigures,
+    statements: &[record::Statement],
     folder: &Path,
 ) -> io::Result<()> {
     let cells = || {
@@ -133,7 +134,7 @@ fn write_large(
     let grids = || grids::write_all(assessment, folder);
     let page = || {
         write_file(folder, "report.html", |output| {
-            html::write(assessment, summary, figures, output)
+            html::write(assessment, summary, figures, statements, output)
         })
     };
     let (page, (cells, grids)) = rayon::join(page, || rayon::join(cells, grids));
@@ -144,7 +145,8 @@ fn write_large(
 pub fn write_all(assessment: &Assessment<'_>, folder: &Path) -> io::Result<()> {
     let (summary, figures) =
         &rayon::join(|| Summary::of(assessment), || PortFigures::of(assessment));
-    write_large(assessment, summary, figures, folder)?;
+    let statements = &record::statements(assessment, summary);
+    write_large(assessment, summary, figures, statements, folder)?;
     for (name, names) in [
         ("good-hosts.txt", assessment.hosts(HostStatus::Good)),
         ("bad-hosts.txt", assessment.hosts(HostStatus::Bad)),
@@ -172,7 +174,7 @@ pub fn write_all(assessment: &Assessment<'_>, folder: &Path) -> io::Result<()> {
         junit::write(assessment, summary, output)
     })?;
     write_file(folder, "summary.md", |output| {
-        markdown::write(assessment, summary, output)
+        markdown::write(summary, statements, output)
     })?;
     write_file(folder, "metrics.prom", |output| {
         prometheus::write(assessment, summary, figures, output)

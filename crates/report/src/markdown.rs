@@ -1,9 +1,8 @@
 //! summary.md, for a ticket or a CI page.
 
-use crate::record::statements;
+use crate::record::Statement;
 use crate::summary::Summary;
 use crate::text::{Piece, pieces};
-use rdmatrix_diagnose::Assessment;
 use rdmatrix_text::words;
 use std::io::{self, Write};
 
@@ -36,8 +35,8 @@ fn inert(text: &str) -> String {
 }
 
 fn write_record(
-    assessment: &Assessment<'_>,
     summary: &Summary<'_>,
+    statements: &[Statement],
     mut out: impl Write,
 ) -> io::Result<()> {
     if !summary.merged_from.is_empty() {
@@ -55,7 +54,7 @@ fn write_record(
         )?;
     }
     writeln!(out, "\n## The record\n")?;
-    for (title, lines) in statements(assessment, summary) {
+    for (title, lines) in statements {
         if let [line] = &lines[..] {
             writeln!(out, "- **{title}:** {}", inert(line))?;
             continue;
@@ -83,8 +82,8 @@ fn write_record(
 }
 
 pub fn write(
-    assessment: &Assessment<'_>,
     summary: &Summary<'_>,
+    statements: &[Statement],
     mut out: impl Write,
 ) -> io::Result<()> {
     writeln!(
@@ -140,5 +139,5 @@ pub fn write(
     if let Some(more @ 1..) = summary.findings.len().checked_sub(MOST_FINDINGS) {
         writeln!(out, "\n{more} more are in summary.json and report.html.")?;
     }
-    write_record(assessment, summary, out)
+    write_record(summary, statements, out)
 }

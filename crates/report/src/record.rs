@@ -99,11 +99,11 @@ fn waived(summary: &Summary<'_>) -> Vec<String> {
     lines
 }
 
-/// A title, and its lines, for each thing that the record states. The policy's own text follows it.
-pub fn statements(
-    assessment: &Assessment<'_>,
-    summary: &Summary<'_>,
-) -> Vec<(&'static str, Vec<String>)> {
+/// A title, and its lines.
+pub type Statement = (&'static str, Vec<String>);
+
+/// Each thing that the record states. The policy's own text follows it. The limits take a pass over the matrix.
+pub fn statements(assessment: &Assessment<'_>, summary: &Summary<'_>) -> Vec<Statement> {
     let run = assessment.run;
     let coverage = format!(
         "{}: {} of {} on {}",

@@ -11,7 +11,7 @@ pub(crate) mod timeline;
 use crate::port_figures::PortFigures;
 use crate::summary::{Event, Summary};
 use crate::text::{Piece, pieces};
-use crate::{punch_list, record};
+use crate::{punch_list, record::Statement};
 use askama::Template;
 use rdmatrix_diagnose::{Assessment, Finding, Severity, Status};
 use rdmatrix_run::Run;
@@ -63,7 +63,7 @@ struct Page<'a> {
     tables: [fleet::Table; 2],
     timeline: Option<timeline::Timeline>,
     events: &'a [Event],
-    statements: Vec<(&'static str, Vec<String>)>,
+    statements: Vec<Statement>,
     picture: Option<picture::Picture>,
     is_rounded: bool,
     longest_stretch: usize,
@@ -96,13 +96,9 @@ fn repairs<'a>(run: &Run, findings: &'a [Finding]) -> Vec<Repair<'a>> {
     repairs
 }
 
-fn statements(
-    assessment: &Assessment<'_>,
-    summary: &Summary<'_>,
-) -> Vec<(&'static str, Vec<String>)> {
-    let mut all = record::statements(assessment, summary);
-    let phases = assessment
-        .run
+fn with_time(run: &Run, statements: &[Statement]) -> Vec<Statement> {
+    let mut all = statements.to_vec();
+    let phases = run
         .phases
         .iter()
         .map(|phase| format!("{} {:.1} s", phase.name, phase.seconds));
@@ -135,6 +131,7 @@ pub fn write(
     assessment: &Assessment<'_>,
     summary: &Summary<'_>,
     figures: &PortFigures,
+    statements: &[Statement],
     mut output: impl Write,
 ) -> io::Result<()> {
     let run = assessment.run;
@@ -156,7 +153,7 @@ pub fn write(
         tables: [fleet::ports(run), fleet::hosts(run)],
         timeline: timeline::of(assessment),
         events: &summary.timeline[..summary.timeline.len().min(MOST_EVENTS)],
-        statements: statements(assessment, summary),
+        statements: with_time(run, statements),
         picture: picture::of_run(assessment, findings),
         is_rounded: sheets::is_rounded(run),
         longest_stretch: sheets::longest_stretch(run),
