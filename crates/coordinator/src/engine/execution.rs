@@ -2,6 +2,7 @@
 
 use super::blocks::Blocks;
 use super::job::{self, Job, Next, Step};
+use super::lag::Lag;
 use super::pacing::{self, Pace};
 use super::relay::Relay;
 use super::workload::{Work, Workload};
@@ -22,6 +23,7 @@ struct Execution<'a, 'e, W: Work> {
     began: Duration,
     jobs: FxHashMap<BatchId, Job>,
     late: Vec<bool>,
+    lag: Lag,
     /// For each host, how many of its jobs had a failure.
     failures: Vec<usize>,
     /// Set in rounds whose hosts give each other their turns.
@@ -38,6 +40,7 @@ impl<'a, 'e, W: Work> Execution<'a, 'e, W> {
             pace,
             jobs: FxHashMap::default(),
             late: vec![false; hosts],
+            lag: Lag::default(),
             failures: vec![0; hosts],
             relay: None,
         };
@@ -238,16 +241,12 @@ impl<'a, 'e, W: Work> Execution<'a, 'e, W> {
     }
 
     fn check_times(&mut self) -> Result<(), Error> {
-        let (now, mut late, mut hung) = (
-            self.load.engine.fleet.now,
-            vec![false; self.late.len()],
-            Vec::new(),
-        );
-        let lease = self.relay.as_ref().map(|relay| relay.lease);
-        let lateness = self.pace.lateness(self.linger(late.len()), lease);
+        let (now, hosts) = (self.load.engine.fleet.now, self.late.len());
+        let (usual, mut hung) = (self.pace.usual_wait(self.linger(hosts)), Vec::new());
+        let mut overdue = vec![Duration::ZERO; hosts];
         for (id, job) in &self.jobs {
             let waited = now - job.since;
-            if waited <= lateness.min(job::CONTROL_DEADLINE) {
+            if waited <= usual.min(job::CONTROL_DEADLINE) {
                 continue;
             }
             let Some(host) = job.awaited().map(|side| job.host(side)) else {
@@ -255,20 +254,30 @@ impl<'a, 'e, W: Work> Execution<'a, 'e, W> {
             };
             if waited > job.deadline() {
                 hung.push((host, job::words_of_hang(job.deadline())));
-            } else if job.may_wait_for_neighbours()
-                && waited <= lateness + 2 * limits::NEIGHBOUR_LIFE
-            {
                 continue;
-            } else if waited > lateness {
-                late[host.index()] = true;
-                // A flow that goes on and on holds its destination too.
-                late[job.host(Side::Destination).index()] |= self.schedule.is_flowing(*id);
+            }
+            let mut beyond = waited.saturating_sub(usual);
+            if job.may_wait_for_neighbours() {
+                beyond = beyond.saturating_sub(2 * limits::NEIGHBOUR_LIFE);
+            }
+            // A flow that goes on and on holds its destination too.
+            let held = self
+                .schedule
+                .is_flowing(*id)
+                .then(|| job.host(Side::Destination));
+            for host in held.into_iter().chain([host]) {
+                overdue[host.index()] = overdue[host.index()].max(beyond);
             }
         }
-        for host in HostId::all(late.len()) {
-            if std::mem::replace(&mut self.late[host.index()], late[host.index()])
-                != late[host.index()]
-            {
+        // In a ring, a host that has fallen silent has by then ended the last flow that its lease let it begin.
+        let slack = self
+            .relay
+            .as_ref()
+            .map_or(self.pace.slack, |relay| relay.lease);
+        let patience = slack + self.lag.allowance(&overdue, now);
+        for (host, overdue) in HostId::all(hosts).zip(overdue) {
+            let is_late = overdue > patience;
+            if std::mem::replace(&mut self.late[host.index()], is_late) != is_late {
                 self.update_presence(host);
             }
         }

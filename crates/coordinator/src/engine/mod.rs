@@ -7,6 +7,7 @@ pub(crate) mod count;
 mod counting;
 mod execution;
 mod job;
+mod lag;
 pub(crate) mod logging;
 mod pacing;
 mod relay;

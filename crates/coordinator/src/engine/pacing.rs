@@ -37,7 +37,7 @@ pub enum Concurrency {
 pub struct Pace {
     pub rules: Rules,
     /// How long a busy host may take to answer, beyond its flows.
-    slack: Duration,
+    pub slack: Duration,
     /// Failures during a host's stall are dropped, so that a later pass tries them again.
     pub redoes_stalled: bool,
     /// When to begin no more jobs, on the fleet's clock.
@@ -80,10 +80,9 @@ impl Pace {
         self.slack + 2 * linger
     }
 
-    /// A host that owes a reply for this long holds up the rounds. Both the order and the reply may linger. In a ring,
-    /// a host that has fallen silent has by then ended the last flow that its lease let it begin.
-    pub fn lateness(&self, linger: Duration, lease: Option<Duration>) -> Duration {
-        2 * self.flow_time + 2 * linger + lease.unwrap_or(self.slack)
+    /// How long a reply may take when nothing is amiss. Both it and its order may linger.
+    pub fn usual_wait(&self, linger: Duration) -> Duration {
+        2 * self.flow_time + 2 * linger
     }
 }
 

@@ -5,18 +5,32 @@ use crate::{scenario, seconds};
 use futures_util::{FutureExt, future::BoxFuture};
 use rdmatrix_coordinator::Recorder;
 use rdmatrix_coordinator::launch::{AgentStream, Launcher};
+use rdmatrix_plan::schedule;
 use rdmatrix_proto::Probe;
 use rdmatrix_run::{CellId, HostId, Run};
 use std::{sync::Arc, time::Duration};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-/// Each order takes 40 ms to reach its agent.
-struct Distant(Arc<dyn Launcher>);
+/// Holds each order back. `delay` is given the host's number, and the time since its launch.
+struct Distant {
+    launcher: Arc<dyn Launcher>,
+    delay: fn(u32, Duration) -> Duration,
+}
+
+fn run_at_a_distance(fleet: &str, delay: fn(u32, Duration) -> Duration) -> Recorder {
+    let mut recorder = Recorder::create(None, settings(fleet)).unwrap();
+    drive(&mut recorder, HOURS, |settings| {
+        let launcher = simulator(settings);
+        Arc::new(Distant { launcher, delay })
+    });
+    recorder
+}
 
 impl Launcher for Distant {
     fn launch(&self, host: &str) -> BoxFuture<'static, Result<AgentStream, String>> {
-        let launching = self.0.launch(host);
+        let (launching, delay) = (self.launcher.launch(host), self.delay);
+        let (number, began) = (host[1..].parse().unwrap(), Instant::now());
         async move {
             let mut stream = launching.await?;
             let ((to, mut orders), (wire, mut arrivals)) =
@@ -24,7 +38,7 @@ impl Launcher for Distant {
             let agent = std::mem::replace(&mut stream.to, to);
             tokio::spawn(async move {
                 while let Some(message) = orders.recv().await {
-                    let _ = wire.send((Instant::now() + Duration::from_millis(40), message));
+                    let _ = wire.send((Instant::now() + delay(number, began.elapsed()), message));
                 }
             });
             tokio::spawn(async move {
@@ -50,13 +64,44 @@ fn count_halved(run: &Run) -> usize {
 
 #[test]
 fn a_distant_coordinator_adds_nothing_to_a_round() {
-    let mut recorder = Recorder::create(None, settings("hosts = 'n[01-41]'\nrails = 2")).unwrap();
-    drive(&mut recorder, HOURS, |settings| {
-        Arc::new(Distant(simulator(settings)))
+    let recorder = run_at_a_distance("hosts = 'n[01-41]'\nrails = 2", |_, _| {
+        Duration::from_millis(40)
     });
     let taken = seconds(recorder.run(), "write-bw");
     assert!((4.0..4.6).contains(&taken), "40 rounds took {taken} s");
     assert_eq!(count_halved(recorder.run()), 0);
+}
+
+#[test]
+fn a_backlog_that_holds_up_all_hosts_makes_none_of_them_late() {
+    // From the third second, no order moves. From the sixth, one host after another gets its own.
+    let recorder = run_at_a_distance("hosts = 'n[001-100]'", |host, time| {
+        let served = Duration::from_millis(6000 + 20 * u64::from(host));
+        if time.as_secs() < 3 {
+            return Duration::ZERO;
+        }
+        served.saturating_sub(time)
+    });
+    let run = recorder.run();
+    let column = run.column(Probe::WriteBw).unwrap();
+    for source in run.host_ids() {
+        let mut flows = Vec::new();
+        for cell in run
+            .cells
+            .ids()
+            .filter(|cell| run.cells.hosts(*cell).0 == source)
+        {
+            let round = schedule::round(100, source, run.cells.hosts(cell).1, false);
+            flows.push((round, column.began(cell)));
+        }
+        flows.sort();
+        assert!(
+            flows.is_sorted_by_key(|(_, began)| *began),
+            "host {} made up a cell",
+            source.0
+        );
+    }
+    assert_eq!(count_halved(run), 0);
 }
 
 #[test]
