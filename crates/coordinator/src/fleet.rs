@@ -2,6 +2,7 @@
 
 use crate::launch::{AgentStream, Launcher, Outbound};
 
+use prost::Message;
 use rdmatrix_proto::order::Step;
 use rdmatrix_proto::{CountOrder, FromAgent, Order, ToAgent, limits};
 use rdmatrix_run::HostId;
@@ -30,7 +31,7 @@ const RELAUNCHES: [Duration; 3] = [
 /// A watch never gives up. Its pauses begin as the first of those, and double up to this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-/// A stream's buffers stay as large as its largest message, so one with this many bytes of routes and peers is full.
+/// A stream's buffers stay as large as its largest message, so one with this many bytes of routes, peers and flows is full.
 const FULL_MESSAGE_BYTES: usize = 4 << 10;
 
 pub enum News {
@@ -293,24 +294,30 @@ impl Fleet {
         }
     }
 
-    /// The order may wait for `linger`, to share a message with later ones.
-    pub fn order(&mut self, host: HostId, order: Order, linger: Duration) {
+    /// Begins another message, unless the next one has room for an order of this size.
+    fn make_room(&mut self, host: HostId, bytes: usize) -> &mut Agent {
         let agent = &mut self.agents[host.index()];
-        if !agent.ready {
-            return;
-        }
         if agent.orders.len() >= limits::STEPS_PER_MESSAGE
-            || agent.order_bytes >= FULL_MESSAGE_BYTES
+            || (agent.order_bytes > 0 && agent.order_bytes + bytes > FULL_MESSAGE_BYTES)
         {
             let message = agent.take_message(self.reply_linger);
             agent.backlog.push_back(message);
         }
-        agent.order_bytes += match &order.step {
+        agent.order_bytes += bytes;
+        agent
+    }
+
+    /// The order may wait for `linger`, to share a message with later ones.
+    pub fn order(&mut self, host: HostId, order: Order, linger: Duration) {
+        if !self.is_ready(host) {
+            return;
+        }
+        let bytes = match &order.step {
             Some(Step::Open(open)) => open.routes.len() + open.peers.len(),
             Some(Step::Connect(connect)) => connect.peers.len(),
             _ => 0,
         };
-        agent.orders.push(order);
+        self.make_room(host, bytes).orders.push(order);
         self.flush_within(host, linger);
     }
 
@@ -328,7 +335,7 @@ impl Fleet {
 
     pub fn order_count(&mut self, host: HostId, order: CountOrder) {
         if self.is_ready(host) {
-            self.agents[host.index()].counts.push(order);
+            self.make_room(host, order.encoded_len()).counts.push(order);
             self.flush_within(host, Duration::ZERO);
         }
     }

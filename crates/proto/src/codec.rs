@@ -6,8 +6,8 @@ use tonic::codec::{BufferSettings, Codec};
 use tonic_prost::{ProstCodec, ProstDecoder, ProstEncoder};
 
 const BUFFER_BYTES: usize = 512;
-/// Waiting messages are joined up to this size.
-const JOINED_BYTES: usize = 8 << 10;
+/// Waiting messages are joined up to this size. Each buffer on their way stays as large as the most that it has held.
+const JOINED_BYTES: usize = 1 << 10;
 
 #[derive(Default)]
 pub struct SmallBuffers<Out, In>(PhantomData<(Out, In)>);

@@ -33,8 +33,6 @@ enum Step {
 /// A flow, and what is known of it so far.
 struct Entry {
     flow: Flow,
-    /// The source's.
-    route: Route,
     slot: u32,
     due: u32,
     /// How many datagrams were sent, and with which label.
@@ -66,6 +64,8 @@ pub struct Count {
     /// On the fleet's clock.
     deadline: Duration,
     patience: Duration,
+    /// A port has answered since the last look at the deadline.
+    has_heard: bool,
     is_stopped: bool,
     entries: Vec<Entry>,
     sources: BTreeMap<PortId, Source>,
@@ -96,6 +96,15 @@ fn give_order(
     Some(((host, place), port))
 }
 
+/// The source's route and the destination's. A large count has millions, so they are not kept.
+fn routes(run: &Run, flow: Flow) -> Option<[Route; 2]> {
+    let own = run.route_options(flow.source, flow.destination);
+    let flow_label = own.flow_label + flow.lane;
+    let options = RouteOptions { flow_label, ..own };
+    let [near, far] = run.route(flow.source, flow.destination, &options).ok()?;
+    Some([Route { flow_label, ..near }, far])
+}
+
 impl Count {
     pub fn begin(
         run: &Run,
@@ -116,8 +125,9 @@ impl Count {
             began: now,
             deadline: fleet.now + patience,
             patience,
+            has_heard: false,
             is_stopped: false,
-            entries: Vec::new(),
+            entries: Vec::with_capacity(flows.len()),
             sources: BTreeMap::new(),
             destinations: BTreeMap::new(),
             awaited: BTreeMap::new(),
@@ -157,14 +167,9 @@ impl Count {
             datagrams,
         }: Sending,
     ) {
-        let mut entries: Vec<usize> = Vec::new();
+        let (mut entries, mut pkey_index) = (Vec::new(), None);
         for flow in flows.into_iter().take(limits::FLOWS_PER_PORT) {
-            let own = run.route_options(flow.source, flow.destination);
-            let options = RouteOptions {
-                flow_label: own.flow_label + flow.lane,
-                ..own
-            };
-            let Ok([route, far]) = run.route(flow.source, flow.destination, &options) else {
+            let Some([route, far]) = routes(run, flow) else {
                 continue;
             };
             let destination = self
@@ -179,19 +184,15 @@ impl Count {
                 });
             // A queue pair is in one partition.
             let fits = destination.pkey_index == far.pkey_index
-                && entries
-                    .first()
-                    .is_none_or(|first| self.entries[*first].route.pkey_index == route.pkey_index);
+                && pkey_index.is_none_or(|first| first == route.pkey_index);
             if !fits || destination.entries.len() == limits::FLOWS_PER_PORT {
                 continue;
             }
+            pkey_index = Some(route.pkey_index);
             entries.push(self.entries.len());
             self.entries.push(Entry {
                 flow,
-                route: Route {
-                    flow_label: options.flow_label,
-                    ..route
-                },
+
                 slot: destination.entries.len() as u32,
                 due: if self.purpose.is_stopped_early() {
                     0
@@ -227,19 +228,22 @@ impl Count {
     fn send(&mut self, run: &Run, fleet: &mut Fleet) -> Duration {
         let (mut orders, mut longest) = (Vec::new(), Duration::ZERO);
         for (port, source) in &mut self.sources {
-            let queue_pair = |entry: &Entry| self.destinations[&entry.flow.destination].queue_pair;
-            source
-                .entries
-                .retain(|index| queue_pair(&self.entries[*index]).is_some());
-            let flow = |entry: &Entry| rdmatrix_proto::Flow {
-                route: Some(entry.route),
-                traffic_class: run
-                    .spec(Probe::Loss, *port, entry.flow.destination)
-                    .traffic_class,
-                lane: entry.flow.lane,
-                queue_pair: queue_pair(entry).unwrap_or_default(),
-                slot: entry.slot,
-            };
+            let mut flows = Vec::with_capacity(source.entries.len());
+            source.entries.retain(|index| {
+                let Entry { flow, slot, .. } = self.entries[*index];
+                let queue_pair = self.destinations[&flow.destination].queue_pair;
+                let Some((queue_pair, [route, _])) = queue_pair.zip(routes(run, flow)) else {
+                    return false;
+                };
+                flows.push(rdmatrix_proto::Flow {
+                    route: Some(route),
+                    traffic_class: run.spec(Probe::Loss, *port, flow.destination).traffic_class,
+                    lane: flow.lane,
+                    queue_pair,
+                    slot,
+                });
+                true
+            });
             let order = SendFlows {
                 qkey: self.id,
                 service_level: run.settings.service_level,
@@ -247,11 +251,7 @@ impl Count {
                 datagrams: source.datagrams,
                 has_large: !self.purpose.is_stopped_early(),
                 in_bursts: self.purpose == Purpose::Watch,
-                flows: source
-                    .entries
-                    .iter()
-                    .map(|index| flow(&self.entries[*index]))
-                    .collect(),
+                flows,
             };
             if !order.flows.is_empty() && !self.is_stopped {
                 longest = longest.max(order.longest_time());
@@ -362,10 +362,15 @@ impl Count {
             _ => return,
         }
         self.awaited.remove(&key);
+        self.has_heard = true;
     }
 
     /// Takes the next step if it is time. Says whether the count is over.
     pub fn advance(&mut self, run: &Run, fleet: &mut Fleet) -> bool {
+        // While answers keep coming, the others may only be waiting behind them.
+        if std::mem::take(&mut self.has_heard) {
+            self.deadline = self.deadline.max(fleet.now + self.patience);
+        }
         if self.step == Step::Collecting && fleet.now + limits::DRAINING > self.deadline {
             // A receiver may be draining a slow link, but not one whose agent no longer answers.
             self.awaited.retain(|(host, _), _| !fleet.is_stalled(*host));
