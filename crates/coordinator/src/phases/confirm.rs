@@ -124,7 +124,7 @@ impl Engine<'_> {
     }
 
     /// Says whether it got to the end.
-    async fn confirm_probe(
+    pub(super) async fn confirm_probe(
         &mut self,
         policy: &Arc<Policy>,
         probe: Probe,

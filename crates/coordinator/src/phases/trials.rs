@@ -1,5 +1,6 @@
 //! Follow-up probes of failed cells, and path coverage of passing ones.
 
+use super::confirm::Depth;
 use crate::Error;
 use crate::engine::{Concurrency, Engine, Task};
 use rdmatrix_diagnose::{Assessment, follow_up};
@@ -119,14 +120,18 @@ impl Engine<'_> {
     }
 
     pub(super) async fn follow_up(&mut self, policy: &Arc<Policy>) -> Result<(), Error> {
-        let unproven = self.ask_questions(policy).await?;
-        for (probe, cells) in &unproven {
-            self.retake(*probe, cells, 1).await?;
+        let mut unproven = self.ask_questions(policy).await?;
+        unproven.retain(|(_, cells)| !cells.is_empty());
+        if unproven.is_empty() {
+            return Ok(());
         }
-        if unproven.iter().any(|(_, cells)| !cells.is_empty()) {
-            self.ask_questions(policy).await?;
+        for (probe, cells) in unproven {
+            self.retake(probe, &cells, 1).await?;
+            // A cell that recovers casts doubt on all the low readings that were only believed.
+            self.confirm_probe(policy, probe, Depth::Whole, false)
+                .await?;
         }
-        Ok(())
+        self.ask_questions(policy).await.map(drop)
     }
 
     /// Gives the slow cells that still have to be measured alone, as the last assessment had them.

@@ -118,3 +118,27 @@ fn collisions_on_one_rail_excuse_nothing_on_another() {
     assert_eq!(run.crowdings.len(), 1);
     assert_eq!(assessment.grades.count(Status::Slow), 2 * 16 * 32);
 }
+
+/// Short cells leave a small budget for measuring alone, so one late recovery outweighs the whole sample.
+#[test]
+fn a_believed_cell_that_recovers_in_the_follow_up_leaves_no_other_untested() {
+    let top = "hosts = 'n[01-64]'\nrails = 2\nhosts_per_switch = 16\nclos = { spines = 4, cable_gbps = 800, lldp = true }";
+    let faults = [
+        "kind = 'rate', cable = 'leaf2:spine3', rail = 1, gbps = 20",
+        "kind = 'rate', hosts = 'n11', rail = 0, gbps = 80",
+    ];
+    for seed in 0..4 {
+        let recorder = run(Settings {
+            duration_us: 10_000,
+            ..settings(&scenario(&format!("{top}\nseed = {seed}"), &faults))
+        });
+        let assessment = judged(recorder.run());
+        assert_eq!(assessment.grades.count(Status::Untested), 0, "seed {seed}");
+        assert_eq!(
+            told(&assessment).len(),
+            2,
+            "seed {seed}: {:?}",
+            told(&assessment)
+        );
+    }
+}
