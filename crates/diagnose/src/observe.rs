@@ -10,6 +10,7 @@ use rdmatrix_run::matrix::{Fault, Measured};
 use rdmatrix_run::time::Moment;
 use rdmatrix_run::{CellId, PortId, Run, specs};
 use rustc_hash::FxHashMap;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 /// A probe that fails this often, and never passes, is not just unlucky on a lossy link.
@@ -193,6 +194,8 @@ pub(crate) struct Observations<'a> {
     probes: Vec<Probe>,
     beyond_matrix: FxHashMap<Pair, (Flows, Vec<Observation>)>,
     count: usize,
+    /// For each port, once it has been asked.
+    has_passed_from: Vec<OnceLock<bool>>,
 }
 
 impl<'a> Observations<'a> {
@@ -214,6 +217,7 @@ impl<'a> Observations<'a> {
             probes,
             beyond_matrix: FxHashMap::default(),
             count,
+            has_passed_from: vec![OnceLock::new(); run.ports.len()],
         };
         all.add_trials();
         all.add_soak();
@@ -489,6 +493,14 @@ impl<'a> Observations<'a> {
         let mut history = History::new();
         self.read(pair, &mut history);
         history
+    }
+
+    /// Whether any cell from the port passes.
+    pub fn has_passed_from(&self, port: PortId) -> bool {
+        *self.has_passed_from[port.index()].get_or_init(|| {
+            let mut cells = self.run.cells.from_port(port);
+            cells.any(|(cell, _)| self.grades.of(cell) == Status::Pass)
+        })
     }
 
     /// The flow label with which the pair was slow, or else its own.

@@ -1,7 +1,6 @@
 //! A port that fails on its own rail, and answers on another.
 
 use super::inquiry::{Conclusion, Inquiry, Questions, Rule};
-use crate::grade::Status;
 use crate::hypothesis::{Effect, Hypothesis, Place};
 use crate::issue::Cause;
 use crate::issue::Evidence;
@@ -33,12 +32,9 @@ fn suspects(run: &Run, fault: &Fault) -> Vec<PortId> {
 }
 
 fn ask(questions: &mut Questions<'_>, fault: &Fault, _: Pair) {
-    let (run, grades) = (questions.all.run, questions.all.grades);
+    let (all, run) = (questions.all, questions.all.run);
     let suspects = suspects(run, fault);
-    let works = |peer: &PortId| {
-        let mut cells = run.cells.from_port(*peer);
-        cells.any(|(cell, _)| grades.of(cell) == Status::Pass)
-    };
+    let works = |peer: &PortId| all.has_passed_from(*peer);
     for &port in suspects.iter().filter(|_| suspects.len() <= MOST_PORTS) {
         let is_outside = |peer: &PortId| match run.port(*peer).host {
             host if run.hosts.len() == 2 => host != run.port(port).host,

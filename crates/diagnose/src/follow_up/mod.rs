@@ -47,7 +47,10 @@ use std::collections::BTreeSet;
 
 /// Up to this many failed cells are all tried again.
 const MOST_AGAIN: usize = 128;
+/// The cause is looked for in this many faults, or in as many as there are ports.
 const MOST_FAULTS: usize = 256;
+/// So many faults in a row may be examined with the same peers. Each failure keeps a peer waiting for seconds.
+const FAULTS_PER_PEER: usize = 8;
 /// The pairs of each fault on which its cause is looked for.
 const PAIRS: usize = 2;
 
@@ -96,7 +99,11 @@ fn ask_failed_flows(questions: &mut Questions<'_>) {
 
 /// A pair with a port that has a fault of its own would show that fault, so others are preferred. Of those,
 /// the ones that were chosen in an earlier round are, so that the questions come to an end.
-fn typical_pairs(all: &Observations<'_>, fault: &Fault, at_fault: &BTreeSet<PortId>) -> Vec<Pair> {
+fn typical_pairs(
+    all: &Observations<'_>,
+    (number, fault): (usize, &Fault),
+    at_fault: &BTreeSet<PortId>,
+) -> Vec<Pair> {
     let is_other =
         |port: PortId| at_fault.contains(&port) && fault.hypothesis.place != Place::Port(port);
     let mut pairs: Vec<_> = fault
@@ -114,14 +121,12 @@ fn typical_pairs(all: &Observations<'_>, fault: &Fault, at_fault: &BTreeSet<Port
             .any(|question| all.trials.attempts(*pair, *question).next().is_some())
     };
     let chosen: Vec<_> = pairs.iter().copied().filter(was_chosen).collect();
-    spread(
-        if chosen.len() < PAIRS {
-            &pairs
-        } else {
-            &chosen
-        },
-        PAIRS,
-    )
+    if chosen.len() >= PAIRS {
+        return spread(&chosen, PAIRS);
+    }
+    let shift = number / FAULTS_PER_PEER % pairs.len().max(1);
+    pairs.rotate_left(shift);
+    spread(&pairs, PAIRS)
 }
 
 /// The trials to make next, without their results. None are left once all have been made.
@@ -176,8 +181,9 @@ pub fn trials(assessment: &Assessment<'_>) -> Vec<Trial> {
         .flat_map(|issue| &issue.suspect.ports)
         .copied()
         .collect();
-    for fault in open.into_iter().take(MOST_FAULTS) {
-        for pair in typical_pairs(&all, fault, &at_fault) {
+    let most_faults = MOST_FAULTS.max(run.ports.len());
+    for (number, fault) in open.into_iter().take(most_faults).enumerate() {
+        for pair in typical_pairs(&all, (number, fault), &at_fault) {
             ask_again(&mut questions, pair, &lossy);
             causes::ask(&mut questions, fault, pair);
         }

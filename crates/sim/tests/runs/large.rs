@@ -2,7 +2,7 @@
 
 use crate::harness::{run, settings};
 use crate::{judged, scenario, seconds, told};
-use rdmatrix_diagnose::{HostStatus, Status, Verdict};
+use rdmatrix_diagnose::{HostStatus, Severity, Status, Verdict};
 use rdmatrix_proto::Probe;
 
 const FLEET: &str = "hosts = 'n[001-100]'\nrails = 2\nfailure_time = '2s'\nqueue_pair_time = '1ms'";
@@ -85,4 +85,24 @@ fn a_host_without_room_for_a_block_is_tested_by_itself() {
     let tight = "hardware = [{ hosts = 'n030', memlock_bytes = 1_000_000 }]";
     let recorder = run(settings(&format!("{FLEET}\n{tight}")));
     assert_eq!(judged(recorder.run()).grades.not_passed(), []);
+}
+
+#[test]
+fn each_of_hundreds_of_dead_ports_gets_its_cause_and_so_does_a_lone_fault_beside_them() {
+    let faults = [
+        "kind = 'drop', hosts = 'n[067-100]'",
+        "kind = 'switch-mtu', hosts = 'n012', rail = 6, bytes = 1500",
+    ];
+    let fleet = FLEET.replace("rails = 2", "rails = 8");
+    let recorder = run(settings(&scenario(&fleet, &faults)));
+    let (run, assessment) = (recorder.run(), judged(recorder.run()));
+    let errors = assessment
+        .findings
+        .iter()
+        .filter(|own| own.severity == Severity::Error);
+    let causes: Vec<_> = errors
+        .map(|own| (own.cause.name(), own.hosts.len()))
+        .collect();
+    assert_eq!(causes, [("rdma-dropped", 34), ("path-mtu", 1)]);
+    assert!(seconds(run, "follow-up") < 20.0, "{:?}", run.phases);
 }
