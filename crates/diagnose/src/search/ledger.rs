@@ -168,6 +168,13 @@ impl<'a> Ledger<'a> {
         (hypothesis.place).each_pair_among(self.hops, hypothesis.direction, peers, look);
     }
 
+    /// How many pairs that meet the hypothesis's place may still be unexplained.
+    pub(super) fn count_open(&self, hypothesis: &Hypothesis) -> usize {
+        let mut count = 0;
+        self.each_due_pair(hypothesis, GoodPairs::NorExplained, |_, _| count += 1);
+        count
+    }
+
     /// Calls `visit` with each pair that meets the hypothesis's place, and has been checked.
     pub(super) fn each_history(
         &self,

@@ -24,6 +24,7 @@ pub(crate) use ledger::Ledger;
 
 use crate::hypothesis::{Effect, Hypothesis, Place};
 use candidates::{Background, Candidate};
+use rustc_hash::FxHashSet;
 use score::Scored;
 use std::collections::BinaryHeap;
 
@@ -35,7 +36,7 @@ fn best(
     heap: &mut BinaryHeap<Candidate>,
 ) -> Vec<Scored> {
     let mut best: Vec<Scored> = Vec::new();
-    let mut beaten = Vec::new();
+    let (mut beaten, mut bounded) = (Vec::new(), FxHashSet::default());
     while heap
         .peek()
         .is_some_and(|next| best.first().is_none_or(|best| next.bound >= best.score))
@@ -45,7 +46,14 @@ fn best(
             heap.extend(islands::candidates(ledger, &candidate));
             continue;
         };
-        if matches!(hypothesis.place, Place::Switch(..) | Place::Rail(_)) {
+        let is_wide = matches!(hypothesis.place, Place::Switch(..) | Place::Rail(_));
+        if is_wide
+            && bounded.insert((
+                hypothesis.place.clone(),
+                hypothesis.direction,
+                hypothesis.effect,
+            ))
+        {
             let bound = score::bound(ledger, background, hypothesis.clone());
             if bound < candidate.bound {
                 heap.extend((bound > 0.0).then_some(Candidate { bound, ..candidate }));

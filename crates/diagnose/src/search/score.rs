@@ -216,14 +216,18 @@ pub(super) fn bound(
     mut hypothesis: Hypothesis,
 ) -> f64 {
     hypothesis.limit = timeline::limit(ledger, &hypothesis);
-    let witnesses = Timeline::among(ledger, &hypothesis, GoodPairs::NorExplained).witnesses;
-    let Some(streak) = streak_by_chance(ledger, background, hypothesis.effect, &witnesses) else {
-        return 0.0;
-    };
-    if has_common_port(&witnesses) {
-        return 0.0;
+    // A few open pairs are soon read by themselves, and then the good ones mostly need not be.
+    if ledger.count_open(&hypothesis) <= ledger.all.run.ports.len() {
+        let witnesses = Timeline::among(ledger, &hypothesis, GoodPairs::NorExplained).witnesses;
+        if witnesses.is_empty() || has_common_port(&witnesses) {
+            return 0.0;
+        }
     }
     let timeline = Timeline::among(ledger, &hypothesis, GoodPairs::Sample);
+    let streak = streak_by_chance(ledger, background, hypothesis.effect, &timeline.witnesses);
+    let Some(streak) = streak.filter(|_| !has_common_port(&timeline.witnesses)) else {
+        return 0.0;
+    };
     let steady =
         timeline.witnesses.len() as f64 - cost_of_pass(&hypothesis) * timeline.contradicting as f64;
     let passing = timeline.longest_streak() as f64 - cost_of_span(&hypothesis, streak);
