@@ -145,7 +145,7 @@ fn write_large(
 pub fn write_all(assessment: &Assessment<'_>, folder: &Path) -> io::Result<()> {
     let (summary, figures) =
         &rayon::join(|| Summary::of(assessment), || PortFigures::of(assessment));
-    let statements = &record::statements(assessment, summary);
+    let statements = &record::statements(assessment, summary, &figures.counted_pairs);
     write_large(assessment, summary, figures, statements, folder)?;
     for (name, names) in [
         ("good-hosts.txt", assessment.hosts(HostStatus::Good)),
@@ -167,7 +167,7 @@ pub fn write_all(assessment: &Assessment<'_>, folder: &Path) -> io::Result<()> {
     }
     if assessment.run.counts_loss() {
         write_file(folder, "loss.csv", |output| {
-            loss::write(assessment.run, output)
+            loss::write(assessment.run, &figures.counted_pairs, output)
         })?;
     }
     write_file(folder, "junit.xml", |output| {

@@ -1,6 +1,7 @@
 //! The pass marks that applied, each beside the worst reading.
 
-use crate::{loss, reading};
+use crate::loss::{self, CountedPairs};
+use crate::reading;
 use rayon::prelude::*;
 use rdmatrix_diagnose::{Assessment, SHARE_OF_LOSSY_RAIL, Status, TIMES_BACKGROUND};
 use rdmatrix_proto::Probe;
@@ -87,10 +88,8 @@ fn of_latency(assessment: &Assessment<'_>) -> Vec<String> {
     lines
 }
 
-fn of_loss(assessment: &Assessment<'_>) -> Option<String> {
-    let quiet = loss::of_pairs(assessment.run)
-        .into_iter()
-        .map(|(pair, [quiet, _])| (pair, quiet));
+fn of_loss(assessment: &Assessment<'_>, pairs: &CountedPairs) -> Option<String> {
+    let quiet = pairs.iter().map(|(pair, [quiet, _])| (*pair, *quiet));
     let counted = quiet.filter(|(_, own)| own.sent > 0);
     let (pair, most) = counted.max_by(|(_, a), (_, b)| a.share().total_cmp(&b.share()))?;
     let limit = match assessment.policy.loss.max_share {
@@ -115,10 +114,10 @@ fn of_loss(assessment: &Assessment<'_>) -> Option<String> {
     Some(format!("loss: {limit}. {worst}"))
 }
 
-pub fn lines(assessment: &Assessment<'_>) -> Vec<String> {
+pub fn lines(assessment: &Assessment<'_>, pairs: &CountedPairs) -> Vec<String> {
     let probes = assessment.run.probes().filter(|probe| probe.is_bandwidth());
     let mut lines = Vec::from_iter(probes.flat_map(|probe| of_bandwidth(assessment, probe)));
     lines.extend(of_latency(assessment));
-    lines.extend(of_loss(assessment));
+    lines.extend(of_loss(assessment, pairs));
     lines
 }

@@ -10,8 +10,10 @@ const COLUMNS: &str = "src_host,src_port,dst_host,dst_port,rail,sent,lost,sent_u
                        lost_under_load,fabric";
 
 /// For each pair of ports, on the quiet fabric and under load.
-pub fn of_pairs(run: &Run) -> BTreeMap<(PortId, PortId), [Figures; 2]> {
-    let mut pairs: BTreeMap<_, [Figures; 2]> = BTreeMap::new();
+pub type CountedPairs = BTreeMap<(PortId, PortId), [Figures; 2]>;
+
+pub fn of_pairs(run: &Run) -> CountedPairs {
+    let mut pairs = CountedPairs::new();
     for count in &run.counts {
         for row in counts::rows(count) {
             pairs.entry(row.flow.pair()).or_default()[usize::from(count.loaded)] += Figures {
@@ -32,8 +34,8 @@ pub fn lost_words(Figures { sent, lost }: Figures) -> String {
     )
 }
 
-pub fn write(run: &Run, output: impl Write) -> io::Result<()> {
-    let row = |((source, destination), figures): ((PortId, PortId), [Figures; 2])| {
+pub fn write(run: &Run, pairs: &CountedPairs, output: impl Write) -> io::Result<()> {
+    let row = |(&(source, destination), figures): (&(PortId, PortId), &[Figures; 2])| {
         let mut row = Vec::new();
         for port in [source, destination] {
             row.extend([run.host_of(port).name.clone(), run.port(port).name.clone()]);
@@ -48,5 +50,5 @@ pub fn write(run: &Run, output: impl Write) -> io::Result<()> {
         row.push(run.fabric().to_owned());
         row
     };
-    crate::write_rows(COLUMNS, of_pairs(run).into_iter().map(row), output)
+    crate::write_rows(COLUMNS, pairs.iter().map(row), output)
 }

@@ -60,6 +60,8 @@ pub struct PortFigures {
     pub round_trip_us: Vec<Option<f32>>,
     /// For each port, on the quiet fabric: those that it sent, and those that were sent to it.
     pub datagrams: Vec<[Figures; 2]>,
+    /// What those are the sums of.
+    pub counted_pairs: loss::CountedPairs,
 }
 
 impl PortFigures {
@@ -81,12 +83,14 @@ impl PortFigures {
         let ports: Vec<_> = run.port_ids().collect();
         let streams = run.probes().filter(|probe| probe.is_bandwidth());
         let mut datagrams = vec![[Figures::default(); 2]; run.ports.len()];
-        for ((source, destination), [quiet, _]) in loss::of_pairs(run) {
+        let counted_pairs = loss::of_pairs(run);
+        for ((source, destination), &[quiet, _]) in &counted_pairs {
             datagrams[source.index()][0] += quiet;
             datagrams[destination.index()][1] += quiet;
         }
         Self {
             datagrams,
+            counted_pairs,
             cells,
             passed,
             bandwidths: streams

@@ -1,5 +1,6 @@
 //! What a person signs with a verdict: how the run was made and judged, and what it leaves out.
 
+use crate::loss::CountedPairs;
 use crate::{limits, summary::Summary};
 use rdmatrix_diagnose::Assessment;
 use rdmatrix_plan::options::{self, Options};
@@ -103,7 +104,11 @@ fn waived(summary: &Summary<'_>) -> Vec<String> {
 pub type Statement = (&'static str, Vec<String>);
 
 /// Each thing that the record states. The policy's own text follows it. The limits take a pass over the matrix.
-pub fn statements(assessment: &Assessment<'_>, summary: &Summary<'_>) -> Vec<Statement> {
+pub(crate) fn statements(
+    assessment: &Assessment<'_>,
+    summary: &Summary<'_>,
+    pairs: &CountedPairs,
+) -> Vec<Statement> {
     let run = assessment.run;
     let coverage = format!(
         "{}: {} of {} on {}",
@@ -147,7 +152,7 @@ pub fn statements(assessment: &Assessment<'_>, summary: &Summary<'_>) -> Vec<Sta
         ]);
     }
     all.extend([
-        ("Limits", limits::lines(assessment)),
+        ("Limits", limits::lines(assessment, pairs)),
         ("Left out", or_none(left_out(summary))),
         ("Watched", watches(run, summary)),
         ("Waived", or_none(waived(summary))),

@@ -118,7 +118,7 @@ fn data(
     let data = json!({
         "probes": assessment.run.probes().map(|probe| probe.name()).collect::<Vec<_>>(),
         "metrics": sheets::metrics_json(assessment),
-        "sheets": sheets::all(assessment, &of_cells)?,
+        "sheets": sheets::all(assessment, &of_cells, &figures.counted_pairs)?,
         "findings": problems::findings(assessment, findings),
         "unexplained": problems::unexplained(assessment, &of_cells, findings.len()),
         "hosts": hosts::packed(assessment, figures, findings)?,

@@ -4,10 +4,11 @@
 //! byte planes, where like values give long runs, and then all is compressed. page/data.js reads it.
 
 use super::problems::FindingsOfCells;
-use crate::{loss, reading};
+use crate::loss::CountedPairs;
+use crate::reading;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::{Compression, write::GzEncoder};
-use rdmatrix_diagnose::{Assessment, Figures, Status};
+use rdmatrix_diagnose::{Assessment, Status};
 use rdmatrix_proto::{Probe, Route};
 use rdmatrix_run::{CellId, PortId, RailId, Run};
 use rustc_hash::FxHashMap;
@@ -39,8 +40,8 @@ struct Kind {
     probes: [Option<Status>; Probe::OF_CELLS.len()],
     delivered: Option<bool>,
     error: Option<String>,
-    /// The numbers of all that explain it.
-    findings: Vec<u32>,
+    /// The numbers of all that explain it, if any do. Comparing two empty lists is slow, and nearly all would be.
+    findings: Option<Vec<u32>>,
     /// The GID slots of both ends, or their P_Key slots if they go by LID, and the MTU.
     route: Option<(bool, [u32; 2], u32)>,
 }
@@ -67,7 +68,7 @@ impl Kind {
             probes: Probe::OF_CELLS.map(|probe| grades.of_probe(probe, cell)),
             delivered: run.delivered(cell),
             error: (grades.of(cell) != Status::Pass).then(|| assessment.error(cell)),
-            findings: findings.of(cell),
+            findings: Some(findings.of(cell)).filter(|numbers| !numbers.is_empty()),
             route: run
                 .route(source, destination, &run.route_options(source, destination))
                 .ok()
@@ -84,7 +85,7 @@ impl Kind {
         let route = self
             .route
             .map(|(by_gid, slots, mtu)| json!({"byGid": by_gid, "slots": slots, "mtu": mtu}));
-        json!({"status": self.status as u8, "probes": probes, "delivered": self.delivered, "error": self.error.as_deref().unwrap_or_default(), "findings": self.findings, "route": route})
+        json!({"status": self.status as u8, "probes": probes, "delivered": self.delivered, "error": self.error.as_deref().unwrap_or_default(), "findings": self.findings.as_deref().unwrap_or_default(), "route": route})
     }
 }
 
@@ -254,10 +255,8 @@ impl Stretches {
     }
 }
 
-type Counts = BTreeMap<(PortId, PortId), [Figures; 2]>;
-
 /// Few cells had their datagrams counted. Each of those has a row, a column, and how many were sent and lost.
-fn counted(counts: &Counts, place: &[Option<u32>]) -> [Vec<u32>; 4] {
+fn counted(counts: &CountedPairs, place: &[Option<u32>]) -> [Vec<u32>; 4] {
     let mut columns: [Vec<u32>; 4] = Default::default();
     for ((source, destination), [quiet, _]) in counts {
         if let (Some(row), Some(column), 1..) = (
@@ -280,7 +279,7 @@ fn sheet(
     assessment: &Assessment<'_>,
     rail: Option<RailId>,
     findings: &FindingsOfCells,
-    counts: &Counts,
+    counts: &CountedPairs,
 ) -> io::Result<Value> {
     let (run, metrics) = (assessment.run, metrics(assessment));
     let ports: Vec<_> = run
@@ -374,15 +373,18 @@ pub fn metrics_json(assessment: &Assessment<'_>) -> Vec<Value> {
 }
 
 /// One for each rail, and with cells between rails one more, of all ports.
-pub fn all(assessment: &Assessment<'_>, findings: &FindingsOfCells) -> io::Result<Vec<Value>> {
+pub fn all(
+    assessment: &Assessment<'_>,
+    findings: &FindingsOfCells,
+    counts: &CountedPairs,
+) -> io::Result<Vec<Value>> {
     let run = assessment.run;
     let rails = run
         .rails()
         .map(Some)
         .chain(run.has_cells_between_rails().then_some(None));
-    let counts = loss::of_pairs(run);
     rails
-        .map(|rail| sheet(assessment, rail, findings, &counts))
+        .map(|rail| sheet(assessment, rail, findings, counts))
         .collect()
 }
 
