@@ -5,6 +5,7 @@ use crate::effect::{Effect, HEADERS};
 use crate::firmware::{self, Firmware};
 use crate::mailboxes::Mailbox;
 use crate::scenario::{Direction, Fault, Kind, Place};
+use crate::shares::Shares;
 use crate::world::World;
 use parking_lot::Mutex;
 use rdmatrix_agent::{Arrival, Fabric, Neighbours, Outcome, Transfer};
@@ -14,7 +15,7 @@ use rdmatrix_proto::{
 };
 use rdmatrix_run::specs;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use tokio::sync::mpsc;
 
@@ -40,52 +41,6 @@ pub struct SimFabric {
     pub mishaps: mpsc::Sender<usize>,
 }
 
-/// A flow's share of something that it counts against while it lasts.
-struct Share<'a> {
-    flows: &'a AtomicU32,
-    gbps: f64,
-    most: u32,
-}
-
-impl<'a> Share<'a> {
-    fn take(flows: &'a AtomicU32, gbps: f64) -> Self {
-        Self {
-            flows,
-            gbps,
-            most: flows.fetch_add(1, Relaxed) + 1,
-        }
-    }
-
-    fn look(&mut self) {
-        self.most = self.most.max(self.flows.load(Relaxed));
-    }
-
-    fn gbps(&self) -> f64 {
-        self.gbps / f64::from(self.most)
-    }
-}
-
-impl Drop for Share<'_> {
-    fn drop(&mut self) {
-        self.flows.fetch_sub(1, Relaxed);
-    }
-}
-
-/// Those of all a link's traffic, and those of each of its flows.
-struct Shares<'a> {
-    whole: Vec<Share<'a>>,
-    of_flows: Vec<Vec<Share<'a>>>,
-}
-
-impl Shares<'_> {
-    fn look(&mut self) {
-        self.whole
-            .iter_mut()
-            .chain(self.of_flows.iter_mut().flatten())
-            .for_each(Share::look);
-    }
-}
-
 impl SimFabric {
     /// All that happens to any of the link's flows.
     #[inline]
@@ -101,6 +56,11 @@ impl SimFabric {
             self.world.add_effect_of(cable, &mut effect);
         }
         effect
+    }
+
+    /// It can meet nothing but other flows to its destination. Its agent then wakes less often.
+    fn has_free_way(&self, connection: &Connection) -> bool {
+        connection.is_clear && self.world.has_no_bottleneck
     }
 
     /// Those of the GPUs that a stream's payload leaves and enters.
@@ -280,7 +240,7 @@ impl SimFabric {
             .gpu_faults(connection)
             .filter(|fault| fault.kind == Kind::GpuRate)
             .filter_map(|fault| fault.gbps);
-        let carried = shares.whole.iter().map(Share::gbps).chain(of_gpus).fold(
+        let carried = of_gpus.chain([shares.gbps()]).fold(
             self.world.port(from).gbps.min(effect.gbps).min(of_flow),
             f64::min,
         );
@@ -303,58 +263,6 @@ impl SimFabric {
         } else {
             f64::INFINITY
         }) * (1.0 - self.shortfall())
-    }
-
-    fn shares(&self, connection: &Connection) -> Shares<'_> {
-        let (world, (from, to)) = (&self.world, connection.payload_ends());
-        let mut shares = vec![Share::take(&world.port(to).flows_in, world.port(to).gbps)];
-        shares.extend(
-            world
-                .slot(from)
-                .map(|slot| Share::take(&slot.flows[0], slot.gbps)),
-        );
-        shares.extend(
-            world
-                .slot(to)
-                .map(|slot| Share::take(&slot.flows[1], slot.gbps)),
-        );
-        if let Some(cpus) = world.hosts[from.0].facts.usable_cpus {
-            shares.push(Share::take(
-                &world.hosts[from.0].senders,
-                cpus * world.port(from).gbps,
-            ));
-        }
-        let switches = [world.hosts[from.0].switch, world.hosts[to.0].switch];
-        for (way, switch) in switches
-            .iter()
-            .enumerate()
-            .filter(|_| switches[0] != switches[1])
-        {
-            let switch = switch
-                .map(|switch| &world.switches[switch])
-                .filter(|switch| switch.uplink_gbps.is_finite());
-            shares.extend(switch.map(|switch| {
-                Share::take(
-                    &switch.flows[world.port(from).network][way],
-                    switch.uplink_gbps,
-                )
-            }));
-        }
-        let of_flow = |label| {
-            world
-                .way(from, to, label)
-                .map(|cable| Share::take(&cable.flows, cable.gbps))
-                .collect()
-        };
-        let of_flows = if world.cables.is_some() {
-            connection.labels().map(of_flow).collect()
-        } else {
-            Vec::new()
-        };
-        Shares {
-            whole: shares,
-            of_flows,
-        }
     }
 
     fn send(&self, connection: &Connection, what: Transfer) -> Outcome<Reading> {
@@ -552,7 +460,7 @@ impl Fabric for SimFabric {
             self.world.streams.fetch_add(1, Relaxed);
             let mut shares: Vec<_> = connections
                 .iter()
-                .map(|connection| self.shares(connection))
+                .map(|connection| Shares::take(&self.world, connection))
                 .collect();
             let by_bytes = || {
                 Duration::from_secs_f64(
@@ -564,9 +472,10 @@ impl Fabric for SimFabric {
             } else {
                 by_bytes().min(spec.posting_time())
             };
-            // Flows that begin and end together see each other only in between.
+            // Flows that begin and end together see each other on the way only in between.
             let began = tokio::time::Instant::now();
-            for moment in [time / 2, time] {
+            let has_free_way = connections.iter().all(|own| self.has_free_way(own));
+            for moment in [time / 2, time].into_iter().skip(usize::from(has_free_way)) {
                 tokio::time::sleep_until(began + moment).await;
                 shares.iter_mut().for_each(Shares::look);
                 for (connection, outcome) in connections.iter().zip(&mut outcomes) {
@@ -639,7 +548,9 @@ impl Fabric for SimFabric {
             return Err(failure);
         }
         // Flows that end at this instant end first. The next would otherwise seem to share a link with them throughout.
-        tokio::task::yield_now().await;
+        if !self.has_free_way(link) {
+            tokio::task::yield_now().await;
+        }
         self.world.hosts[link.peer.0].turns.give(job);
         Ok(())
     }

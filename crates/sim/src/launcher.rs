@@ -14,20 +14,20 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 /// A real pipe's buffer is the kernel's, so a large one would only add to the run's memory.
-const PIPE_BYTES: usize = 16 << 10;
+const PIPE_BYTES: usize = 8 << 10;
 const FOR_EVER: Duration = Duration::from_secs(100 * 86_400);
 
 pub struct Simulator {
     world: Arc<World>,
-    agents: Handle,
+    runtimes: Vec<Handle>,
 }
 
 impl Simulator {
-    /// The agents run on the given runtime.
-    pub fn new(world: World, agents: Handle) -> Self {
+    /// The agents are spread over the runtimes, of which there must be one at least.
+    pub fn new(world: World, runtimes: Vec<Handle>) -> Self {
         Self {
             world: Arc::new(world),
-            agents,
+            runtimes,
         }
     }
 }
@@ -119,7 +119,7 @@ async fn live(world: Arc<World>, host: usize, mut pipe: DuplexStream) {
 
 impl Launcher for Simulator {
     fn launch(&self, name: &str) -> BoxFuture<'static, Result<AgentStream, String>> {
-        let (world, agents) = (Arc::clone(&self.world), self.agents.clone());
+        let (world, runtimes) = (Arc::clone(&self.world), self.runtimes.clone());
         let host = world.places.get(&name.to_ascii_lowercase()).copied();
         world.began.get_or_init(Instant::now);
         async move {
@@ -148,7 +148,8 @@ impl Launcher for Simulator {
                 return Err("no route to the simulated host".to_owned());
             }
             let (near, far) = duplex(PIPE_BYTES);
-            agents.spawn(live(world, host, far));
+            let runtime = &runtimes[host * runtimes.len() / world.hosts.len()];
+            runtime.spawn(live(world, host, far));
             accept(near).await
         }
         .boxed()

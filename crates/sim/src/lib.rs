@@ -10,6 +10,7 @@ mod firmware;
 mod launcher;
 mod mailboxes;
 mod scenario;
+mod shares;
 mod standing;
 mod world;
 

@@ -26,6 +26,8 @@ pub(crate) struct Port {
     pub network: usize,
     pub gbps: f64,
     pub flows_in: AtomicU32,
+    /// How many those were when the latest had begun.
+    pub flows_in_at_last_start: AtomicU32,
     pub has_registered_gpu: AtomicBool,
     pub naks: AtomicU64,
     pub gaps: AtomicU64,
@@ -81,6 +83,8 @@ pub struct World {
     pub(crate) cables: Option<Cables>,
     follows_routes: bool,
     is_adaptive: bool,
+    /// Flows share no slot, processor or limited uplink.
+    pub(crate) has_no_bottleneck: bool,
     pub(crate) faults: Vec<Planted>,
     /// When faults begin and end, in order.
     changes: Vec<Duration>,
@@ -470,7 +474,10 @@ impl World {
             changes.extend(fault.at.zip(fault.lasts).map(|(at, lasts)| at + lasts));
         }
         changes.sort_unstable();
+        let is_roomy = |host: &Host| host.slots.is_empty() && host.facts.usable_cpus.is_none();
         Ok(Self {
+            has_no_bottleneck: hosts.iter().all(is_roomy)
+                && switches.iter().all(|own| own.uplink_gbps.is_infinite()),
             changes,
             shortfalls,
             hosts,

@@ -36,6 +36,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tokio::runtime::{Builder, Runtime};
 
+/// One thread keeps up with this many simulated hosts.
+const HOSTS_PER_THREAD: usize = 512;
+
 fn runtime() -> Result<Runtime, Error> {
     // An agent has a thread for each link that is waiting on the fabric.
     Builder::new_current_thread()
@@ -55,12 +58,21 @@ async fn launcher(settings: &Settings, fanout: u16) -> Result<Arc<dyn Launcher>,
         }
         return Ok(Arc::new(shell::Shell::new(settings, fanout.into())));
     }
-    // The simulated hosts get a thread of their own, as real ones have processors of their own.
-    let hosts = runtime()?;
-    let simulator = Simulator::new(World::of(settings)?, hosts.handle().clone());
-    let thread = std::thread::Builder::new().name("simulator".to_owned());
-    thread.spawn(move || hosts.block_on(std::future::pending::<()>()))?;
-    Ok(Arc::new(simulator))
+    // The simulated hosts get threads of their own, as real ones have processors of their own.
+    let cores = std::thread::available_parallelism()?.get();
+    let mut runtimes = Vec::new();
+    for _ in 0..settings
+        .hosts
+        .len()
+        .div_ceil(HOSTS_PER_THREAD)
+        .clamp(1, cores)
+    {
+        let hosts = runtime()?;
+        runtimes.push(hosts.handle().clone());
+        let thread = std::thread::Builder::new().name("simulator".to_owned());
+        thread.spawn(move || hosts.block_on(std::future::pending::<()>()))?;
+    }
+    Ok(Arc::new(Simulator::new(World::of(settings)?, runtimes)))
 }
 
 /// Starts the run's agents, and gives them to `work` under a progress bar. The log goes to `folder`.

@@ -32,7 +32,7 @@ pub fn without_datagrams(scenario: &str) -> Settings {
 pub fn simulator(settings: &Settings) -> Arc<dyn Launcher> {
     Arc::new(Simulator::new(
         World::of(settings).unwrap(),
-        Handle::current(),
+        vec![Handle::current()],
     ))
 }
 

@@ -140,7 +140,10 @@ fn fleet(
     adjust(&mut settings);
     let mut recorder = Recorder::create(None, settings).unwrap();
     drive(&mut recorder, HOURS, |_| {
-        Arc::new(Simulator::new(world, tokio::runtime::Handle::current()))
+        Arc::new(Simulator::new(
+            world,
+            vec![tokio::runtime::Handle::current()],
+        ))
     });
     recorder
 }
