@@ -175,6 +175,13 @@ impl<'a, F: Fabric> Jobs<'a, F> {
         self.run(Some(id), 1, Box::pin(work));
     }
 
+    fn drop_link(&mut self, id: u64) {
+        self.links.retain(|link| *link != id);
+        if self.links.is_empty() {
+            self.turns.leave_ring();
+        }
+    }
+
     /// Begins the next queued flow, if its turn has come.
     fn take_turn(&mut self) {
         while let Some((id, was_relayed)) = self.turns.begin_next(Instant::now) {
@@ -220,7 +227,7 @@ impl<'a, F: Fabric> Jobs<'a, F> {
             Some(Step::Release(_)) => self.turns.release(id),
             Some(Step::Close(_)) => {
                 self.turns.forget(id);
-                self.links.retain(|link| *link != id);
+                self.drop_link(id);
                 match self.idle.remove(&id) {
                     Some(job) => self.open_connections -= job.size(),
                     None => self.abort(id),
@@ -297,11 +304,11 @@ impl<'a, F: Fabric> Jobs<'a, F> {
                 reply
             }
             Done::Turn(link, job) => {
-                self.turns.note_end(job);
+                self.turns.receive(job);
                 return self.await_turn(id, link);
             }
             Done::BrokenLink(failure) => {
-                self.links.retain(|link| *link != id);
+                self.drop_link(id);
                 self.has_urgent_reply = true;
                 let mut reply = Reply::of_size(1);
                 reply.add_failure(0, failure);

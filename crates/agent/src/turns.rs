@@ -2,12 +2,9 @@
 //! sends one at a time.
 
 use rdmatrix_proto::Queue;
-use std::collections::VecDeque;
+use rustc_hash::FxHashSet;
 use std::time::Duration;
 use tokio::time::Instant;
-
-/// A neighbour is never further ahead than the jobs that it has open.
-const REMEMBERED: usize = 64;
 
 struct Waiting {
     round: u32,
@@ -20,8 +17,9 @@ pub struct Turns {
     /// In the order of the rounds.
     waiting: Vec<Waiting>,
     sending: Option<u64>,
-    /// The latest flows that are known to have ended, here or at the neighbour.
-    ended: VecDeque<u64>,
+    last_sent: Option<u64>,
+    /// The neighbour's flows that have ended, until their turns are taken. It may be nearly a whole ring ahead.
+    given: FxHashSet<u64>,
     /// When the coordinator was last heard, and for how long that lets flows begin without it.
     heard: Instant,
     lease: Duration,
@@ -32,7 +30,8 @@ impl Turns {
         Self {
             waiting: Vec::new(),
             sending: None,
-            ended: VecDeque::new(),
+            last_sent: None,
+            given: FxHashSet::default(),
             heard: now,
             lease: Duration::ZERO,
         }
@@ -70,12 +69,20 @@ impl Turns {
         self.sending.take_if(|own| *own == job);
     }
 
+    /// For a flow of this host.
     pub fn note_end(&mut self, job: u64) {
         self.sending.take_if(|own| *own == job);
-        if self.ended.len() == REMEMBERED {
-            self.ended.pop_front();
-        }
-        self.ended.push_back(job);
+        self.last_sent = Some(job);
+    }
+
+    /// For a flow of the neighbour.
+    pub fn receive(&mut self, job: u64) {
+        self.given.insert(job);
+    }
+
+    /// Without its links, a host is released by the coordinator.
+    pub fn leave_ring(&mut self) {
+        self.given = FxHashSet::default();
     }
 
     pub fn has_waiting(&self) -> bool {
@@ -85,13 +92,18 @@ impl Turns {
     /// The flow that begins now, if any may, and whether it does so without a release.
     pub fn begin_next(&mut self, now: impl FnOnce() -> Instant) -> Option<(u64, bool)> {
         let first = self.waiting.first().filter(|_| self.sending.is_none())?;
-        let has_turn = first.after.is_some_and(|job| self.ended.contains(&job));
+        let has_turn = first
+            .after
+            .is_some_and(|job| self.last_sent == Some(job) || self.given.contains(&job));
         let next = if has_turn && now() - self.heard <= self.lease {
             0
         } else {
             self.waiting.iter().position(|own| own.is_released)?
         };
         let next = self.waiting.remove(next);
+        if let Some(job) = next.after {
+            self.given.remove(&job);
+        }
         self.sending = Some(next.job);
         Some((next.job, !next.is_released))
     }
@@ -121,9 +133,9 @@ mod tests {
         let now = Instant::now();
         let mut turns = two_queued(now);
         assert_eq!(turns.begin_next(|| now), None);
-        turns.note_end(12);
+        turns.receive(12);
         assert_eq!(turns.begin_next(|| now), None);
-        turns.note_end(11);
+        turns.receive(11);
         assert_eq!(turns.begin_next(|| now), Some((1, true)));
         assert_eq!(turns.begin_next(|| now), None);
         turns.note_end(1);
@@ -131,10 +143,20 @@ mod tests {
     }
 
     #[test]
+    fn no_turn_is_forgotten_however_far_the_neighbour_is_ahead() {
+        let now = Instant::now();
+        let mut turns = two_queued(now);
+        for job in 11..5000 {
+            turns.receive(job);
+        }
+        assert_eq!(turns.begin_next(|| now), Some((1, true)));
+    }
+
+    #[test]
     fn without_word_from_the_coordinator_only_a_released_flow_begins() {
         let now = Instant::now();
         let (mut turns, later) = (two_queued(now), now + Duration::from_secs(1));
-        turns.note_end(11);
+        turns.receive(11);
         assert_eq!(turns.begin_next(|| later), None);
         turns.release(2);
         assert_eq!(turns.begin_next(|| later), Some((2, false)));
