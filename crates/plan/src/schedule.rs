@@ -4,11 +4,14 @@
 //! a batch sends once it is connected and both its hosts have finished the batches before it.
 
 mod batches;
+mod front;
 mod ring;
 
 pub use batches::{Batch, Batches, round};
+pub use front::MOST_LEAD;
 pub use ring::{Link, Ring};
 
+use front::Front;
 use rdmatrix_run::HostId;
 use std::collections::VecDeque;
 
@@ -124,6 +127,8 @@ pub struct Schedule<'a> {
     dirty: VecDeque<HostId>,
     /// Hosts that a fleet-wide limit has held back.
     starved: VecDeque<HostId>,
+    /// Empty but in rounds.
+    front: Front,
     actions: VecDeque<Action>,
     open: usize,
     connecting: usize,
@@ -173,6 +178,7 @@ impl<'a> Schedule<'a> {
             seats,
             dirty,
             starved,
+            front: Front::default(),
             actions,
             open: 0,
             connecting: 0,
@@ -255,6 +261,17 @@ impl<'a> Schedule<'a> {
         update(&mut self.seats[batch.destination.index()].inbound);
         self.touch(batch.source);
         self.touch(batch.destination);
+        let is_waiting = |state| matches!(state, State::Connecting | State::Ready);
+        match (is_waiting(before), is_waiting(state)) {
+            _ if self.rules.pacing != Pacing::Rounds => {}
+            (false, true) => self.front.add(batch.round),
+            (true, false) => {
+                for host in self.front.remove(batch.round) {
+                    self.touch(host);
+                }
+            }
+            _ => {}
+        }
         if self.rules.pacing == Pacing::Together && self.connecting == 0 {
             HostId::all(self.seats.len()).for_each(|host| self.touch(host));
         }
@@ -292,6 +309,10 @@ impl<'a> Schedule<'a> {
                 return;
             };
             let batch = &self.batches[id as usize];
+            if self.front.is_too_far(batch.round) {
+                self.seats[seat].queue.push_front(id);
+                return self.front.hold(host);
+            }
             let usable = self.is_usable(batch.destination);
             let far = &mut self.seats[batch.destination.index()];
             if !usable || (self.rules.pacing == Pacing::Rounds && (batch.round, id) < far.latest) {

@@ -1,6 +1,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use rdmatrix_plan::schedule::{Action, BatchId, Batches, Pacing, Rules, Schedule, round};
+use rdmatrix_plan::schedule::{
+    Action, BatchId, Batches, MOST_LEAD, Pacing, Rules, Schedule, round,
+};
 use rdmatrix_run::{HostId, PortId};
 use std::collections::{BTreeSet, HashSet};
 
@@ -117,6 +119,51 @@ fn the_rounds_are_as_few_as_can_be() {
             }
         );
     }
+}
+
+#[test]
+fn no_host_gets_far_ahead_of_a_slow_one_and_none_loses_a_cell_by_it() {
+    let (hosts, slow) = (200, HostId(100));
+    let mut batches = Batches::new(hosts, false);
+    for (from, to) in cells(&vec![1; hosts], false) {
+        batches.push(
+            (),
+            (HostId(from.0 / 4), from),
+            (HostId(to.0 / 4), to),
+            |()| true,
+        );
+    }
+    let rules = Rules {
+        pacing: Pacing::Rounds,
+        half_duplex: false,
+        window: 32,
+        max_flows: usize::MAX,
+        max_open: usize::MAX,
+    };
+    let mut schedule = Schedule::new(hosts, &batches.batches, rules);
+    let (mut slow_flow, mut slow_round, mut sent) = (None, 0, 0);
+    loop {
+        // The slow host's flow ends only when nothing else can happen.
+        let ended = match schedule.next_action() {
+            Some(Action::Open(id)) => {
+                assert!(batches.batches[id as usize].round <= slow_round + 1 + MOST_LEAD);
+                schedule.connected(id);
+                continue;
+            }
+            Some(Action::Start(id)) if batches.batches[id as usize].source == slow => {
+                (slow_flow, slow_round) = (Some(id), batches.batches[id as usize].round);
+                continue;
+            }
+            Some(Action::Start(id)) => Some(id),
+            Some(Action::Cancel(_)) => panic!("no host is late"),
+            None => slow_flow.take(),
+        };
+        let Some(id) = ended else { break };
+        schedule.sent(id);
+        schedule.closed(id);
+        sent += 1;
+    }
+    assert_eq!(sent, hosts * (hosts - 1));
 }
 
 proptest! {
