@@ -2,6 +2,7 @@
 
 use super::candidates::Candidate;
 use super::ledger::{GoodPairs, Ledger};
+use super::score::has_common_port;
 use super::timeline::{self, Timeline};
 use crate::hypothesis::{Crossing, Fit, Hypothesis, Place};
 use crate::issue::Direction;
@@ -9,6 +10,7 @@ use crate::observe::History;
 use petgraph::unionfind::UnionFind;
 use rdmatrix_run::statistics::percentile;
 use rdmatrix_run::{PortId, RailId};
+use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 
 /// A split is taken to have begun by the time that this share of the failing pairs had. The first few may
@@ -73,17 +75,8 @@ fn with_loners(
         .copied()
             <= like.span.after
     };
-    let passes_somewhere = |port| {
-        let own = Hypothesis {
-            place: Place::Port(port),
-            direction: Direction::Both,
-            ..like.clone()
-        };
-        Timeline::of(ledger, &own).contradicting > 0
-    };
     let (mut inside, mut outside) = (near.to_vec(), far.to_vec());
-    // One that passes with nobody could be on either.
-    for &port in loners.iter().filter(|port| passes_somewhere(**port)) {
+    for &port in loners {
         if fits(near, &[port]) {
             outside.push(port);
         } else if fits(&[port], far) {
@@ -95,11 +88,29 @@ fn with_loners(
     Place::Island(inside, outside)
 }
 
-fn islands(ledger: &Ledger<'_>, like: &Hypothesis, rail: RailId) -> Vec<Hypothesis> {
+/// `troubled` has the ports of the failing pairs.
+fn islands(
+    ledger: &Ledger<'_>,
+    like: &Hypothesis,
+    rail: RailId,
+    troubled: &FxHashSet<PortId>,
+) -> Vec<Hypothesis> {
     let (islands, loners): (Vec<_>, Vec<_>) = sets(ledger, like, rail)
         .into_iter()
         .partition(|set| set.len() > 1);
-    let loners = loners.concat();
+    if islands.len() < 2 {
+        return Vec::new();
+    }
+    // One that passes with nobody could be on either side.
+    let mut loners = loners.concat();
+    loners.retain(|port| {
+        let own = Hypothesis {
+            place: Place::Port(*port),
+            direction: Direction::Both,
+            ..like.clone()
+        };
+        ledger.is_contradicted(&own)
+    });
     // The mainland has the most reference hosts, which are known to work, and then the most ports. Against two
     // islands it would explain more than either, and be the one part that is healthy.
     let weight = |ports: &[PortId]| {
@@ -113,6 +124,10 @@ fn islands(ledger: &Ledger<'_>, like: &Hypothesis, rail: RailId) -> Vec<Hypothes
     };
     let mut found = Vec::new();
     for (index, near) in islands.iter().enumerate() {
+        // After a late failure so few pairs have passed that a large rail falls into a thousand sets.
+        if !near.iter().any(|port| troubled.contains(port)) {
+            continue;
+        }
         let others = || {
             islands
                 .iter()
@@ -152,16 +167,20 @@ pub(super) fn candidates(
 ) -> Vec<Candidate> {
     let mut like = Hypothesis::new(Place::Rail(rail), Direction::Both, effect);
     like.limit = timeline::limit(ledger, &like);
-    let mut found = islands(ledger, &like, rail);
+    let witnesses = Timeline::among(ledger, &like, GoodPairs::NorExplained).witnesses;
+    if has_common_port(&witnesses) {
+        return Vec::new();
+    }
+    let ends = witnesses
+        .iter()
+        .flat_map(|witness| <[PortId; 2]>::from(witness.pair));
+    let troubled = ends.collect();
+    let mut found = islands(ledger, &like, rail, &troubled);
     // A split that came in mid-run shows only in what has passed since.
     if found.is_empty() && effect.can_come_and_go() {
-        let mut onsets: Vec<_> = Timeline::among(ledger, &like, GoodPairs::NorExplained)
-            .witnesses
-            .iter()
-            .map(|witness| witness.first)
-            .collect();
+        let mut onsets: Vec<_> = witnesses.iter().map(|witness| witness.first).collect();
         like.span.after = percentile(&mut onsets, ONSET_PERCENTILE);
-        found = islands(ledger, &like, rail);
+        found = islands(ledger, &like, rail, &troubled);
     }
     found
         .into_iter()

@@ -218,22 +218,35 @@ impl<'a> Ledger<'a> {
         pairs.par_chunks(STRETCH).map(of_stretch).collect()
     }
 
-    /// Whether anything that is unexplained speaks for the hypothesis.
-    pub(super) fn has_unexplained(&self, hypothesis: &Hypothesis) -> bool {
+    /// Whether any check of a due pair is as wanted. It reads no further than the first.
+    fn has_check(
+        &self,
+        hypothesis: &Hypothesis,
+        good: GoodPairs,
+        is_wanted: impl Fn(&Observation, Fit) -> bool,
+    ) -> bool {
         let (mut history, mut is_found) = (History::new(), false);
-        let look = |pair, crossing| {
-            if is_found || !self.index.may_be_open(pair) {
+        self.each_due_pair(hypothesis, good, |pair, crossing| {
+            if is_found {
                 return;
             }
             self.all.read(pair, &mut history);
-            is_found = history.observations.iter().any(|seen| {
-                self.is_open(seen)
-                    && hypothesis.fit(self.all, crossing, &history, seen) == Fit::Supports
-            });
-        };
-        let peers = |port| self.troubled_peers.of(port);
-        (hypothesis.place).each_pair_among(self.hops, hypothesis.direction, peers, look);
+            let mut checks = history.observations.iter();
+            is_found = checks
+                .any(|seen| is_wanted(seen, hypothesis.fit(self.all, crossing, &history, seen)));
+        });
         is_found
+    }
+
+    /// Whether anything that is unexplained speaks for the hypothesis.
+    pub(super) fn has_unexplained(&self, hypothesis: &Hypothesis) -> bool {
+        self.has_check(hypothesis, GoodPairs::NorExplained, |seen, fit| {
+            fit == Fit::Supports && self.is_open(seen)
+        })
+    }
+
+    pub(super) fn is_contradicted(&self, hypothesis: &Hypothesis) -> bool {
+        self.has_check(hypothesis, GoodPairs::All, |_, fit| fit == Fit::Contradicts)
     }
 
     pub(super) fn each_explained(

@@ -104,7 +104,7 @@ fn disjoint_pairs(witnesses: &[Witness]) -> usize {
     count
 }
 
-fn has_common_port(witnesses: &[Witness]) -> bool {
+pub(super) fn has_common_port(witnesses: &[Witness]) -> bool {
     let is_common = |port: PortId| {
         witnesses
             .iter()
