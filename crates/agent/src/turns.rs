@@ -23,6 +23,8 @@ pub struct Turns {
     /// When the coordinator was last heard, and for how long that lets flows begin without it.
     heard: Instant,
     lease: Duration,
+    /// Until then, the orders that come may be old ones.
+    catching_up_until: Instant,
 }
 
 impl Turns {
@@ -34,10 +36,15 @@ impl Turns {
             given: FxHashSet::default(),
             heard: now,
             lease: Duration::ZERO,
+            catching_up_until: now,
         }
     }
 
+    /// The first message after a silence may be older than one that has taken a turn away, which is just behind it.
     pub fn hear_coordinator(&mut self, now: Instant) {
+        if now - self.heard > self.lease {
+            self.catching_up_until = now + self.lease / 4;
+        }
         self.heard = now;
     }
 
@@ -95,7 +102,9 @@ impl Turns {
         let has_turn = first
             .after
             .is_some_and(|job| self.last_sent == Some(job) || self.given.contains(&job));
-        let next = if has_turn && now() - self.heard <= self.lease {
+        let has_lease =
+            |now: Instant| (self.catching_up_until..=self.heard + self.lease).contains(&now);
+        let next = if has_turn && has_lease(now()) {
             0
         } else {
             self.waiting.iter().position(|own| own.is_released)?
@@ -162,6 +171,8 @@ mod tests {
         assert_eq!(turns.begin_next(|| later), Some((2, false)));
         turns.forget(2);
         turns.hear_coordinator(later);
-        assert_eq!(turns.begin_next(|| later), Some((1, true)));
+        assert_eq!(turns.begin_next(|| later), None);
+        let caught_up = later + Duration::from_millis(125);
+        assert_eq!(turns.begin_next(|| caught_up), Some((1, true)));
     }
 }
