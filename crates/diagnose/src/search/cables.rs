@@ -198,7 +198,7 @@ pub(super) fn widen(ledger: &mut Ledger<'_>, mut taken: Vec<Hypothesis>) -> Vec<
     let mut kept = Vec::new();
     for hypothesis in taken.into_iter().rev() {
         let may_yield = !hypothesis.place.is_port() || is_inexact(ledger, &hypothesis);
-        if may_yield && ledger.relying_on(&hypothesis) == 0 {
+        if may_yield && !ledger.is_relied_on(&hypothesis) {
             ledger.give_back(&hypothesis);
         } else {
             kept.push(hypothesis);

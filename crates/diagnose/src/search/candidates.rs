@@ -1,6 +1,6 @@
 //! The hypotheses that are worth scoring: those whose place lies on the path of something unexplained.
 
-use super::cables;
+use super::{cables, score};
 use super::ledger::Ledger;
 use crate::hypothesis::{Crossing, Effect, Extent, Fit, Hop, Hypothesis, Place, SwitchPart};
 use crate::issue::Direction;
@@ -93,10 +93,11 @@ pub(super) fn all(ledger: &Ledger<'_>, effects: &[Effect]) -> (BinaryHeap<Candid
 
     let mut heap = BinaryHeap::new();
     let mut propose = |place: &Place, direction, effect, rail, pairs: usize| {
-        let hypothesis = Some(Hypothesis::new(place.clone(), direction, effect));
+        let hypothesis = Hypothesis::new(place.clone(), direction, effect);
         heap.push(Candidate {
-            bound: pairs as f64 * ledger.weight(place),
-            hypothesis,
+            // So where both directions explain all of a port's pairs, neither is scored alone.
+            bound: pairs as f64 * ledger.weight(place) - score::complexity(&hypothesis),
+            hypothesis: Some(hypothesis),
             effect,
             rail,
         });

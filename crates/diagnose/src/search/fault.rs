@@ -31,7 +31,9 @@ impl Fault {
         let (mut cells, mut times) = (Vec::new(), None::<(Moment, Moment)>);
         let (mut forward, mut backward, mut allowed) = (Vec::new(), Vec::new(), Vec::new());
         let (is_link, mut other_flows) = (matches!(hypothesis.place, Place::Link(..)), Vec::new());
+        let mut explained = Vec::new();
         ledger.each_explained(&hypothesis, |history, crossing, seen| {
+            explained.push((history.pair, seen.number));
             if !ledger.is_open(seen) {
                 return;
             }
@@ -53,7 +55,7 @@ impl Fault {
                 pairs.push(history.pair);
             }
         });
-        ledger.take(&hypothesis);
+        for (pair, number) in explained { ledger.add_explanation(pair, number); }
         let mut pairs = [forward, backward, other_flows, allowed]
             .into_iter()
             .find(|pairs| !pairs.is_empty())?;

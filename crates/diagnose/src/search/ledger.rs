@@ -125,7 +125,7 @@ impl<'a> Ledger<'a> {
         self.add_explanation(pair, seen.number);
     }
 
-    fn add_explanation(&mut self, pair: Pair, number: usize) {
+    pub(super) fn add_explanation(&mut self, pair: Pair, number: usize) {
         if self.explanations[number] == 0 {
             self.index.note(pair, false);
         }
@@ -142,18 +142,22 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    fn each_due_pair(
+    /// Whether any due pair is as wanted. It asks of none after the first.
+    fn has_due_pair(
         &self,
         hypothesis: &Hypothesis,
         good: GoodPairs,
-        mut visit: impl FnMut(Pair, Crossing),
-    ) {
-        let mut count = 0;
+        mut is_wanted: impl FnMut(Pair, Crossing) -> bool,
+    ) -> bool {
+        let (mut count, mut is_found) = (0, false);
         let peers = |port: PortId| match good {
             GoodPairs::None | GoodPairs::NorExplained => self.troubled_peers.of(port),
             GoodPairs::All | GoodPairs::Sample => self.checked_peers(port),
         };
         let look = |pair, crossing| {
+            if is_found {
+                return;
+            }
             count += 1;
             let is_due = match good {
                 GoodPairs::All => true,
@@ -161,11 +165,22 @@ impl<'a> Ledger<'a> {
                 GoodPairs::None => self.index.has(pair),
                 GoodPairs::NorExplained => self.index.may_be_open(pair),
             };
-            if is_due {
-                visit(pair, crossing);
-            }
+            is_found = is_due && is_wanted(pair, crossing);
         };
         (hypothesis.place).each_pair_among(self.hops, hypothesis.direction, peers, look);
+        is_found
+    }
+
+    fn each_due_pair(
+        &self,
+        hypothesis: &Hypothesis,
+        good: GoodPairs,
+        mut visit: impl FnMut(Pair, Crossing),
+    ) {
+        self.has_due_pair(hypothesis, good, |pair, crossing| {
+            visit(pair, crossing);
+            false
+        });
     }
 
     /// How many pairs that meet the hypothesis's place may still be unexplained.
@@ -218,35 +233,33 @@ impl<'a> Ledger<'a> {
         pairs.par_chunks(STRETCH).map(of_stretch).collect()
     }
 
-    /// Whether any check of a due pair is as wanted. It reads no further than the first.
+    /// Whether any check of a due pair is as wanted.
     fn has_check(
         &self,
         hypothesis: &Hypothesis,
         good: GoodPairs,
-        is_wanted: impl Fn(&Observation, Fit) -> bool,
+        is_wanted: impl Fn(&History, Crossing, &Observation) -> bool,
     ) -> bool {
-        let (mut history, mut is_found) = (History::new(), false);
-        self.each_due_pair(hypothesis, good, |pair, crossing| {
-            if is_found {
-                return;
-            }
+        let mut history = History::new();
+        self.has_due_pair(hypothesis, good, |pair, crossing| {
             self.all.read(pair, &mut history);
             let mut checks = history.observations.iter();
-            is_found = checks
-                .any(|seen| is_wanted(seen, hypothesis.fit(self.all, crossing, &history, seen)));
-        });
-        is_found
+            checks.any(|seen| is_wanted(&history, crossing, seen))
+        })
     }
 
     /// Whether anything that is unexplained speaks for the hypothesis.
     pub(super) fn has_unexplained(&self, hypothesis: &Hypothesis) -> bool {
-        self.has_check(hypothesis, GoodPairs::NorExplained, |seen, fit| {
-            fit == Fit::Supports && self.is_open(seen)
-        })
+        let supports = |history: &History, crossing, seen: &Observation| {
+            self.is_open(seen) && hypothesis.fit(self.all, crossing, history, seen) == Fit::Supports
+        };
+        self.has_check(hypothesis, GoodPairs::NorExplained, supports)
     }
 
     pub(super) fn is_contradicted(&self, hypothesis: &Hypothesis) -> bool {
-        self.has_check(hypothesis, GoodPairs::All, |_, fit| fit == Fit::Contradicts)
+        self.has_check(hypothesis, GoodPairs::All, |history, crossing, seen| {
+            hypothesis.fit(self.all, crossing, history, seen) == Fit::Contradicts
+        })
     }
 
     pub(super) fn each_explained(
@@ -313,34 +326,43 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// The observations that only this hypothesis explains, which has been taken.
-    fn only_explained_by(&self, hypothesis: &Hypothesis) -> Vec<(usize, Pair)> {
-        let mut numbers = self.numbers(hypothesis);
-        numbers.retain(|(number, _)| self.explanations[*number] == 1);
-        numbers
-    }
-
-    /// The pairs in which a hypothesis that has been taken is all that explains something.
-    pub(super) fn relying_on(&self, hypothesis: &Hypothesis) -> usize {
-        self.only_explained_by(hypothesis)
-            .chunk_by(|a, b| a.1 == b.1)
-            .count()
-    }
-
-    /// For each of the directions, whether it would explain all that relies on the hypothesis.
-    pub(super) fn would_do(
+    /// Whether any check at the hypothesis's place that has just one explanation is as wanted.
+    fn has_check_explained_once(
         &self,
         hypothesis: &Hypothesis,
-        directions: [Direction; 2],
-    ) -> [bool; 2] {
-        let needed = self.only_explained_by(hypothesis);
-        directions.map(|direction| {
-            let mut kept = self.numbers(&Hypothesis {
-                direction,
-                ..hypothesis.clone()
-            });
-            kept.sort_unstable();
-            needed.iter().all(|own| kept.binary_search(own).is_ok())
+        is_wanted: impl Fn(&History, Crossing, &Observation) -> bool,
+    ) -> bool {
+        let is_such = |history: &History, crossing, seen: &Observation| {
+            self.explanations[seen.number] == 1 && is_wanted(history, crossing, seen)
+        };
+        let beyond = self.to_other_rails(hypothesis);
+        let mut parts = [hypothesis].into_iter().chain(&beyond);
+        parts.any(|part| self.has_check(part, GoodPairs::None, is_such))
+    }
+
+    /// Whether a hypothesis that has been taken is all that explains something.
+    pub(super) fn is_relied_on(&self, hypothesis: &Hypothesis) -> bool {
+        self.has_check_explained_once(hypothesis, |history, crossing, seen| {
+            hypothesis.explains(self.all, crossing, history, seen)
+        })
+    }
+
+    /// In how many pairs it is.
+    pub(super) fn relying_on(&self, hypothesis: &Hypothesis) -> usize {
+        let mut numbers = self.numbers(hypothesis);
+        numbers.retain(|(number, _)| self.explanations[*number] == 1);
+        numbers.chunk_by(|a, b| a.1 == b.1).count()
+    }
+
+    /// Whether one direction would explain all that relies on a hypothesis of both.
+    pub(super) fn would_do(&self, both_ways: &Hypothesis, direction: Direction) -> bool {
+        let one_way = Hypothesis {
+            direction,
+            ..both_ways.clone()
+        };
+        !self.has_check_explained_once(&one_way, |history, crossing, seen| {
+            both_ways.explains(self.all, Crossing::BOTH, history, seen)
+                && !one_way.explains(self.all, crossing, history, seen)
         })
     }
 }

@@ -10,7 +10,7 @@ use crate::issue::Direction;
 fn drop_needless(ledger: &mut Ledger<'_>, group: Vec<Hypothesis>) -> Vec<Hypothesis> {
     let (needless, mut needed): (Vec<_>, Vec<_>) = group
         .into_iter()
-        .partition(|hypothesis| ledger.relying_on(hypothesis) == 0);
+        .partition(|hypothesis| !ledger.is_relied_on(hypothesis));
     let mut reopened = 0;
     for hypothesis in &needless {
         reopened += ledger.relying_on(hypothesis);
@@ -32,7 +32,8 @@ pub(super) fn narrow(ledger: &mut Ledger<'_>, hypothesis: &mut Hypothesis) {
     if hypothesis.direction != Direction::Both || !has_ways {
         return;
     }
-    let direction = match ledger.would_do(hypothesis, [Direction::Out, Direction::In]) {
+    let would_do = |direction| ledger.would_do(hypothesis, direction);
+    let direction = match [Direction::Out, Direction::In].map(would_do) {
         [true, false] => Direction::Out,
         [false, true] => Direction::In,
         _ => return,

@@ -37,7 +37,7 @@ pub(super) struct Scored {
 
 /// Less than one pair in all, so that it only decides between hypotheses that explain equally many. Only the order
 /// of the figures matters: a part that fails more often in the field, or that takes fewer words to name, comes first.
-fn complexity(hypothesis: &Hypothesis) -> f64 {
+pub(super) fn complexity(hypothesis: &Hypothesis) -> f64 {
     let of_place = match &hypothesis.place {
         Place::Port(_) => 0.1,
         Place::Rail(_) => 0.2,
@@ -123,7 +123,7 @@ fn spans_rail(ledger: &Ledger<'_>, rail: RailId, disjoint_pairs: usize) -> bool 
 fn works_with_anyone(ledger: &Ledger<'_>, port: PortId, effect: Effect) -> bool {
     let mut own = Hypothesis::new(Place::Port(port), Direction::Both, effect);
     own.limit = timeline::limit(ledger, &own);
-    Timeline::of(ledger, &own).contradicting > 0
+    ledger.is_contradicted(&own)
 }
 
 /// Loss is counted at both ends of a path. So with such a peer, a port's counters may tell of another's fault.
