@@ -8,7 +8,7 @@ mod front;
 mod ring;
 
 pub use batches::{Batch, Batches, round};
-pub use front::MOST_LEAD;
+pub use front::{MOST_LEAD, MOST_ROUNDS_AHEAD};
 pub use ring::{Link, Ring};
 
 use front::Front;

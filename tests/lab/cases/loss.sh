@@ -16,7 +16,7 @@ beside_spinners() {
 numbers() { if [[ $LAB_FULL == 1 ]]; then repeats; else echo 1; fi; }
 
 on_one_switch() {
-  local number way frozen
+  local number way frozen counter before packets
   for number in $(numbers); do
     way=in
     if ((number % 2)); then way=out; fi
@@ -28,11 +28,15 @@ on_one_switch() {
   done
 
   # Its card goes on receiving, until the receives run out.
-  matrix frozen 'n[1-3]' --probes loss &
-  await 60 in_phase frozen loss
-  frozen=$(agent_of n2)
-  await 20 sh -c 'rdma resource show qp link n2_0/1 | grep -c "type UD state RTS" | grep -qvx "[01]"'
-  sleep 0.5
+  # Starting a program beside traffic can take as long as the count, so the wait for its first datagrams starts none.
+  # shellcheck disable=SC2016
+  printf '%s\n' '#!/bin/sh' 'echo $$ >"$1.pid"' 'exec on "$@"' >noting-on
+  chmod +x noting-on
+  counter=/sys/class/net/n2_0/statistics/rx_packets
+  read -r before <$counter
+  try frozen rdmatrix run --rsh ./noting-on --out frozen --hosts 'n[1-3]' --probes loss &
+  while read -r packets <$counter && ((packets < before + 100)) && kill -0 $!; do :; done
+  read -r frozen <n2.pid
   kill -STOP "$frozen"
   sleep 1.5
   kill -CONT "$frozen"

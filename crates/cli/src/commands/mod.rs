@@ -58,21 +58,18 @@ async fn launcher(settings: &Settings, fanout: u16) -> Result<Arc<dyn Launcher>,
         }
         return Ok(Arc::new(shell::Shell::new(settings, fanout.into())));
     }
+    let world = World::of(settings)?;
     // The simulated hosts get threads of their own, as real ones have processors of their own.
     let cores = std::thread::available_parallelism()?.get();
+    let threads = settings.hosts.len().div_ceil(HOSTS_PER_THREAD);
     let mut runtimes = Vec::new();
-    for _ in 0..settings
-        .hosts
-        .len()
-        .div_ceil(HOSTS_PER_THREAD)
-        .clamp(1, cores)
-    {
+    for _ in 0..threads.clamp(1, cores) {
         let hosts = runtime()?;
         runtimes.push(hosts.handle().clone());
         let thread = std::thread::Builder::new().name("simulator".to_owned());
         thread.spawn(move || hosts.block_on(std::future::pending::<()>()))?;
     }
-    Ok(Arc::new(Simulator::new(World::of(settings)?, runtimes)))
+    Ok(Arc::new(Simulator::new(world, runtimes)))
 }
 
 /// Starts the run's agents, and gives them to `work` under a progress bar. The log goes to `folder`.

@@ -90,7 +90,6 @@ pub struct Job {
     was_queued: bool,
     /// Its opening may have to wait for room in a neighbour table.
     is_paced: bool,
-
     failed: Vec<FailedConnection>,
     source_routes: Vec<u8>,
     readings: Vec<Reading>,
@@ -119,7 +118,6 @@ impl Job {
             size,
             was_queued: false,
             is_paced: false,
-
             failed: Vec::new(),
             source_routes: Vec::with_capacity(size * Route::BYTES),
             readings: Vec::new(),

@@ -1,6 +1,6 @@
 //! How much runs at once.
 
-use rdmatrix_plan::schedule::{Pacing, Rules, Schedule};
+use rdmatrix_plan::schedule::{MOST_ROUNDS_AHEAD, Pacing, Rules, Schedule};
 use rdmatrix_proto::{HostFacts, LinkLayer, Probe, Spec, limits};
 use rdmatrix_run::{Host, PortId, Run, specs};
 use std::time::Duration;
@@ -148,7 +148,7 @@ pub fn rules(run: &Run, concurrency: Concurrency, spec: &Spec) -> Pace {
             let flows_meanwhile = lingering.div_duration_f64(flow_time).ceil() as usize;
             Rules {
                 pacing: Pacing::Rounds,
-                window: window(3, flows_meanwhile.clamp(12, 32)),
+                window: window(3, flows_meanwhile.clamp(12, MOST_ROUNDS_AHEAD)),
                 ..base
             }
         }

@@ -38,6 +38,8 @@ pub fn too_many_logins(settings: &Settings) -> Option<String> {
 pub struct Shell {
     words: Vec<String>,
     agent_path: String,
+    /// Made once, since it looks at folders that may be on a slow file system.
+    own_path_command: Option<String>,
     patience: Duration,
     connecting: Arc<Semaphore>,
 }
@@ -106,6 +108,7 @@ impl Shell {
         Self {
             words,
             agent_path: settings.agent_path.clone(),
+            own_path_command: own_path_command(),
             patience,
             connecting: Arc::new(Semaphore::new(fanout)),
         }
@@ -211,8 +214,8 @@ impl Shell {
                 )
                 .await;
         }
-        if let Some(remote) = own_path_command() {
-            match self.persist(host, &remote, None).await {
+        if let Some(remote) = &self.own_path_command {
+            match self.persist(host, remote, None).await {
                 Err(Setback::NoAgent(_)) => {}
                 other => return other,
             }

@@ -6,8 +6,10 @@
 use rdmatrix_run::HostId;
 use std::collections::BTreeMap;
 
-/// Half as much again as the widest window of the rounds, so that no destination runs out of room.
-pub const MOST_LEAD: u32 = 48;
+/// The widest window that rounds may be given.
+pub const MOST_ROUNDS_AHEAD: usize = 32;
+/// Any more, and a destination would run out of room.
+pub const MOST_LEAD: u32 = MOST_ROUNDS_AHEAD as u32 * 3 / 2;
 
 #[derive(Default)]
 pub(super) struct Front {

@@ -192,7 +192,6 @@ impl Count {
             entries.push(self.entries.len());
             self.entries.push(Entry {
                 flow,
-
                 slot: destination.entries.len() as u32,
                 due: if self.purpose.is_stopped_early() {
                     0
