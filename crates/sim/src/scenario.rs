@@ -215,7 +215,7 @@ pub struct Fault {
     /// Or when it happens, once. For the other kinds, when they begin.
     #[serde(default, deserialize_with = "duration")]
     pub at: Option<Duration>,
-    /// How long a freeze lasts, or a crashed host stays away. For ever, if absent.
+    /// How long it lasts, or a crashed host stays away. For ever, if absent.
     #[serde(default, deserialize_with = "duration")]
     pub lasts: Option<Duration>,
 }
@@ -226,5 +226,12 @@ fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::
         Err(D::Error::custom("the time is beyond the limit of 90 days"))
     } else {
         Ok(Some(time))
+    }
+}
+
+impl Fault {
+    /// Without `at`, it is there from the start.
+    pub(crate) fn end(&self) -> Option<Duration> {
+        Some(self.at.unwrap_or_default() + self.lasts?)
     }
 }

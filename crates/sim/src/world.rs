@@ -471,7 +471,7 @@ impl World {
         let mut changes = Vec::new();
         for Planted { fault, .. } in &faults {
             changes.extend(fault.at);
-            changes.extend(fault.at.zip(fault.lasts).map(|(at, lasts)| at + lasts));
+            changes.extend(fault.end());
         }
         changes.sort_unstable();
         let is_roomy = |host: &Host| host.slots.is_empty() && host.facts.usable_cpus.is_none();
@@ -598,9 +598,11 @@ impl World {
 
     /// `None` stands for now.
     pub(crate) fn is_in_force(&self, fault: &Fault, time: Option<Duration>) -> bool {
-        let Some(at) = fault.at else { return true };
+        if fault.at.is_none() && fault.lasts.is_none() {
+            return true;
+        }
         let time = time.unwrap_or_else(|| self.now());
-        time >= at && fault.lasts.is_none_or(|lasts| time < at + lasts)
+        time >= fault.at.unwrap_or_default() && fault.end().is_none_or(|end| time < end)
     }
 
     /// The times in this span at which faults begin or end, in order.
