@@ -18,7 +18,10 @@ faults = [
 fn five_faults_fit_in_sixty_lines_and_the_evidence_is_for_v() {
     let desk = Desk::new();
     desk.write("s.toml", FIVE_FAULTS);
-    let printed = desk.expect(1, "rdmatrix run --simulate s.toml --duration 10ms --out run 2>/dev/null");
+    let printed = desk.expect(
+        1,
+        "rdmatrix run --simulate s.toml --duration 10ms --out run 2>/dev/null",
+    );
     assert_eq!(printed.matches("[error, ").count(), 5, "{printed}");
     assert!(
         printed.lines().count() <= 60 && !printed.contains("\n    - "),

@@ -7,10 +7,10 @@ use crate::hypothesis::{Effect, Place};
 use crate::issue::Cause;
 use crate::issue::Evidence;
 use crate::issue::statement;
-use crate::observe::{Level, Outcome, Setting};
+use crate::observe::{Level, Observations, Outcome, Setting};
 use crate::search::Fault;
 use crate::trials::Pair;
-use rdmatrix_proto::{Probe, Question, Variation};
+use rdmatrix_proto::{Probe, Question, Trial, Variation};
 use rdmatrix_run::Run;
 use rdmatrix_run::statistics::percentile;
 use rdmatrix_text::words;
@@ -21,10 +21,21 @@ pub(super) const RULE: Rule = Rule { ask, conclude };
 const MOST_WITH_OTHER_FLOWS: usize = 4;
 const STEP: &str = "Run `rdmatrix pair` on two of the ports concerned, and look for a rate limit, pause frames or a busy processor.";
 
+/// The pair's trial with other flow labels, if that read well.
+fn good_other_flows<'a>(all: &'a Observations<'_>, pair: Pair) -> Option<&'a Trial> {
+    let trial = all.trials.answers(pair, Question::OtherFlows).next()?;
+    let cell = all.run.cells.find(pair.0, pair.1)?;
+    (f64::from(trial.value) >= all.thresholds.floor(trial.probe(), cell).gbps).then_some(trial)
+}
+
 /// A slow cell's flows may have met one bad link among several.
 fn ask(questions: &mut Questions<'_>, fault: &Fault, pair @ (source, destination): Pair) {
+    // Or the fault has ended since, and then its own flows read well too.
+    if let Some(trial) = good_other_flows(questions.all, pair) {
+        return questions.again(pair, trial.probe(), 1);
+    }
     let (run, grades) = (questions.all.run, questions.all.grades);
-    let is_asked = |trial: &&rdmatrix_proto::Trial| trial.question() == Question::OtherFlows;
+    let is_asked = |trial: &&Trial| trial.question() == Question::OtherFlows;
     let asked = questions.count(Question::OtherFlows) + run.trials.iter().filter(is_asked).count();
     let has_flows = run
         .facts(source)
@@ -87,13 +98,7 @@ impl Evidence for Readings {
 
 fn note_other_flows(inquiry: &mut Inquiry<'_>) {
     for pair in inquiry.pairs() {
-        let Some(trial) = inquiry.trials.answers(pair, Question::OtherFlows).next() else {
-            continue;
-        };
-        let Some(cell) = inquiry.run.cells.find(pair.0, pair.1) else {
-            continue;
-        };
-        if f64::from(trial.value) >= inquiry.all.thresholds.floor(trial.probe(), cell).gbps {
+        if let Some(trial) = good_other_flows(inquiry.all, pair) {
             return inquiry.note(Readings::WithOtherFlows(pair, trial.value.into()));
         }
     }
@@ -145,7 +150,7 @@ fn conclude(inquiry: &mut Inquiry<'_>) -> Option<Conclusion> {
     if inquiry.fault.hypothesis.effect == Effect::HoldsBelowLike {
         return below_like(inquiry);
     }
-    if !matches!(inquiry.fault.hypothesis.place, Place::Link(..)) {
+    if !matches!(inquiry.fault.hypothesis.place, Place::Link(..)) && !inquiry.fault.has_ended() {
         note_other_flows(inquiry);
     }
     Some(Conclusion::of_hardware(

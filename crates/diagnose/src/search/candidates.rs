@@ -1,7 +1,7 @@
 //! The hypotheses that are worth scoring: those whose place lies on the path of something unexplained.
 
-use super::{cables, score};
 use super::ledger::Ledger;
+use super::{cables, score};
 use crate::hypothesis::{Crossing, Effect, Extent, Fit, Hop, Hypothesis, Place, SwitchPart};
 use crate::issue::Direction;
 use crate::observe::History;

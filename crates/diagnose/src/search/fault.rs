@@ -55,7 +55,9 @@ impl Fault {
                 pairs.push(history.pair);
             }
         });
-        for (pair, number) in explained { ledger.add_explanation(pair, number); }
+        for (pair, number) in explained {
+            ledger.add_explanation(pair, number);
+        }
         let mut pairs = [forward, backward, other_flows, allowed]
             .into_iter()
             .find(|pairs| !pairs.is_empty())?;

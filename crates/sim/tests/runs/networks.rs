@@ -89,3 +89,17 @@ fn other_flows_do_not_clear_a_slow_link() {
             .any(|line| line.starts_with("With other flow labels it reads 19"))
     );
 }
+
+#[test]
+fn a_slow_path_that_has_recovered_is_not_taken_for_one_of_several() {
+    let fault =
+        "kind = 'rate', hosts = 'n1', peers = 'n2', direction = 'out', gbps = 20, lasts = '2s'";
+    let recorder = run(settings(&scenario("hosts = 'n[1-6]'", &[fault])));
+    let assessment = judged(recorder.run());
+    let [finding] = &assessment.findings[..] else {
+        panic!("{:?}", told(&assessment));
+    };
+    assert!(finding.ended_s.is_some(), "{}", finding.summary);
+    let evidence = finding.evidence.join("\n");
+    assert!(!evidence.contains("other flow labels"), "{evidence}");
+}
