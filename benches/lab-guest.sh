@@ -19,34 +19,55 @@ tight() {
   wait $!
 }
 
-# The lab's own way, which starts `ss` every 0.2 s until the server listens.
-watchful() { perftest ib_write_bw "$1" "$2" -n 16 -t 16; }
-
-# round NUMBER WAY [together]: 1 MiB from each host, one after another as an ssh loop does it, or all at once.
+# round NUMBER [together]: 1 MiB from each host, one after another as an ssh loop does it, or all at once.
 round() {
   local host
   for host in {1..8}; do
-    PORT=$((18000 + $1 * 10 + host)) "$2" "n$host" "n$(((host + $1 - 1) % 8 + 1))" &
-    [[ ${3:-} == together ]] || wait
+    PORT=$((18000 + $1 * 10 + host)) tight "n$host" "n$(((host + $1 - 1) % 8 + 1))" &
+    [[ ${2:-} == together ]] || wait
   done
   wait
 }
 
-# Once each, so that all programs are in the guest's cache.
-matrix warm 'n[1-8]' --probes write-bw --bytes 1MiB
-try warm-perftest perftest ib_write_bw n1 n2 -n 16 -t 16
-# The machine's speed drifts, so a whole run of ours alternates with each of the scripts' seven rounds.
-for n in {1..7}; do
-  matrix "whole$n" 'n[1-8]' --probes write-bw --bytes 1MiB
-  try "tight$n" round "$n" tight
-  try "watchful$n" round "$n" watchful
-  try "together$n" round "$n" tight together
-done
-ours=$(milliseconds whole | median)
-echo "8 hosts: rdmatrix $(ratio "$ours" 1000) s, exit statuses $(cut -d' ' -f1 whole?.status | xargs)"
-for name in tight watchful together; do
-  theirs=$(milliseconds $name | sum)
-  echo "  $name: $(ratio "$theirs" 1000) s for $(cat "$name"?.out | grep -c '^ 65536') pairs, $(ratio "$theirs" "$ours") times as long"
+# The least that any tool needs to start: a program on each host that opens its device.
+open_devices() {
+  local host
+  for host in {1..8}; do on "n$host" 'exec ibv_devinfo' & done
+  wait
+}
+
+eight_hosts() {
+  local n name ours theirs
+  # Once each, so that all programs are in the guest's cache.
+  matrix warm 'n[1-8]' --probes write-bw --bytes 1MiB
+  try warm-perftest perftest ib_write_bw n1 n2 -n 16 -t 16
+  try warm-devices open_devices
+  # The machine's speed drifts, so a whole run of ours alternates with each of the scripts' seven rounds.
+  for n in {1..7}; do
+    matrix "whole$n" 'n[1-8]' --probes write-bw --bytes 1MiB
+    try "devices$n" open_devices
+    try "tight$n" round "$n"
+    try "together$n" round "$n" together
+  done
+  ours=$(milliseconds whole | median)
+  echo "  rdmatrix: $(ratio "$ours" 1000) s, exit statuses $(cut -d' ' -f1 whole?.status | xargs)"
+  echo "    from $(milliseconds whole | sort -g | sed -n '1p;$p' | xargs printf '%d to %d') milliseconds"
+  for name in start write-bw; do
+    echo "    $name: $(sed -n "s/.* $name ends after \([0-9.]*\) s.*/\1/p" whole?/run.log | median) s"
+  done
+  echo "  ibv_devinfo on all hosts: $(ratio "$(milliseconds devices | median)" 1000) s"
+  for name in tight together; do
+    theirs=$(milliseconds $name | sum)
+    echo "  $name: $(ratio "$theirs" 1000) s for $(cat "$name"?.out | grep -c '^ 65536') pairs, $(ratio "$theirs" "$ours") times as long"
+  done
+}
+
+# At random addresses, as hosts have it, the emulator translates each program anew every time.
+for randomness in 2 0; do
+  echo "8 hosts, with kernel.randomize_va_space=$randomness"
+  sysctl -qw kernel.randomize_va_space=$randomness
+  mkdir "addresses$randomness"
+  (cd "addresses$randomness" && eight_hosts)
 done
 
 # Single readings spread widely, so a median of few would measure the noise.
