@@ -87,5 +87,6 @@ fn main() -> ExitCode {
         }
         Err(_) => TOOL_FAILED,
     };
+    rdmatrix_verbs::wait_for_gpus_to_close();
     exit_status(status).into()
 }

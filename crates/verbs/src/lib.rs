@@ -22,7 +22,7 @@ pub use cm::{CmId, Listener};
 pub use completion::{Completion, CompletionQueue};
 pub use context::{Context, DeviceLimits, Domain, PortAttributes, device_names};
 pub use driver_statistics::driver_statistics;
-pub use gpu::{Allocation, Gpu, GpuBuffer};
+pub use gpu::{Allocation, Gpu, GpuBuffer, wait_for_gpus_to_close};
 pub use library::missing_library;
 pub use memory::{Buffer, Local, Memory, Remote};
 pub use queue_pair::{Operation, QueuePair, QueueShape};

@@ -21,8 +21,8 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
-    note("release", 0);
-    return device == 3 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+  release_context();
+  return device == 3 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
 CUresult cuCtxSetCurrent(CUcontext context) {

@@ -28,10 +28,16 @@ static void note(const char *what, size_t bytes) {
   fclose(log);
 }
 
+// It takes a while, as a real one does, so that a process that does not wait for it is found out.
+static void release_context(void) {
+  usleep(200000);
+  note("release", 0);
+}
+
 static char *allocate(size_t bytes) {
   while (has_fault("hang")) pause();
   if (has_fault("crash")) abort();
-    if (has_fault("full")) return NULL;
+  if (has_fault("full")) return NULL;
   // The kernel refuses to pin such pages, as it does a GPU's without a peer memory module.
   int protection = has_fault("unregistrable") ? PROT_NONE : PROT_READ | PROT_WRITE;
   char *pages = mmap(NULL, bytes + MISALIGNMENT, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

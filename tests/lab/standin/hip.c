@@ -18,8 +18,8 @@ hipError_t hipSetDevice(int device) {
 }
 
 hipError_t hipDeviceReset(void) {
-    note("release", 0);
-    return has_context ? hipSuccess : hipErrorInvalidDevice;
+  release_context();
+  return has_context ? hipSuccess : hipErrorInvalidDevice;
 }
 
 hipError_t hipDeviceSynchronize(void) { return has_context ? hipSuccess : hipErrorInvalidDevice; }

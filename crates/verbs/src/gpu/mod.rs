@@ -13,11 +13,24 @@ pub use allocation::Allocation;
 pub use buffer::GpuBuffer;
 
 use driver::Driver;
+use parking_lot::RwLock;
 use rdmatrix_proto::{Failure, GpuVendor, Reason, Stage, limits};
 use std::ffi::CString;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+/// Less than the coordinator waits for an agent to leave.
+const TIME_TO_CLOSE: Duration = Duration::from_secs(2);
+
+/// Each GPU's thread has a share in it, until its context is given back.
+static IN_USE: RwLock<()> = RwLock::new(());
+
+/// For the end of the process, which would otherwise unload a library under a thread that is calling it.
+/// A GPU that hangs is left to the kernel.
+pub fn wait_for_gpus_to_close() {
+    drop(IN_USE.try_write_for(TIME_TO_CLOSE));
+}
 
 type Call = Box<dyn FnOnce(Result<&dyn Driver, Failure>) + Send>;
 
@@ -61,6 +74,7 @@ impl Gpu {
         let pci_address = pci_address.to_owned();
         let serve = move || {
             let _span = tracing::warn_span!("gpu", address = %pci_address).entered();
+            let _in_use = IN_USE.read();
             let driver = load(vendor, &pci_address, only_if_idle);
             for call in waiting {
                 call(driver.as_deref().map_err(|failure| *failure));
