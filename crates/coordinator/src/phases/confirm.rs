@@ -99,17 +99,16 @@ impl Engine<'_> {
         if crowds.is_empty() {
             return Ok(false);
         }
-        // A wave has one cell of each rail.
-        let wave = |place| {
-            crowds
-                .iter()
-                .filter_map(|crowd| crowd.sample.get(place).copied())
-                .collect::<Vec<_>>()
-        };
-        let waves: Vec<_> = (0..)
-            .map(wave)
-            .take_while(|cells| !cells.is_empty())
-            .collect();
+        // A wave has one cell of each rail. The rails' samples have the same hosts in the same order, and a host
+        // sends one flow at a time, so each rail begins at another wave.
+        let longest = crowds.iter().map(|crowd| crowd.sample.len()).max();
+        let mut waves = vec![Vec::new(); longest.unwrap_or(0)];
+        let count = waves.len();
+        for (first, crowd) in crowds.iter().enumerate() {
+            for (place, cell) in crowd.sample.iter().enumerate() {
+                waves[(first + place) % count].push(*cell);
+            }
+        }
         self.retake_in_waves(probe, &waves).await?;
         let crowdings = self
             .consult(policy, |run, policy| {
