@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #define GPU_ADDRESS "0000:19:00.0"
@@ -30,7 +31,7 @@ static void note(const char *what, size_t bytes) {
 
 // It takes a while, as a real one does, so that a process that does not wait for it is found out.
 static void release_context(void) {
-  usleep(200000);
+  nanosleep(&(struct timespec){.tv_nsec = 200000000}, NULL);
   note("release", 0);
 }
 
